@@ -1,0 +1,176 @@
+#include "batch.hpp"
+
+#include <atomic>
+#include <exception>
+#include <thread>
+
+namespace hf_trie {
+namespace {
+
+constexpr size_t kPartsPerTask = 4;  // Less work than this does not pay for a thread.
+constexpr size_t kTasksPerThread = 8;
+constexpr size_t kPartsPerPoll = 256;
+
+struct Place {
+  size_t text, unit;
+};
+
+// The texts from one place up to another. The first and the last may be shared with other tasks.
+struct Task {
+  Place begin, end;
+  Tokens tokens;
+  size_t count = 0;
+};
+
+std::vector<Task> plan_tasks(const Encoder& encoder, const std::vector<Text>& texts,
+                             const BatchOptions& options) {
+  std::vector<Task> tasks;
+  Place begin{0, 0};
+  if (options.threads > 1) {
+    const auto cost = [&](const Text& text) {
+      return text.size / 8 > options.limit ? 8 * options.limit : text.size;
+    };
+    size_t total = 0;
+    for (const Text& text : texts) total += cost(text);
+    const size_t share =
+        std::max(total / options.threads / kTasksPerThread, kPartsPerTask * options.part_size);
+    Scratch scratch;
+    size_t load = 0;
+    for (size_t i = 0; i < texts.size(); ++i) {
+      size_t unit = 0;
+      while (options.limit == SIZE_MAX && load < share &&
+             texts[i].size - unit > share - load + options.part_size) {
+        const size_t cut = encoder.next_cut(texts[i], unit + share - load, texts[i].size, scratch);
+        if (cut == texts[i].size) break;
+        tasks.push_back({std::exchange(begin, {i, cut}), {i, cut}, {}});
+        unit = cut;
+        load = 0;
+      }
+      load += cost(texts[i]) - unit;
+      if (load < share || i + 1 == texts.size()) continue;
+      tasks.push_back({std::exchange(begin, {i + 1, 0}), {i + 1, 0}, {}});
+      load = 0;
+    }
+  }
+  tasks.push_back({begin, {texts.size(), 0}, {}});
+  return tasks;
+}
+
+// Runs `work(index, is_calling_thread)` for each index. Threads last for one call, so a fork finds
+// no pool to inherit.
+template <class Work>
+void run_parallel(size_t count, size_t threads, std::atomic<bool>& failed, Work work) {
+  std::atomic<size_t> next{0};
+  std::exception_ptr error;
+  const auto drain = [&](bool is_calling_thread) {
+    try {
+      for (size_t index; !failed && (index = next++) < count;) work(index, is_calling_thread);
+    } catch (...) {
+      if (!failed.exchange(true)) error = std::current_exception();
+    }
+  };
+  std::vector<std::thread> helpers;
+  try {
+    while (helpers.size() + 1 < std::min(count, threads)) helpers.emplace_back(drain, false);
+  } catch (const std::exception&) {
+    // The threads that did start do all of the work.
+  }
+  drain(true);
+  for (std::thread& helper : helpers) helper.join();
+  if (error) std::rethrow_exception(error);
+}
+
+class BatchRun {
+ public:
+  BatchRun(const Encoder& encoder, const std::vector<Text>& texts, const BatchOptions& options)
+      : encoder_(encoder), texts_(texts), options_(options) {}
+
+  Batch run() {
+    std::vector<Task> tasks = plan_tasks(encoder_, texts_, options_);
+    bounds_.repeat(0, texts_.size() + 1);
+    run_parallel(tasks.size(), options_.threads, failed_,
+                 [&](size_t i, bool polls) { run_task(tasks[i], polls); });
+    return {tasks.size() == 1 ? std::move(tasks[0].tokens) : join(tasks), std::move(bounds_)};
+  }
+
+ private:
+  // Sets the bounds of the texts that end in this task, counted from the task's first token.
+  void run_task(Task& task, bool polls) {
+    Scratch scratch;
+    for (Place at = task.begin; at.text < task.end.text; at = {at.text + 1, 0}) {
+      encode_stretch(texts_[at.text], at.unit, texts_[at.text].size, polls, scratch, task);
+      bounds_.data()[at.text + 1] = static_cast<int64_t>(task.count);
+    }
+    if (task.end.unit == 0) return;
+    const size_t begin = task.begin.text == task.end.text ? task.begin.unit : 0;
+    encode_stretch(texts_[task.end.text], begin, task.end.unit, polls, scratch, task);
+  }
+
+  void encode_stretch(const Text& text, size_t begin, size_t end, bool polls, Scratch& scratch,
+                      Task& task) {
+    Tokens& tokens = task.tokens;
+    for (size_t wanted = options_.limit; begin < end && wanted > 0 && !failed_;) {
+      const size_t size = wanted < options_.part_size / 4 ? 4 * wanted + 16 : options_.part_size;
+      const size_t cut =
+          end - begin > size + size / 4 ? encoder_.next_cut(text, begin + size, end, scratch) : end;
+      const Encoder::Part part{begin, cut, options_.starts_text && begin == 0,
+                               options_.ends_text && cut == text.size};
+      const size_t before = tokens.ids.size();
+      encoder_.encode(text, part, options_.recognize, options_.offsets, scratch, tokens);
+      const size_t made = std::min(wanted, tokens.ids.size() - before);
+      const size_t kept = options_.count_only ? 0 : before + made;
+      tokens.ids.truncate(kept);
+      tokens.spans.truncate(kept);
+      task.count += made;
+      wanted -= made;
+      if (polls) poll_after(cut - begin);
+      begin = cut;
+    }
+  }
+
+  void poll_after(size_t units) {
+    units_since_poll_ += units;
+    if (units_since_poll_ < kPartsPerPoll * options_.part_size || !options_.poll) return;
+    units_since_poll_ = 0;
+    options_.poll();
+  }
+
+  Tokens join(std::vector<Task>& tasks) {
+    std::vector<size_t> starts{0};
+    for (const Task& task : tasks) {
+      for (size_t text = task.begin.text; text < task.end.text; ++text) {
+        bounds_.data()[text + 1] += static_cast<int64_t>(starts.back());
+      }
+      starts.push_back(starts.back() + task.count);
+    }
+    Tokens all;
+    if (options_.count_only) return all;
+    Id* const ids = all.ids.room_for(starts.back());
+    Span* const spans = all.spans.room_for(options_.offsets ? starts.back() : 0);
+    run_parallel(tasks.size(), options_.threads, failed_, [&](size_t i, bool) {
+      const Tokens some = std::move(tasks[i].tokens);
+      std::copy_n(some.ids.data(), some.ids.size(), ids + starts[i]);
+      if (options_.offsets) std::copy_n(some.spans.data(), some.spans.size(), spans + starts[i]);
+    });
+    all.ids.end_at(ids + starts.back());
+    if (options_.offsets) all.spans.end_at(spans + starts.back());
+    return all;
+  }
+
+  const Encoder& encoder_;
+  const std::vector<Text>& texts_;
+  const BatchOptions& options_;
+  Buffer<int64_t> bounds_;
+  std::atomic<bool> failed_{false};
+  size_t units_since_poll_ = 0;
+};
+
+}  // namespace
+
+Batch encode_batch(const Encoder& encoder, const std::vector<Text>& texts,
+                   const BatchOptions& options) {
+  if (options.part_size == 0) throw std::invalid_argument("parts cannot be empty");
+  return BatchRun(encoder, texts, options).run();
+}
+
+}  // namespace hf_trie

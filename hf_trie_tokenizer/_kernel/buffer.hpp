@@ -1,0 +1,101 @@
+// Growable arrays that hot loops write into through a bare pointer.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <new>
+#include <string_view>
+#include <utility>
+
+namespace hf_trie {
+
+// Unlike a vector it leaves new room unwritten, grows in place, and can hand its memory to NumPy.
+template <class T>
+class Buffer {
+ public:
+  Buffer() = default;
+  Buffer(Buffer&& other) noexcept
+      : data_(std::exchange(other.data_, nullptr)),
+        size_(std::exchange(other.size_, 0)),
+        capacity_(std::exchange(other.capacity_, 0)) {}
+  ~Buffer() { std::free(data_); }
+
+  T* data() const { return data_; }
+  size_t size() const { return size_; }
+  void truncate(size_t size) { size_ = std::min(size_, size); }
+
+  // Returns the end, with room for `count` more items. Follow it with `end_at`.
+  T* room_for(size_t count) {
+    if (count > capacity_ - size_ || data_ == nullptr)
+      reallocate(std::max(size_ + count, 2 * capacity_));
+    return data_ + size_;
+  }
+  void end_at(const T* end) { size_ = static_cast<size_t>(end - data_); }
+
+  void append(const T* items, size_t count) { end_at(std::copy_n(items, count, room_for(count))); }
+  void repeat(T item, size_t count) { end_at(std::fill_n(room_for(count), count, item)); }
+  void push(T item) { repeat(item, 1); }
+
+  // The caller frees the result with `std::free`.
+  T* release() {
+    reallocate(size_);
+    size_ = capacity_ = 0;
+    return std::exchange(data_, nullptr);
+  }
+
+ private:
+  void reallocate(size_t capacity) {
+    if (capacity >= PTRDIFF_MAX / sizeof(T)) throw std::bad_alloc();
+    void* const data = std::realloc(data_, (capacity + 1) * sizeof(T));
+    if (data == nullptr) throw std::bad_alloc();
+    data_ = static_cast<T*>(data);
+    capacity_ = capacity;
+  }
+
+  T* data_ = nullptr;
+  size_t size_ = 0, capacity_ = 0;
+};
+
+// A range of the caller's text: in characters for a str, in bytes for bytes.
+struct Span {
+  int64_t begin, end;
+};
+
+// Bytes on their way to the matcher. Where offsets are wanted, each knows where it came from.
+struct Traced {
+  std::string_view bytes;
+  const Span* origins = nullptr;
+
+  size_t size() const { return bytes.size(); }
+  Traced slice(size_t begin, size_t end) const {
+    return {bytes.substr(begin, end - begin), origins ? origins + begin : nullptr};
+  }
+  Span origin(size_t begin, size_t end) const {
+    return origins ? Span{origins[begin].begin, origins[end - 1].end} : Span{};
+  }
+};
+
+// Where a stage writes the next `Traced`.
+struct TracedBuffer {
+  Buffer<char> bytes;
+  Buffer<Span> origins;
+  bool tracing = false;
+
+  void restart(const Traced& input) {
+    bytes.truncate(0);
+    origins.truncate(0);
+    tracing = input.origins != nullptr;
+  }
+  void copy(const Traced& text) {
+    bytes.append(text.bytes.data(), text.size());
+    if (tracing) origins.append(text.origins, text.size());
+  }
+  void write(std::string_view text, Span origin) {
+    bytes.append(text.data(), text.size());
+    if (tracing) origins.repeat(origin, text.size());
+  }
+  Traced view() const { return {{bytes.data(), bytes.size()}, tracing ? origins.data() : nullptr}; }
+};
+
+}  // namespace hf_trie

@@ -1,0 +1,33 @@
+// SentencePiece's precompiled character map: longest-match replacement over a darts-clone array.
+#pragma once
+
+#include <string>
+
+#include "normalizer.hpp"
+
+namespace hf_trie {
+
+class CharacterMap final : public Rewriter {
+ public:
+  // `replacements` holds strings that each end in NUL. No content of either can read out of bounds.
+  CharacterMap(std::vector<uint32_t> units, std::string replacements);
+
+  Traced rewrite(const Traced& text, TracedBuffer& out) const override;
+  bool separates(char32_t left, char32_t right) const override;
+
+ private:
+  struct Match {
+    size_t size;
+    const char* replacement;
+  };
+
+  uint32_t unit(size_t index) const { return index < units_.size() ? units_[index] : ~0u; }
+  Match longest_match(std::string_view text) const;
+
+  std::vector<uint32_t> units_;
+  std::string replacements_;
+  std::vector<bool> joined_;          // By pair of bytes: whether some key holds them side by side.
+  std::array<bool, 256> is_plain_{};  // ASCII that starts no key, unless non-ASCII follows it.
+};
+
+}  // namespace hf_trie

@@ -1,0 +1,179 @@
+#include "code_point_rules.hpp"
+
+namespace hf_trie {
+namespace {
+
+// `BARRIER` in Python: left by a stripped character that marks may not be reordered across.
+constexpr char32_t kBarrier = 0xD800;
+
+constexpr uint64_t pair_key(char32_t first, char32_t second) {
+  return uint64_t{first} << 32 | second;
+}
+
+char32_t checked(uint32_t code) {
+  if (code >= kCodePoints) throw std::invalid_argument("not a code point");
+  return code;
+}
+
+}  // namespace
+
+CodePointRules::CodePointRules(const Expansions& expansions, const Classes& classes,
+                               const Compositions& compositions)
+    : rules_(1) {
+  for (const auto& [code, value] : classes) info_.edit(code) = {0, value, false, true, false};
+  for (const auto& [first, second, composed] : compositions) {
+    compositions_[pair_key(first, second)] = checked(composed);
+    Info& info = info_.edit(second);
+    info = {0, info.combining_class, false, false, true};
+  }
+  for (const auto& [code, expansion] : expansions) {
+    for (const uint32_t part : expansion) checked(part);
+    info_.edit(code).rule = static_cast<uint32_t>(rules_.size());
+    rules_.push_back({expansion, {}});
+  }
+  std::vector<Item> items;
+  TracedBuffer out;
+  for (const auto& [code, expansion] : expansions) {
+    char bytes[4];
+    const Traced alone{{bytes, static_cast<size_t>(write_char(code, bytes) - bytes)}};
+    out.restart(alone);
+    rewrite_cluster(alone, items, out);
+    Info& info = info_.edit(code);
+    rules_[info.rule].alone = out.view().bytes;
+    // A character that vanishes lets the marks on its two sides meet.
+    info.starts_cluster = expansion.empty() ? classes.empty()
+                                            : info_[expansion[0]].combining_class == 0 &&
+                                                  !info_[expansion[0]].is_second;
+    info.is_settled = info.starts_cluster && out.view().bytes == alone.bytes;
+  }
+  for (size_t byte = 0; byte < 256; ++byte) byte_map_[byte] = static_cast<char>(byte);
+  for (char32_t code = 0; code < 0x80; ++code) {
+    const Info info = info_[code];
+    const std::string& alone = rules_[info.rule].alone;
+    is_plain_[code] = info.starts_cluster && (info.rule == 0 || alone.size() == 1);
+    all_ascii_is_plain_ &= is_plain_[code];
+    if (!is_plain_[code] || info.is_settled) continue;
+    byte_map_[code] = alone[0];
+    maps_ascii_ = true;
+  }
+}
+
+Traced CodePointRules::rewrite(const Traced& text, TracedBuffer& out) const {
+  Cluster cluster = next_unsettled(text.bytes, 0);
+  if (cluster.begin == text.size() && !maps_ascii_) return text;
+  out.restart(text);
+  std::vector<Item> items;
+  for (size_t done = 0;; done = cluster.end, cluster = next_unsettled(text.bytes, done)) {
+    if (cluster.begin > done) copy_settled(text.slice(done, cluster.begin), out);
+    if (cluster.begin == text.size()) return out.view();
+    const Char first = char_at(text.bytes, cluster.begin);
+    if (const uint32_t rule = info_[first.code].rule;
+        rule != 0 && cluster.begin + first.size == cluster.end) {
+      out.write(rules_[rule].alone, text.origin(cluster.begin, cluster.end));
+    } else {
+      rewrite_cluster(text.slice(cluster.begin, cluster.end), items, out);
+    }
+  }
+}
+
+// The quick check of Unicode Standard Annex 15.
+CodePointRules::Cluster CodePointRules::next_unsettled(std::string_view text, size_t at) const {
+  size_t begin = at;
+  uint8_t last_class = 0;
+  while (at < text.size()) {
+    if (is_plain_[byte_at(text, at)]) {
+      ++at;
+      while (all_ascii_is_plain_ && at + 8 <= text.size() &&
+             (load8(text.data() + at) & 0x8080808080808080u) == 0) {
+        at += 8;
+      }
+      while (at < text.size() && is_plain_[byte_at(text, at)]) ++at;
+      begin = at - 1;
+      last_class = 0;
+      continue;
+    }
+    Char next = char_at(text, at);
+    const Info info = info_[next.code];
+    begin = info.starts_cluster ? at : begin;
+    at += next.size;
+    // Class 0 wraps around to the highest, so a starter is always in order.
+    if (!info.is_settled || static_cast<uint8_t>(info.combining_class - 1) + 1 < last_class) {
+      while (at < text.size() && !info_[(next = char_at(text, at)).code].starts_cluster)
+        at += next.size;
+      return {begin, at};
+    }
+    last_class = info.combining_class;
+  }
+  return {at, at};
+}
+
+void CodePointRules::copy_settled(const Traced& text, TracedBuffer& out) const {
+  if (!maps_ascii_) return out.copy(text);
+  char* next = out.bytes.room_for(text.size());
+  for (const char byte : text.bytes) *next++ = byte_map_[static_cast<uint8_t>(byte)];
+  out.bytes.end_at(next);
+  if (out.tracing) out.origins.append(text.origins, text.size());
+}
+
+void CodePointRules::rewrite_cluster(const Traced& cluster, std::vector<Item>& items,
+                                     TracedBuffer& out) const {
+  items.clear();
+  for (size_t at = 0; at < cluster.size();) {
+    const Char next = char_at(cluster.bytes, at);
+    const Span origin = cluster.origin(at, at + next.size);
+    const uint32_t rule = info_[next.code].rule;
+    if (rule == 0) items.push_back({next.code, origin});
+    for (const uint32_t code : rules_[rule].expansion) items.push_back({code, origin});
+    at += next.size;
+  }
+  reorder(items);
+  if (!compositions_.empty()) compose(items);
+  for (const Item& item : items) {
+    if (item.code == kBarrier) continue;
+    char* const begin = out.bytes.room_for(4);
+    char* const end = write_char(item.code, begin);
+    out.bytes.end_at(end);
+    if (out.tracing) out.origins.repeat(item.origin, static_cast<size_t>(end - begin));
+  }
+}
+
+// Sorts each run of marks by class. Origins stay where they are, so offsets never run backwards.
+void CodePointRules::reorder(std::vector<Item>& items) const {
+  const auto is_mark = [&](const Item& item) { return info_[item.code].combining_class != 0; };
+  const auto by_class = [&](const Item& a, const Item& b) {
+    return info_[a.code].combining_class < info_[b.code].combining_class;
+  };
+  for (auto first = items.begin();
+       (first = std::find_if(first, items.end(), is_mark)) != items.end();) {
+    const auto last = std::find_if_not(first, items.end(), is_mark);
+    if (!std::is_sorted(first, last, by_class)) {
+      std::vector<Item> sorted(first, last);
+      std::stable_sort(sorted.begin(), sorted.end(), by_class);
+      for (const Item& item : sorted) (first++)->code = item.code;
+    }
+    first = last;
+  }
+}
+
+void CodePointRules::compose(std::vector<Item>& items) const {
+  Item* starter = nullptr;
+  size_t kept = 0;
+  for (const Item item : items) {
+    const Info info = info_[item.code];
+    if (starter && info.is_second &&
+        (starter == &items[kept - 1] ||
+         info_[items[kept - 1].code].combining_class < info.combining_class)) {
+      if (const auto found = compositions_.find(pair_key(starter->code, item.code));
+          found != compositions_.end()) {
+        starter->code = found->second;
+        items[kept - 1].origin.end = item.origin.end;
+        continue;
+      }
+    }
+    if (info.combining_class == 0) starter = &items[kept];
+    items[kept++] = item;
+  }
+  items.resize(kept);
+}
+
+}  // namespace hf_trie

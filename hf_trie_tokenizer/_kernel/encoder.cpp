@@ -1,0 +1,136 @@
+#include "encoder.hpp"
+
+#include "matcher.hpp"
+
+namespace hf_trie {
+namespace {
+
+// Emits the added tokens that were found, and passes on the ordinary text between them.
+template <class OnText>
+void cut_out(const Traced& text, const std::vector<AddedTokens::Found>& found, Tokens& out,
+             OnText on_text) {
+  size_t done = 0;
+  for (const AddedTokens::Found& token : found) {
+    if (token.begin > done) on_text(text.slice(done, token.begin), done == 0, false);
+    out.ids.push(token.id);
+    if (text.origins) out.spans.push(text.origin(token.begin, token.end));
+    done = std::max(done, token.end);
+  }
+  if (done < text.size()) on_text(text.slice(done, text.size()), done == 0, true);
+}
+
+}  // namespace
+
+void Encoder::encode(const Text& text, Part part, Recognize recognize, bool offsets,
+                     Scratch& scratch, Tokens& out) const {
+  const Traced raw = text.utf8(part.begin, part.end, offsets, scratch.utf8);
+  raw_tokens.find(raw.bytes, recognize, scratch.raw_found);
+  cut_out(raw, scratch.raw_found, out, [&](Traced stretch, bool is_first, bool is_last) {
+    const bool starts_text = part.starts_text && is_first;
+    stretch =
+        normalizer.normalize(stretch, starts_text, part.ends_text && is_last, scratch.normalized);
+    normalized_tokens.find(stretch.bytes, recognize, scratch.normalized_found);
+    cut_out(stretch, scratch.normalized_found, out, [&](const Traced& ordinary, bool leads, bool) {
+      encode_ordinary(ordinary, starts_text && leads, scratch, out);
+    });
+  });
+}
+
+void Encoder::encode_ordinary(Traced text, bool starts_text, Scratch& scratch, Tokens& out) const {
+  if (wordpiece) {
+    text = wordpiece->mark_words(text, scratch.marked);
+  } else if (prefix_space && starts_text) {
+    const int64_t start = text.origin(0, 1).begin;
+    scratch.marked.restart(text);
+    scratch.marked.write(" ", {start, start});
+    scratch.marked.copy(text);
+    text = scratch.marked.view();
+  }
+  Id* const ids = out.ids.room_for(text.size());
+  const Id* const end = scratch.dropout
+                            ? scratch.dropout->match(*trie, text.bytes, wordpiece != nullptr, ids)
+                            : match(*trie, text.bytes, ids);
+  auto count = static_cast<size_t>(end - ids);
+  Span* const spans = text.origins ? out.spans.room_for(count) : nullptr;
+  for (size_t i = 0, at = 0; spans && i < count; at += trie->length(ids[i++])) {
+    spans[i] = text.origin(at, at + trie->length(ids[i]));
+  }
+  if (wordpiece) {
+    count = wordpiece->settle_words(ids, spans, count, unknown.value());
+  } else if (unknown && std::find(ids, ids + count, trie->unmatched()) != ids + count) {
+    count = merge_unmatched(text.bytes, ids, spans, count);
+  }
+  out.ids.end_at(ids + count);
+  if (spans) out.spans.end_at(spans + count);
+}
+
+// One unknown token for each character, or invalid byte, in a run of unmatched bytes.
+size_t Encoder::merge_unmatched(std::string_view text, Id* ids, Span* spans, size_t count) const {
+  const Id unmatched = trie->unmatched();
+  size_t kept = 0;
+  for (size_t i = 0, at = 0; i < count; ++kept) {
+    size_t tokens = 1, bytes = trie->length(ids[i]);
+    if (ids[i] == unmatched) {
+      size_t run = 1;
+      while (run < 4 && i + run < count && ids[i + run] == unmatched) ++run;
+      tokens = bytes = char_at(text.substr(at, run), 0).size;
+    }
+    ids[kept] = ids[i] == unmatched ? *unknown : ids[i];
+    if (spans) spans[kept] = {spans[i].begin, spans[i + tokens - 1].end};
+    i += tokens;
+    at += bytes;
+  }
+  return kept;
+}
+
+size_t Encoder::next_cut(const Text& text, size_t from, size_t to, Scratch& scratch,
+                         bool between_tokens) const {
+  // Two characters on each side decide, and a character is at most four units.
+  constexpr size_t kContext = 8, kWindow = 64;
+  const size_t limit = std::min(to, text.size - std::min(text.size, kContext));
+  for (from = std::max(from, kContext); from < limit;) {
+    const size_t end = std::min(from + kWindow, limit);
+    const Traced window = text.utf8(from - kContext, end + kContext, false, scratch.utf8);
+    size_t unit = from - kContext;
+    for (size_t at = 0; unit < end; ++at) {
+      const bool starts_char = !is_continuation(byte_at(window.bytes, at));
+      if (starts_char && unit >= from && can_cut(window.bytes, at, scratch, between_tokens))
+        return unit;
+      unit += starts_char || text.unit == Text::Unit::kBytes;
+    }
+    from = end;
+  }
+  return to;
+}
+
+bool Encoder::can_cut(std::string_view text, size_t at, Scratch& scratch,
+                      bool between_tokens) const {
+  const auto pieces_allow = [&](std::string_view left, std::string_view right) {
+    if (wordpiece)
+      return wordpiece->separates(char_before(left, left.size()).code, char_at(right, 0).code);
+    return between_tokens || !trie->joins(byte_at(left, left.size() - 1), byte_at(right, 0));
+  };
+  const auto allows = [&](std::string_view left, std::string_view right) {
+    if (normalizer.collapse_spaces && left.back() == ' ') return false;
+    return pieces_allow(left, right) && normalized_tokens.can_cut(left, right);
+  };
+  const std::string_view before = text.substr(0, at), after = text.substr(at);
+  if (normalizer.rewriters.empty())
+    return allows(before, after) && raw_tokens.can_cut(before, after);
+
+  // Where both characters are normalized on their own, their results are the real neighbours.
+  const Char left = char_before(text, at), right = char_at(text, at);
+  if (!raw_tokens.can_cut(before, after) || !normalizer.separates(left.code, right.code) ||
+      !normalizer.separates(char_before(text, at - left.size).code, left.code) ||
+      !normalizer.separates(right.code, char_at(text, at + right.size).code)) {
+    return false;
+  }
+  const auto normalized = [&](std::string_view one) {
+    return std::string(normalizer.normalize({one}, false, false, scratch.normalized).bytes);
+  };
+  const std::string new_left = normalized(before.substr(at - left.size));
+  const std::string new_right = normalized(after.substr(0, right.size));
+  return !new_left.empty() && !new_right.empty() && allows(new_left, new_right);
+}
+
+}  // namespace hf_trie

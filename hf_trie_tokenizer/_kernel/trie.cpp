@@ -1,0 +1,221 @@
+#include "trie.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bitset>
+#include <numeric>
+#include <stdexcept>
+
+#include "utf8.hpp"
+
+namespace hf_trie {
+namespace {
+
+constexpr uint32_t kBlock = 256;
+// Two bases that no parent takes: one in the root's block for leaves, and the first of each
+// block, which the labels of empty slots point to.
+constexpr uint32_t kLeafBase = 1;
+
+constexpr node::Bits pack(uint8_t label, uint32_t base, uint32_t match) {
+  return label | node::Bits{base} << 8 | node::Bits{match} << 32;
+}
+
+// Finds room for a node's children, first fit over the newest few blocks.
+class SlotAllocator {
+ public:
+  uint32_t size() const { return size_; }
+
+  uint32_t claim_base(const std::vector<uint8_t>& labels) {
+    for (auto block = open_.begin(); block != open_.end();) {
+      if (const uint32_t base = block->claim(labels)) return base;
+      const bool is_spent = block->free.empty() || labels.size() == 1;
+      block = is_spent ? open_.erase(block) : block + 1;
+    }
+    if (size_ == node::kMaxSlots) throw std::length_error("the pieces do not fit in one trie");
+    if (open_.size() == kOpenBlocks) open_.erase(open_.begin());
+    open_.emplace_back(size_);
+    size_ += kBlock;
+    return open_.back().claim(labels);
+  }
+
+ private:
+  static constexpr size_t kOpenBlocks = 8;
+
+  struct Block {
+    explicit Block(uint32_t first_slot) : start(first_slot), free(kBlock) {
+      std::iota(free.rbegin(), free.rend(), uint8_t{0});
+      taken_bases.set(0);
+    }
+
+    // Returns 0 where the labels do not fit.
+    uint32_t claim(const std::vector<uint8_t>& labels) {
+      if (labels.size() > free.size()) return 0;
+      for (auto slot = free.rbegin(); slot != free.rend(); ++slot) {
+        const uint32_t base = *slot ^ labels[0];
+        const auto is_taken = [&](uint8_t label) { return taken_slots[base ^ label]; };
+        if (taken_bases[base] || std::any_of(labels.begin() + 1, labels.end(), is_taken)) continue;
+        taken_bases.set(base);
+        for (const uint8_t label : labels) {
+          taken_slots.set(base ^ label);
+          free.erase(std::find(free.rbegin(), free.rend(), base ^ label).base() - 1);
+        }
+        return start + base;
+      }
+      return 0;
+    }
+
+    uint32_t start;
+    std::vector<uint8_t> free;
+    std::bitset<kBlock> taken_slots, taken_bases;
+  };
+
+  std::vector<Block> open_;
+  uint32_t size_ = kBlock;
+};
+
+}  // namespace
+
+class TrieBuilder {
+ public:
+  TrieBuilder(Trie& trie, const std::vector<std::string_view>& keys) : trie_(trie), keys_(keys) {}
+
+  void build() {
+    measure_keys();
+    grow(kBlock);
+    const uint32_t no_key = static_cast<uint32_t>(trie_.unmatched());
+    for (uint32_t byte = 0; byte < kBlock; ++byte) {
+      trie_.nodes_[byte] = pack(static_cast<uint8_t>(byte), kLeafBase, no_key);
+    }
+    sort_by_next_byte(0, static_cast<uint32_t>(order_.size()), 0);
+    add_children(0, 0, no_key, 0);
+    // Vocabularies list frequent pieces first, so this order puts hot nodes side by side.
+    for (const std::string_view key : keys_) add_path(key);
+    link_failures();
+    trie_.nodes_.shrink_to_fit();
+    trie_.pops_.shrink_to_fit();
+  }
+
+ private:
+  // A node's parent, and the stretch of `order_` with the keys below it that have no nodes yet.
+  struct Draft {
+    uint32_t parent, first, last;
+  };
+
+  void measure_keys() {
+    if (keys_.size() >= node::kMaxIds) throw std::length_error("too many ids for one trie");
+    trie_.joined_.resize(kBlock * kBlock);
+    trie_.lengths_.reserve(keys_.size() + 1);
+    for (const std::string_view key : keys_) {
+      if (key.size() > node::kMaxKeyBytes) throw std::length_error("a piece is too long");
+      if (!key.empty()) order_.push_back(static_cast<uint32_t>(trie_.lengths_.size()));
+      trie_.lengths_.push_back(static_cast<uint16_t>(key.size()));
+      for (size_t i = 1; i < key.size(); ++i) {
+        trie_.joined_[size_t{byte_at(key, i - 1)} << 8 | byte_at(key, i)] = true;
+      }
+    }
+    trie_.lengths_.push_back(1);
+  }
+
+  void grow(uint32_t size) {
+    while (trie_.nodes_.size() < size) {
+      trie_.nodes_.push_back(pack(static_cast<uint8_t>(trie_.nodes_.size()), kLeafBase, 0));
+    }
+    drafts_.resize(size);
+  }
+
+  void add_path(std::string_view key) {
+    uint32_t base = 0;
+    for (size_t depth = 1; depth < key.size(); ++depth) {
+      const uint32_t slot = base ^ byte_at(key, depth - 1);
+      if (node::base(trie_.nodes_[slot]) == kLeafBase) {
+        sort_by_next_byte(drafts_[slot].first, drafts_[slot].last, depth);
+        const uint32_t claimed = slots_.claim_base(labels_);
+        grow(slots_.size());
+        const node::Bits leaf = trie_.nodes_[slot];
+        trie_.nodes_[slot] = pack(node::label(leaf), claimed, node::match(leaf));
+        add_children(slot, claimed, node::match(leaf) + node::kMaxIds, depth);
+      }
+      base = node::base(trie_.nodes_[slot]);
+    }
+  }
+
+  // Groups a stretch of `order_` by the byte at `depth`, into `labels_` and `group_starts_`.
+  // Keys that end with that byte lead their group, in order of id.
+  void sort_by_next_byte(uint32_t first, uint32_t last, size_t depth) {
+    for (uint32_t i = first; i < last; ++i) {
+      const uint32_t id = order_[i] % node::kMaxIds;
+      const uint32_t rank =
+          uint32_t{byte_at(keys_[id], depth)} << 1 | (keys_[id].size() > depth + 1);
+      order_[i] = rank * node::kMaxIds + id;
+    }
+    std::sort(order_.begin() + first, order_.begin() + last);
+    labels_.clear();
+    group_starts_.clear();
+    for (uint32_t i = first; i < last; ++i) {
+      const auto label = static_cast<uint8_t>(order_[i] / node::kMaxIds >> 1);
+      if (!labels_.empty() && label == labels_.back()) continue;
+      labels_.push_back(label);
+      group_starts_.push_back(i);
+    }
+    group_starts_.push_back(last);
+  }
+
+  void add_children(uint32_t parent, uint32_t base, uint32_t inherited_match, size_t depth) {
+    if (by_depth_.size() <= depth) by_depth_.resize(depth + 1);
+    for (size_t group = 0; group < labels_.size(); ++group) {
+      uint32_t first = group_starts_[group], match = inherited_match;
+      const uint32_t last = group_starts_[group + 1], slot = base ^ labels_[group];
+      for (; first < last && (order_[first] & node::kMaxIds) == 0; ++first) {
+        match = order_[first] % node::kMaxIds;
+      }
+      trie_.nodes_[slot] = pack(labels_[group], kLeafBase, match);
+      drafts_[slot] = {parent, first, last};
+      if (node::overshoot(match) != 0) by_depth_[depth].push_back(slot);
+    }
+  }
+
+  // As in Aho-Corasick, a node's link follows from its parent's, so shallow nodes go first.
+  void link_failures() {
+    const std::vector<node::Bits>& nodes = trie_.nodes_;
+    const auto ends_key = [&](uint32_t slot) {
+      return node::overshoot(node::match(nodes[slot])) == 0;
+    };
+    trie_.failures_.resize(nodes.size());
+    trie_.pops_.resize(1);
+    for (const std::vector<uint32_t>& level : by_depth_) {
+      for (const uint32_t slot : level) {
+        const uint8_t byte = node::label(nodes[slot]);
+        uint32_t from = drafts_[slot].parent;
+        Trie::Failure link{byte, trie_.failures_[from].last_pop};
+        auto pop = [&](Id id) {
+          trie_.pops_.push_back({id, link.last_pop});
+          link.last_pop = static_cast<uint32_t>(trie_.pops_.size() - 1);
+        };
+        while (!ends_key(from)) {
+          from = trie_.failures_[from].resume;
+          const uint32_t child = node::base(nodes[from]) ^ byte;
+          if (node::label(nodes[child]) == byte) {
+            link.resume = child;
+            break;
+          }
+          pop(node::id(node::match(nodes[from])));
+          trie_.emit_pops(trie_.failures_[from].last_pop, pop);
+        }
+        trie_.failures_[slot] = link;
+      }
+    }
+  }
+
+  Trie& trie_;
+  const std::vector<std::string_view>& keys_;
+  SlotAllocator slots_;
+  std::vector<Draft> drafts_;
+  std::vector<uint32_t> order_;  // Ids, each under the rank that it was last sorted by.
+  std::vector<uint8_t> labels_;
+  std::vector<uint32_t> group_starts_;
+  std::vector<std::vector<uint32_t>> by_depth_;  // The nodes that need a failure link.
+};
+
+Trie::Trie(const std::vector<std::string_view>& keys) { TrieBuilder(*this, keys).build(); }
+
+}  // namespace hf_trie

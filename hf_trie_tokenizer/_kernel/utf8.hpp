@@ -1,0 +1,106 @@
+// UTF-8 that may be broken, and tables indexed by code point.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <stdexcept>
+#include <string_view>
+#include <vector>
+
+namespace hf_trie {
+
+constexpr char32_t kCodePoints = 0x110000;
+// An invalid byte reads as this plus its value, as with Python's "surrogateescape".
+constexpr char32_t kEscapedByte = 0xDC00;
+
+inline uint8_t byte_at(std::string_view text, size_t at) { return static_cast<uint8_t>(text[at]); }
+constexpr bool is_continuation(uint8_t byte) { return (byte & 0xC0) == 0x80; }
+constexpr bool is_surrogate(char32_t code) { return (code & ~0x7FFu) == 0xD800; }
+
+inline uint64_t load8(const char* bytes) {
+  uint64_t word;
+  std::memcpy(&word, bytes, sizeof word);
+  return word;
+}
+
+struct Char {
+  char32_t code;
+  uint32_t size;
+};
+
+inline Char char_at(std::string_view text, size_t at) {
+  const uint32_t lead = byte_at(text, at);
+  if (lead < 0x80) return {lead, 1};
+  // Six bits, or far more where the byte is missing or is no continuation.
+  const auto tail = [&](size_t i) {
+    return at + i < text.size() ? byte_at(text, at + i) ^ 0x80u : 0xFFu;
+  };
+  if (lead < 0xE0) {
+    if (lead >= 0xC2 && tail(1) < 0x40) return {(lead & 0x1F) << 6 | tail(1), 2};
+  } else if (lead < 0xF0) {
+    const char32_t code = (lead & 0x0F) << 12 | tail(1) << 6 | tail(2);
+    if ((tail(1) | tail(2)) < 0x40 && code >= 0x800 && !is_surrogate(code)) return {code, 3};
+  } else {
+    const char32_t code = (lead & 0x0F) << 18 | tail(1) << 12 | tail(2) << 6 | tail(3);
+    if ((tail(1) | tail(2) | tail(3)) < 0x40 && code >= 0x10000 && code < kCodePoints)
+      return {code, 4};
+  }
+  return {kEscapedByte + lead, 1};
+}
+
+// The character that ends at `end`, which is not 0.
+inline Char char_before(std::string_view text, size_t end) {
+  size_t at = end - 1;
+  while (at > 0 && end - at < 4 && is_continuation(byte_at(text, at))) --at;
+  const Char found = char_at(text.substr(0, end), at);
+  return at + found.size == end ? found : Char{kEscapedByte + byte_at(text, end - 1), 1};
+}
+
+// The inverse of `char_at`. Writes at most four bytes.
+inline char* write_char(char32_t code, char* out) {
+  const auto put = [&out](char32_t byte) { *out++ = static_cast<char>(byte); };
+  if (code < 0x80 || is_surrogate(code)) {
+    put(code & 0xFF);
+    return out;
+  }
+  if (code < 0x800) {
+    put(0xC0 | code >> 6);
+  } else {
+    if (code < 0x10000) {
+      put(0xE0 | code >> 12);
+    } else {
+      put(0xF0 | code >> 18);
+      put(0x80 | (code >> 12 & 0x3F));
+    }
+    put(0x80 | (code >> 6 & 0x3F));
+  }
+  put(0x80 | (code & 0x3F));
+  return out;
+}
+
+// A value for every code point. Pages that were never written share one page of defaults.
+template <class T>
+class CodePointTable {
+ public:
+  explicit CodePointTable(T initial = {}) : values_(kPage, initial) {}
+
+  const T& operator[](char32_t code) const { return values_[pages_[code / kPage] + code % kPage]; }
+
+  T& edit(char32_t code) {
+    if (code >= kCodePoints) throw std::invalid_argument("not a code point");
+    uint32_t& page = pages_[code / kPage];
+    if (page == 0) {
+      page = static_cast<uint32_t>(values_.size());
+      values_.resize(page + kPage, T(values_[0]));
+    }
+    return values_[page + code % kPage];
+  }
+
+ private:
+  static constexpr uint32_t kPage = 256;
+  std::array<uint32_t, kCodePoints / kPage> pages_{};
+  std::vector<T> values_;
+};
+
+}  // namespace hf_trie
