@@ -1,0 +1,30 @@
+"""Greedy longest-prefix tokenization on a trie, with a Hugging Face tokenizer class."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from .config import Config
+from .hf.registration import register_with_auto_tokenizer
+from .tokenizer import Tokenizer, build, load
+
+if TYPE_CHECKING:
+    from .converters import convert
+    from .hf.tokenizer import TrieTokenizer
+
+__all__ = ["Config", "Tokenizer", "TrieTokenizer", "build", "convert", "load"]
+
+# Importing transformers takes seconds, which users of the core should not wait for.
+_LAZY_MODULES = {"TrieTokenizer": ".hf.tokenizer", "convert": ".converters"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY_MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_LAZY_MODULES[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+register_with_auto_tokenizer()

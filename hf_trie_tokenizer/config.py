@@ -1,0 +1,204 @@
+"""The policies of a tokenizer."""
+
+import base64
+import dataclasses
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self, TypeVar
+
+ROLES = ("bos", "eos", "pad", "unk", "mask")
+# The fields that decide how ordinary text is cut.
+POLICIES = ("match", "normalization", "lowercase", "fallback", "add_prefix_space", "wordpiece")
+UNICODE_FORMS = ("nfc", "nfkc", "nfd", "nfkd")
+SEQUENCES = ("$A", "$B")
+
+# Each item is a special token's text, "$A" or "$B", and its token type.
+Template = tuple[tuple[str, int], ...]
+TemplateLike = str | Sequence[str | tuple[str, int]]
+Part = TypeVar("Part")
+
+
+@dataclass(frozen=True, kw_only=True)
+class BertNormalization:
+    """BERT's normalizer. Accents are stripped with `Config.lowercase` unless this says otherwise."""
+
+    clean_text: bool = True
+    split_cjk: bool = True
+    strip_accents: bool | None = None
+
+    def __post_init__(self) -> None:
+        _check_choices(self, clean_text=(True, False), split_cjk=(True, False))
+        _check_choices(self, strip_accents=(True, False, None))
+
+
+@dataclass(frozen=True, kw_only=True)
+class SentencePieceNormalization:
+    """A SentencePiece model's precompiled character map, and its rule for spaces."""
+
+    character_map: bytes = field(default=b"", repr=False)
+    collapse_spaces: bool = True
+
+    def __post_init__(self) -> None:
+        _check_choices(self, collapse_spaces=(True, False))
+        size = int.from_bytes(self.character_map[:4], "little")
+        if self.character_map and (size % 4 or not 0 < size <= len(self.character_map) - 4):
+            raise ValueError("the SentencePiece character map is damaged")
+
+
+@dataclass(frozen=True, kw_only=True)
+class WordRule:
+    """WordPiece: text is split into words, and a word that is not wholly matched is unknown."""
+
+    prefix: str = "##"
+    max_word_length: int = 100
+    split: Literal["bert", "whitespace", "word-characters"] = "bert"
+    tidy: bool = True  # Decoding drops the space before punctuation and contractions.
+
+    def __post_init__(self) -> None:
+        _check_choices(self, split=("bert", "whitespace", "word-characters"), tidy=(True, False))
+        if not isinstance(self.prefix, str):
+            raise TypeError(f"the WordPiece prefix must be a str, not {self.prefix!r}")
+        if type(self.max_word_length) is not int or not 0 <= self.max_word_length < 2**63:
+            raise ValueError(f"max_word_length must be a count, not {self.max_word_length!r}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    """How text becomes ids. The default is lossless. docs/api.md describes each field."""
+
+    match: Literal["codepoint", "byte"] = "codepoint"
+    normalization: str | BertNormalization | SentencePieceNormalization = "none"
+    lowercase: bool = False
+    fallback: Literal["bytes", "unk"] = "bytes"
+    add_prefix_space: bool = False
+    special_tokens: Sequence[str] = ()
+    bos: str | None = None
+    eos: str | None = None
+    pad: str | None = None
+    unk: str | None = None
+    mask: str | None = None
+    template: TemplateLike = "$A"
+    pair_template: TemplateLike | None = None
+    wordpiece: bool | Mapping[str, Any] | WordRule = False
+
+    def __post_init__(self) -> None:
+        _check_choices(self, match=("codepoint", "byte"), fallback=("bytes", "unk"))
+        _check_choices(self, lowercase=(True, False), add_prefix_space=(True, False))
+        if not isinstance(self.normalization, BertNormalization | SentencePieceNormalization):
+            _check_choices(self, normalization=("none", *UNICODE_FORMS, "bert"))
+        # One spelling for each meaning, so that equal policies compare and save as equal.
+        if self.normalization == BertNormalization():
+            self._set("normalization", "bert")
+        if self.wordpiece is not False and not isinstance(self.wordpiece, WordRule):
+            fields = {} if self.wordpiece is True else self.wordpiece
+            self._set("wordpiece", _construct(WordRule, fields))
+        self._set("template", _parse_template(self.template, "template", ["$A"]))
+        if self.pair_template is not None:
+            pair = _parse_template(self.pair_template, "pair_template", ["$A", "$B"])
+            self._set("pair_template", pair)
+        self._set("special_tokens", self._gather_special_tokens())
+        if self.fallback == "unk" and self.unk is None:
+            raise ValueError('fallback="unk" needs an unknown token: set unk, such as unk="<unk>"')
+        if self.wordpiece and (self.fallback != "unk" or self.match != "codepoint"):
+            raise ValueError('wordpiece needs fallback="unk" and match="codepoint"')
+        if self.wordpiece and self.add_prefix_space:
+            raise ValueError("wordpiece splits at spaces, so add_prefix_space would do nothing")
+
+    def _set(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)
+
+    def _gather_special_tokens(self) -> tuple[str, ...]:
+        """Those listed, then any others that a role or a template names."""
+        listed = self.special_tokens
+        if isinstance(listed, str | bytes | set | frozenset) or not isinstance(listed, Iterable):
+            raise TypeError(f"special_tokens must be a list of str, not {listed!r}")
+        roles = [getattr(self, role) for role in ROLES if getattr(self, role) is not None]
+        in_templates = [text for items in templates(self) for text, _ in items]
+        tokens = [*listed, *roles, *(text for text in in_templates if text not in SEQUENCES)]
+        for token in tokens:
+            if not isinstance(token, str) or not token:
+                raise ValueError(f"a special token must be a str that is not empty, not {token!r}")
+        return tuple(dict.fromkeys(tokens))
+
+    def replace(self, **fields: Any) -> Self:
+        """A copy with some fields changed."""
+        return _construct(type(self), vars(self) | fields)
+
+
+def templates(config: Config) -> tuple[Template, Template]:
+    """The single and pair templates. By default a pair is the single template twice."""
+    single: Template = config.template  # type: ignore[assignment]
+    second = tuple(("$B" if text == "$A" else text, 1) for text, _ in single)
+    return single, config.pair_template or single + second  # type: ignore[return-value]
+
+
+def word_rule(config: Config) -> WordRule | None:
+    return config.wordpiece if isinstance(config.wordpiece, WordRule) else None
+
+
+def bert_options(config: Config) -> BertNormalization:
+    kind = config.normalization
+    return kind if isinstance(kind, BertNormalization) else BertNormalization()
+
+
+def config_to_json(config: Config) -> dict[str, Any]:
+    fields = dict(vars(config))
+    if isinstance(config.wordpiece, WordRule):
+        fields["wordpiece"] = dict(vars(config.wordpiece))
+    match config.normalization:
+        case BertNormalization() as bert:
+            fields["normalization"] = {"kind": "bert", **vars(bert)}
+        case SentencePieceNormalization() as rule:
+            encoded = base64.b64encode(rule.character_map).decode()
+            fields["normalization"] = {
+                "kind": "sentencepiece",
+                **vars(rule),
+                "character_map": encoded,
+            }
+    return fields
+
+
+def config_from_json(fields: Mapping[str, Any]) -> Config:
+    normalization = fields.get("normalization", "none")
+    match normalization:
+        case {"kind": "bert", **options}:
+            normalization = _construct(BertNormalization, options)
+        case {"kind": "sentencepiece", "character_map": str(encoded), **options}:
+            decoded = {"character_map": base64.b64decode(encoded, validate=True)}
+            normalization = _construct(SentencePieceNormalization, options | decoded)
+    return _construct(Config, {**fields, "normalization": normalization})
+
+
+def _construct(kind: type[Part], fields: Any) -> Part:
+    if not isinstance(fields, Mapping):
+        raise TypeError(f"expected the fields of {kind.__name__}, not {fields!r}")
+    known = [each.name for each in dataclasses.fields(kind)]  # type: ignore[arg-type]
+    for name in fields:
+        if name not in known:
+            raise TypeError(f"{name!r} is not a field of {kind.__name__}: use {', '.join(known)}")
+    return kind(**fields)
+
+
+def _check_choices(owner: object, **choices: tuple[object, ...]) -> None:
+    for name, allowed in choices.items():
+        value = getattr(owner, name)
+        if not any(isinstance(value, type(choice)) and value == choice for choice in allowed):
+            raise ValueError(f"{name} must be {' or '.join(map(repr, allowed))}, not {value!r}")
+
+
+def _parse_template(template: TemplateLike, name: str, sequences: list[str]) -> Template:
+    items = []
+    for item in template.split() if isinstance(template, str) else template:
+        match item:
+            case str() if typed := re.fullmatch(r"(.+):([0-9]{1,4})", item, re.DOTALL):
+                items.append((typed[1], int(typed[2])))
+            case str():
+                items.append((item, 0))
+            case (str(text), int(token_type)) if 0 <= token_type < 10_000:
+                items.append((text, int(token_type)))
+            case _:
+                raise ValueError(f"{name} has {item!r}: expected a token, or (token, type)")
+    if sorted(text for text, _ in items if text in SEQUENCES) != sequences:
+        raise ValueError(f"{name} must hold {' and '.join(sequences)}, once: got {template!r}")
+    return tuple(items)

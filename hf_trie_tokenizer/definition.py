@@ -1,0 +1,116 @@
+"""Everything that a tokenizer is saved as, and how one version of it leads to the next."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from .config import POLICIES, ROLES, Config, config_to_json, templates
+from .unicode import UNICODE_VERSION, uses_database
+from .vocabulary import AddedToken, Vocabulary
+
+VERSIONED_FIELDS = (*ROLES, "template", "pair_template")
+
+
+@dataclass(frozen=True)
+class Ancestor:
+    """What it takes to step back to an earlier version from the one after it."""
+
+    size: int
+    special_tokens: int  # How many of `Config.special_tokens` it had: the list only grows.
+    config: Mapping[str, Any]  # Its `VERSIONED_FIELDS`.
+    added: Mapping[int, AddedToken | None]  # Its state of each id that was changed afterwards.
+
+
+@dataclass(frozen=True)
+class Definition:
+    vocabulary: Vocabulary
+    config: Config
+    ancestors: tuple[Ancestor, ...] = ()
+    # Defaults for `TrieTokenizer`, such as the chat template, as JSON. They never decide ids.
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def create(cls, vocabulary: Vocabulary, config: Config, settings: Mapping[str, Any]) -> Self:
+        """A first version, in which the vocabulary and the config list the same special tokens."""
+        vocabulary = vocabulary.completed(config)
+        return cls(vocabulary, _listing_specials(config, vocabulary), (), settings)
+
+    @property
+    def version(self) -> int:
+        return len(self.ancestors) + 1
+
+    def fingerprint(self) -> str:
+        """Released fingerprints must not change: leave out any new field while it is at its default."""
+        vocabulary, config = self.vocabulary, config_to_json(self.config)
+        rules = {
+            **{name: config[name] for name in POLICIES},
+            "unicode": UNICODE_VERSION if uses_database(self.config) else None,
+            "unk": self.config.unk if self.config.fallback == "unk" else None,
+            "templates": templates(self.config),
+            "added": [[id_, vars(token)] for id_, token in sorted(vocabulary.added.items())],
+            "decode_only": sorted(vocabulary.decode_only),
+            "size": len(vocabulary),
+        }
+        pieces = [piece or b"" for piece in vocabulary.pieces]
+        digest = hashlib.sha256(json.dumps(rules, sort_keys=True).encode())
+        digest.update(np.fromiter(map(len, pieces), "<u2", len(pieces)).tobytes())
+        digest.update(b"".join(pieces))
+        return digest.hexdigest()
+
+    def changed(self, vocabulary: Vocabulary, **fields: Any) -> Self:
+        """After growth or a change of `VERSIONED_FIELDS`: the next version, if ids can differ."""
+        old, config = self.vocabulary, _listing_specials(self.config, vocabulary).replace(**fields)
+        if vocabulary == old and templates(config) == templates(self.config):
+            return replace(self, config=config)
+        ancestor = Ancestor(
+            size=len(old),
+            special_tokens=len(self.config.special_tokens),
+            config={name: getattr(self.config, name) for name in VERSIONED_FIELDS},
+            added={
+                id_: old.added.get(id_)
+                for id_, token in vocabulary.added.items()
+                if id_ < len(old) and old.added.get(id_) != token
+            },
+        )
+        return replace(
+            self, vocabulary=vocabulary, config=config, ancestors=(*self.ancestors, ancestor)
+        )
+
+    def reconfigured(self, **fields: Any) -> Self:
+        """With other policies. No earlier version had them, so the result starts a lineage."""
+        config = self.config.replace(**fields)
+        return (
+            self if config == self.config else self.create(self.vocabulary, config, self.settings)
+        )
+
+    def at_version(self, version: int) -> Self:
+        if isinstance(version, bool) or version not in range(1, self.version + 1):
+            raise ValueError(
+                f"there is no version {version!r}: this tokenizer has 1 to {self.version}"
+            )
+        if version == self.version:
+            return self
+        later = self.ancestors[int(version) - 1 :]
+        target = later[0]
+        states: dict[int, AddedToken | None] = dict(self.vocabulary.added)
+        for ancestor in reversed(later):
+            states |= ancestor.added
+        vocabulary = Vocabulary(
+            self.vocabulary.pieces[: target.size],
+            {id_: token for id_, token in states.items() if token and id_ < target.size},
+            self.vocabulary.decode_only,
+        )
+        special_tokens = self.config.special_tokens[: target.special_tokens]
+        config = self.config.replace(special_tokens=special_tokens, **target.config)
+        return replace(
+            self, vocabulary=vocabulary, config=config, ancestors=self.ancestors[: -len(later)]
+        )
+
+
+def _listing_specials(config: Config, vocabulary: Vocabulary) -> Config:
+    special = [token.text for _, token in sorted(vocabulary.added.items()) if token.special]
+    return config.replace(special_tokens=[*config.special_tokens, *special])

@@ -1,0 +1,97 @@
+"""Adding pieces, and relating one tokenizer to another."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from . import plan
+from .config import word_rule
+from .definition import Definition
+from .engine import Engine
+from .names import Names
+from .vocabulary import Piece, as_text, brief, place_pieces
+
+
+def extended(definition: Definition, names: Names, pieces: Iterable[Piece]) -> Definition:
+    if isinstance(pieces, Mapping):
+        raise TypeError("extend takes a list of pieces: their ids follow the highest one")
+    given = list(dict.fromkeys(filter(None, place_pieces(pieces))))
+    # A second id for a known piece would take over from the first.
+    if known := [piece for piece in given if piece in names.by_bytes]:
+        warnings.warn(
+            f"{len(known)} of the pieces are in the vocabulary already and keep their ids, "
+            f"such as {brief(known[0])}",
+            stacklevel=3,
+        )
+    new = [piece for piece in given if piece not in names.by_bytes]
+    for piece in new:
+        if definition.config.match == "codepoint" and as_text(piece) is None:
+            raise ValueError(
+                f'{brief(piece)} is not UTF-8, so match="codepoint" would never match it'
+            )
+    return definition.changed(definition.vocabulary.with_pieces(new))
+
+
+def spellings(old: Engine, new: Engine) -> dict[int, list[int]]:
+    rule = word_rule(old.config)
+    prefix = rule.prefix.encode() if rule else b""
+    old_ids = {piece: id_ for id_, piece in enumerate(old.pieces) if piece}
+
+    def spell_continuation(rest: bytes) -> list[int]:
+        """The encoder would read it as the start of a word."""
+        ids = []
+        while rest:
+            size = next((n for n in range(len(rest), 0, -1) if prefix + rest[:n] in old_ids), 0)
+            if not size:
+                return [old.added_ids[old.config.unk or ""]]
+            ids.append(old_ids[prefix + rest[:size]])
+            rest = rest[size:]
+        return ids
+
+    def spell(piece: bytes) -> list[int]:
+        if prefix and piece.startswith(prefix) and piece != prefix:
+            return spell_continuation(piece[len(prefix) :])
+        ids, _, _ = old.encoder.arrays(
+            (piece,), plan.Recognize.NONE, 1, starts_text=False, ends_text=False
+        )
+        return ids.tolist()
+
+    first = len(old.vocabulary)
+    return {
+        id_: spell(piece)
+        for id_, piece in enumerate(new.vocabulary.contents()[first:], first)
+        if piece
+    }
+
+
+@dataclass(frozen=True)
+class Compatibility:
+    """Whether ids that one tokenizer made mean the same under another."""
+
+    is_valid: bool
+    reason: str
+
+
+def compatibility(maker: Definition, reader: Definition) -> Compatibility:
+    if maker.fingerprint() == reader.fingerprint():
+        return Compatibility(True, "both give the same ids for all text")
+    made, read = (plan.surfaces(each.vocabulary, each.config) for each in (maker, reader))
+    for id_, surface in enumerate(made):
+        if surface is None:
+            continue
+        other = read[id_] if id_ < len(read) else None
+        if other != surface:
+            meaning = "does not exist" if other is None else f"is {brief(other)}"
+            return Compatibility(False, f"the id {id_} is {brief(surface)}, but there it {meaning}")
+        if _is_special(maker, id_) != _is_special(reader, id_):
+            return Compatibility(
+                False, f"the id {id_}, {brief(surface)}, is special in only one of them"
+            )
+    if maker.config.add_prefix_space != reader.config.add_prefix_space:
+        return Compatibility(False, "only one of them adds a prefix space")
+    return Compatibility(True, "every id keeps its meaning, though the same text may get other ids")
+
+
+def _is_special(definition: Definition, id_: int) -> bool:
+    token = definition.vocabulary.added.get(id_)
+    return token is not None and token.special

@@ -1,0 +1,22 @@
+"""The specification of the kernel, in plain Python, and its stand-in where it was not compiled.
+
+The names and signatures are those of `_kernel/native.pyi`. Start reading at `trie.py`.
+"""
+
+from .decoder import Decoder, to_lists
+from .encoder import Encoder
+from .normalizer import CharacterMap, CodePointRules, Normalizer
+from .trie import Trie
+from .wordpiece import CharClasses, WordPiece
+
+__all__ = [
+    "CharClasses",
+    "CharacterMap",
+    "CodePointRules",
+    "Decoder",
+    "Encoder",
+    "Normalizer",
+    "Trie",
+    "WordPiece",
+    "to_lists",
+]

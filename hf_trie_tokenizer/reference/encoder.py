@@ -1,0 +1,167 @@
+"""The whole way from text to ids."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..plan import TokenFields
+from .added_tokens import AddedTokens
+from .normalizer import Normalizer
+from .traced import Span, Traced, char_at, decode, encode, trace
+from .trie import Match, Trie
+from .wordpiece import CharClasses, WordPiece
+
+Texts = tuple[str | bytes, ...]
+Coin = Callable[[], bool]
+
+
+class Token(NamedTuple):
+    id: int
+    origin: Span
+
+
+class Ordinary(NamedTuple):
+    text: Traced
+    is_first: bool
+    is_last: bool
+
+
+class Encoder:
+    def __init__(
+        self,
+        trie: Trie,
+        wordpiece: WordPiece | None,
+        raw_tokens: Sequence[TokenFields],
+        normalized_tokens: Sequence[TokenFields],
+        classes: CharClasses | None,
+        normalizer: Normalizer,
+        prefix_space: bool,
+        unknown: int | None,
+        part_size: int,
+    ) -> None:
+        self.trie, self.wordpiece, self.normalizer = trie, wordpiece, normalizer
+        self.raw_tokens = AddedTokens(raw_tokens, classes)
+        self.normalized_tokens = AddedTokens(normalized_tokens, classes)
+        self.prefix_space, self.unknown = prefix_space, unknown
+
+    def tokens(
+        self,
+        text: str | bytes,
+        recognize: int,
+        starts_text: bool = True,
+        ends_text: bool = True,
+        coin: Coin | None = None,
+    ) -> Iterator[Token]:
+        for raw in _cut_out(self.raw_tokens, trace(text), recognize):
+            if isinstance(raw, Token):
+                yield raw
+                continue
+            starts = starts_text and raw.is_first
+            normalized = self.normalizer.apply(raw.text, starts, ends_text and raw.is_last)
+            for part in _cut_out(self.normalized_tokens, normalized, recognize):
+                if isinstance(part, Token):
+                    yield part
+                else:
+                    yield from self._match(part.text, starts and part.is_first, coin)
+
+    def _match(self, text: Traced, starts_text: bool, coin: Coin | None) -> Iterator[Token]:
+        if self.wordpiece:
+            text = self.wordpiece.mark_words(text)
+        elif self.prefix_space and starts_text:
+            start = text.origins[0][0]
+            text = Traced(b" " + text.data, [(start, start), *text.origins])
+
+        def drops(begin: int, end: int) -> bool:
+            begin += bool(self.wordpiece) and text.data[begin] == ord(" ")
+            return (
+                coin is not None and end > begin + len(encode(char_at(text.data, begin))) and coin()
+            )
+
+        matches = list(self.trie.match(text.data, drops if coin else None))
+        if self.wordpiece:
+            matches = self.wordpiece.settle_words(text.data, matches)
+        else:
+            matches = list(_merge_unmatched(text.data, matches))
+        for id_, begin, end in matches:
+            id_ = self.unknown if id_ is None else id_
+            assert id_ is not None, "byte fallback leaves no byte unmatched"
+            yield Token(id_, text.origin(begin, end))
+
+    def lists(
+        self, texts: Texts, recognize: int, threads: int, limit: int | None
+    ) -> list[list[int]]:
+        return [[token.id for token in self.tokens(text, recognize)][:limit] for text in texts]
+
+    def arrays(
+        self,
+        texts: Texts,
+        recognize: int,
+        threads: int,
+        limit: int | None = None,
+        offsets: bool = False,
+        starts_text: bool = True,
+        ends_text: bool = True,
+    ) -> tuple[NDArray[np.int32], NDArray[np.int64], NDArray[np.int64] | None]:
+        rows = [
+            list(self.tokens(text, recognize, starts_text, ends_text))[:limit] for text in texts
+        ]
+        ids = np.array([token.id for row in rows for token in row], np.int32)
+        spans = np.array([token.origin for row in rows for token in row], np.int64).reshape(-1, 2)
+        return ids, np.cumsum([0, *map(len, rows)], dtype=np.int64), spans if offsets else None
+
+    def count(self, texts: Texts, recognize: int, threads: int) -> int:
+        return sum(map(len, self.lists(texts, recognize, threads, None)))
+
+    def sample(self, text: str | bytes, recognize: int, threshold: int, seed: int) -> list[int]:
+        draws = _splitmix64(seed)
+        tokens = self.tokens(text, recognize, coin=lambda: next(draws) >> 32 < threshold)
+        return [token.id for token in tokens]
+
+    def next_cut(self, text: bytes, start: int, stop: int, between_tokens: bool) -> int:
+        """Knows fewer safe places than the kernel, so a stream may hold back more text."""
+        finders = [self.raw_tokens, self.normalized_tokens]
+        rewrites = self.normalizer.rewriters or self.normalizer.collapse_spaces or self.wordpiece
+        if rewrites or any(finder.has_flags for finder in finders):
+            return stop
+        tries = [finder.trie for finder in finders] + ([] if between_tokens else [self.trie])
+        for at in range(max(start, 1), min(stop, len(text))):
+            if text[at] >> 6 != 0b10 and not any(
+                text[at - 1 : at + 1] in trie.pairs for trie in tries
+            ):
+                return at
+        return stop
+
+
+def _cut_out(added: AddedTokens, text: Traced, recognize: int) -> Iterator[Token | Ordinary]:
+    done = 0
+    for id_, begin, end in added.find(text.data, recognize):
+        assert id_ is not None
+        if begin > done:
+            yield Ordinary(text.slice(done, begin), done == 0, False)
+        yield Token(id_, text.origin(begin, end))
+        done = max(done, end)
+    if done < len(text.data):
+        yield Ordinary(text.slice(done, len(text.data)), done == 0, True)
+
+
+def _merge_unmatched(data: bytes, matches: list[Match]) -> Iterator[Match]:
+    """One match for each character, or invalid byte, in a run of unmatched bytes."""
+    for is_unmatched, group in itertools.groupby(matches, lambda match: match.id is None):
+        run = list(group)
+        if not is_unmatched:
+            yield from run
+            continue
+        at = run[0].begin
+        for char in decode(data[at : run[-1].end]):
+            yield Match(None, at, at := at + len(encode(char)))
+
+
+def _splitmix64(state: int) -> Iterator[int]:
+    while True:
+        bits = state = (state + 0x9E3779B97F4A7C15) % 2**64
+        bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        bits = (bits ^ bits >> 27) * 0x94D049BB133111EB % 2**64
+        yield bits ^ bits >> 31

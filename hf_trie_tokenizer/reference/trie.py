@@ -1,0 +1,50 @@
+"""Greedy longest-prefix matching.
+
+With the pieces `play`, `player`, `e` and `d`, the text `played` becomes `play`, `e`, `d`. The walk
+gets as far as `playe`, finds no `d` below it, and goes back to the last piece that it passed.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Match(NamedTuple):
+    id: int | None  # None for a byte that starts no piece.
+    begin: int
+    end: int
+
+
+@dataclass(slots=True)
+class Node:
+    children: dict[int, "Node"] = field(default_factory=dict)
+    id: int | None = None
+
+
+class Trie:
+    def __init__(self, keys: Sequence[bytes | None]) -> None:
+        """A key's id is its index. Of equal keys the last wins."""
+        self.root = Node()
+        self.pairs = {key[i : i + 2] for key in keys if key for i in range(len(key) - 1)}
+        for id_, key in enumerate(keys):
+            if key:
+                node = self.root
+                for byte in key:
+                    node = node.children.get(byte) or node.children.setdefault(byte, Node())
+                node.id = id_
+
+    def match(
+        self, text: bytes, drops: Callable[[int, int], bool] | None = None
+    ) -> Iterator[Match]:
+        """`drops(begin, end)` may pass over a candidate, for MaxMatch-Dropout."""
+        begin = 0
+        while begin < len(text):
+            longest, node = Match(None, begin, begin + 1), self.root
+            for end in range(begin + 1, len(text) + 1):
+                if (child := node.children.get(text[end - 1])) is None:
+                    break
+                node = child
+                if node.id is not None and not (drops and drops(begin, end)):
+                    longest = Match(node.id, begin, end)
+            yield longest
+            begin = longest.end

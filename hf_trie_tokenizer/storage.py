@@ -1,0 +1,150 @@
+"""The vocabulary file. docs/formats.md describes it."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from .config import config_from_json, config_to_json
+from .definition import VERSIONED_FIELDS, Ancestor, Definition
+from .files import parse_json, read_limited
+from .unicode import UNICODE_VERSION, uses_database
+from .vocabulary import MAX_ID, AddedToken, Vocabulary, as_text
+
+FILE_NAME = "trie_vocab.json"
+FORMAT = "hf-trie-tokenizer"
+FORMAT_VERSION = 1
+
+_to_json = json.JSONEncoder(ensure_ascii=False, sort_keys=True).encode
+
+
+def dumps(definition: Definition) -> bytes:
+    """JSON with one entry a line, so that two versions can be compared with `diff`."""
+    vocabulary = definition.vocabulary
+    added = sorted(vocabulary.added.items())
+    sections = {
+        "format": _to_json(FORMAT),
+        "format_version": _to_json(FORMAT_VERSION),
+        "fingerprint": _to_json(definition.fingerprint()),
+        "unicode_version": _to_json(UNICODE_VERSION),
+        "config": _to_json(config_to_json(definition.config)),
+        "settings": _to_json(dict(definition.settings)),
+        "ancestors": _lines(map(_ancestor_to_json, definition.ancestors)),
+        "added_tokens": _lines({"id": id_, **vars(token)} for id_, token in added),
+        "decode_only": _to_json(sorted(vocabulary.decode_only)),
+        "pieces": _lines(_pieces_to_json(vocabulary.pieces)),
+    }
+    return (
+        "{\n" + ",\n".join(f'"{key}": {value}' for key, value in sections.items()) + "\n}\n"
+    ).encode()
+
+
+def read(path: Path) -> Definition:
+    """From the file, or from the folder that holds it."""
+    file = path / FILE_NAME if path.is_dir() else path
+    if not file.exists():
+        problem = f"has no {FILE_NAME}" if path.is_dir() else "does not exist"
+        raise FileNotFoundError(
+            f"{path} {problem}. To import another kind of vocabulary, use convert."
+        )
+    return loads(read_limited(file), file)
+
+
+def loads(data: bytes, name: object) -> Definition:
+    saved = parse_json(data, name)
+    if not isinstance(saved, dict) or saved.get("format") != FORMAT:
+        raise ValueError(f"{name} is not a saved trie tokenizer. To import it, use convert.")
+    if (version := saved.get("format_version")) != FORMAT_VERSION:
+        raise ValueError(
+            f"{name} has format version {version!r:.20}, and this release reads version "
+            f"{FORMAT_VERSION}. Upgrade hf-trie-tokenizer."
+        )
+    with blaming(name):
+        definition = _definition_from_json(saved)
+        if uses_database(definition.config) and saved["unicode_version"] != UNICODE_VERSION:
+            raise ValueError(
+                f"it needs Unicode {saved['unicode_version']!r:.20}, not {UNICODE_VERSION}"
+            )
+        if definition.fingerprint() != saved["fingerprint"]:
+            raise ValueError("its content does not match its fingerprint")
+    return definition
+
+
+@contextmanager
+def blaming(name: object) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise ValueError(
+            f"{name} is damaged or was edited: {cause}. Restore it from a copy; to change a "
+            "tokenizer, use extend or convert."
+        ) from error
+
+
+def _lines(entries: Iterable[object]) -> str:
+    body = ",\n".join(map(_to_json, entries))
+    return f"[\n{body}\n]" if body else "[]"
+
+
+def _pieces_to_json(pieces: tuple[bytes | None, ...]) -> Iterator[object]:
+    skipped = 0
+    for piece in pieces:
+        if piece is None:
+            skipped += 1
+            continue
+        if skipped:
+            yield {"skip": skipped}
+        skipped = 0
+        yield as_text(piece) or {"hex": piece.hex()}
+    if skipped:
+        yield {"skip": skipped}
+
+
+def _pieces_from_json(entries: list[Any]) -> tuple[bytes | None, ...]:
+    pieces: list[bytes | None] = []
+    for entry in entries:
+        match entry:
+            case str():
+                pieces.append(entry.encode())
+            case {"hex": str(digits)}:
+                pieces.append(bytes.fromhex(digits))
+            case {"skip": int(count)} if 0 < count <= MAX_ID + 1 - len(pieces):
+                pieces += [None] * count
+            case _:
+                raise ValueError(f"{entry!r:.60}, at the id {len(pieces)}, is not a piece")
+    return tuple(pieces)
+
+
+def _ancestor_to_json(ancestor: Ancestor) -> dict[str, Any]:
+    added = [[id_, token and vars(token)] for id_, token in sorted(ancestor.added.items())]
+    return {**vars(ancestor), "added": added}
+
+
+def _definition_from_json(saved: dict[str, Any]) -> Definition:
+    config = config_from_json(saved["config"])
+    added = {entry.pop("id"): AddedToken(**entry) for entry in saved["added_tokens"]}
+    vocabulary = Vocabulary(
+        _pieces_from_json(saved["pieces"]), added, frozenset(saved["decode_only"])
+    )
+    if set(config.special_tokens) != {token.text for token in added.values() if token.special}:
+        raise ValueError("the config and the added tokens list different special tokens")
+    if config.fallback == "bytes" and vocabulary.missing_bytes():
+        raise ValueError("some bytes have no id")
+    ancestors: list[Ancestor] = []
+    without_tokens = config.replace(special_tokens=())
+    for entry in saved["ancestors"]:
+        earliest = ancestors[-1].size if ancestors else 0
+        if entry["size"] not in range(earliest, len(vocabulary) + 1):
+            raise ValueError(f"version {len(ancestors) + 1} has an impossible size")
+        then = without_tokens.replace(**entry["config"])
+        ancestors.append(
+            Ancestor(
+                size=int(entry["size"]),
+                special_tokens=int(entry["special_tokens"]),
+                config={name: getattr(then, name) for name in VERSIONED_FIELDS},
+                added={int(id_): token and AddedToken(**token) for id_, token in entry["added"]},
+            )
+        )
+    return Definition(vocabulary, config, tuple(ancestors), dict(saved["settings"]))

@@ -1,0 +1,119 @@
+"""Encoding and decoding of text that arrives in chunks."""
+
+import codecs
+import numbers
+import re
+from collections.abc import Iterable
+
+from .engine import Engine, as_row
+from .plan import Recognize
+from .threads import threads_for
+from .vocabulary import MAX_PIECE_BYTES
+
+_CONTEXT = 8  # A cut this near the end may be unsafe once more bytes arrive.
+_FORCE_CUT_AFTER = 65_536
+
+
+class StreamEncoder:
+    """However a text is split into chunks, the ids are those of the whole."""
+
+    def __init__(self, engine: Engine, recognize: Recognize) -> None:
+        self._encoder, self._recognize = engine.encoder, recognize
+        self._reset()
+
+    def _reset(self) -> None:
+        self._held = bytearray()
+        self._starts_text = True
+        self._searched = 0  # No safe cut lies before this in `_held`.
+        self._force_cut_at = _FORCE_CUT_AFTER
+
+    def feed(self, chunk: str | bytes) -> list[int]:
+        """The ids that no later text can change."""
+        self._held += utf8(chunk)
+        cut = self._last_cut(self._searched, between_tokens=False)
+        if not cut and len(self._held) >= self._force_cut_at:
+            cut = self._settled_token_boundary()
+            self._force_cut_at = 2 * len(self._held)
+        ids = self._release(cut, ends_text=False) if cut else []
+        self._searched = max(0, len(self._held) - 2 * _CONTEXT)
+        return ids
+
+    def finish(self) -> list[int]:
+        """The remaining ids. The encoder is then ready for another text."""
+        ids = self._release(len(self._held), ends_text=True)
+        self._reset()
+        return ids
+
+    def _release(self, size: int, *, ends_text: bool) -> list[int]:
+        text = bytes(self._held[:size])
+        ids, _, _ = self._encoder.arrays(
+            (text,), self._recognize, threads_for(text), None, False, self._starts_text, ends_text
+        )
+        del self._held[:size]
+        self._starts_text, self._force_cut_at = False, _FORCE_CUT_AFTER
+        return ids.tolist()
+
+    def _last_cut(self, earliest: int, *, between_tokens: bool) -> int:
+        """A safe cut near the end, looked for in windows that double. 0 if there is none."""
+        stop, size = len(self._held) - _CONTEXT, 8
+        while stop > earliest:
+            start = max(earliest, stop - size)
+            if cut := self._first_cut(start, stop, between_tokens):
+                return cut
+            stop, size = start, 2 * size
+        return 0
+
+    def _first_cut(self, start: int, stop: int, between_tokens: bool) -> int:
+        offset = max(0, start - _CONTEXT)
+        window = bytes(self._held[offset : stop + _CONTEXT])
+        cut = offset + self._encoder.next_cut(window, start - offset, stop - offset, between_tokens)
+        return cut if cut < stop else 0
+
+    def _settled_token_boundary(self) -> int:
+        """For text in which every pair of bytes is inside some piece.
+
+        A token boundary is final once the longest piece could not reach from it to unseen text.
+        """
+        text = bytes(self._held[: self._last_cut(0, between_tokens=True)])
+        _, _, spans = self._encoder.arrays(
+            (text,), self._recognize, 1, None, True, self._starts_text, False
+        )
+        assert spans is not None
+        for token in range(len(spans) - MAX_PIECE_BYTES, 0, -1):
+            at = int(spans[token, 0])
+            if spans[token - 1, 1] == at and self._first_cut(at, at + 1, True):
+                return at
+        return 0
+
+
+class StreamDecoder:
+    """Never takes text back, and never splits a character."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._utf8 = codecs.getincrementaldecoder("utf-8")("replace")
+        self._starts_text = True
+
+    def feed(self, ids: int | Iterable[int]) -> str:
+        """The text that one id, or several, complete."""
+        row = [ids] if isinstance(ids, numbers.Integral) else as_row(ids)
+        data = self._engine.decode(row, starts_text=self._starts_text)
+        self._starts_text &= len(row) == 0
+        return self._utf8.decode(data)
+
+    def finish(self) -> str:
+        """U+FFFD for an unfinished character, if any. The decoder is then ready for another text."""
+        self._starts_text = True
+        return self._utf8.decode(b"", final=True)
+
+
+def utf8(text: str | bytes) -> bytes:
+    """With U+FFFD for each lone surrogate."""
+    if isinstance(text, bytes | bytearray | memoryview):
+        return bytes(text)
+    if not isinstance(text, str):
+        raise TypeError(f"a text must be str or bytes, not {type(text).__name__}")
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        return re.sub("[\ud800-\udfff]", "\ufffd", text).encode()

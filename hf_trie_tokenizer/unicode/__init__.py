@@ -1,0 +1,82 @@
+"""Pinned Unicode data, so that ids never depend on the Python that runs.
+
+scripts/make_unicode_tables.py writes the two JSON files. `ucd` is from the Unicode Character
+Database, and `stock` is what the `tokenizers` library does.
+"""
+
+import functools
+import json
+from enum import IntEnum
+from importlib import resources
+from typing import Any, Literal
+
+from ..config import UNICODE_FORMS, BertNormalization, Config
+
+UNICODE_VERSION = "15.0.0"
+
+Source = Literal["ucd", "stock"]
+CharRanges = list[tuple[int, int, int]]
+
+
+class CharClass(IntEnum):
+    """A run of one class is a word, but each `ALONE` character is a word of its own."""
+
+    OTHER = 0
+    SPACE = 1
+    WORD = 2
+    ALONE = 3
+
+
+def is_bert(config: Config) -> bool:
+    return config.normalization == "bert" or isinstance(config.normalization, BertNormalization)
+
+
+def uses_database(config: Config) -> bool:
+    return config.normalization in UNICODE_FORMS or (config.lowercase and not is_bert(config))
+
+
+@functools.cache
+def _table(source: Source) -> Any:
+    return json.loads(resources.files(__name__).joinpath(f"{source}.json").read_bytes())
+
+
+def _codes(spelled: str) -> tuple[int, ...]:
+    return tuple(int(code, 16) for code in spelled.split())
+
+
+def mapping(source: Source, name: str) -> dict[int, tuple[int, ...]]:
+    return {int(code, 16): _codes(target) for code, target in _table(source)[name].items()}
+
+
+def combining_classes(source: Source) -> dict[int, int]:
+    return {int(code, 16): value for code, value in _table(source)["classes"].items()}
+
+
+def compositions() -> list[tuple[int, int, int]]:
+    pairs = ((_codes(pair), int(code, 16)) for pair, code in _table("ucd")["compositions"].items())
+    return [(first, second, composed) for (first, second), composed in pairs]
+
+
+def _ranges(name: str) -> list[tuple[int, ...]]:
+    return [_codes(bounds) for bounds in _table("stock")[name]]
+
+
+def stock_set(name: str) -> list[int]:
+    return [code for first, last in _ranges(name) for code in range(first, last + 1)]
+
+
+def char_ranges(split: str) -> CharRanges:
+    """The classes for a `WordRule.split`. Added tokens use those of "word-characters"."""
+    tables = {"space": CharClass.SPACE}
+    if split == "bert":
+        tables["punctuation"] = CharClass.ALONE
+    if split == "word-characters":
+        tables["word"] = CharClass.WORD
+    return [
+        (first, last, int(kind)) for name, kind in tables.items() for first, last in _ranges(name)
+    ]
+
+
+@functools.cache
+def whitespace() -> str:
+    return "".join(map(chr, stock_set("space")))

@@ -1,0 +1,197 @@
+"""What each id stands for."""
+
+import operator
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from .config import Config, word_rule
+
+MAX_ID = 4_000_000
+MAX_PIECE_BYTES = 1024
+MAX_TOTAL_BYTES = 15_000_000
+
+Piece = str | bytes
+
+
+@dataclass(frozen=True)
+class AddedToken:
+    """Text that is cut out before matching. The flags are those of Hugging Face's `AddedToken`."""
+
+    text: str
+    special: bool = True
+    single_word: bool = False
+    lstrip: bool = False
+    rstrip: bool = False
+    normalized: bool = False
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """One id space. An id has a piece, an added token, both with the same text, or neither."""
+
+    pieces: tuple[bytes | None, ...]
+    added: Mapping[int, AddedToken] = field(default_factory=dict)
+    decode_only: frozenset[int] = frozenset()
+
+    def __post_init__(self) -> None:
+        checked_id(len(self.pieces) - 1 if self.pieces else 0, "the last piece")
+        sizes = [len(piece) for piece in self.pieces if piece is not None]
+        if sizes and not 0 < min(sizes) <= max(sizes) <= MAX_PIECE_BYTES:
+            for id_, piece in enumerate(self.pieces):
+                _check_size(piece, id_)
+        total = sum(sizes) + sum(self._check_added(*item) for item in self.added.items())
+        if total > MAX_TOTAL_BYTES:
+            raise ValueError(f"the pieces hold {total:,} bytes; the limit is {MAX_TOTAL_BYTES:,}")
+        if len({token.text for token in self.added.values()}) < len(self.added):
+            raise ValueError("two added tokens have the same text")
+        if not all(0 <= id_ < len(self.pieces) for id_ in self.decode_only):
+            raise ValueError("an id that only decodes is outside the vocabulary")
+
+    def _check_added(self, id_: int, token: AddedToken) -> int:
+        data = piece_bytes(token.text)
+        _check_size(data, id_)
+        if not 0 <= id_ < len(self.pieces) or self.pieces[id_] not in (None, data):
+            raise ValueError(f"the added token {brief(token.text)} cannot have the id {id_}")
+        return len(data)
+
+    def __len__(self) -> int:
+        return len(self.pieces)
+
+    def contents(self) -> list[bytes | None]:
+        """The bytes of every id, added tokens included."""
+        contents = list(self.pieces)
+        for id_, token in self.added.items():
+            contents[id_] = token.text.encode()
+        return contents
+
+    def added_ids(self) -> dict[str, int]:
+        return {token.text: id_ for id_, token in self.added.items()}
+
+    def with_pieces(self, pieces: Iterable[bytes]) -> Self:
+        return replace(self, pieces=(*self.pieces, *pieces))
+
+    def with_tokens(self, tokens: Iterable[AddedToken], *, keep_pieces: bool = True) -> Self:
+        """Each token takes the id that its text already has, or else a new one."""
+        pieces, added = list(self.pieces), dict(self.added)
+        ids = {piece: id_ for id_, piece in enumerate(pieces) if piece}
+        ids |= {token.text.encode(): id_ for id_, token in added.items()}
+        for token in tokens:
+            id_ = ids.setdefault(piece_bytes(token.text), len(pieces))
+            if id_ == len(pieces):
+                pieces.append(None)
+            elif not keep_pieces:
+                pieces[id_] = None
+            stays_special = id_ in added and added[id_].special
+            added[id_] = replace(token, special=True) if stays_special else token
+        return replace(self, pieces=tuple(pieces), added=added)
+
+    def missing_bytes(self) -> list[bytes]:
+        present = {
+            piece
+            for id_, piece in enumerate(self.pieces)
+            if piece and len(piece) == 1 and id_ not in self.decode_only
+        }
+        return [byte for value in range(256) if (byte := bytes([value])) not in present]
+
+    def completed(self, config: Config) -> Self:
+        """With the special tokens of `config` marked, and missing bytes and tokens appended."""
+        added = {token.text: token for token in self.added.values()}
+        unmarked = [
+            replace(added.get(text) or AddedToken(text), special=True)
+            for text in config.special_tokens
+            if text not in added or not added[text].special
+        ]
+        known = set(self.contents()) if unmarked else set()
+        present = [token for token in unmarked if piece_bytes(token.text) in known]
+        # Without its piece, a special token can never come out of ordinary text.
+        result = (
+            self.with_tokens(present, keep_pieces=word_rule(config) is not None)
+            if present
+            else self
+        )
+        missing = result.missing_bytes() if config.fallback == "bytes" else []
+        if not missing and len(present) == len(unmarked):
+            return result
+        absent = [token for token in unmarked if piece_bytes(token.text) not in known]
+        first = len(result) + len(missing)
+        return replace(
+            result,
+            pieces=(*result.pieces, *missing, *[None] * len(absent)),
+            added={**result.added, **dict(enumerate(absent, first))},
+        )
+
+
+def place_pieces(vocab: Iterable[Piece] | Mapping[Piece, int]) -> tuple[bytes | None, ...]:
+    """Pieces by id, from a list in id order or from a mapping, which may leave gaps."""
+    if isinstance(vocab, Mapping):
+        return place_at_ids(vocab.items())
+    if isinstance(vocab, str | bytes | set | frozenset) or not isinstance(vocab, Iterable):
+        raise TypeError(
+            f"pieces must be a list in id order or a mapping to ids, not {type(vocab).__name__}; "
+            "for a file or a Hub name, use convert"
+        )
+    return place_at_ids((piece, id_) for id_, piece in enumerate(vocab))
+
+
+def place_at_ids(entries: Iterable[tuple[Piece, int]]) -> tuple[bytes | None, ...]:
+    placed: list[bytes | None] = []
+    for piece, given_id in entries:
+        data = piece_bytes(piece)
+        id_ = (
+            given_id
+            if type(given_id) is int and 0 <= given_id <= MAX_ID
+            else checked_id(given_id, brief(piece))
+        )
+        _check_size(data, id_)
+        if id_ >= len(placed):
+            placed += [None] * (id_ + 1 - len(placed))
+        if (taken := placed[id_]) is not None:
+            raise ValueError(f"{brief(taken)} and {brief(piece)} both have the id {id_}")
+        placed[id_] = data
+    return tuple(placed)
+
+
+def piece_bytes(piece: Piece) -> bytes:
+    if isinstance(piece, bytes):
+        return bytes(piece)
+    if not isinstance(piece, str):
+        raise TypeError(f"a piece must be str or bytes, not {type(piece).__name__}: {piece!r:.60}")
+    try:
+        return piece.encode()
+    except UnicodeEncodeError:
+        raise ValueError(
+            f"the piece {brief(piece)} has a lone surrogate; give it as bytes"
+        ) from None
+
+
+def as_text(piece: bytes) -> str | None:
+    """None where the piece is not valid UTF-8."""
+    try:
+        return piece.decode()
+    except UnicodeDecodeError:
+        return None
+
+
+def brief(piece: Piece) -> str:
+    """A piece as messages show it."""
+    shown = as_text(piece) or piece if isinstance(piece, bytes) else piece
+    return repr(shown) if len(shown) <= 40 else f"{shown[:40]!r}..."
+
+
+def checked_id(id_: int, owner: str) -> int:
+    if isinstance(id_, bool) or not hasattr(id_, "__index__"):
+        raise TypeError(f"the id of {owner} must be an integer, not {id_!r:.60}")
+    if not 0 <= id_ <= MAX_ID:
+        raise ValueError(f"{owner} has the id {id_}; ids run from 0 to {MAX_ID:,}")
+    return operator.index(id_)
+
+
+def _check_size(piece: bytes | None, id_: int) -> None:
+    if piece == b"":
+        raise ValueError(f"the piece with the id {id_} is empty")
+    if piece and len(piece) > MAX_PIECE_BYTES:
+        raise ValueError(
+            f"the piece {brief(piece)} (id {id_}) is {len(piece):,} bytes long; "
+            f"the limit is {MAX_PIECE_BYTES:,}"
+        )
