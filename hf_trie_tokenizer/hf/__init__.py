@@ -1,0 +1,1 @@
+"""The only code that knows transformers. Importing this package does not import it."""

@@ -1,0 +1,307 @@
+"""The half of `TrieTokenizer` that turns text into model inputs, and ids back into text."""
+
+import numbers
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+from transformers import BatchEncoding, PreTrainedTokenizer
+from transformers.tokenization_utils_base import TruncationStrategy
+from transformers.utils import PaddingStrategy, TensorType
+from transformers.utils.chat_template_utils import encode_marked_chat
+
+from ..config import templates
+from ..plan import Recognize
+from ..tokenizer import Tokenizer
+from .encodings import LazyEncodings
+from .inputs import read_inputs
+from .layout import Padding, Request
+from .outputs import make_columns
+from .padding import as_list_columns, pad_columns, pad_row
+from .truncation import Truncation
+
+
+class TrieCalls(PreTrainedTokenizer):  # type: ignore[misc, valid-type]
+    """Replaces each path on which the base class loops over tokens. Every call reads `_core` once."""
+
+    _core: Tokenizer
+    trim_offsets: bool | None
+
+    def _encode_plus(
+        self,
+        text: Any,
+        text_pair: Any = None,
+        add_special_tokens: bool = True,
+        padding_strategy: PaddingStrategy = PaddingStrategy.DO_NOT_PAD,
+        truncation_strategy: TruncationStrategy = TruncationStrategy.DO_NOT_TRUNCATE,
+        max_length: int | None = None,
+        stride: int = 0,
+        is_split_into_words: bool = False,
+        pad_to_multiple_of: int | None = None,
+        padding_side: str | None = None,
+        return_tensors: str | TensorType | None = None,
+        return_token_type_ids: bool | None = None,
+        return_attention_mask: bool | None = None,
+        return_overflowing_tokens: bool = False,
+        return_special_tokens_mask: bool = False,
+        return_offsets_mapping: bool = False,
+        return_length: bool = False,
+        verbose: bool = True,
+        split_special_tokens: bool | None = None,
+        sanitize_control_tokens: bool | None = False,
+        max_target_length: int | None = None,  # `__call__` has used it already.
+        **unknown: Any,
+    ) -> BatchEncoding[Any]:
+        core, inputs = self._core, read_inputs(text, text_pair, is_split_into_words)
+        if unknown:
+            warnings.warn(
+                f"TrieTokenizer does not know, and ignores: {', '.join(unknown)}", stacklevel=3
+            )
+        if split_special_tokens is None:
+            split_special_tokens = self.split_special_tokens
+        truncation = None
+        if truncation_strategy != TruncationStrategy.DO_NOT_TRUNCATE and max_length is not None:
+            side = _checked_side(self.truncation_side, "truncation_side")
+            truncation = Truncation(truncation_strategy.value, min(max_length, 2**62), stride, side)
+        request = Request(
+            core,
+            inputs,
+            Recognize.ORDINARY if split_special_tokens else Recognize.ALL,
+            add_special_tokens,
+            truncation,
+            self._padding(core, padding_strategy, max_length, pad_to_multiple_of, padding_side),
+            core.config.mask is not None if self.trim_offsets is None else self.trim_offsets,
+        )
+        wanted = {
+            "input_ids": True,
+            "token_type_ids": self._returns("token_type_ids", return_token_type_ids),
+            "attention_mask": self._returns("attention_mask", return_attention_mask),
+            "special_tokens_mask": return_special_tokens_mask,
+            "offset_mapping": return_offsets_mapping,
+        }
+        names = [name for name, is_wanted in wanted.items() if is_wanted]
+        tensors = TensorType(return_tensors).value if return_tensors else None
+        if sanitize_control_tokens:
+            if return_offsets_mapping or return_overflowing_tokens:
+                raise ValueError(
+                    "sanitize_control_tokens cannot give offsets or overflowing tokens"
+                )
+            columns, lengths = self._sanitized_columns(request, names, tensors)
+            encodings = None
+        else:
+            columns, lengths = make_columns(
+                request, names, overflow=return_overflowing_tokens, tensors=tensors
+            )
+            encodings = LazyEncodings(request, len(lengths), return_overflowing_tokens)
+        if lengths:
+            self._eventual_warn_about_too_long_sequence(range(max(lengths)), max_length, verbose)
+        if not (inputs.is_batched or tensors or return_overflowing_tokens):
+            columns = {name: rows[0] for name, rows in columns.items()}
+        if return_length:
+            columns["length"] = lengths
+        is_pair = inputs.seconds is not None and inputs.seconds[0] is not None
+        return BatchEncoding(columns, encodings, tensors, n_sequences=1 + is_pair)  # type: ignore[arg-type]
+
+    def _returns(self, name: str, asked: bool | None) -> bool:
+        return name in self.model_input_names if asked is None else asked
+
+    def _padding(
+        self,
+        core: Tokenizer,
+        strategy: PaddingStrategy,
+        length: int | None,
+        multiple: int | None,
+        side: str | None,
+    ) -> Padding | None:
+        if strategy == PaddingStrategy.DO_NOT_PAD:
+            return None
+        pad_id = self._find_id(core, self.pad_token)
+        if pad_id is None:
+            raise ValueError(
+                f"the padding token {self.pad_token!r} is not in the vocabulary; add it with add_special_tokens"
+            )
+        length = length if strategy == PaddingStrategy.MAX_LENGTH else None
+        side = _checked_side(side or self.padding_side, "padding_side")
+        return Padding(length, multiple, side, pad_id, self.pad_token_type_id)
+
+    @staticmethod
+    def _find_id(core: Tokenizer, token: str | None) -> int | None:
+        """Added tokens first: they are found without building the table of all names."""
+        if token is None:
+            return None
+        id_ = core._engine.added_ids.get(token)
+        return core._names.ids.get(token) if id_ is None else id_
+
+    def _sanitized_columns(
+        self, request: Request, names: list[str], tensors: str | None
+    ) -> tuple[dict[str, Any], list[int]]:
+        """For chats in which transformers has marked the control tokens that users typed."""
+        if (
+            request.inputs.seconds
+            or request.inputs.are_words
+            or len(request.template(pair=False)) > 1
+        ):
+            raise ValueError(
+                "sanitize_control_tokens is for single chats, with add_special_tokens=False"
+            )
+        rows = [encode_marked_chat(self, chat) for chat in request.inputs.firsts]  # type: ignore[arg-type]
+        if cut := request.truncation:
+            room = cut.budget(0)
+            rows = [
+                row[max(0, len(row) - room) :] if cut.side == "left" else row[:room] for row in rows
+            ]
+        columns = {
+            name: [[int(name == "attention_mask")] * len(row) for row in rows] for name in names
+        }
+        columns["input_ids"] = rows
+        if request.padding and rows:
+            columns = pad_columns(columns, request.padding, tensors)
+        return columns, list(map(len, columns["input_ids"]))
+
+    def _encode_without_added_tokens(self, text: str) -> list[int]:
+        return self._core._engine.encoder.lists((text,), Recognize.NONE, 1, None)[0]
+
+    def tokenize(
+        self, text: Any, pair: Any = None, add_special_tokens: bool = False, **kwargs: Any
+    ) -> list[str]:
+        """The names of the tokens of one text. The core calls this `encode`."""
+        options = {"return_attention_mask": False, "verbose": False} | kwargs
+        encoded = self(text, pair, add_special_tokens=add_special_tokens, **options)
+        ids, names = encoded["input_ids"], encoded.encodings._request.core._names.names
+        return [names[id_] for id_ in (ids[0] if ids and isinstance(ids[0], list) else ids)]
+
+    def pad(
+        self,
+        encoded_inputs: Any,
+        padding: bool | str | PaddingStrategy = True,
+        max_length: int | None = None,
+        pad_to_multiple_of: int | None = None,
+        padding_side: str | None = None,
+        return_attention_mask: bool | None = None,
+        return_tensors: str | TensorType | None = None,
+        verbose: bool = True,
+    ) -> Any:
+        """As in the base class, but faster on lists, and offsets are padded too."""
+        columns = (
+            as_list_columns(encoded_inputs) if self.model_input_names[0] == "input_ids" else None
+        )
+        if columns is not None:
+            strategy, _, length, _ = self._get_padding_truncation_strategies(
+                padding=padding, max_length=max_length, verbose=verbose
+            )
+            if rule := self._padding(
+                self._core, strategy, length, pad_to_multiple_of, padding_side
+            ):
+                if "attention_mask" not in columns and self._returns(
+                    "attention_mask", return_attention_mask
+                ):
+                    columns["attention_mask"] = [[1] * len(row) for row in columns["input_ids"]]
+                tensors = TensorType(return_tensors).value if return_tensors else None
+                return BatchEncoding(pad_columns(columns, rule, tensors), tensor_type=tensors)
+        return super().pad(
+            *(encoded_inputs, padding, max_length, pad_to_multiple_of, padding_side),
+            *(return_attention_mask, return_tensors, verbose),
+        )
+
+    def _pad(self, encoded_inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        padded = super()._pad(encoded_inputs, *args, **kwargs)
+        if (offsets := padded.get("offset_mapping")) is not None:
+            missing = len(padded[self.model_input_names[0]]) - len(offsets)
+            padded["offset_mapping"] = pad_row(
+                offsets, (0, 0), missing, kwargs.get("padding_side") or self.padding_side
+            )
+        return padded
+
+    def decode(self, token_ids: Any, skip_special_tokens: bool = False, **kwargs: Any) -> Any:
+        """The text of ids, or a list of texts for rows of them. Skips unknown ids, such as -100."""
+        if isinstance(token_ids, Mapping):
+            token_ids = token_ids["input_ids"]
+        if _is_batch(token_ids):
+            return self.batch_decode(token_ids, skip_special_tokens, **kwargs)
+        return self._decode(token_ids, skip_special_tokens, **kwargs)
+
+    def batch_decode(
+        self,
+        sequences: Any,
+        skip_special_tokens: bool = False,
+        clean_up_tokenization_spaces: bool | None = None,
+        **kwargs: Any,
+    ) -> list[str]:
+        core, rows = (
+            self._core,
+            sequences if _is_batch(sequences) or len(sequences) == 0 else [sequences],
+        )
+        if hasattr(rows, "detach"):
+            rows = rows.detach().cpu().numpy()
+        return [
+            self._decode(row, skip_special_tokens, clean_up_tokenization_spaces, core=core)
+            for row in rows
+        ]
+
+    def _decode(
+        self,
+        token_ids: Any,
+        skip_special_tokens: bool = False,
+        clean_up_tokenization_spaces: bool | None = None,
+        core: Tokenizer | None = None,
+        **kwargs: Any,
+    ) -> str:
+        if isinstance(token_ids, numbers.Integral) or getattr(token_ids, "ndim", 1) == 0:
+            token_ids = [token_ids]
+        engine = (self._core if core is None else core)._engine
+        data = engine.decode(token_ids, skip_unknown=True, skip_special=bool(skip_special_tokens))
+        text = data.decode("utf-8", "replace")
+        if clean_up_tokenization_spaces is None:
+            clean_up_tokenization_spaces = self.clean_up_tokenization_spaces
+        return self.clean_up_tokenization(text) if clean_up_tokenization_spaces else text
+
+    def num_special_tokens_to_add(self, pair: bool = False) -> int:
+        return len(templates(self._core.config)[bool(pair)]) - 1 - bool(pair)
+
+    def _fill_template(
+        self, first: list[int], second: list[int] | None
+    ) -> list[tuple[int, int, int]]:
+        """Each id, with its token type and whether the template added it."""
+        core = self._core
+        texts = {"$A": first, "$B": second or []}
+        return [
+            (id_, token_type, int(text not in texts))
+            for text, token_type in templates(core.config)[second is not None]
+            for id_ in (texts[text] if text in texts else [core._engine.added_ids[text]])
+        ]
+
+    def build_inputs_with_special_tokens(
+        self, token_ids_0: list[int], token_ids_1: list[int] | None = None
+    ) -> list[int]:
+        return [id_ for id_, _, _ in self._fill_template(token_ids_0, token_ids_1)]
+
+    def create_token_type_ids_from_sequences(
+        self, token_ids_0: list[int], token_ids_1: list[int] | None = None
+    ) -> list[int]:
+        return [token_type for _, token_type, _ in self._fill_template(token_ids_0, token_ids_1)]
+
+    def get_special_tokens_mask(
+        self,
+        token_ids_0: list[int],
+        token_ids_1: list[int] | None = None,
+        already_has_special_tokens: bool = False,
+    ) -> list[int]:
+        if already_has_special_tokens:
+            return super().get_special_tokens_mask(token_ids_0, token_ids_1, True)  # type: ignore[no-any-return]
+        return [is_added for _, _, is_added in self._fill_template(token_ids_0, token_ids_1)]
+
+
+def _checked_side(side: str, name: str) -> str:
+    if side not in ("left", "right"):
+        raise ValueError(f'{name} must be "left" or "right", not {side!r}')
+    return side
+
+
+def _is_batch(ids: Any) -> bool:
+    if isinstance(ids, (list, tuple)):
+        return len(ids) > 0 and (
+            isinstance(ids[0], (list, tuple)) or getattr(ids[0], "ndim", 0) > 0
+        )
+    return getattr(ids, "ndim", 0) > 1 or (
+        getattr(ids, "dtype", None) == "O" and _is_batch(list(ids))
+    )

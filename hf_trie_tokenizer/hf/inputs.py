@@ -1,0 +1,73 @@
+"""The many shapes in which a call can give its texts."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+# A text, or its words.
+Input = str | tuple[str, ...]
+
+
+class Inputs(NamedTuple):
+    firsts: tuple[Input, ...]
+    seconds: tuple[Input | None, ...] | None  # None where no sample is a pair.
+    is_batched: bool
+    are_words: bool
+
+
+def read_inputs(text: Any, text_pair: Any, are_words: bool) -> Inputs:
+    if isinstance(text, str) and text_pair is None and not are_words:
+        return Inputs((text,), None, False, False)
+    text, text_pair = _as_list(text), _as_list(text_pair)
+    is_batched = _is_list(text) and (not are_words or (len(text) > 0 and _is_list(text[0])))
+    if not is_batched:
+        text, text_pair = [text], [text_pair] if text_pair else None
+    elif text_pair is None:
+        if not are_words and set(map(type, text)) <= {str}:
+            return Inputs(tuple(text), None, True, False)
+        pairs = [item if _is_pair(item, are_words) else (item, None) for item in text]
+        text, text_pair = [first for first, _ in pairs], [second for _, second in pairs]
+    elif not _is_list(text_pair):
+        raise TypeError("for a batch of texts, text_pair must be a list of the same length")
+    elif len(text) != len(text_pair):
+        raise ValueError(f"text has {len(text)} items, but text_pair has {len(text_pair)}")
+    firsts = tuple(_checked(item, i, are_words) for i, item in enumerate(text))
+    seconds = tuple(
+        None if item is None else _checked(item, i, are_words)
+        for i, item in enumerate(text_pair or ())
+    )
+    return Inputs(
+        firsts, None if seconds.count(None) == len(seconds) else seconds, is_batched, are_words
+    )
+
+
+def _as_list(value: Any) -> Any:
+    """Also a column of `datasets`, NumPy or pandas."""
+    if isinstance(value, str | bytes | list | tuple):
+        return value
+    if isinstance(value, np.ndarray) or hasattr(value, "tolist"):
+        return value.tolist()
+    return list(value) if isinstance(value, Sequence) else value
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, (list, tuple))
+
+
+def _is_pair(item: Any, are_words: bool) -> bool:
+    return _is_list(item) and len(item) == 2 and (not are_words or _is_list(item[0]))
+
+
+def _checked(item: Any, index: int, are_words: bool) -> Input:
+    if not are_words and isinstance(item, str):
+        return item
+    if are_words and _is_list(item) and all(isinstance(word, str) for word in item):
+        return tuple(item)
+    expected = "a list of str" if are_words else "a str, or a pair of them"
+    hint = (
+        "; for lists of words, pass is_split_into_words=True"
+        if _is_list(item) and not are_words
+        else ""
+    )
+    raise ValueError(f"text input {index} must be {expected}, not {item!r:.60}{hint}")

@@ -1,0 +1,113 @@
+"""The tokens of each text of a call, with their offsets and words where those are wanted."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..config import SentencePieceNormalization, word_rule
+from ..engine import Engine
+from ..threads import thread_count
+from ..unicode import whitespace
+from .inputs import Input
+
+Ints = NDArray[Any]
+
+
+class Sequences(NamedTuple):
+    ids: Ints
+    bounds: Ints
+    offsets: Ints | None = None
+    words: Ints | None = None
+
+
+def encode_sequences(
+    engine: Engine,
+    inputs: Sequence[Input],
+    *,
+    are_words: bool,
+    recognize: int,
+    limit: int | None,
+    want_offsets: bool,
+    trim_offsets: bool,
+    want_words: bool,
+) -> Sequences:
+    texts: list[Any] = list(inputs)
+    if are_words:
+        # Words are read as if joined by single spaces, unless the tokenizer marks each by itself.
+        space = "" if engine.config.add_prefix_space or engine.wordpiece else " "
+        word_numbers = np.array([i for words in inputs for i in range(len(words))], np.int64)
+        texts = [space + word if i else word for words in inputs for i, word in enumerate(words)]
+    ids, bounds, offsets = engine.encoder.arrays(
+        tuple(texts), recognize, thread_count(), limit, want_offsets or want_words
+    )
+    counts, words = np.diff(bounds), None
+    if want_words and offsets is not None:
+        if are_words:
+            words = np.repeat(word_numbers, counts)
+        elif engine.wordpiece:
+            words = _wordpiece_words(engine, ids, bounds)
+        else:
+            words = _whitespace_words(texts, offsets, counts)
+    if offsets is not None and trim_offsets:
+        # A character map can make a space of any whitespace.
+        is_mapped = isinstance(engine.config.normalization, SentencePieceNormalization)
+        offsets = _trimmed(texts, offsets, counts, whitespace() if is_mapped else " ")
+    if are_words:
+        if offsets is not None and space:
+            offsets = np.maximum(offsets - np.repeat(word_numbers > 0, counts)[:, None], 0)
+        bounds = bounds[[0, *itertools.accumulate(map(len, inputs))]]
+    return Sequences(ids, bounds, offsets, words)
+
+
+def _find(texts: list[str], characters: str) -> tuple[Ints, Ints]:
+    """Which places hold one of `characters`, and where each text starts. A space precedes each."""
+    codes = np.frombuffer(" ".join(["", *texts, ""]).encode("utf-32-le", "surrogatepass"), "<u4")
+    table = np.zeros(ord(max(characters)) + 2, bool)
+    table[list(map(ord, characters))] = True
+    starts = np.cumsum([1, *(len(text) + 1 for text in texts)])
+    return table.take(codes, mode="clip"), starts
+
+
+def _whitespace_words(texts: list[str], offsets: Ints, counts: Ints) -> Ints:
+    """A token belongs to the first word that ends after its start, or else to the last word."""
+    is_space, starts = _find(texts, whitespace())
+    words_ended = np.concatenate([[0], np.cumsum(~is_space[:-1] & is_space[1:])])
+    words_before = words_ended[starts - 1]
+    words = words_ended[offsets[:, 0] + np.repeat(starts[:-1], counts)] - np.repeat(
+        words_before[:-1], counts
+    )
+    return np.clip(words, 0, np.repeat(np.maximum(np.diff(words_before) - 1, 0), counts))
+
+
+def _wordpiece_words(engine: Engine, ids: Ints, bounds: Ints) -> Ints:
+    rule, vocabulary = word_rule(engine.config), engine.vocabulary
+    prefix = rule.prefix.encode() if rule else b""
+
+    def starts_word(id_: int) -> bool:
+        piece = vocabulary.pieces[id_] or prefix
+        return id_ in vocabulary.added or piece == prefix or not piece.startswith(prefix)
+
+    distinct, places = np.unique(ids, return_inverse=True)
+    started = np.cumsum(np.array([starts_word(id_) for id_ in distinct.tolist()], bool)[places])
+    words: Ints = started - started[np.repeat(bounds[:-1], np.diff(bounds))]
+    return words
+
+
+def _trimmed(texts: list[str], offsets: Ints, counts: Ints, spaces: str) -> Ints:
+    """Without the spaces at each token's two ends. A token of spaces alone is empty, at its end."""
+    is_space, starts = _find(texts, spaces)
+    shift = np.repeat(starts[:-1], counts)
+    begin, end = offsets[:, 0] + shift, offsets[:, 1] + shift
+    # Each round moves only the tokens that still have a space to lose.
+    for edge, step, inside in ((begin, 1, 0), (end, -1, -1)):
+        moving = np.flatnonzero((begin < end) & is_space[edge + inside])
+        for _ in range(16):
+            edge[moving] += step
+            moving = moving[(begin[moving] < end[moving]) & is_space[edge[moving] + inside]]
+        for token in moving.tolist():
+            others = ~is_space[begin[token] : end[token]][::step]
+            edge[token] += step * (others.argmax() if others.any() else len(others))
+    return np.stack([begin - shift, end - shift], axis=1)

@@ -1,0 +1,59 @@
+"""The options of a `TrieTokenizer` that are not the core's policies, as JSON."""
+
+import json
+from typing import Any
+
+from transformers.tokenization_utils_base import VERY_LARGE_INTEGER
+
+from ..config import ROLES
+
+_ATTRIBUTES = {
+    "model_max_length": VERY_LARGE_INTEGER,
+    "padding_side": "right",
+    "truncation_side": "right",
+    "model_input_names": None,
+    "clean_up_tokenization_spaces": False,
+    "split_special_tokens": False,
+    "chat_template": None,
+    "response_template": None,
+    "chat_control_tokens": None,
+    "sanitize_control_tokens": False,
+    "trim_offsets": None,
+}
+# Options that describe one act of loading, or that are saved under another name.
+_NOT_SAVED = {
+    *("name_or_path", "is_local", "local_files_only", "tokenizer_file", "files_loaded", "backend"),
+    *("device_map", "max_len", "model_specific_special_tokens", "extra_special_tokens"),
+}
+
+
+def current(tokenizer: Any) -> dict[str, Any]:
+    """Also the options that the constructor was given and did not use, as the base class keeps."""
+    config = tokenizer.core.config
+    saved = {
+        name: value
+        for name, value in tokenizer.init_kwargs.items()
+        if name not in {*_NOT_SAVED, *_ATTRIBUTES, *tokenizer.SPECIAL_TOKENS_ATTRIBUTES}
+        and _is_json(value)
+    }
+    for name, default in _ATTRIBUTES.items():
+        if (value := getattr(tokenizer, name)) != default:
+            saved[name] = value
+    if isinstance(listed := saved.get("chat_template"), list | tuple):
+        saved["chat_template"] = {entry["name"]: entry["template"] for entry in listed}
+    in_core = {f"{role}_token": getattr(config, role) for role in ROLES}
+    for name in tokenizer.SPECIAL_TOKENS_ATTRIBUTES:
+        if (text := getattr(tokenizer, name)) != in_core.get(name):
+            saved[name] = text
+    saved["extra_special_tokens"] = tokenizer.extra_special_tokens
+    if tokenizer._processor_class:
+        saved["processor_class"] = tokenizer._processor_class
+    return saved
+
+
+def _is_json(value: object) -> bool:
+    try:
+        json.dumps(value)
+    except (TypeError, ValueError):
+        return False
+    return True

@@ -1,0 +1,338 @@
+"""`TrieTokenizer`: its vocabulary, its special tokens, and saving. `calls.py` has the rest."""
+
+import dataclasses
+import itertools
+import numbers
+import os
+import threading
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import tokenizers
+from transformers import PreTrainedConfig, PreTrainedTokenizerBase
+
+from .. import storage
+from ..config import ROLES, templates
+from ..definition import Definition
+from ..files import write_atomically
+from ..folder import tokenizer_options, write_folder
+from ..streaming import utf8
+from ..tokenizer import Tokenizer, load
+from ..vocabulary import AddedToken
+from . import export, settings
+from .calls import TrieCalls
+from .registration import register_with_auto_tokenizer
+
+# Changes read the core and then rebind it. Not on the instance, which must pickle.
+_CHANGE_LOCK = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_CHANGE_LOCK.acquire,
+        after_in_parent=_CHANGE_LOCK.release,
+        after_in_child=_CHANGE_LOCK.release,
+    )
+
+_ROLE_ATTRIBUTES = frozenset(
+    f"{role}_token{ending}" for role in ROLES for ending in ("", "_id", "_ids")
+)
+_POLICY_OPTIONS = {"add_prefix_space": "add_prefix_space", "do_lower_case": "lowercase"}
+
+
+class TrieTokenizerConfig(PreTrainedConfig):
+    """No model has this config. `AutoTokenizer.register` needs one to file our class under."""
+
+    model_type = "hf_trie_tokenizer"
+
+
+class TrieTokenizer(TrieCalls):
+    """A Hugging Face tokenizer that delegates to a `Tokenizer`, its `core`."""
+
+    # Under the usual key, transformers would pass any tokenizer.model that lies in the folder.
+    vocab_files_names: ClassVar[dict[str, str]] = {"trie_file": storage.FILE_NAME}
+
+    def __init__(
+        self, vocab_file: str | None = None, *, core: Tokenizer | None = None, **options: Any
+    ) -> None:
+        """Use `from_core` or `from_pretrained`."""
+        path = options.pop("trie_file", None) or vocab_file
+        if core is None and path is None:
+            raise ValueError(
+                f"{options.get('name_or_path') or 'this folder'} has no {storage.FILE_NAME}. To import "
+                "another kind of tokenizer, use TrieTokenizer.from_core(convert(source))."
+            )
+        core = load(path or "") if core is None else core
+        policies = {
+            _POLICY_OPTIONS[key]: options.pop(key) for key in _POLICY_OPTIONS if key in options
+        }
+        if (definition := core._definition.reconfigured(**policies)) is not core._definition:
+            core = Tokenizer(definition)
+        # A saved tokenizer_config.json has every setting, and what it leaves out is unset.
+        if options.pop("auto_map", None) is None:
+            options = tokenizer_options(core._definition) | options
+        ends = {
+            name: options.pop(name)
+            for name in ("add_bos_token", "add_eos_token")
+            if name in options
+        }
+        listed = options.pop("added_tokens_decoder", {})
+        object.__setattr__(self, "_core", core)
+        self.trim_offsets = options.pop("trim_offsets", None)
+        # Skips `PreTrainedTokenizer`'s own set-up, which keeps a second table of added tokens.
+        PreTrainedTokenizerBase.__init__(self, **options)
+        self._adopt_listed_tokens(listed)
+        for name, value in ends.items():
+            if value is not None:
+                setattr(self, name, value)
+
+    @classmethod
+    def from_core(cls, core: Tokenizer, **options: Any) -> Self:
+        """`options` are those of any Hugging Face tokenizer, such as `model_max_length`."""
+        return cls(core=_checked_core(core), **options)
+
+    @property
+    def core(self) -> Tokenizer:
+        """Assign to swap it. A call that is under way finishes with the core that it started on."""
+        return self._core
+
+    @core.setter
+    def core(self, core: Tokenizer) -> None:
+        with _CHANGE_LOCK:
+            old, self._core = self._core, _checked_core(core)
+            tokens = self._special_tokens_map
+            for role in ROLES:
+                text = getattr(core.config, role)
+                if text and (text != getattr(old.config, role) or tokens[f"{role}_token"] is None):
+                    tokens[f"{role}_token"] = text
+            # A token that the new core lacks would have no id.
+            for name, token in tokens.items():
+                if token is not None and self._find_id(core, str(token)) is None:
+                    tokens[name] = None
+            self._extra_special_tokens: list[Any] = [
+                token
+                for token in self._extra_special_tokens
+                if str(token) in core._engine.added_ids
+            ]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name in _ROLE_ATTRIBUTES:
+            self._grow([])
+
+    def _add_tokens(self, new_tokens: Iterable[Any], special_tokens: bool = False) -> int:
+        return self._grow(
+            [self._to_core_token(token, special_tokens) for token in new_tokens if str(token)]
+        )
+
+    def _grow(self, tokens: list[AddedToken]) -> int:
+        """Returns how many ids are new. Also tells the core which token has which role."""
+        with _CHANGE_LOCK:
+            old = self._core._definition
+            is_known = set(old.vocabulary.added.values()).issuperset(tokens)
+            vocabulary = old.vocabulary if is_known else old.vocabulary.with_tokens(tokens)
+            special = {token.text for token in vocabulary.added.values() if token.special}
+            roles = {role: getattr(self, f"{role}_token") for role in ROLES}
+            roles = {role: text if text in special else None for role, text in roles.items()}
+            if old.config.fallback == "unk":
+                del roles["unk"]  # Like a stock model's, it stays whatever the attribute says.
+            self._core = self._core._derive(old.changed(vocabulary, **roles))
+            return len(vocabulary) - len(old.vocabulary)
+
+    def _to_core_token(self, token: Any, special: bool) -> AddedToken:
+        if isinstance(token, tokenizers.AddedToken):
+            flags = (token.single_word, token.lstrip, token.rstrip, token.normalized)
+            return AddedToken(token.content, token.special or special, *flags)
+        if not isinstance(token, str):
+            raise TypeError(f"a token must be a str or an AddedToken, not {token!r:.60}")
+        engine = self._core._engine
+        if token in engine.added_ids:
+            known = engine.vocabulary.added[engine.added_ids[token]]
+            return dataclasses.replace(known, special=known.special or special)
+        return AddedToken(token, special=special, normalized=not special)
+
+    def _adopt_listed_tokens(self, listed: Mapping[int, Any]) -> None:
+        """The vocabulary file decides. tokenizer_config.json may add tokens, but not move any."""
+        known = self._core._engine.added_ids
+        tokens = [
+            self._to_core_token(token, False)
+            for _, token in sorted(listed.items())
+            if str(token) not in known
+        ]
+        for token in filter(
+            None, [*self._special_tokens_map.values(), *self._extra_special_tokens]
+        ):
+            tokens.append(self._to_core_token(str(token) if str(token) in known else token, True))
+        self._grow(tokens)
+        for id_, token in listed.items():
+            if self._core._engine.added_ids.get(str(token)) != int(id_):
+                raise ValueError(
+                    f"added_tokens_decoder gives {str(token)!r} the id {id_}, but {storage.FILE_NAME} "
+                    "does not. Ids never move: undo the edit, and use add_tokens."
+                )
+
+    def __len__(self) -> int:
+        return len(self._core)
+
+    @property
+    def vocab_size(self) -> int:
+        """Every id but those that `add_tokens` appended. Size embeddings with `len`."""
+        definition = self._core._definition
+        size = len(definition.vocabulary)
+        first_size = definition.ancestors[0].size if definition.ancestors else size
+        while size > first_size and definition.vocabulary.pieces[size - 1] is None:
+            size -= 1
+        return size
+
+    def get_vocab(self) -> dict[str, int]:
+        return {name: id_ for id_, name in enumerate(self._core._names.names) if name is not None}
+
+    vocab = property(get_vocab)
+
+    def get_added_vocab(self) -> dict[str, int]:
+        return dict(sorted(self._core._engine.added_ids.items(), key=lambda item: item[1]))
+
+    added_tokens_encoder = property(get_added_vocab)
+
+    @property
+    def added_tokens_decoder(self) -> dict[int, tokenizers.AddedToken]:
+        added = sorted(self._core._definition.vocabulary.added.items())
+        flags = ("special", "single_word", "lstrip", "rstrip", "normalized")
+        return {
+            id_: tokenizers.AddedToken(token.text, **{flag: getattr(token, flag) for flag in flags})
+            for id_, token in added
+        }
+
+    def _convert_token_to_id_with_added_voc(self, token: str | None) -> int | None:
+        core = self._core
+        id_ = self._find_id(core, token)
+        return self._find_id(core, self.unk_token) if id_ is None and token is not None else id_
+
+    _convert_token_to_id = _convert_token_to_id_with_added_voc
+
+    def convert_ids_to_tokens(self, ids: Any, skip_special_tokens: bool = False) -> Any:
+        """None for an id that is not in the vocabulary."""
+        if isinstance(ids, numbers.Integral) or getattr(ids, "ndim", 1) == 0:
+            return self.convert_ids_to_tokens([ids])[0]
+        core = self._core
+        names, added = core._names.names, core._definition.vocabulary.added
+        return [
+            names[id_] if 0 <= id_ < len(names) else None
+            for id_ in map(int, ids.tolist() if hasattr(ids, "tolist") else ids)
+            if not (skip_special_tokens and id_ in added and added[id_].special)
+        ]
+
+    _convert_id_to_token = convert_ids_to_tokens
+
+    def convert_tokens_to_string(self, tokens: Iterable[str]) -> str:
+        """A string that names no token is taken as text, since pipelines pass decoded words back."""
+        core, parts = self._core, list[bytes]()
+        ids = core._names.ids
+        for are_names, run in itertools.groupby(filter(None, tokens), ids.__contains__):
+            if are_names:
+                parts.append(
+                    core._engine.decode([ids[name] for name in run], starts_text=not parts)
+                )
+            elif core._engine.wordpiece:
+                parts.append(b" " * bool(parts) + utf8(" ".join(run)))
+            else:
+                parts.append(utf8("".join(run)))
+        return b"".join(parts).decode("utf-8", "replace")
+
+    @property
+    def add_prefix_space(self) -> bool:
+        return self._core.config.add_prefix_space
+
+    @property
+    def do_lower_case(self) -> bool:
+        return self._core.config.lowercase
+
+    @property
+    def add_bos_token(self) -> bool:
+        return bool(templates(self._core.config)[0][0][0] == self.bos_token)
+
+    @add_bos_token.setter
+    def add_bos_token(self, wanted: bool) -> None:
+        self._set_template_end("bos_token", wanted, 0)
+
+    @property
+    def add_eos_token(self) -> bool:
+        return bool(templates(self._core.config)[0][-1][0] == self.eos_token)
+
+    @add_eos_token.setter
+    def add_eos_token(self, wanted: bool) -> None:
+        self._set_template_end("eos_token", wanted, -1)
+
+    def _set_template_end(self, role: str, wanted: bool, end: int) -> None:
+        with _CHANGE_LOCK:
+            token, items = getattr(self, role), list(templates(self._core.config)[0])
+            if wanted and token is None:
+                raise ValueError(f"add_{role}=True needs a {role}")
+            if bool(wanted) == (items[end][0] == token):
+                return
+            if wanted:
+                self._add_tokens([token], special_tokens=True)
+                items.insert(len(items) if end else 0, (token, 0))
+            else:
+                del items[end]
+            old = self._core._definition
+            self._core = self._core._derive(
+                old.changed(old.vocabulary, template=items, pair_template=None)
+            )
+
+    @property
+    def is_fast(self) -> bool:
+        return True
+
+    @property
+    def backend_tokenizer(self) -> tokenizers.Tokenizer:
+        """A stock twin of the core, for the parts of transformers that need one. Changing it does nothing."""
+        return export.stock_twin(self._core)
+
+    _tokenizer = backend_tokenizer
+
+    @classmethod
+    def register_for_auto_class(cls, auto_class: Any = "AutoTokenizer") -> None:
+        """Does nothing: the base class would go on to copy our source into every checkpoint."""
+
+    def save_pretrained(
+        self,
+        save_directory: str | os.PathLike[str],
+        legacy_format: bool | None = None,
+        filename_prefix: str | None = None,
+        push_to_hub: bool = False,
+        **kwargs: Any,
+    ) -> tuple[str, ...]:
+        """Write a folder for `AutoTokenizer` and `load`, with a stock tokenizer.json where one is exact."""
+        folder, definition = Path(save_directory), self._definition_to_save()
+        try:
+            stock = export.tokenizer_json(definition)
+        except export.NotExportableError as reason:
+            stock = None
+            warnings.warn(f"saved without a stock tokenizer.json, because {reason}", stacklevel=2)
+        files = write_folder(
+            folder, definition, stock, f"{filename_prefix}-" if filename_prefix else ""
+        )
+        if push_to_hub:
+            kwargs.pop("save_jinja_files", None)
+            self.push_to_hub(kwargs.pop("repo_id", folder.name), **kwargs)
+        return tuple(map(str, files))
+
+    def save_vocabulary(
+        self, save_directory: str, filename_prefix: str | None = None
+    ) -> tuple[str]:
+        path = Path(save_directory, "-".join(filter(None, [filename_prefix, storage.FILE_NAME])))
+        write_atomically(path, storage.dumps(self._definition_to_save()))
+        return (str(path),)
+
+    def _definition_to_save(self) -> Definition:
+        return dataclasses.replace(self._core._definition, settings=settings.current(self))
+
+
+def _checked_core(core: Tokenizer) -> Tokenizer:
+    if not isinstance(core, Tokenizer):
+        raise TypeError(f"a core comes from build, convert or load; got {type(core).__name__}")
+    return core
+
+
+register_with_auto_tokenizer()
