@@ -1,0 +1,34 @@
+"""The `hf-trie` command."""
+
+import os
+import sys
+import warnings
+
+import typer
+
+from . import convert, decode, encode, extend, inspect
+from .output import tell
+
+app = typer.Typer(
+    help="Greedy longest-prefix tokenization on a trie.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _command in (convert.convert, encode.encode, decode.decode, extend.extend, inspect.inspect):
+    app.command()(_command)
+
+
+def main() -> None:
+    warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
+    try:
+        app(prog_name="hf-trie")
+    except BrokenPipeError:
+        # The reader has what it wanted. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except (ValueError, OSError) as error:
+        has_path = isinstance(error, OSError) and error.filename
+        tell(f"error: {error.filename}: {error.strerror}" if has_path else f"error: {error}")  # type: ignore[attr-defined]
+        sys.exit(1)

@@ -1,0 +1,53 @@
+"""Options and inputs that several commands share."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, BinaryIO
+
+import typer
+
+from .. import storage
+from ..folder import write_folder
+from ..hf.export import NotExportableError, tokenizer_json
+from ..tokenizer import Tokenizer, load
+from .output import tell
+
+TokenizerOption = Annotated[
+    str, typer.Option("--tokenizer", "-t", help="A saved folder, or any source that convert takes.")
+]
+OutOption = Annotated[Path, typer.Option("--out", "-o", help="The folder to save to.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+FilesOption = Annotated[
+    list[Path] | None,
+    typer.Option("--file", "-f", help="Read a file; - is standard input. Repeatable."),
+]
+
+
+def open_tokenizer(source: str) -> Tokenizer:
+    if (Path(source) / storage.FILE_NAME).exists():
+        return load(source)
+    from ..converters import convert
+
+    return convert(source)
+
+
+def save(tokenizer: Tokenizer, folder: Path) -> None:
+    stock = None
+    try:
+        stock = tokenizer_json(tokenizer._definition)
+    except NotExportableError as reason:
+        tell(f"note: no stock tokenizer.json is written, because {reason}")
+    write_folder(folder, tokenizer._definition, stock)
+
+
+def open_inputs(files: list[Path] | None) -> Iterator[tuple[str, BinaryIO]]:
+    """Each file with its name, or standard input where there is none."""
+    if not files and sys.stdin.isatty():
+        tell("reading standard input; end it with Ctrl-D")
+    for path in files or [Path("-")]:
+        if str(path) == "-":
+            yield "standard input", sys.stdin.buffer
+        else:
+            with path.open("rb") as file:
+                yield str(path), file

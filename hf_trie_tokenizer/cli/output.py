@@ -1,0 +1,54 @@
+"""Printing. Users' text stays text: no markup or escape sequence in it reaches the terminal."""
+
+import itertools
+import json
+import sys
+import unicodedata
+from collections.abc import Iterable, Mapping
+
+_BACKGROUNDS = ("light_sky_blue1", "navajo_white1", "dark_sea_green2", "thistle1", "light_yellow3")
+_REORDERING = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
+
+
+def visible(text: str, keep: str = "") -> str:
+    """With control characters spelled out, apart from those in `keep`."""
+    if text.isprintable():
+        return text
+    return "".join(
+        ascii(char)[1:-1]
+        if char not in keep and (unicodedata.category(char) in ("Cc", "Cs") or char in _REORDERING)
+        else char
+        for char in text
+    )
+
+
+def write(text: str) -> None:
+    """UTF-8 to a file or a pipe, whatever the locale."""
+    encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
+    sys.stdout.buffer.write(text.encode(encoding, "backslashreplace") + b"\n")
+
+
+def write_json(value: object) -> None:
+    write(json.dumps(value, ensure_ascii=sys.stdout.isatty()))
+
+
+def write_facts(facts: Mapping[str, object], remarks: Iterable[str] = ()) -> None:
+    width = max(map(len, facts)) + 2
+    for line in [*(f"{name:<{width}}{value}" for name, value in facts.items()), *remarks]:
+        write(visible(line))
+
+
+def write_pieces(pieces: Iterable[str]) -> None:
+    from rich.console import Console
+    from rich.text import Text
+
+    console, line = Console(soft_wrap=True), Text()
+    has_colour = console.color_system is not None and not console.no_color
+    for piece, background in zip(pieces, itertools.cycle(_BACKGROUNDS), strict=False):
+        line.append(visible(piece), f"black on {background}")
+        line.append("\n" if piece.endswith("\n") else "" if has_colour else "|")
+    console.print(line)
+
+
+def tell(message: str) -> None:
+    print(visible(message, keep="\n"), file=sys.stderr)

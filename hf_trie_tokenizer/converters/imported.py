@@ -1,0 +1,68 @@
+"""What a format's reader returns."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..definition import Definition
+from ..vocabulary import AddedToken, Vocabulary, brief, checked_id, piece_bytes
+
+SourceEncoder = Callable[[list[str]], list[list[int]]]
+
+
+@dataclass
+class Imported:
+    format: str
+    pieces: list[bytes | None]
+    added: dict[int, AddedToken] = field(default_factory=dict)
+    decode_only: set[int] = field(default_factory=set)
+    config: dict[str, Any] = field(default_factory=dict)  # `Config` fields.
+    settings: dict[str, Any] = field(default_factory=dict)  # Options for `TrieTokenizer`.
+    is_exact: bool = False  # The source is greedy itself, and all of its rules were carried over.
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    not_honoured: list[str] = field(default_factory=list)
+    # Loads the source's own algorithm, to compare with. Or else, why there is none.
+    load_encoder: Callable[[], SourceEncoder] | str = "the file holds no algorithm to compare with"
+    definition: Definition | None = None  # Where the source is a trie tokenizer already.
+
+    def cannot_honour(self, part: str) -> None:
+        self.not_honoured.append(part)
+        self.is_exact = False
+
+    def find(self, text: str) -> int | None:
+        for id_, token in self.added.items():
+            if token.text == text:
+                return id_
+        data = piece_bytes(text)
+        return len(self.pieces) - 1 - self.pieces[::-1].index(data) if data in self.pieces else None
+
+    def add_token(self, token: AddedToken, id_: int | None = None) -> None:
+        """At `id_`, or where the text is already, or else at the end."""
+        id_ = self.find(token.text) if id_ is None else id_
+        id_ = len(self.pieces) if id_ is None else id_
+        id_ = checked_id(id_, brief(token.text))
+        self.pieces += [None] * (id_ + 1 - len(self.pieces))
+        if id_ in self.added and self.added[id_].text != token.text:
+            raise ValueError(
+                f"{brief(self.added[id_].text)} and {brief(token.text)} both have the id {id_}"
+            )
+        if self.pieces[id_] != piece_bytes(token.text):
+            self.pieces[id_] = None
+        self.added[id_] = token
+
+    def mark_special(self, texts: Iterable[str]) -> None:
+        """Those of `texts` that the vocabulary has."""
+        for text in texts:
+            if (id_ := self.find(text)) is not None and id_ not in self.added:
+                self.add_token(AddedToken(text), id_)
+
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(tuple(self.pieces), dict(self.added), frozenset(self.decode_only))
+
+
+def stock_encoder(stock: Any) -> SourceEncoder:
+    """For a `tokenizers.Tokenizer`."""
+    stock.no_truncation()
+    stock.no_padding()
+    return lambda texts: [stock.encode(text, add_special_tokens=False).ids for text in texts]

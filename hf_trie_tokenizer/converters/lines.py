@@ -1,0 +1,83 @@
+"""What the formats with one entry a line have in common."""
+
+import collections
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from ..vocabulary import MAX_ID, Piece, brief, place_at_ids
+from .imported import Imported
+
+SCORED = re.compile(r"(.*)\t[-+]?(?:[0-9]+[.,]?[0-9]*(?:[eE][-+]?[0-9]+)?|inf|nan)", re.DOTALL)
+
+
+def split_lines(text: str) -> list[str]:
+    """Only at line feeds: pieces can hold U+0085, U+2028 and the like."""
+    separator = "\n" if "\n" in text else "\r"
+    if text.count(separator) > MAX_ID + 1:
+        raise ValueError(
+            f"it has more lines than the {MAX_ID + 1:,} ids that a vocabulary can have"
+        )
+    return [line.removesuffix("\r") for line in text.rstrip("\r\n").split(separator)]
+
+
+def place_lines(
+    path: Path, lines: list[str], parse: Callable[[str, int], tuple[Piece, int]]
+) -> list[bytes | None]:
+    """`parse` gets a line that is not blank, and its index. Any error is given the line's number."""
+    number = 0
+
+    def entries() -> Iterator[tuple[Piece, int]]:
+        nonlocal number
+        for number, line in enumerate(lines, 1):
+            if line:
+                yield parse(line, number - 1)
+
+    try:
+        return list(place_at_ids(entries()))
+    except ValueError as error:
+        raise ValueError(
+            f"{path}, line {number}: {error}. Correct the line, or copy or download the file again."
+        ) from None
+
+
+def read_one_piece_a_line(path: Path, text: str, format: str) -> Imported:
+    """A line's number is its id, so a blank line is a gap. A column of scores is left out."""
+    lines = split_lines(text)
+    scored = [SCORED.fullmatch(line) for line in lines]
+    has_scores = 2 * sum(map(bool, scored)) > sum(map(bool, lines))
+
+    def parse(line: str, index: int) -> tuple[Piece, int]:
+        if not has_scores:
+            return line, index
+        if (found := scored[index]) is None:
+            raise ValueError(f"other lines end in a tab and a score, but {brief(line)} does not")
+        return found[1], index
+
+    if has_scores:
+        lines = [
+            "" if found and not found[1] else line
+            for line, found in zip(lines, scored, strict=True)
+        ]
+    imported = Imported(format, place_lines(path, lines, parse))
+    places = collections.defaultdict(list)
+    for number, piece in enumerate(imported.pieces, 1):
+        places[piece].append(number)
+    if blank := places.pop(None, None):
+        imported.warnings.append(f"Blank lines ({_listed(blank)}) are gaps in the ids.")
+    repeated = [
+        f"{brief(piece or b'')} on lines {_listed(numbers)}"
+        for piece, numbers in places.items()
+        if len(numbers) > 1
+    ]
+    if repeated:
+        imported.warnings.append(
+            f"Of repeated pieces, all ids decode and the last is emitted: {_listed(repeated, '; ')}."
+        )
+    return imported
+
+
+def _listed(items: list[int] | list[str], separator: str = ", ") -> str:
+    return separator.join(map(str, items[:10])) + (
+        f" and {len(items) - 10:,} more" if len(items) > 10 else ""
+    )

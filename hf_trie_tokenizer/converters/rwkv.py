@@ -1,0 +1,35 @@
+"""RWKV World: each line has an id, a Python literal, and the piece's length in bytes."""
+
+import ast
+import re
+import warnings
+from pathlib import Path
+
+from ..vocabulary import Piece, piece_bytes
+from .imported import Imported
+from .lines import place_lines, split_lines
+
+# Exactly one quoted literal, so that nothing else ever reaches the parser.
+LINE = re.compile(
+    r"""([0-9]{1,18}) (b?(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")) ([0-9]{1,18})[ \t]*"""
+)
+
+
+def read(path: Path, text: str) -> Imported:
+    with warnings.catch_warnings(action="error"):  # An unknown escape is damage too.
+        pieces = place_lines(path, split_lines(text), _parse)
+    imported = Imported("RWKV World", pieces, is_exact=True)
+    imported.load_encoder = "RWKV's tokenizer is this same greedy match"
+    return imported
+
+
+def _parse(line: str, index: int) -> tuple[Piece, int]:
+    if not (found := LINE.fullmatch(line)):
+        raise ValueError(f"expected an id, one quoted piece and its length, not {line[:60]!r}")
+    try:
+        piece = piece_bytes(ast.literal_eval(found[2]))
+    except (SyntaxError, Warning):
+        raise ValueError(f"{found[2][:60]!r} is not a valid literal") from None
+    if len(piece) != int(found[3]):
+        raise ValueError(f"the piece is {len(piece)} bytes long, but the line says {found[3]}")
+    return piece, int(found[1])

@@ -1,0 +1,53 @@
+"""tiktoken: each line has a piece in base64, and its rank."""
+
+import base64
+import importlib.util
+import re
+from pathlib import Path
+
+from ..vocabulary import Piece
+from .imported import Imported, SourceEncoder
+from .lines import place_lines, split_lines
+
+LINE = re.compile(
+    r"((?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{4}|[A-Za-z0-9+/]{3}=|[A-Za-z0-9+/]{2}==))[ \t]+([0-9]{1,18})[ \t]*"
+)
+
+_CONTRACTIONS = r"'(?:[sdmt]|ll|ve|re)"
+_SPLITS = {
+    "GPT-2": rf"{_CONTRACTIONS}| ?\p{{L}}+| ?\p{{N}}+| ?[^\s\p{{L}}\p{{N}}]+|\s+(?!\S)|\s+",
+    "GPT-4": rf"(?i:{_CONTRACTIONS})|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|\p{{N}}{{1,3}}"
+    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+}
+
+
+def read(path: Path, text: str) -> Imported:
+    imported = Imported("tiktoken", place_lines(path, split_lines(text), _parse))
+    imported.notes.append("A rank file holds no special tokens; name any that you need.")
+    ranks = {piece: id_ for id_, piece in enumerate(imported.pieces) if piece}
+    split = "GPT-2" if len(ranks) < 60_000 else "GPT-4"
+
+    def load_encoder() -> SourceEncoder:
+        import tiktoken
+
+        encoding = tiktoken.Encoding(
+            "source", pat_str=_SPLITS[split], mergeable_ranks=ranks, special_tokens={}
+        )
+        return lambda texts: [encoding.encode_ordinary(text) for text in texts]
+
+    if importlib.util.find_spec("tiktoken") is None:
+        imported.load_encoder = "tiktoken is not installed"
+    elif imported.vocabulary().missing_bytes():
+        imported.load_encoder = "tiktoken needs a rank for every byte"
+    else:
+        imported.load_encoder = load_encoder
+        imported.notes.append(
+            f"It holds no word split either, so the comparison assumes {split}'s."
+        )
+    return imported
+
+
+def _parse(line: str, index: int) -> tuple[Piece, int]:
+    if not (found := LINE.fullmatch(line)):
+        raise ValueError(f"expected a piece in base64 and its rank, not {line[:60]!r}")
+    return base64.b64decode(found[1]), int(found[2])
