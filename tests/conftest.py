@@ -1,0 +1,58 @@
+import functools
+import importlib.util
+import json
+import lzma
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from hf_trie_tokenizer.backend import default_backend
+
+from .helpers import convert_silently, require_hub
+
+CORPUS = Path(os.environ.get("HF_TRIE_CORPUS", Path(__file__).parents[2] / "shared" / "corpus"))
+
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.register_profile(
+    "thorough", settings.get_profile("quick"), derandomize=False, max_examples=5000
+)
+settings.load_profile("quick")
+
+
+def pytest_configure(config):
+    if not default_backend().__name__.endswith("_kernel.native"):
+        raise pytest.UsageError("the C++ kernel is not built, and these tests are about it")
+
+
+@functools.cache
+def _read_corpus(name):
+    paths = sorted(CORPUS.glob(f"{name}.*.jsonl.xz"))
+    if not paths:
+        pytest.skip("no corpus: run benchmarks/make_corpus.py, and set HF_TRIE_CORPUS to its folder")
+    lines = (line for path in paths for line in lzma.decompress(path.read_bytes()).splitlines())
+    return [json.loads(line)["text"] for line in lines]
+
+
+@pytest.fixture(scope="session", params=["english", "multilingual", "code"])
+def corpus(request):
+    """Every document of one corpus."""
+    return _read_corpus(request.param)
+
+
+@pytest.fixture(scope="session")
+def gpt2():
+    return convert_silently(require_hub("openai-community/gpt2"))
+
+
+@pytest.fixture(scope="session")
+def bert():
+    return convert_silently(require_hub("google-bert/bert-base-uncased"))
+
+
+@pytest.fixture(scope="session")
+def rwkv_file():
+    return Path(importlib.util.find_spec("rwkv").origin).with_name("rwkv_vocab_v20230424.txt")

@@ -1,0 +1,52 @@
+import functools
+import os
+import subprocess
+import sys
+import warnings
+
+import pytest
+
+from hf_trie_tokenizer import Config, build, convert
+
+
+def make(vocab, **config):
+    """`build`, without its warning about appended bytes."""
+    with warnings.catch_warnings(action="ignore"):
+        return build(vocab, Config(**config))
+
+
+def convert_silently(source, **options):
+    with warnings.catch_warnings(action="ignore"):
+        return convert(source, **options)
+
+
+@functools.cache
+def _hub_problem(name):
+    from huggingface_hub import hf_hub_download
+
+    try:
+        hf_hub_download(name, "config.json")
+    except OSError as error:
+        return f"{name} cannot be downloaded: {error}"
+    return None
+
+
+def require_hub(name):
+    """Returns the name. Offline, the test is skipped; in CI it fails."""
+    if problem := _hub_problem(name):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(problem)
+    return name
+
+
+def run_python(code, *arguments, **environment):
+    """What the code prints in a fresh process."""
+    done = subprocess.run(
+        [sys.executable, "-c", code, *map(str, arguments)],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        env=os.environ | environment,
+        timeout=600,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
