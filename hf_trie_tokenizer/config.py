@@ -21,7 +21,7 @@ Part = TypeVar("Part")
 
 @dataclass(frozen=True, kw_only=True)
 class BertNormalization:
-    """BERT's normalizer. Accents are stripped with `Config.lowercase` unless this says otherwise."""
+    """BERT's normalizer. By default it strips accents where it lowercases."""
 
     clean_text: bool = True
     split_cjk: bool = True

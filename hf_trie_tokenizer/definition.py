@@ -44,7 +44,7 @@ class Definition:
         return len(self.ancestors) + 1
 
     def fingerprint(self) -> str:
-        """Released fingerprints must not change: leave out any new field while it is at its default."""
+        """Released fingerprints must not change: leave out a new field at its default."""
         vocabulary, config = self.vocabulary, config_to_json(self.config)
         rules = {
             **{name: config[name] for name in POLICIES},

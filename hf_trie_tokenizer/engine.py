@@ -30,7 +30,8 @@ class Engine:
     ) -> None:
         """`like` is the engine of another version, whose tables are reused where they can be."""
         vocabulary, config = self.vocabulary, self.config = definition.vocabulary, definition.config
-        backend = self.backend = backend or (like.backend if like else default_backend())
+        backend = backend or (like.backend if like else default_backend())
+        self.backend: Any = backend
         self.added_ids = vocabulary.added_ids()
         self.pieces = plan.matchable_pieces(vocabulary, config)
         self.trie: native.Trie

@@ -32,7 +32,8 @@ def decode_text(data: bytes, name: object) -> str:
     except UnicodeDecodeError as error:
         line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
         raise ValueError(
-            f"{name}, line {line}: this is not {error.encoding.upper()} text. Save the file as UTF-8."
+            f"{name}, line {line}: this is not {error.encoding.upper()} text. "
+            "Save the file as UTF-8."
         ) from None
 
 
@@ -41,8 +42,8 @@ def parse_json(data: bytes, name: object, first_line: int = 1, **options: Any) -
         return json.loads(decode_text(data, name), **options)
     except json.JSONDecodeError as error:
         raise ValueError(
-            f"{name}, line {first_line + error.lineno - 1}: not valid JSON ({error.msg}, at column {error.colno}). "
-            "If the file was cut short or edited, copy or download it again."
+            f"{name}, line {first_line + error.lineno - 1}: not valid JSON ({error.msg}, at "
+            f"column {error.colno}). If the file was cut short or edited, get a fresh copy."
         ) from None
     except RecursionError:
         raise ValueError(f"{name}: the JSON is nested too deeply") from None

@@ -54,7 +54,7 @@ def spellings(old: Engine, new: Engine) -> dict[int, list[int]]:
         ids, _, _ = old.encoder.arrays(
             (piece,), plan.Recognize.NONE, 1, starts_text=False, ends_text=False
         )
-        return ids.tolist()
+        return [int(id_) for id_ in ids]
 
     first = len(old.vocabulary)
     return {

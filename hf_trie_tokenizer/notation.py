@@ -14,7 +14,7 @@ DECODE_ONLY_MARK = " \0#"
 
 
 def to_byte_level(data: bytes) -> str:
-    return codecs.charmap_decode(data, "strict", ALPHABET)[0]  # type: ignore[arg-type]
+    return codecs.charmap_decode(data, "strict", ALPHABET)[0]
 
 
 def from_byte_level(name: str) -> bytes | None:

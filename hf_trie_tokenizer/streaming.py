@@ -51,7 +51,8 @@ class StreamEncoder:
         )
         del self._held[:size]
         self._starts_text, self._force_cut_at = False, _FORCE_CUT_AFTER
-        return ids.tolist()
+        settled: list[int] = ids.tolist()
+        return settled
 
     def _last_cut(self, earliest: int, *, between_tokens: bool) -> int:
         """A safe cut near the end, looked for in windows that double. 0 if there is none."""
@@ -79,7 +80,9 @@ class StreamEncoder:
             (text,), self._recognize, 1, None, True, self._starts_text, False
         )
         assert spans is not None
-        for token in range(len(spans) - MAX_PIECE_BYTES, 0, -1):
+        # An unfinished added token could still change the end, and each token is a byte or more.
+        unchanging = int((spans[:, 1] <= len(text) - MAX_PIECE_BYTES).sum())
+        for token in range(unchanging - MAX_PIECE_BYTES, 0, -1):
             at = int(spans[token, 0])
             if spans[token - 1, 1] == at and self._first_cut(at, at + 1, True):
                 return at
@@ -96,13 +99,13 @@ class StreamDecoder:
 
     def feed(self, ids: int | Iterable[int]) -> str:
         """The text that one id, or several, complete."""
-        row = [ids] if isinstance(ids, numbers.Integral) else as_row(ids)
+        row = as_row([ids] if isinstance(ids, numbers.Integral) else ids)
         data = self._engine.decode(row, starts_text=self._starts_text)
         self._starts_text &= len(row) == 0
         return self._utf8.decode(data)
 
     def finish(self) -> str:
-        """U+FFFD for an unfinished character, if any. The decoder is then ready for another text."""
+        """U+FFFD for any unfinished character. The decoder is then ready for another text."""
         self._starts_text = True
         return self._utf8.decode(b"", final=True)
 

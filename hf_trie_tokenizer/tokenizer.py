@@ -75,7 +75,7 @@ class Tokenizer:
         allow_special: bool = False,
         limit: int | None = None,
     ) -> TokenBatch:
-        """The ids of many texts in one array. By default on all cores, or one in a worker process."""
+        """The ids of many texts in one array. Uses all cores, or one in a worker process."""
         if isinstance(texts, str | bytes | bytearray | Mapping):
             raise TypeError(f"tokenize_batch takes a list of texts, not one {type(texts).__name__}")
         batch = tuple(texts)
@@ -155,7 +155,7 @@ class Tokenizer:
         return self._derive(self._definition.at_version(version))
 
     def spellings(self, *, since: int | None = None) -> dict[int, list[int]]:
-        """For each id added after version `since` (the parent by default), the old ids that spell it."""
+        """For each id added after version `since`, by default the parent, the ids that spell it."""
         older = self.at_version(max(1, self.version - 1) if since is None else since)
         return growth.spellings(older._engine, self._engine)
 
@@ -235,7 +235,7 @@ class Tokenizer:
 def build(vocab: Iterable[Piece] | Mapping[Any, int], config: Config | None = None) -> Tokenizer:
     """A tokenizer from pieces in id order, or from a mapping of piece to id.
 
-    Missing bytes, and then missing special tokens, are appended, with a warning that gives the size.
+    Missing bytes, then missing special tokens, are appended, and a warning gives the new size.
     """
     if not isinstance(config, Config | None):
         raise TypeError(f"config must be a Config, not {type(config).__name__}")

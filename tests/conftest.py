@@ -32,7 +32,9 @@ def pytest_configure(config):
 def _read_corpus(name):
     paths = sorted(CORPUS.glob(f"{name}.*.jsonl.xz"))
     if not paths:
-        pytest.skip("no corpus: run benchmarks/make_corpus.py, and set HF_TRIE_CORPUS to its folder")
+        pytest.skip(
+            "no corpus: run benchmarks/make_corpus.py, and set HF_TRIE_CORPUS to its folder"
+        )
     lines = (line for path in paths for line in lzma.decompress(path.read_bytes()).splitlines())
     return [json.loads(line)["text"] for line in lines]
 

@@ -27,7 +27,7 @@ AddedTokens::AddedTokens(std::vector<AddedToken> tokens, std::shared_ptr<const C
     keys.push_back(token.text);
     first_bytes.set(byte_at(token.text, 0));
     shortest = std::min(shortest, token.text.size());
-    has_ordinary_ |= !token.special;
+    (token.special ? has_special_ : has_ordinary_) = true;
     if (token.single_word || token.lstrip || token.rstrip) {
       if (!classes_) throw std::invalid_argument("flags on added tokens need character classes");
       flagged_first_.set(byte_at(token.text, 0));
@@ -99,8 +99,11 @@ void AddedTokens::accept(const AddedToken& token, std::string_view text, size_t 
   found.push_back({token.id, begin, end});
 }
 
-bool AddedTokens::can_cut(std::string_view left, std::string_view right) const {
-  if (!trie_) return true;
+bool AddedTokens::can_cut(std::string_view left, std::string_view right,
+                          bool between_tokens) const {
+  // A match that is turned down hides those that start inside it, so it may not be cut either.
+  const bool can_hide = flagged_first_.any() || (has_ordinary_ && has_special_);
+  if (!trie_ || (between_tokens && !can_hide)) return true;
   const uint8_t last = byte_at(left, left.size() - 1), first = byte_at(right, 0);
   if (trie_->joins(last, first) || flagged_last_[last] || flagged_first_[first]) return false;
   return flagged_first_.none() ||

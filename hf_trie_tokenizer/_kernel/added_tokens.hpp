@@ -34,7 +34,8 @@ class AddedTokens {
   void find(std::string_view text, Recognize recognize, std::vector<Found>& found) const;
 
   // Whether `find` gives the same on both sides of a cut between these texts, whatever is around.
-  bool can_cut(std::string_view left, std::string_view right) const;
+  // With `between_tokens` the caller knows that no token which `find` gives spans the cut.
+  bool can_cut(std::string_view left, std::string_view right, bool between_tokens) const;
 
  private:
   size_t filter_index(uint64_t head) const;
@@ -45,7 +46,7 @@ class AddedTokens {
   std::vector<AddedToken> tokens_;
   std::shared_ptr<const CharClasses> classes_;
   std::optional<Trie> trie_;
-  bool has_ordinary_ = false;
+  bool has_ordinary_ = false, has_special_ = false;
   std::bitset<256> flagged_first_, flagged_last_;
 
   // Most places in a text are ruled out by the one byte that all tokens start with, or else by a

@@ -112,15 +112,15 @@ bool Encoder::can_cut(std::string_view text, size_t at, Scratch& scratch,
   };
   const auto allows = [&](std::string_view left, std::string_view right) {
     if (normalizer.collapse_spaces && left.back() == ' ') return false;
-    return pieces_allow(left, right) && normalized_tokens.can_cut(left, right);
+    return pieces_allow(left, right) && normalized_tokens.can_cut(left, right, between_tokens);
   };
   const std::string_view before = text.substr(0, at), after = text.substr(at);
-  if (normalizer.rewriters.empty())
-    return allows(before, after) && raw_tokens.can_cut(before, after);
+  if (!raw_tokens.can_cut(before, after, between_tokens)) return false;
+  if (normalizer.rewriters.empty()) return allows(before, after);
 
   // Where both characters are normalized on their own, their results are the real neighbours.
   const Char left = char_before(text, at), right = char_at(text, at);
-  if (!raw_tokens.can_cut(before, after) || !normalizer.separates(left.code, right.code) ||
+  if (!normalizer.separates(left.code, right.code) ||
       !normalizer.separates(char_before(text, at - left.size).code, left.code) ||
       !normalizer.separates(right.code, char_at(text, at + right.size).code)) {
     return false;

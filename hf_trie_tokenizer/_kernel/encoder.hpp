@@ -40,7 +40,7 @@ struct Encoder {
               Tokens& out) const;
 
   // The first place in [from, to) where the text can be cut without changing an id, or else `to`.
-  // With `between_tokens` the caller knows that no piece spans the place.
+  // With `between_tokens` the caller knows that no token spans the place.
   size_t next_cut(const Text& text, size_t from, size_t to, Scratch& scratch,
                   bool between_tokens = false) const;
 

@@ -29,6 +29,8 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except (ValueError, OSError) as error:
-        has_path = isinstance(error, OSError) and error.filename
-        tell(f"error: {error.filename}: {error.strerror}" if has_path else f"error: {error}")  # type: ignore[attr-defined]
+        if isinstance(error, OSError) and error.filename:
+            tell(f"error: {error.filename}: {error.strerror}")
+        else:
+            tell(f"error: {error}")
         sys.exit(1)

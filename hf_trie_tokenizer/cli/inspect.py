@@ -111,7 +111,8 @@ def _compare(first: tuple[str, Tokenizer], second: tuple[str, Tokenizer], as_jso
             for name, core in (first, second)
         },
         [
-            f"Data made by {maker} is {'valid' if verdict.is_valid else 'not valid'} under {reader}: {verdict.reason}."
+            f"Data made by {maker} is {'valid' if verdict.is_valid else 'not valid'} "
+            f"under {reader}: {verdict.reason}."
             for maker, reader, verdict in verdicts
         ],
     )

@@ -57,7 +57,7 @@ class CodePointRules:
 
 
 class CharacterMap:
-    """SentencePiece's longest-match replacement, over the darts-clone array that its models hold."""
+    """SentencePiece's longest-match replacement, over a darts-clone array."""
 
     def __init__(self, units: Sequence[int], replacements: bytes) -> None:
         self.units, self.replacements = units, replacements + b"\0"

@@ -1,0 +1,92 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hf_trie_tokenizer import Tokenizer, load, storage
+from hf_trie_tokenizer.growth import compatibility
+from hf_trie_tokenizer.vocabulary import AddedToken
+
+from ..helpers import make
+from .strategies import cases
+
+
+def test_extending_makes_a_version_that_remembers_its_parent(tmp_path):
+    first = make(["play", "ing"], eos="</s>")
+    first.extend(["playing", " on"]).extend(["playing on"]).save(tmp_path)
+    third = load(tmp_path)
+    assert (first.version, first.parent_fingerprint, third.version) == (1, None, 3)
+    assert third.tokenize("playing on") == [len(first) + 2]
+    assert third.parent_fingerprint == third.at_version(2).fingerprint != third.fingerprint
+    assert third.at_version(1) == first
+    assert third.detokenize(first.tokenize("playing on")) == "playing on"
+    assert third.spellings() == {len(first) + 2: [len(first), len(first) + 1]}
+    assert third.spellings(since=1)[len(first)] == [0, 1]
+
+
+@given(cases(), st.data())
+def test_every_version_comes_back_after_any_growth(case, data):
+    versions = [case[0]]
+    words = st.text("ab<", min_size=1, max_size=2)
+    for _ in range(3):
+        old = versions[-1]
+        vocabulary = old.vocabulary.with_pieces(
+            data.draw(st.lists(words.map(str.encode), max_size=2))
+        )
+        tokens = data.draw(
+            st.lists(st.builds(AddedToken, words, st.booleans(), st.booleans()), max_size=2)
+        )
+        new = old.changed(vocabulary.with_tokens(tokens))
+        versions += [new] if new.version > old.version else []
+    latest = storage.loads(storage.dumps(versions[-1]), "test")
+    assert [latest.at_version(each.version) for each in versions] == versions
+    assert Tokenizer(latest).at_version(1).tokenize(case[1]) == Tokenizer(case[0]).tokenize(case[1])
+
+
+def test_known_pieces_keep_their_ids():
+    tokenizer = make(["play"], eos="</s>")
+    with pytest.warns(UserWarning, match="2 of the pieces.*'play'"):
+        grown = tokenizer.extend(["play", "</s>", "new", "new"])
+    assert (len(grown), grown.tokenize("play")) == (len(tokenizer) + 1, [0])
+    assert tokenizer.extend([]) is tokenizer
+
+
+def test_what_cannot_be_added_or_found_is_refused():
+    tokenizer = make(["play"])
+    for pieces, message in (
+        ([""], "empty"),
+        ([b"\xe2\x82"], "not UTF-8"),
+        ("abc", "list"),
+        ({"a": 1}, "list"),
+    ):
+        with pytest.raises((ValueError, TypeError), match=message):
+            tokenizer.extend(pieces)
+    for version in (0, 2, "1"):
+        with pytest.raises(ValueError, match="has 1 to 1"):
+            tokenizer.at_version(version)
+
+
+def test_spellings_take_no_prefix_space_and_follow_the_word_rule(bert):
+    spaced = make([" a", "a", "b"], add_prefix_space=True)
+    assert spaced.extend(["ab"]).spellings() == {len(spaced): [1, 2]}
+    spellings = bert.extend(["playzz", "##ingzz", "##🥝"]).spellings().values()
+    assert [[bert.piece(id_) for id_ in ids] for ids in spellings] == [
+        ["play", "##zz"],
+        ["##ing", "##zz"],
+        ["[UNK]"],
+    ]
+
+
+def test_data_is_valid_under_a_later_version_but_not_the_reverse():
+    old = make(["play"])
+    new = old.extend(["ing"])
+    assert compatibility(old._definition, new._definition).is_valid
+    assert (
+        "'ing', but there it does not exist"
+        in compatibility(new._definition, old._definition).reason
+    )
+    for other in (
+        make(["work"]),
+        make(["play"], eos="play"),
+        make(["play"], add_prefix_space=True),
+    ):
+        assert not compatibility(old._definition, other._definition).is_valid

@@ -1,0 +1,81 @@
+import random
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hf_trie_tokenizer import Tokenizer, reference
+from hf_trie_tokenizer.engine import Engine
+from hf_trie_tokenizer.plan import Recognize
+
+from ..helpers import make
+from .strategies import cases
+
+many = settings(max_examples=6 * settings().max_examples)
+
+
+def in_python(tokenizer):
+    return Tokenizer(tokenizer._definition, Engine(tokenizer._definition, backend=reference))
+
+
+def listed(arrays):
+    return [array.tolist() for array in arrays]
+
+
+@many
+@given(cases(), st.sampled_from(Recognize), st.sampled_from([1, 7, 32_768]), st.integers(1, 3))
+def test_ids_and_offsets_are_equal_for_any_parts_and_threads(case, recognize, part_size, threads):
+    definition, text = case
+    kernel = Engine(definition, part_size=part_size).encoder
+    python = Engine(definition, backend=reference).encoder
+    texts = (text, text[:0], text[len(text) // 2 :])
+    expected = listed(python.arrays(texts, recognize, 1, None, True))
+    found = listed(kernel.arrays(texts, recognize, threads, None, True))
+    assert found[:2] == expected[:2]
+    # Offsets inside a character mean nothing once it is normalized, so bytes promise none.
+    assert found[2] == expected[2] or isinstance(text, bytes)
+    assert [
+        id_ for row in kernel.lists(texts, recognize, threads, None) for id_ in row
+    ] == expected[0]
+    assert kernel.count(texts, recognize, threads) == len(expected[0])
+
+
+@given(cases(), st.integers(0, 40))
+def test_a_limit_gives_the_first_ids(case, limit):
+    tokenizer, text = Tokenizer(case[0]), case[1]
+    first = tokenizer.tokenize(text)[:limit]
+    assert tokenizer.tokenize(text, limit=limit) == first
+    assert tokenizer.tokenize_batch([text] * 2, limit=limit).tolist() == [first] * 2
+
+
+@given(cases(), st.floats(0.01, 1), st.integers())
+def test_dropout_is_equal(case, dropout, seed):
+    tokenizer, text = Tokenizer(case[0]), case[1]
+    options = {"dropout": dropout, "seed": seed}
+    assert tokenizer.tokenize(text, **options) == in_python(tokenizer).tokenize(text, **options)
+
+
+@given(cases(), st.lists(st.integers(-2, 320)), st.booleans(), st.booleans())
+def test_decoding_is_equal(case, ids, skip_unknown, skip_special):
+    kernel, python = Engine(case[0]).decoder, Engine(case[0], backend=reference).decoder
+    expected = python.decode(ids, skip_unknown, skip_special)
+    for row in (ids, np.array(ids, np.int32), np.array(ids, np.int64)):
+        assert kernel.decode(row, skip_unknown, skip_special) == expected
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_long_near_misses_are_equal(seed):
+    """Long pieces over few letters make deep failure links, and lanes that never meet."""
+    chance = random.Random(seed)
+    letters, longest = chance.choice(["a", "ab", "abc"]), chance.choice([3, 9, 60, 1023])
+    pieces = ["".join(chance.choices(letters, k=chance.randint(1, longest))) for _ in range(30)]
+    pieces += [chance.choice(letters) * chance.randint(1, longest) + "z" for _ in range(3)]
+    parts = [piece[: chance.randint(1, len(piece) + 2)] for piece in chance.choices(pieces, k=9000)]
+    tokenizer, text = make(pieces), "".join(parts)[: chance.choice([150, 5200, 12_000])]
+    assert tokenizer.tokenize(text) == in_python(tokenizer).tokenize(text)
+
+
+def test_a_real_vocabulary_is_equal_on_real_text(gpt2, corpus):
+    texts, python = [text[:6000] for text in corpus[:60]], in_python(gpt2)
+    assert gpt2.tokenize_batch(texts).tolist() == [python.tokenize(text) for text in texts]

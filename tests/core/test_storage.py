@@ -1,0 +1,125 @@
+import json
+import pickle
+
+import pytest
+from hypothesis import given
+
+from hf_trie_tokenizer import Tokenizer, load, storage
+
+from ..helpers import make, run_python
+from .strategies import cases
+
+
+@pytest.fixture
+def saved(tmp_path):
+    make({"play": 0, b"\xe2\x82": 3, "</s>": 4}, eos="</s>").extend(["ing"]).save(tmp_path)
+    return tmp_path / storage.FILE_NAME
+
+
+@given(cases())
+def test_every_definition_survives_saving(case):
+    data = storage.dumps(case[0])
+    assert storage.loads(data, "test") == case[0]
+    assert storage.dumps(storage.loads(data, "test")) == data
+
+
+@given(cases())
+def test_a_pickle_gives_the_same_ids_and_bytes_whatever_was_used_before(case):
+    tokenizer, text = Tokenizer(case[0]), case[1]
+    before = pickle.dumps(tokenizer)
+    assert pickle.loads(before).encode(text) == tokenizer.encode(text)
+    assert pickle.dumps(tokenizer) == before
+
+
+def test_the_bytes_do_not_depend_on_the_hash_seed(tmp_path):
+    code = """if True:
+        import sys, warnings
+        from hf_trie_tokenizer import Config, build
+        warnings.simplefilter("ignore")
+        build(["ab", "<x>"], Config(special_tokens=["<x>", "<y>"], eos="<z>")).save(sys.argv[1])"""
+    folders = [tmp_path / seed for seed in "12"]
+    for folder in folders:
+        run_python(code, folder, PYTHONHASHSEED=folder.name)
+    first, second = (
+        {path.name: path.read_bytes() for path in folder.iterdir()} for folder in folders
+    )
+    assert first == second
+
+
+def test_the_fingerprint_covers_what_decides_ids_and_no_more():
+    def fingerprint(pieces=("ab", "c"), **config):
+        return make(pieces, special_tokens=["<s>"], **config).fingerprint
+
+    others = [
+        *(fingerprint(["a", "bc"]), fingerprint(["c", "ab"]), fingerprint({"ab": 0, "c": 2})),
+        *(fingerprint(match="byte"), fingerprint(lowercase=True), fingerprint(normalization="nfc")),
+        *(fingerprint(add_prefix_space=True), fingerprint(template="<s> $A"), fingerprint()),
+    ]
+    assert len(set(others)) == len(others)
+    assert fingerprint(pad="<s>") == fingerprint()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_that_an_editor_saved_again_still_opens(saved, encoding):
+    original = load(saved.parent)
+    text = json.dumps(json.loads(saved.read_bytes()), indent=4, ensure_ascii=False)
+    saved.write_text(text, encoding=encoding, newline="\r\n")
+    assert load(saved.parent) == original
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"format_version": 1', '"format_version": 2', "format version 2.*Upgrade"),
+        ('"play"', '"plax"', "does not match its fingerprint"),
+        ('"play",', '"play"', "line [0-9]+: not valid JSON"),
+        ('"pieces"', '"peaces"', "'pieces' is missing"),
+        ('{"skip": 2}', '{"skip": 99999999999}', "is not a piece"),
+        ('"match"', '"hatch"', "'hatch' is not a field"),
+        ('"hf-trie-tokenizer"', '"other"', "not a saved trie tokenizer"),
+    ],
+)
+def test_a_damaged_file_is_refused_by_name(saved, old, new, message):
+    saved.write_text(saved.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
+    with pytest.raises(ValueError, match=f"trie_vocab.json.*{message}"):
+        load(saved.parent)
+
+
+def test_any_field_of_the_wrong_type_is_a_clear_error(saved):
+    original = json.loads(saved.read_bytes())
+    for name in original.keys() - {"unicode_version"}:
+        for wrong in (None, 7, "x", [[None]], [{}]):
+            saved.write_text(json.dumps(original | {name: wrong}))
+            with pytest.raises(ValueError, match=r"trie_vocab\.json"):
+                load(saved.parent)
+
+
+def test_another_unicode_version_is_refused_only_where_it_matters(tmp_path):
+    for normalization in ("none", "nfc"):
+        make(["a"], normalization=normalization).save(tmp_path / normalization)
+        path = tmp_path / normalization / storage.FILE_NAME
+        path.write_bytes(path.read_bytes().replace(b'"15.0.0"', b'"99.0.0"'))
+    assert load(tmp_path / "none").tokenize("a") == [0]
+    with pytest.raises(ValueError, match=r"needs Unicode '99\.0\.0'"):
+        load(tmp_path / "nfc")
+
+
+def test_a_missing_or_huge_file_is_refused(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"has no trie_vocab\.json.*convert"):
+        load(tmp_path)
+    with (tmp_path / storage.FILE_NAME).open("wb") as file:
+        file.truncate(2**30)
+    with pytest.raises(ValueError, match="over 256 MB"):
+        load(tmp_path)
+
+
+def test_a_save_that_fails_leaves_the_old_tokenizer(saved, monkeypatch):
+    def fail(descriptor):
+        raise OSError("No space left on device")
+
+    before, names = load(saved.parent), set(saved.parent.iterdir())
+    monkeypatch.setattr("os.fsync", fail)
+    with pytest.raises(OSError, match="No space"):
+        make(["other"]).save(saved.parent)
+    assert load(saved.parent) == before
+    assert set(saved.parent.iterdir()) == names

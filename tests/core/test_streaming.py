@@ -1,0 +1,76 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hf_trie_tokenizer import Tokenizer, reference
+from hf_trie_tokenizer.engine import Engine
+
+from ..helpers import make
+from .strategies import cases
+
+
+def streamed(stream, whole, size):
+    chunks = [stream.feed(whole[start : start + size]) for start in range(0, len(whole), size)]
+    return [*chunks, stream.finish()]
+
+
+@settings(max_examples=4 * settings().max_examples)
+@given(cases(), st.integers(1, 30), st.booleans(), st.sampled_from([None, None, reference]))
+def test_any_chunking_gives_the_ids_of_the_whole(case, size, allow_special, backend):
+    definition, text = case
+    stream = Tokenizer(definition, Engine(definition, backend=backend)).stream_encoder(
+        allow_special=allow_special
+    )
+    expected = Tokenizer(definition).tokenize(text, allow_special=allow_special)
+    for _ in range(2):
+        assert [id_ for run in streamed(stream, text, size) for id_ in run] == expected
+
+
+def test_real_text_streams_with_little_held_back(gpt2, bert, corpus):
+    text = "\n".join(corpus[:40]).encode()
+    for tokenizer in (gpt2, bert):
+        runs = streamed(tokenizer.stream_encoder(), text, 1000)
+        assert [id_ for run in runs for id_ in run] == tokenizer.tokenize(text)
+        assert max(map(len, runs)) < 1500
+
+
+@pytest.mark.parametrize(
+    ("pieces", "unit", "config"),
+    [
+        (["aaa", "a" * 500 + "b"], "a", {}),
+        (["ééé", "é"], "É", {"lowercase": True, "add_prefix_space": True}),
+        (["aaa"], "a", {"special_tokens": ["<aa>"]}),
+    ],
+)
+def test_text_with_no_safe_cut_is_not_held_whole(pieces, unit, config):
+    tokenizer, text = make(pieces, **config), unit * 700_001 + "b"
+    runs = streamed(tokenizer.stream_encoder(), text, 4099)
+    assert [id_ for run in runs for id_ in run] == tokenizer.tokenize(text)
+    assert max(map(len, runs)) < 30_000
+
+
+@given(cases(), st.integers(1, 3))
+def test_the_decoder_gives_the_text_of_the_whole(case, size):
+    tokenizer = Tokenizer(case[0])
+    ids, stream = tokenizer.tokenize(case[1], allow_special=True), tokenizer.stream_decoder()
+    for _ in range(2):
+        assert "".join(streamed(stream, ids, size)) == tokenizer.detokenize(ids)
+
+
+def test_the_decoder_waits_for_a_whole_character(gpt2):
+    stream = gpt2.stream_decoder()
+    ids = gpt2.tokenize("a🥝")
+    assert [stream.feed(id_) for id_ in ids] == ["a", *[""] * (len(ids) - 2), "🥝"]
+    assert stream.feed(ids[:-1]) + stream.finish() == "a\ufffd"
+
+
+@given(cases(), st.integers(50, 900), st.booleans())
+def test_cuts_at_settled_token_boundaries_change_no_id(case, size, allow_special):
+    """Safe cuts are hidden, so the stream must take the way for text that has none."""
+    tokenizer, text = Tokenizer(case[0]), case[1] * (9000 // (len(case[1]) + 1))
+    stream = tokenizer.stream_encoder(allow_special=allow_special)
+    ids = []
+    for start in range(0, len(text), size):
+        stream._searched, stream._force_cut_at = len(text) * 4, 0
+        ids += stream.feed(text[start : start + size])
+    assert ids + stream.finish() == tokenizer.tokenize(text, allow_special=allow_special)
