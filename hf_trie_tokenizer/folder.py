@@ -19,24 +19,29 @@ LOADER_FILE = "tokenization_trie.py"
 CHAT_TEMPLATE_FILE = "chat_template.jinja"
 CHAT_TEMPLATE_FOLDER = "additional_chat_templates"
 
-_LOADER = b'''"""Lets AutoTokenizer load this folder with trust_remote_code=True. Needs hf-trie-tokenizer."""
+# Keys of tokenizer_config.json that keep stock classes from giving other ids.
+STOCK_GUARDS = {
+    # A class that does not run tokenizer.json as it is turns to this file next, and fails with
+    # its name. Otherwise it would put our pieces, or none at all, into a pipeline of its own.
+    "gguf_file": "(install and import hf_trie_tokenizer to load this tokenizer)",
+    # Beside a Mistral config, transformers would advise replacing the export's pre-tokenizer.
+    "fix_mistral_regex": False,
+}
+
+_LOADER = b'''"""For AutoTokenizer with trust_remote_code=True. Needs hf-trie-tokenizer."""
 
 from hf_trie_tokenizer import TrieTokenizer
 
 __all__ = ["TrieTokenizer"]
 '''
 # What transformers would read in place of our files, or on top of them.
+_REPLACED_FILES = (CONFIG_FILE, STOCK_FILE, CHAT_TEMPLATE_FILE, CHAT_TEMPLATE_FOLDER)
 _OTHER_TOKENIZERS_FILES = (
-    *(CONFIG_FILE, STOCK_FILE, CHAT_TEMPLATE_FILE, CHAT_TEMPLATE_FOLDER),
     *("added_tokens.json", "special_tokens_map.json", "vocab.json", "vocab.txt", "merges.txt"),
-    *(
-        "tokenizer.model",
-        "spiece.model",
-        "sentencepiece.bpe.model",
-        "tiktoken.model",
-        "tekken.json",
-    ),
+    *("spiece.model", "sentencepiece.bpe.model"),
 )
+# What it reads where there is no tokenizer.json, whichever class the folder names.
+_FALLBACK_FILES = ("tokenizer.model", "tiktoken.model", "tekken.json")
 
 
 def write_folder(
@@ -103,6 +108,7 @@ def _tokenizer_config(definition: Definition) -> bytes:
             id_: stock_token(token, definition.config)
             for id_, token in definition.vocabulary.added.items()
         },
+        **STOCK_GUARDS,
         "tokenizer_class": "TrieTokenizer",
         "auto_map": {"AutoTokenizer": [f"{LOADER_FILE.removesuffix('.py')}.TrieTokenizer", None]},
     }
@@ -124,11 +130,12 @@ def _chat_templates(definition: Definition) -> dict[str, bytes]:
 def _set_aside_other_tokenizer(folder: Path) -> None:
     """Another tokenizer's files could win over ours, but they are not ours to delete."""
     config = folder / CONFIG_FILE
-    if (folder / storage.FILE_NAME).exists() and (
-        not config.exists() or b"TrieTokenizer" in config.read_bytes()
-    ):
-        return
-    names = _OTHER_TOKENIZERS_FILES if config.exists() else _OTHER_TOKENIZERS_FILES[:4]
+    is_ours = (folder / storage.FILE_NAME).exists() and (
+        not config.exists() or b'"tokenizer_class": "TrieTokenizer"' in config.read_bytes()
+    )
+    names: tuple[str, ...] = _FALLBACK_FILES
+    if not is_ours:
+        names += _REPLACED_FILES + (_OTHER_TOKENIZERS_FILES if config.exists() else ())
     if not (found := [name for name in names if (folder / name).exists()]):
         return
     backups = (folder / f"replaced-tokenizer-{number}" for number in itertools.count(1))

@@ -1,14 +1,15 @@
 """The half of `TrieTokenizer` that turns text into model inputs, and ids back into text."""
 
+import functools
 import numbers
 import warnings
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar, cast
 
 from transformers import BatchEncoding, PreTrainedTokenizer
 from transformers.tokenization_utils_base import TruncationStrategy
-from transformers.utils import PaddingStrategy, TensorType
 from transformers.utils.chat_template_utils import encode_marked_chat
+from transformers.utils.generic import PaddingStrategy, TensorType
 
 from ..config import templates
 from ..plan import Recognize
@@ -20,14 +21,32 @@ from .outputs import make_columns
 from .padding import as_list_columns, pad_columns, pad_row
 from .truncation import Truncation
 
+Method = TypeVar("Method", bound=Callable[..., Any])
 
-class TrieCalls(PreTrainedTokenizer):  # type: ignore[misc, valid-type]
-    """Replaces each path on which the base class loops over tokens. Every call reads `_core` once."""
+
+def _on_one_version(method: Method) -> Method:
+    """Runs on a shallow copy, so that a swap on another thread cannot land between two reads."""
+
+    @functools.wraps(method)
+    def pinned(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return method(twin, *args, **kwargs)
+
+    return cast(Method, pinned)
+
+
+class TrieCalls(PreTrainedTokenizer):
+    """Replaces each path on which the base class loops over tokens."""
 
     _core: Tokenizer
     trim_offsets: bool | None
 
-    def _encode_plus(
+    __call__ = _on_one_version(PreTrainedTokenizer.__call__)
+    encode = _on_one_version(PreTrainedTokenizer.encode)
+    apply_chat_template = _on_one_version(PreTrainedTokenizer.apply_chat_template)
+
+    def _encode_plus(  # type: ignore[override]
         self,
         text: Any,
         text_pair: Any = None,
@@ -93,8 +112,8 @@ class TrieCalls(PreTrainedTokenizer):  # type: ignore[misc, valid-type]
                 request, names, overflow=return_overflowing_tokens, tensors=tensors
             )
             encodings = LazyEncodings(request, len(lengths), return_overflowing_tokens)
-        if lengths:
-            self._eventual_warn_about_too_long_sequence(range(max(lengths)), max_length, verbose)
+        longest: Any = range(max(lengths, default=0))
+        self._eventual_warn_about_too_long_sequence(longest, max_length, verbose)
         if not (inputs.is_batched or tensors or return_overflowing_tokens):
             columns = {name: rows[0] for name, rows in columns.items()}
         if return_length:
@@ -118,7 +137,8 @@ class TrieCalls(PreTrainedTokenizer):  # type: ignore[misc, valid-type]
         pad_id = self._find_id(core, self.pad_token)
         if pad_id is None:
             raise ValueError(
-                f"the padding token {self.pad_token!r} is not in the vocabulary; add it with add_special_tokens"
+                f"the padding token {self.pad_token!r} is not in the vocabulary; "
+                "add it with add_special_tokens"
             )
         length = length if strategy == PaddingStrategy.MAX_LENGTH else None
         side = _checked_side(side or self.padding_side, "padding_side")
@@ -161,15 +181,18 @@ class TrieCalls(PreTrainedTokenizer):  # type: ignore[misc, valid-type]
     def _encode_without_added_tokens(self, text: str) -> list[int]:
         return self._core._engine.encoder.lists((text,), Recognize.NONE, 1, None)[0]
 
+    @_on_one_version
     def tokenize(
         self, text: Any, pair: Any = None, add_special_tokens: bool = False, **kwargs: Any
     ) -> list[str]:
         """The names of the tokens of one text. The core calls this `encode`."""
         options = {"return_attention_mask": False, "verbose": False} | kwargs
         encoded = self(text, pair, add_special_tokens=add_special_tokens, **options)
-        ids, names = encoded["input_ids"], encoded.encodings._request.core._names.names
+        ids = encoded["input_ids"]
+        names: Any = self._core._names.names
         return [names[id_] for id_ in (ids[0] if ids and isinstance(ids[0], list) else ids)]
 
+    @_on_one_version
     def pad(
         self,
         encoded_inputs: Any,
@@ -186,7 +209,7 @@ class TrieCalls(PreTrainedTokenizer):  # type: ignore[misc, valid-type]
             as_list_columns(encoded_inputs) if self.model_input_names[0] == "input_ids" else None
         )
         if columns is not None:
-            strategy, _, length, _ = self._get_padding_truncation_strategies(
+            strategy, _, length, _ = self._get_padding_truncation_strategies(  # type: ignore[no-untyped-call]
                 padding=padding, max_length=max_length, verbose=verbose
             )
             if rule := self._padding(
@@ -220,6 +243,7 @@ class TrieCalls(PreTrainedTokenizer):  # type: ignore[misc, valid-type]
             return self.batch_decode(token_ids, skip_special_tokens, **kwargs)
         return self._decode(token_ids, skip_special_tokens, **kwargs)
 
+    @_on_one_version
     def batch_decode(
         self,
         sequences: Any,
@@ -227,15 +251,11 @@ class TrieCalls(PreTrainedTokenizer):  # type: ignore[misc, valid-type]
         clean_up_tokenization_spaces: bool | None = None,
         **kwargs: Any,
     ) -> list[str]:
-        core, rows = (
-            self._core,
-            sequences if _is_batch(sequences) or len(sequences) == 0 else [sequences],
-        )
+        rows = sequences if _is_batch(sequences) or len(sequences) == 0 else [sequences]
         if hasattr(rows, "detach"):
             rows = rows.detach().cpu().numpy()
         return [
-            self._decode(row, skip_special_tokens, clean_up_tokenization_spaces, core=core)
-            for row in rows
+            self._decode(row, skip_special_tokens, clean_up_tokenization_spaces) for row in rows
         ]
 
     def _decode(
@@ -243,12 +263,11 @@ class TrieCalls(PreTrainedTokenizer):  # type: ignore[misc, valid-type]
         token_ids: Any,
         skip_special_tokens: bool = False,
         clean_up_tokenization_spaces: bool | None = None,
-        core: Tokenizer | None = None,
         **kwargs: Any,
     ) -> str:
         if isinstance(token_ids, numbers.Integral) or getattr(token_ids, "ndim", 1) == 0:
             token_ids = [token_ids]
-        engine = (self._core if core is None else core)._engine
+        engine = self._core._engine
         data = engine.decode(token_ids, skip_unknown=True, skip_special=bool(skip_special_tokens))
         text = data.decode("utf-8", "replace")
         if clean_up_tokenization_spaces is None:
@@ -287,7 +306,7 @@ class TrieCalls(PreTrainedTokenizer):  # type: ignore[misc, valid-type]
         already_has_special_tokens: bool = False,
     ) -> list[int]:
         if already_has_special_tokens:
-            return super().get_special_tokens_mask(token_ids_0, token_ids_1, True)  # type: ignore[no-any-return]
+            return super().get_special_tokens_mask(token_ids_0, token_ids_1, True)
         return [is_added for _, _, is_added in self._fill_template(token_ids_0, token_ids_1)]
 
 

@@ -38,9 +38,9 @@ def check_exportable(definition: Definition, names: dict[int, str]) -> None:
     # Such a piece would need a second name, so it must be one that text never reaches.
     passed_over = [token.text for token in added.values() if token.special or token.single_word]
     for id_, token in added.items():
-        if (piece := pieces.get(id_)) and to_byte_level(piece) != token.text:
-            if is_bert(config) or _overlap(passed_over, [token.text]):
-                raise NotExportableError(f"{brief(token.text)} is both a piece and an added token")
+        has_two_names = (piece := pieces.get(id_)) and to_byte_level(piece) != token.text
+        if has_two_names and (is_bert(config) or _overlap(passed_over, [token.text])):
+            raise NotExportableError(f"{brief(token.text)} is both a piece and an added token")
 
 
 def _check_normalizer(config: Config) -> None:

@@ -35,7 +35,7 @@ def _register(auto: ModuleType) -> None:
 
 
 class _AutoModuleFinder(MetaPathFinder):
-    """transformers has no entry points, so this waits for one module and leaves all others alone."""
+    """transformers has no entry points, so this waits for one module and ignores all others."""
 
     def find_spec(
         self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None

@@ -79,7 +79,8 @@ def _whitespace_words(texts: list[str], offsets: Ints, counts: Ints) -> Ints:
     words = words_ended[offsets[:, 0] + np.repeat(starts[:-1], counts)] - np.repeat(
         words_before[:-1], counts
     )
-    return np.clip(words, 0, np.repeat(np.maximum(np.diff(words_before) - 1, 0), counts))
+    clipped: Ints = np.clip(words, 0, np.repeat(np.maximum(np.diff(words_before) - 1, 0), counts))
+    return clipped
 
 
 def _wordpiece_words(engine: Engine, ids: Ints, bounds: Ints) -> Ints:

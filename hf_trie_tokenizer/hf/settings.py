@@ -25,12 +25,15 @@ _NOT_SAVED = {
     *("name_or_path", "is_local", "local_files_only", "tokenizer_file", "files_loaded", "backend"),
     *("device_map", "max_len", "model_specific_special_tokens", "extra_special_tokens"),
 }
+# Attributes that name an ordinary token, as after `pad_token_id = 0`. Under its usual key, loading
+# would make such a token special, and so change ids.
+PLAIN_TOKENS = "plain_tokens"
 
 
 def current(tokenizer: Any) -> dict[str, Any]:
     """Also the options that the constructor was given and did not use, as the base class keeps."""
     config = tokenizer.core.config
-    saved = {
+    saved: dict[str, Any] = {
         name: value
         for name, value in tokenizer.init_kwargs.items()
         if name not in {*_NOT_SAVED, *_ATTRIBUTES, *tokenizer.SPECIAL_TOKENS_ATTRIBUTES}
@@ -42,13 +45,31 @@ def current(tokenizer: Any) -> dict[str, Any]:
     if isinstance(listed := saved.get("chat_template"), list | tuple):
         saved["chat_template"] = {entry["name"]: entry["template"] for entry in listed}
     in_core = {f"{role}_token": getattr(config, role) for role in ROLES}
+    special, plain = {None, *config.special_tokens}, dict[str, Any]()
     for name in tokenizer.SPECIAL_TOKENS_ATTRIBUTES:
-        if (text := getattr(tokenizer, name)) != in_core.get(name):
+        if (text := getattr(tokenizer, name)) not in special:
+            plain[name], text = text, None
+        if text != in_core.get(name):
             saved[name] = text
-    saved["extra_special_tokens"] = tokenizer.extra_special_tokens
+    extra = tokenizer.extra_special_tokens
+    saved["extra_special_tokens"] = [text for text in extra if text in special]
+    if not special.issuperset(extra):
+        plain["extra_special_tokens"] = [text for text in extra if text not in special]
+    if plain:
+        saved[PLAIN_TOKENS] = plain
     if tokenizer._processor_class:
         saved["processor_class"] = tokenizer._processor_class
     return saved
+
+
+def restore_plain_tokens(tokenizer: Any, plain: dict[str, Any]) -> None:
+    for name, value in plain.items():
+        if name == "extra_special_tokens":
+            tokenizer._extra_special_tokens += value
+        elif name not in tokenizer.SPECIAL_TOKENS_ATTRIBUTES:
+            tokenizer._set_model_specific_special_tokens({name: value})
+        elif getattr(tokenizer, name) is None:
+            setattr(tokenizer, name, value)
 
 
 def _is_json(value: object) -> bool:

@@ -8,7 +8,7 @@ import threading
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import tokenizers
 from transformers import PreTrainedConfig, PreTrainedTokenizerBase
@@ -17,7 +17,7 @@ from .. import storage
 from ..config import ROLES, templates
 from ..definition import Definition
 from ..files import write_atomically
-from ..folder import tokenizer_options, write_folder
+from ..folder import STOCK_GUARDS, tokenizer_options, write_folder
 from ..streaming import utf8
 from ..tokenizer import Tokenizer, load
 from ..vocabulary import AddedToken
@@ -50,7 +50,7 @@ class TrieTokenizer(TrieCalls):
     """A Hugging Face tokenizer that delegates to a `Tokenizer`, its `core`."""
 
     # Under the usual key, transformers would pass any tokenizer.model that lies in the folder.
-    vocab_files_names: ClassVar[dict[str, str]] = {"trie_file": storage.FILE_NAME}
+    vocab_files_names = {"trie_file": storage.FILE_NAME}  # noqa: RUF012
 
     def __init__(
         self, vocab_file: str | None = None, *, core: Tokenizer | None = None, **options: Any
@@ -59,8 +59,8 @@ class TrieTokenizer(TrieCalls):
         path = options.pop("trie_file", None) or vocab_file
         if core is None and path is None:
             raise ValueError(
-                f"{options.get('name_or_path') or 'this folder'} has no {storage.FILE_NAME}. To import "
-                "another kind of tokenizer, use TrieTokenizer.from_core(convert(source))."
+                f"{options.get('name_or_path') or 'this folder'} has no {storage.FILE_NAME}. "
+                "To import another kind of tokenizer, use TrieTokenizer.from_core(convert(source))."
             )
         core = load(path or "") if core is None else core
         policies = {
@@ -77,11 +77,15 @@ class TrieTokenizer(TrieCalls):
             if name in options
         }
         listed = options.pop("added_tokens_decoder", {})
+        plain_tokens = options.pop(settings.PLAIN_TOKENS, {})
+        for name in STOCK_GUARDS:
+            options.pop(name, None)
         object.__setattr__(self, "_core", core)
         self.trim_offsets = options.pop("trim_offsets", None)
         # Skips `PreTrainedTokenizer`'s own set-up, which keeps a second table of added tokens.
         PreTrainedTokenizerBase.__init__(self, **options)
         self._adopt_listed_tokens(listed)
+        settings.restore_plain_tokens(self, plain_tokens)
         for name, value in ends.items():
             if value is not None:
                 setattr(self, name, value)
@@ -99,8 +103,8 @@ class TrieTokenizer(TrieCalls):
     @core.setter
     def core(self, core: Tokenizer) -> None:
         with _CHANGE_LOCK:
-            old, self._core = self._core, _checked_core(core)
-            tokens = self._special_tokens_map
+            old, core = self._core, _checked_core(core)
+            tokens = dict(self._special_tokens_map)
             for role in ROLES:
                 text = getattr(core.config, role)
                 if text and (text != getattr(old.config, role) or tokens[f"{role}_token"] is None):
@@ -109,16 +113,30 @@ class TrieTokenizer(TrieCalls):
             for name, token in tokens.items():
                 if token is not None and self._find_id(core, str(token)) is None:
                     tokens[name] = None
-            self._extra_special_tokens: list[Any] = [
-                token
-                for token in self._extra_special_tokens
-                if str(token) in core._engine.added_ids
-            ]
+            extra = [t for t in self._extra_special_tokens if str(t) in core._engine.added_ids]
+            seen = {*old.config.special_tokens, *map(str, [*tokens.values(), *extra])}
+            extra += [text for text in core.config.special_tokens if text not in seen]
+            # In one step, so that no call pairs one core with the other's tokens.
+            vars(self).update(_core=core, _special_tokens_map=tokens, _extra_special_tokens=extra)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        super().__setattr__(name, value)
+        super().__setattr__(name, value)  # type: ignore[no-untyped-call]
         if name in _ROLE_ATTRIBUTES:
             self._grow([])
+
+    def add_special_tokens(
+        self, special_tokens_dict: dict[str, Any], replace_extra_special_tokens: bool = True
+    ) -> int:
+        if replace_extra_special_tokens:
+            return super().add_special_tokens(special_tokens_dict)
+        # The base class would search the whole list for each new token.
+        with _CHANGE_LOCK:
+            kept: list[Any] = self._extra_special_tokens
+            count = super().add_special_tokens(special_tokens_dict)
+            known = set(map(str, kept))
+            new = [token for token in self._extra_special_tokens if str(token) not in known]
+            self._extra_special_tokens: list[Any] = kept + new
+            return count
 
     def _add_tokens(self, new_tokens: Iterable[Any], special_tokens: bool = False) -> int:
         return self._grow(
@@ -167,8 +185,8 @@ class TrieTokenizer(TrieCalls):
         for id_, token in listed.items():
             if self._core._engine.added_ids.get(str(token)) != int(id_):
                 raise ValueError(
-                    f"added_tokens_decoder gives {str(token)!r} the id {id_}, but {storage.FILE_NAME} "
-                    "does not. Ids never move: undo the edit, and use add_tokens."
+                    f"added_tokens_decoder gives {str(token)!r} the id {id_}, but "
+                    f"{storage.FILE_NAME} does not. Ids never move: undo the edit, and use add_tokens."
                 )
 
     def __len__(self) -> int:
@@ -194,7 +212,7 @@ class TrieTokenizer(TrieCalls):
 
     added_tokens_encoder = property(get_added_vocab)
 
-    @property
+    @property  # type: ignore[misc]
     def added_tokens_decoder(self) -> dict[int, tokenizers.AddedToken]:
         added = sorted(self._core._definition.vocabulary.added.items())
         flags = ("special", "single_word", "lstrip", "rstrip", "normalized")
@@ -222,10 +240,11 @@ class TrieTokenizer(TrieCalls):
             if not (skip_special_tokens and id_ in added and added[id_].special)
         ]
 
-    _convert_id_to_token = convert_ids_to_tokens
+    def _convert_id_to_token(self, index: int) -> Any:
+        return self.convert_ids_to_tokens(index)
 
     def convert_tokens_to_string(self, tokens: Iterable[str]) -> str:
-        """A string that names no token is taken as text, since pipelines pass decoded words back."""
+        """A string that names no token is taken as text: pipelines pass decoded words back."""
         core, parts = self._core, list[bytes]()
         ids = core._names.ids
         for are_names, run in itertools.groupby(filter(None, tokens), ids.__contains__):
@@ -286,7 +305,7 @@ class TrieTokenizer(TrieCalls):
 
     @property
     def backend_tokenizer(self) -> tokenizers.Tokenizer:
-        """A stock twin of the core, for the parts of transformers that need one. Changing it does nothing."""
+        """A stock twin of the core, for the parts of transformers that need one. Read-only."""
         return export.stock_twin(self._core)
 
     _tokenizer = backend_tokenizer
@@ -303,7 +322,7 @@ class TrieTokenizer(TrieCalls):
         push_to_hub: bool = False,
         **kwargs: Any,
     ) -> tuple[str, ...]:
-        """Write a folder for `AutoTokenizer` and `load`, with a stock tokenizer.json where one is exact."""
+        """Write a folder for `AutoTokenizer` and `load`, with a stock tokenizer.json if exact."""
         folder, definition = Path(save_directory), self._definition_to_save()
         try:
             stock = export.tokenizer_json(definition)

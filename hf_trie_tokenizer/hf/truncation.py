@@ -62,8 +62,8 @@ def kept_lengths(lengths: Ints, is_pair: Ints, budgets: Ints, truncation: Trunca
             raise ValueError('truncation="only_second" needs a second text')
         if np.any(must_cut & (lengths[:, target] <= excess)):
             raise ValueError(
-                f'truncation="{truncation.strategy}" cannot reach max_length={truncation.max_length}: '
-                "the other text alone is that long"
+                f'truncation="{truncation.strategy}" cannot reach '
+                f"max_length={truncation.max_length}: the other text alone is that long"
             )
         kept = lengths.copy()
         kept[:, target] -= excess
