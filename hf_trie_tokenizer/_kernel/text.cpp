@@ -1,53 +1,63 @@
 #include "text.hpp"
 
+#include <limits>
+
 #include "utf8.hpp"
 
 namespace hf_trie {
 namespace {
 
-// How a run of 64 code points is encoded: all bytes but the last are the same for the whole run.
-struct Row {
-  std::array<char, 4> bytes;
-  uint8_t last;      // The index of the last byte.
-  uint8_t low_bits;  // The bits of the code point that it takes.
-  uint8_t high_bits;
-};
+constexpr size_t kBlock = 16;
 
-const std::array<Row, 1024> kRows = [] {
-  std::array<Row, 1024> rows{};
-  for (char32_t code = 0; code < 0x10000; code += 64) {
-    Row& row = rows[code / 64];
-    const char* const end = write_char(is_surrogate(code) ? 0xFFFD : code, row.bytes.data());
-    row.last = static_cast<uint8_t>(end - row.bytes.data() - 1);
-    row.low_bits = is_surrogate(code) ? 0 : 63;
-    row.high_bits = static_cast<uint8_t>(row.bytes[row.last]);
-  }
-  return rows;
-}();
-
-// Has no branch on the length, which mixed scripts would mispredict at every word.
+// For code points below U+10000. Mixed scripts would mispredict a branch on the length at every
+// word, so the first loop has none, and compiles to vector code.
 template <class Unit>
-char* write_unit(Unit unit, char* out) {
-  if constexpr (sizeof(Unit) == 4) {
-    if (unit >= 0x10000) return write_char(unit, out);
+char* write_block(const Unit (&block)[kBlock], char* out) {
+  uint8_t bytes[kBlock][4], sizes[kBlock];
+  for (size_t i = 0; i < kBlock; ++i) {
+    const auto unit = static_cast<uint16_t>(block[i]);
+    const uint16_t code = (unit & 0xF800) == 0xD800 ? uint16_t{0xFFFD} : unit;
+    const bool has_two = code >= 0x80, has_three = code >= 0x800;
+    const auto last = static_cast<uint8_t>(0x80 | (code & 0x3F));
+    const auto middle = static_cast<uint8_t>(0x80 | (code >> 6 & 0x3F));
+    const auto lead = static_cast<uint8_t>(has_three ? 0xE0 | code >> 12 : 0x40 | middle);
+    bytes[i][0] = has_two ? lead : static_cast<uint8_t>(code);
+    bytes[i][1] = has_three ? middle : last;
+    bytes[i][2] = bytes[i][3] = last;
+    sizes[i] = static_cast<uint8_t>(1 + has_two + has_three);
   }
-  const Row row = kRows[unit / 64];
-  std::memcpy(out, row.bytes.data(), 4);
-  out[row.last] = static_cast<char>(row.high_bits | (unit & row.low_bits));
-  return out + row.last + 1;
+  // Sizes are read ahead of the stores: where the CPU may not guess, a load waits for the address
+  // of every earlier store.
+  for (size_t first = 0; first < kBlock; first += 8) {
+    uint64_t eight = 0;
+    for (size_t i = 0; i < 8; ++i) eight |= uint64_t{sizes[first + i]} << 8 * i;
+    for (size_t i = 0; i < 8; ++i, eight >>= 8) {
+      std::memcpy(out, bytes[first + i], 4);
+      out += eight & 0xFF;
+    }
+  }
+  return out;
+}
+
+char* write_unit(char32_t unit, char* out) {
+  return write_char(is_surrogate(unit) ? 0xFFFD : unit, out);
 }
 
 template <class Unit>
 void transcode(const void* data, size_t begin, size_t end, Buffer<char>& bytes) {
-  constexpr size_t kBlock = 16;
   const Unit* const units = static_cast<const Unit*>(data);
   char* out = bytes.room_for((end - begin) * std::min<size_t>(4, sizeof(Unit) + 1) + 4);
   for (; end - begin >= kBlock; begin += kBlock) {
-    Unit block[kBlock], all_bits = 0;
+    Unit block[kBlock];
     std::memcpy(block, units + begin, sizeof block);
-    for (const Unit unit : block) all_bits |= unit;
-    if (all_bits < 0x80) {
+    uint64_t all_bits = 0;
+    for (size_t at = 0; at < sizeof block; at += 8)
+      all_bits |= load8(reinterpret_cast<const char*>(block) + at);
+    constexpr uint64_t kEachUnit = UINT64_MAX / std::numeric_limits<Unit>::max();
+    if ((all_bits & ~(0x7F * kEachUnit)) == 0) {
       for (const Unit unit : block) *out++ = static_cast<char>(unit);
+    } else if (sizeof(Unit) < 4 || (all_bits & ~(0xFFFF * kEachUnit)) == 0) {
+      out = write_block(block, out);
     } else {
       for (const Unit unit : block) out = write_unit(unit, out);
     }
