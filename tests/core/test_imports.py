@@ -9,7 +9,8 @@ def test_the_core_imports_neither_transformers_nor_torch(tmp_path):
         from hf_trie_tokenizer.cli import app
         convert(sys.argv[1] + "/pieces.txt").save(sys.argv[1] + "/a")
         app(["convert", sys.argv[1] + "/a", "--out", sys.argv[1] + "/b"], standalone_mode=False)
-        print(load(sys.argv[1] + "/b").tokenize("playing"), {"transformers", "torch"} & set(sys.modules))"""
+        ids = load(sys.argv[1] + "/b").tokenize("playing")
+        print(ids, {"transformers", "torch"} & set(sys.modules))"""
     assert run_python(code, tmp_path).endswith("[0, 1] set()")
 
 
