@@ -5,15 +5,16 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
-from ..config import POLICIES, Config
+from ..config import POLICIES, ROLES, Config, templates
 from ..definition import Definition
 from ..tokenizer import Tokenizer
 from ..vocabulary import as_text
 from .formats import read_source
 from .imported import Imported
-from .lossless import make_lossless
+from .lossless import make_lossless, spell_word_starts
 from .report import SAMPLE, encode_with_source, make_report
 from .source import Source
+from .wordpiece import settle_casing
 
 __all__ = ["convert"]
 
@@ -47,32 +48,47 @@ def convert_quietly(
     sample: Iterable[str] | None,
     overrides: dict[str, Any],
 ) -> Tokenizer:
+    """`convert`, without the warning."""
     if isinstance(sample, str):
         raise TypeError("sample must be a list of texts, not one str")
+    if lossless not in (True, False):
+        raise TypeError(f"lossless must be True or False, not {lossless!r:.60}")
     imported = read_source(Source(source), format)
+    settle_casing(imported, overrides.get("lowercase"))
     source_size = len(imported.pieces)
     samples = SAMPLE if sample is None else list(sample)
     source_ids = encode_with_source(imported, samples)
     if lossless:
         make_lossless(imported, overrides)
+    elif overrides.get("wordpiece") is False:
+        spell_word_starts(imported)
     if not imported.definition:
         _choose_match(imported, overrides)
-    vocabulary = imported.vocabulary()
-    config = Config().replace(**imported.config)
-    changed = config.replace(**overrides)
-    definition = Definition.create(vocabulary, changed, imported.settings)
-    if imported.definition and (vocabulary, definition.config) == (
-        imported.definition.vocabulary,
-        imported.definition.config,
-    ):
-        definition = imported.definition
-    imported.is_exact &= all(getattr(changed, name) == getattr(config, name) for name in POLICIES)
+    definition = _define(imported, overrides)
     tokenizer = Tokenizer(definition)
-    return Tokenizer(
-        definition,
-        tokenizer._engine,
-        make_report(str(source), imported, source_size, tokenizer, samples, source_ids),
-    )
+    report = make_report(str(source), imported, source_size, tokenizer, samples, source_ids)
+    return Tokenizer(definition, tokenizer._engine, report)
+
+
+def _define(imported: Imported, overrides: dict[str, Any]) -> Definition:
+    vocabulary, config = imported.vocabulary(), Config(**imported.config)
+    definition = Definition.create(vocabulary, config.replace(**overrides), imported.settings)
+    imported.is_exact &= _rules(definition.config) == _rules(config)
+    if "special_tokens" in overrides or not overrides.keys().isdisjoint(ROLES):
+        # Made special, an ordinary piece no longer comes out of text.
+        added = vocabulary.completed(config).added
+        marked = definition.vocabulary.added.keys() - added.keys()
+        imported.is_exact &= all(id_ >= len(vocabulary) for id_ in marked)
+    saved = imported.definition
+    if saved and (saved.vocabulary, saved.config) == (definition.vocabulary, definition.config):
+        return saved  # With its earlier versions.
+    return definition
+
+
+def _rules(config: Config) -> list[object]:
+    """All that decides which ids a model is given."""
+    unk = config.unk if config.fallback == "unk" else None
+    return [*(getattr(config, name) for name in POLICIES), unk, templates(config)]
 
 
 def _choose_match(imported: Imported, overrides: dict[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""Telling which format a file has, and calling its reader."""
+"""Choosing the file of a source, and calling its reader."""
 
 import re
 from collections.abc import Iterator
@@ -19,9 +19,8 @@ from . import (
     vocab_json,
     wordpiece,
 )
-from .id_spaces import apply_id_space
+from .detection import detect
 from .imported import Imported
-from .lines import SCORED, split_lines
 from .source import Source
 
 _LINE_READERS = {
@@ -36,26 +35,11 @@ FORMATS = ("json", "sentencepiece", *_LINE_READERS)
 # In order of how much each says.
 _USUAL_FILES = (
     *(storage.FILE_NAME, "tokenizer.json", "vocab.txt", "tokenizer.model", "spiece.model"),
-    *(
-        "sentencepiece.bpe.model",
-        "spm.model",
-        "vocab.json",
-        "tiktoken.model",
-        "rwkv_vocab_v20230424.txt",
-    ),
+    *("sentencepiece.bpe.model", "spm.model", "vocab.json", "tiktoken.model"),
 )
 _OTHER_FILES = ("*.model", "*.tiktoken", "rwkv_vocab*.txt", "*.vocab")
 # Such a file belongs with the tokenizer_config.json beside it. Any other is read alone.
 _FILES_OF_A_FOLDER = ("tokenizer.json", "vocab.txt", "vocab.json")
-_NOT_VOCABULARIES = {
-    b"version https://git-lfs": "is a Git LFS pointer. Run `git lfs pull`",
-    b"<!doctype html": "is a web page. Download the raw file",
-    b"<html>\n<": "is a web page. Download the raw file",
-    b"#version:": "is a list of BPE merges. Convert the vocab.json beside it",
-    b"\x1f\x8b": "is compressed. Unpack it first",
-    b"\xfd7zxz": "is compressed. Unpack it first",
-    b"pk\x03\x04": "is an archive. Unpack it first",
-}
 
 
 def read_source(source: Source, format: str | None) -> Imported:
@@ -64,31 +48,18 @@ def read_source(source: Source, format: str | None) -> Imported:
     path = source.file or _main_file(source)
     data = read_limited(path)
     with _naming(path):
-        imported = _read_file(path, data, format or _detect(path, data), source)
+        imported = _read_file(path, data, format or detect(path, data), source)
         if not any(imported.pieces) and not imported.added:
             raise ValueError("it holds no pieces")
+        imported.check()
     if imported.definition:
         return imported
-    is_alone = source.file is not None and path.name not in _FILES_OF_A_FOLDER
+    if source.file and path.name not in _FILES_OF_A_FOLDER:
+        model_folder.apply_options(imported, {})
+        return imported
     with _naming(f"the tokenizer_config.json of {source.name}"):
-        options = {} if is_alone else model_folder.read_options(source)
-        model = {} if is_alone else source.json("config.json")
-        options.setdefault(
-            "tokenizer_class", model.get("tokenizer_class") or model.get("model_type")
-        )
-        if imported.format.startswith("SentencePiece") and not is_alone:
-            apply_id_space(imported, options)
-        model_folder.apply_options(
-            imported, options, has_pipeline=imported.format.startswith("tokenizer.json")
-        )
-    if (
-        imported.config.get("normalization")
-        and imported.config.get("wordpiece") is True
-        and "lowercase" not in imported.config
-    ):
-        wordpiece.guess_casing(imported)
-    with _naming(path):
-        imported.vocabulary()
+        model_folder.apply_folder(imported, source)
+        imported.check()
     return imported
 
 
@@ -97,7 +68,7 @@ def _main_file(source: Source) -> Path:
         if path := source.find(name):
             return path
     for pattern in _OTHER_FILES:
-        if len(found := source.list_folder(pattern)) > 1:
+        if len(found := source.matching(pattern)) > 1:
             raise ValueError(
                 f"{source.name} has {found[0].name} and {found[1].name}: name the file to convert"
             )
@@ -112,52 +83,6 @@ def _main_file(source: Source) -> Path:
     )
 
 
-def _detect(path: Path, data: bytes) -> str:
-    for start, problem in _NOT_VOCABULARIES.items():
-        if data[:40].lstrip().lower().startswith(start):
-            raise ValueError(f"{path} {problem}.")
-    suffix = path.suffix.lower()
-    if re.match(rb"\n.\n.[^\x15]{1,40}\x15", data, re.DOTALL) or (
-        suffix in (".model", ".spm")
-        and not tiktoken_ranks.LINE.search(data[:40].decode("latin-1").replace("\0", ""))
-    ):
-        return "sentencepiece"
-    text = decode_text(data, path)
-    if not text.strip("\r\n"):
-        raise ValueError(f"{path} is empty. Copy or download it again.")
-    if suffix == ".json" or re.match(r'\s*(\{\s*"[^\n]*"\s*:|\[\s*"[^\n]*"\s*[,\]])', text[:4096]):
-        return "json"
-    head = [line for line in split_lines(text[:20_000])[:50] if line]
-
-    def most_match(pattern: re.Pattern[str]) -> bool:
-        return 2 * sum(bool(pattern.fullmatch(line)) for line in head) >= len(head)
-
-    if most_match(rwkv.LINE) or re.match(r"[0-9]+ b?['\"]", head[0] if head else ""):
-        return "rwkv"
-    if suffix in (".tiktoken", ".model") or (
-        most_match(tiktoken_ranks.LINE) and "=" in "".join(head)
-    ):
-        return "tiktoken"
-    if (
-        re.search(r"(?:\A|[\r\n])\[UNK\](?:[\t\r\n]|\Z)", text)
-        and "▁" not in "".join(head)
-        and suffix != ".vocab"
-    ):
-        return "wordpiece"
-    if most_match(SCORED) and (suffix == ".vocab" or "\n▁" in text):
-        return "sentencepiece-vocab"
-    if path.name == "vocab.txt" and "\n##" in text:
-        return "wordpiece"
-    if (
-        suffix not in ("", ".txt", ".vocab", ".list", ".tsv")
-        or "\0" in text[:4096].replace("\n\0\n", "")[1:]
-    ):
-        raise ValueError(
-            f'{path} is in no known vocabulary format. If it has one piece a line, set format to "pieces".'
-        )
-    return "pieces"
-
-
 def _read_file(path: Path, data: bytes, format: str, source: Source) -> Imported:
     if format == "sentencepiece":
         return sentencepiece_files.read_model(path, data)
@@ -168,16 +93,19 @@ def _read_file(path: Path, data: bytes, format: str, source: Source) -> Imported
             return _from_saved(data, path)
         case {"model": dict()} as file:
             return tokenizer_json.read(file)
-        case dict(vocab) if (
-            2 * sum(type(id_) is int for id_ in vocab.values()) > len(vocab)
-            and "model_type" not in vocab
-        ):
+        case dict(vocab) if _maps_to_ids(vocab):
             return vocab_json.read(vocab, source)
         case list(pieces):
             return piece_list.read_array(pieces)
     raise ValueError(
-        f"{path} holds no vocabulary. Convert a tokenizer.json or a vocab.json, or the whole folder."
+        f"{path} holds no vocabulary. Convert a tokenizer.json, a vocab.json or the whole folder."
     )
+
+
+def _maps_to_ids(content: dict[str, Any]) -> bool:
+    """A model's config.json is mostly numbers too."""
+    is_config = isinstance(content.get("model_type"), str)
+    return 2 * sum(type(id_) is int for id_ in content.values()) > len(content) and not is_config
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -196,7 +124,9 @@ def _from_saved(data: bytes, path: Path) -> Imported:
     vocabulary = definition.vocabulary
     return Imported(
         "trie tokenizer",
-        *(list(vocabulary.pieces), dict(vocabulary.added), set(vocabulary.decode_only)),
+        list(vocabulary.pieces),
+        dict(vocabulary.added),
+        set(vocabulary.decode_only),
         config=dict(vars(definition.config)),
         settings=dict(definition.settings),
         is_exact=True,
@@ -211,9 +141,8 @@ def _naming(file: object) -> Iterator[None]:
     try:
         yield
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
-        if isinstance(error, ValueError) and re.match(
-            rf"{re.escape(str(file))}|\S+\.(json|jinja)\b", str(error)
-        ):
+        names_file = re.match(rf"{re.escape(str(file))}|[^'\"]+\.(json|jinja)\b", str(error))
+        if isinstance(error, ValueError) and names_file:
             raise
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ValueError(

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
+from ..config import Config
 from ..definition import Definition
 from ..vocabulary import AddedToken, Vocabulary, brief, checked_id, piece_bytes
 
 SourceEncoder = Callable[[list[str]], list[list[int]]]
+
+FUSED_UNKNOWNS = "one unknown token for a run of unknown characters (each gets its own)"
 
 
 @dataclass
@@ -16,8 +19,11 @@ class Imported:
     pieces: list[bytes | None]
     added: dict[int, AddedToken] = field(default_factory=dict)
     decode_only: set[int] = field(default_factory=set)
+    presumed: set[int] = field(default_factory=set)  # Special by their usual names alone.
     config: dict[str, Any] = field(default_factory=dict)  # `Config` fields.
     settings: dict[str, Any] = field(default_factory=dict)  # Options for `TrieTokenizer`.
+    # How much the file says: pieces alone, a SentencePiece model's rules, or every stock step.
+    kind: Literal["bare", "sentencepiece", "pipeline"] = "bare"
     is_exact: bool = False  # The source is greedy itself, and all of its rules were carried over.
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -29,6 +35,11 @@ class Imported:
     def cannot_honour(self, part: str) -> None:
         self.not_honoured.append(part)
         self.is_exact = False
+
+    def content(self, id_: int) -> bytes | None:
+        if id_ in self.added:
+            return piece_bytes(self.added[id_].text)
+        return self.pieces[id_] if 0 <= id_ < len(self.pieces) else None
 
     def find(self, text: str) -> int | None:
         for id_, token in self.added.items():
@@ -50,12 +61,19 @@ class Imported:
         if self.pieces[id_] != piece_bytes(token.text):
             self.pieces[id_] = None
         self.added[id_] = token
+        self.presumed.discard(id_)
 
-    def mark_special(self, texts: Iterable[str]) -> None:
-        """Those of `texts` that the vocabulary has."""
+    def presume_special(self, texts: Iterable[str]) -> None:
+        """Those of `texts` that the vocabulary has. A folder's config can say otherwise."""
         for text in texts:
             if (id_ := self.find(text)) is not None and id_ not in self.added:
                 self.add_token(AddedToken(text), id_)
+                self.presumed.add(id_)
+
+    def check(self) -> None:
+        """Raise now, while it is known which file is to blame."""
+        self.vocabulary()
+        Config(**self.config)
 
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(tuple(self.pieces), dict(self.added), frozenset(self.decode_only))

@@ -24,7 +24,7 @@ def split_lines(text: str) -> list[str]:
 def place_lines(
     path: Path, lines: list[str], parse: Callable[[str, int], tuple[Piece, int]]
 ) -> list[bytes | None]:
-    """`parse` gets a line that is not blank, and its index. Any error is given the line's number."""
+    """`parse` gets each line that is not blank, and its index. Errors get the line's number."""
     number = 0
 
     def entries() -> Iterator[tuple[Piece, int]]:
@@ -60,6 +60,13 @@ def read_one_piece_a_line(path: Path, text: str, format: str) -> Imported:
             for line, found in zip(lines, scored, strict=True)
         ]
     imported = Imported(format, place_lines(path, lines, parse))
+    if has_scores:
+        imported.notes.append("The column of numbers is left out: a piece's line gives its id.")
+    _warn_of_gaps_and_repeats(imported)
+    return imported
+
+
+def _warn_of_gaps_and_repeats(imported: Imported) -> None:
     places = collections.defaultdict(list)
     for number, piece in enumerate(imported.pieces, 1):
         places[piece].append(number)
@@ -72,9 +79,9 @@ def read_one_piece_a_line(path: Path, text: str, format: str) -> Imported:
     ]
     if repeated:
         imported.warnings.append(
-            f"Of repeated pieces, all ids decode and the last is emitted: {_listed(repeated, '; ')}."
+            "Of repeated pieces, all ids decode and the last is emitted: "
+            f"{_listed(repeated, '; ')}."
         )
-    return imported
 
 
 def _listed(items: list[int] | list[str], separator: str = ", ") -> str:

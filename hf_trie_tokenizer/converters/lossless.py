@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 from ..config import Config, word_rule
+from ..vocabulary import as_text
 from .imported import Imported
 from .spelling import Spelling
 
@@ -17,13 +18,7 @@ def make_lossless(imported: Imported, overrides: dict[str, Any]) -> None:
                 f"{name}={overrides[name]!r} loses text, so it cannot go with lossless"
             )
     config = Config(**imported.config)
-    if rule := word_rule(config):
-        spelling = Spelling(continuation=rule.prefix)
-        imported.pieces = [
-            piece if piece is None or id_ in imported.added else spelling.spell(piece.decode())
-            for id_, piece in enumerate(imported.pieces)
-        ]
-        imported.config["add_prefix_space"] = True
+    spell_word_starts(imported)
     added = {
         id_: dataclasses.replace(token, lstrip=False, rstrip=False)
         for id_, token in imported.added.items()
@@ -31,4 +26,15 @@ def make_lossless(imported: Imported, overrides: dict[str, Any]) -> None:
     imported.is_exact &= config.replace(**_LOSSLESS) == config and added == imported.added
     imported.added = added
     imported.config |= _LOSSLESS
-    imported.settings.pop("clean_up_tokenization_spaces", None)
+
+
+def spell_word_starts(imported: Imported) -> None:
+    """Give up the word rule: a piece that starts a word gets a real space, and `##` goes."""
+    if rule := word_rule(Config(**imported.config)):
+        spelling = Spelling(continuation=rule.prefix)
+        for id_, piece in enumerate(imported.pieces):
+            if piece and id_ not in imported.added and (name := as_text(piece)):
+                imported.pieces[id_] = spelling.spell(name)
+        imported.config |= {"wordpiece": False, "add_prefix_space": True}
+        imported.settings.pop("clean_up_tokenization_spaces", None)
+        imported.is_exact = False

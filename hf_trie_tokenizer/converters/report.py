@@ -58,8 +58,9 @@ class Report:
         cautions = list(self.warnings)
         if self.appended:
             cautions.append(
-                f"{len(self.appended):,} missing bytes or special tokens were appended, so the size is "
-                f"{self.size:,}, up from {self.source_size:,}. An existing embedding may be too small: resize it."
+                f"{len(self.appended):,} missing bytes or special tokens were appended, so the "
+                f"size is {self.size:,}, up from {self.source_size:,}. "
+                "An existing embedding may be too small: resize it."
             )
         if self.not_honoured:
             cautions.append(f"Not carried over: {'; '.join(self.not_honoured)}.")

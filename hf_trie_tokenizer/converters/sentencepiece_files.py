@@ -1,45 +1,56 @@
 """SentencePiece's .model, read through its own library, and its .vocab listing."""
 
 from pathlib import Path
+from typing import Any
 
 from ..config import SentencePieceNormalization
-from ..vocabulary import AddedToken, Piece, brief, place_at_ids
-from .imported import Imported
+from ..vocabulary import AddedToken, Piece, brief, place_pieces
+from .imported import FUSED_UNKNOWNS, Imported
 from .lines import SCORED, place_lines, split_lines
 from .spelling import BYTE_TOKEN, Spelling, import_names, prefer_ordinary_pieces
 
+_ALGORITHMS = {1: "Unigram", 2: "BPE", 3: "Word", 4: "Char"}
+
 
 def read_model(path: Path, data: bytes) -> Imported:
+    model, processor = _load(path, data)
+    algorithm = _ALGORITHMS[model.trainer_spec.model_type]
+    imported = _read_pieces(f"SentencePiece {algorithm}", model)
+    imported.cannot_honour(f"the {algorithm} algorithm")
+    for role in ("unk", "bos", "eos", "pad"):
+        if (id_ := getattr(processor, f"{role}_id")()) >= 0:
+            imported.config[role] = model.pieces[id_].piece
+    _read_rules(imported, model)
+    imported.load_encoder = lambda: lambda texts: [processor.encode(text) for text in texts]
+    return imported
+
+
+def _load(path: Path, data: bytes) -> tuple[Any, Any]:
     import sentencepiece
     from google.protobuf.message import DecodeError
-    from sentencepiece import sentencepiece_model_pb2 as proto
+    from sentencepiece import sentencepiece_model_pb2
 
-    model = proto.ModelProto()
+    model = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
     try:
         model.ParseFromString(data)
         if not (model.HasField("trainer_spec") and model.HasField("normalizer_spec")):
             raise DecodeError("it ends before its settings")
-        processor = sentencepiece.SentencePieceProcessor(model_proto=data)
+        return model, sentencepiece.SentencePieceProcessor(model_proto=data)
     except (DecodeError, RuntimeError) as error:
         raise ValueError(
             f"{path} is not a whole SentencePiece model ({error}). Copy or download it again."
         ) from None
 
-    kinds, trainer, rules = (
-        proto.ModelProto.SentencePiece,
-        model.trainer_spec,
-        model.normalizer_spec,
-    )
-    spelling = Spelling(space="▁" if rules.escape_whitespaces else "")
+
+def _read_pieces(format: str, model: Any) -> Imported:
+    kinds = model.SentencePiece
+    spelling = Spelling(space="▁" if model.normalizer_spec.escape_whitespaces else "")
     pieces = [
         bytes.fromhex(entry.piece[3:5]) if entry.type == kinds.BYTE else spelling.spell(entry.piece)
         for entry in model.pieces
     ]
-    algorithm = proto.TrainerSpec.ModelType.Name(trainer.model_type)
-    imported = Imported(
-        f"SentencePiece {algorithm.title() if algorithm != 'BPE' else algorithm}",
-        list(place_at_ids(zip(pieces, range(len(pieces)), strict=True))),
-    )
+    imported = Imported(format, list(place_pieces(pieces)), kind="sentencepiece")
+    byte_ids = set()
     for id_, entry in enumerate(model.pieces):
         if entry.type in (kinds.CONTROL, kinds.UNKNOWN):
             imported.add_token(AddedToken(entry.piece), id_)
@@ -47,33 +58,33 @@ def read_model(path: Path, data: bytes) -> Imported:
             imported.add_token(AddedToken(entry.piece, special=False), id_)
         elif entry.type == kinds.UNUSED:
             imported.decode_only.add(id_)
-    prefer_ordinary_pieces(
-        imported, {id_ for id_, entry in enumerate(model.pieces) if entry.type == kinds.BYTE}
-    )
-    for role in ("unk", "bos", "eos", "pad"):
-        if (id_ := getattr(processor, f"{role}_id")()) >= 0:
-            imported.config[role] = model.pieces[id_].piece
-    imported.config["fallback"] = "bytes" if trainer.byte_fallback else "unk"
-    imported.config["add_prefix_space"] = (
-        rules.add_dummy_prefix and not trainer.treat_whitespace_as_suffix
-    )
+        elif entry.type == kinds.BYTE:
+            byte_ids.add(id_)
+    prefer_ordinary_pieces(imported, byte_ids)
+    return imported
+
+
+def _read_rules(imported: Imported, model: Any) -> None:
+    trainer, rules, config = model.trainer_spec, model.normalizer_spec, imported.config
+    config["add_prefix_space"] = rules.add_dummy_prefix and not trainer.treat_whitespace_as_suffix
     if rules.precompiled_charsmap or rules.remove_extra_whitespaces:
-        imported.config["normalization"] = SentencePieceNormalization(
+        config["normalization"] = SentencePieceNormalization(
             character_map=rules.precompiled_charsmap, collapse_spaces=rules.remove_extra_whitespaces
         )
+    if not trainer.byte_fallback:
+        config["fallback"] = "unk"
+        imported.cannot_honour(FUSED_UNKNOWNS)
     if rules.add_dummy_prefix and trainer.treat_whitespace_as_suffix:
         imported.cannot_honour("the space added at the end of a text")
     if model.denormalizer_spec.precompiled_charsmap:
         imported.cannot_honour("the denormalizer")
-    imported.load_encoder = lambda: lambda texts: [processor.encode(text) for text in texts]
-    return imported
 
 
 def read_vocab(path: Path, text: str) -> Imported:
     def parse(line: str, index: int) -> tuple[Piece, int]:
         if not (found := SCORED.fullmatch(line)):
             raise ValueError(
-                f"{brief(line)} has no score. If a piece holds a line break, convert the .model file"
+                f"{brief(line)} has no score (for pieces with line breaks, convert the .model file)"
             )
         return found[1], index
 
@@ -88,7 +99,7 @@ def read_vocab(path: Path, text: str) -> Imported:
     imported = import_names(
         "SentencePiece .vocab", entries, Spelling(space="▁", has_byte_tokens=has_bytes)
     )
-    imported.mark_special(["<unk>", "<s>", "</s>", "<pad>"])
+    imported.presume_special(["<unk>", "<s>", "</s>", "<pad>"])
     imported.config["add_prefix_space"] = True
     if not has_bytes and imported.find("<unk>") is not None:
         imported.config |= {"fallback": "unk", "unk": "<unk>"}

@@ -1,8 +1,9 @@
 """Finding the files of a source: one file, a folder, or a model on the Hugging Face Hub."""
 
+import functools
 import os
 import re
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ..files import parse_json, read_limited
@@ -34,9 +35,23 @@ class Source:
             raise ValueError(f"{path} should hold a JSON object. Restore it, or remove it.")
         return content
 
-    def list_folder(self, pattern: str) -> list[Path]:
-        """Local folders only: listing is not needed to find a Hub model's usual files."""
-        return sorted(self.folder.glob(pattern)) if self.folder else []
+    def matching(self, pattern: str) -> list[Path]:
+        if self.folder:
+            return sorted(path for path in self.folder.glob(pattern) if path.is_file())
+        names = [name for name in self._hub_files if PurePosixPath("/", name).match(f"/{pattern}")]
+        return [path for name in sorted(names) if (path := self._download(name))]
+
+    @functools.cached_property
+    def _hub_files(self) -> list[str]:
+        """Where the Hub gives no list, as when offline, the files that were downloaded before."""
+        import huggingface_hub as hub
+
+        try:
+            return hub.list_repo_files(self.name)
+        except Exception:  # The HTTP client's own errors have no narrower base.
+            cached = hub.try_to_load_from_cache(self.name, "tokenizer_config.json")
+            folder = Path(cached).parent if isinstance(cached, str) else None
+            return [p.relative_to(folder).as_posix() for p in folder.rglob("*")] if folder else []
 
     def _download(self, file_name: str) -> Path | None:
         import huggingface_hub as hub

@@ -27,15 +27,12 @@ class Spelling:
             rest = name.removeprefix(self.continuation) or name
             name, before = rest, b" " if rest == name else b""
         data = from_byte_level(name) if self.is_byte_level else None
-        return (
-            before
-            + (data or piece_bytes(name.replace(self.space, " ") if self.space else name))
-            + after
-        )
+        text = name.replace(self.space, " ") if self.space else name
+        return before + (data or piece_bytes(text)) + after
 
 
 def import_names(format: str, entries: Iterable[tuple[str, int]], spelling: Spelling) -> Imported:
-    spelled, byte_ids, decode_only = [], set(), set()
+    spelled, byte_ids, decode_only, notes = [], set(), set(), []
     for name, given_id in entries:
         if not isinstance(name, str):
             raise ValueError(
@@ -48,9 +45,11 @@ def import_names(format: str, entries: Iterable[tuple[str, int]], spelling: Spel
         if spelling.has_byte_tokens and (byte := BYTE_TOKEN.fullmatch(name)):
             spelled.append((bytes.fromhex(byte[1]), id_))
             byte_ids.add(id_)
-        elif name:  # Some models hold an empty name, which no text can produce. It leaves a gap.
+        elif name:
             spelled.append((spelling.spell(name), id_))
-    imported = Imported(format, list(place_at_ids(spelled)), decode_only=decode_only)
+        else:
+            notes.append(f"The id {id_} has an empty name, which no text can produce: it is a gap.")
+    imported = Imported(format, list(place_at_ids(spelled)), decode_only=decode_only, notes=notes)
     prefer_ordinary_pieces(imported, byte_ids)
     return imported
 

@@ -14,223 +14,191 @@ _WORD_SPLITS: dict[str, Any] = {
     "WhitespaceSplit": "whitespace",
     "Whitespace": "word-characters",
 }
-_PLAIN_DECODERS = {
-    "ByteLevel",
-    "Metaspace",
-    "ByteFallback",
-    "Fuse",
-    "Strip",
-    "Replace",
-    "BPEDecoder",
-    "WordPiece",
-}
+_UNICODE_FORMS = ("NFC", "NFKC", "NFD", "NFKD")
+# These only undo the spelling of pieces.
+_PLAIN_DECODERS = {"ByteLevel", "Metaspace", "ByteFallback", "Fuse", "BPEDecoder", "WordPiece"}
 
 
 class Pipeline:
+    """How the file's text is normalized, split, spelled and decoded."""
+
     def __init__(self, file: dict[str, Any], kind: str) -> None:
         self.config: dict[str, Any] = {}
-        self.settings: dict[str, Any] = {}
         self.not_honoured: list[str] = []
-        self._model, self._kind = file["model"], kind
-        self._splitters = list(_steps(file.get("pre_tokenizer")))
-        self._decoders = {step["type"]: step for step in _steps(file.get("decoder"))}
+        self.spelling = Spelling()
+        self.is_greedy = False
+        self.has_unknowns = True  # Whether unmatched text should become the unknown token.
         self._collapses_spaces = False
-        self._is_our_export = (
-            kind == "WordLevel"
-            and any(
-                step["type"] == "Split" and step["pattern"].get("Regex", "").startswith("(?:")
-                for step in self._splitters
-            )
-            and any(
-                step["type"] == "ByteLevel" and step.get("use_regex") is False
-                for step in self._splitters
-            )
+
+        model, splitters = file["model"], list(steps(file.get("pre_tokenizer")))
+        normalizers, decoders = (
+            list(steps(file.get("normalizer"))),
+            list(steps(file.get("decoder"))),
         )
-        self.spelling = Spelling(
-            is_byte_level="ByteLevel" in self._decoders,
-            has_byte_tokens=bool(self._model.get("byte_fallback")),
-            word_end=self._model.get("end_of_word_suffix") or "",
-        )
-        self.is_greedy = self._is_our_export
-        self._keeps_whitespace = True
-        if not self._read_word_rule():
-            self._read_splitters()
-        for step in _steps(file.get("normalizer")):
-            self._read_normalizer(step)
-        self._apply_space_rule()
-        for step in _steps(file.get("post_processor")):
-            self._read_post_processor(step)
+        if kind == "WordLevel" and _is_our_export(splitters):
+            self.spelling.is_byte_level = self.is_greedy = True
+            if normalizers == [{"type": "Prepend", "prepend": "X "}]:
+                self.config["add_prefix_space"], normalizers = True, []
+        elif rule := self._word_rule(model, kind, splitters, decoders):
+            self.config["wordpiece"], self.is_greedy = rule, True
+        else:
+            self._read_spelling(model, splitters, decoders)
+        self._read_normalizers(normalizers)
         self.not_honoured += [
-            f"the decoder {name}" for name in self._decoders if name not in _PLAIN_DECODERS
+            f"the decoder {step['type']}" for step in decoders if not _is_plain_decoder(step)
         ]
-        for name in ("truncation", "padding"):
-            if file.get(name):
-                self.settings[f"{name}_side"] = str(file[name].get("direction", "right")).lower()
-        if self._model.get("dropout"):
-            self.not_honoured.append("BPE dropout (see the dropout option of tokenize)")
 
-    @property
-    def has_unknowns(self) -> bool:
-        """Whether unmatched text should become the unknown token, as it does in the source."""
-        if self._is_our_export or "wordpiece" in self.config:
-            return True
-        return self._keeps_whitespace and not (
-            self.spelling.is_byte_level or self.spelling.has_byte_tokens
-        )
-
-    def _read_word_rule(self) -> bool:
-        """A WordLevel model is WordPiece without continuations."""
-        splits = [_WORD_SPLITS.get(step["type"]) for step in self._splitters]
-        if self._kind not in ("WordPiece", "WordLevel") or not splits or not all(splits):
-            return False
-        if len(set(splits) - {"whitespace"}) > 1:
+    def _word_rule(
+        self, model: Step, kind: str, splitters: list[Step], decoders: list[Step]
+    ) -> WordRule | None:
+        splits: list[Any] = [_WORD_SPLITS.get(step["type"]) for step in splitters]
+        if kind not in ("WordPiece", "WordLevel") or not splits or not all(splits):
+            return None
+        # A WordLevel model is WordPiece with a prefix that no piece has, and no limit.
+        prefix, limit = " ", 2**31
+        if kind == "WordPiece":
+            prefix = model.get("continuing_subword_prefix", "##")
+            limit = model.get("max_input_chars_per_word", 100)
+        if not prefix:
+            return None
+        finer = [split for split in splits if split != "whitespace"]
+        if len(set(finer)) > 1:
             self.not_honoured.append("all but the first of its word splits")
-        self.config["wordpiece"] = WordRule(
-            prefix=self._model.get("continuing_subword_prefix", "##")
-            if self._kind == "WordPiece"
-            else " ",
-            max_word_length=self._model.get(
-                "max_input_chars_per_word", 100 if self._kind == "WordPiece" else 2**31
-            ),
-            split=next((split for split in splits if split != "whitespace"), splits[0]),
-            tidy=bool(self._decoders.get("WordPiece", {}).get("cleanup", False)),
-        )
-        if not self.config["wordpiece"].prefix:
-            self.not_honoured.append(
-                "WordPiece with an empty prefix, whose words are not kept apart"
-            )
-            del self.config["wordpiece"]
-            return False
-        self.spelling, self.is_greedy = Spelling(), True
-        return True
+        tidy = any(step["type"] == "WordPiece" and step.get("cleanup") for step in decoders)
+        return WordRule(prefix=prefix, max_word_length=limit, split=(finer or splits)[0], tidy=tidy)
 
-    def _read_splitters(self) -> None:
+    def _read_spelling(self, model: Step, splitters: list[Step], decoders: list[Step]) -> None:
         """A trie has no word split. What matters is how these steps spell and treat spaces."""
-        dropped = []
-        for step in self._splitters:
-            if step["type"] == "ByteLevel":
-                self.spelling.is_byte_level = True
-                self._set_prefix_space(step.get("add_prefix_space", True))
-            elif step["type"] == "Metaspace":
-                self.spelling.space = step.get("replacement", "▁")
-                self._set_prefix_space(
-                    step.get("prepend_scheme", "always") != "never"
-                    and step.get("add_prefix_space", True)
-                )
-            elif not self._is_our_export:
-                dropped.append(step["type"])
-        if self.spelling.space and "WhitespaceSplit" in dropped:
-            dropped.remove("WhitespaceSplit")
-            self._collapses_spaces = True
-        self._keeps_whitespace = bool(self.spelling.space) or not set(dropped) & set(_WORD_SPLITS)
-        if dropped:
-            self.not_honoured.append(
-                f"the word split ({', '.join(dropped)}), since a trie has none"
-            )
-        if prefix := self._model.get("continuing_subword_prefix"):
-            self.spelling.continuation, self._keeps_whitespace = prefix, False
-            self._set_prefix_space(True)
-            self.not_honoured.append(
-                f"the prefix {prefix}: pieces without it start with a space instead"
-            )
-        if self.spelling.word_end:
-            self.not_honoured.append(
-                f"the end-of-word mark {self.spelling.word_end}, which becomes a space"
-            )
-
-    def _set_prefix_space(self, wanted: bool) -> None:
-        if wanted:
+        spelling = self.spelling = Spelling(
+            is_byte_level=any(step["type"] == "ByteLevel" for step in splitters + decoders),
+            has_byte_tokens=bool(model.get("byte_fallback")),
+            word_end=model.get("end_of_word_suffix") or "",
+            continuation=model.get("continuing_subword_prefix") or "",
+        )
+        for step in splitters:
+            if step["type"] == "Metaspace":
+                spelling.space = step.get("replacement", "▁")
+        if spelling.continuation or any(map(_adds_space, splitters)):
             self.config["add_prefix_space"] = True
+        splits = [step["type"] for step in splitters if _splits(step)]
+        self._collapses_spaces = bool(spelling.space) and "WhitespaceSplit" in splits
+        # Where no piece holds a space, each one would become an unknown token.
+        lacks_spaces = not spelling.space and not _WORD_SPLITS.keys().isdisjoint(splits)
+        has_bytes = spelling.is_byte_level or spelling.has_byte_tokens
+        self.has_unknowns = not (has_bytes or lacks_spaces or spelling.continuation)
+        if splits:
+            self.not_honoured.append(f"the word split ({', '.join(splits)})")
+        if spelling.continuation:
+            self.not_honoured.append(
+                f"the prefix {spelling.continuation}: pieces without it start with a space instead"
+            )
+        if spelling.word_end:
+            self.not_honoured.append(
+                f"the end-of-word mark {spelling.word_end}, which becomes a space"
+            )
 
-    def _read_normalizer(self, step: Step) -> None:
-        kind, pattern = step["type"], step.get("pattern", {})
-        is_first = "normalization" not in self.config
-        has_words = "wordpiece" in self.config
-        if kind in ("NFC", "NFKC", "NFD", "NFKD", "Lowercase"):
-            # Ours are pinned to one Unicode version, and the stock tables are of other ages.
-            self.is_greedy = False
+    def _read_normalizers(self, normalizers: list[Step]) -> None:
+        left = [step for step in normalizers if not self._rewrite(step) and not self._space(step)]
+        current = self.config.get("normalization", SentencePieceNormalization())
+        if self._collapses_spaces and isinstance(current, SentencePieceNormalization):
+            character_map = current.character_map
+            self.config["normalization"] = SentencePieceNormalization(character_map=character_map)
+            left = [step for step in left if step["type"] != "Strip"]
+        elif self._collapses_spaces:
+            self.not_honoured.append("the collapsing of spaces, on top of another normalizer")
+        for step in left:
+            pattern = f" of {step['pattern']!r:.60}" if "pattern" in step else ""
+            self.not_honoured.append(f"the normalizer {step['type']}{pattern}")
+
+    def _rewrite(self, step: Step) -> bool:
+        """Take over a step that rewrites characters. There is room for one, and lowercasing."""
+        kind, config = step["type"], self.config
         if kind == "Lowercase":
-            self.config["lowercase"] = True
-        elif kind in ("NFC", "NFKC", "NFD", "NFKD") and is_first:
-            self.config["normalization"] = kind.lower()
-        elif kind == "BertNormalizer" and is_first:
-            self.config["lowercase"] = step.get("lowercase", True)
-            self.config["normalization"] = BertNormalization(
+            config["lowercase"] = True
+        elif "normalization" in config:
+            return False
+        elif kind == "BertNormalizer":
+            config["lowercase"] = config.get("lowercase") or step.get("lowercase", True)
+            strips = step.get("strip_accents")
+            if strips is None and config["lowercase"] != step.get("lowercase", True):
+                strips = False
+            config["normalization"] = BertNormalization(
                 clean_text=step.get("clean_text", True),
                 split_cjk=step.get("handle_chinese_chars", True),
-                strip_accents=step.get("strip_accents"),
+                strip_accents=strips,
             )
-        elif kind == "Precompiled" and is_first:
+            return True
+        elif kind in _UNICODE_FORMS:
+            config["normalization"] = kind.lower()
+        elif kind == "Precompiled":
             character_map = base64.b64decode(step["precompiled_charsmap"] or "", validate=True)
-            self.config["normalization"] = SentencePieceNormalization(
+            config["normalization"] = SentencePieceNormalization(
                 character_map=character_map, collapse_spaces=False
             )
-            self.is_greedy = False
-        elif (
-            kind == "Prepend"
-            and step["prepend"] in ("▁", " ", "X " if self._is_our_export else " ")
-            and not has_words
-        ):
-            self._set_prefix_space(True)
-        elif (
-            kind == "Replace"
-            and pattern == {"String": " "}
-            and step["content"] == "▁"
-            and not has_words
-        ):
-            self.spelling.space = "▁"
-        elif kind == "Replace" and pattern == {"Regex": " {2,}"} and step["content"] in (" ", "▁"):
-            self._collapses_spaces = not has_words
-        elif not (kind == "Strip" and has_words):
-            self.not_honoured.append(
-                f"the normalizer {kind}" + (f" of {pattern!r:.60}" if pattern else "")
-            )
-
-    def _apply_space_rule(self) -> None:
-        if not self._collapses_spaces:
-            return
-        current = self.config.get("normalization", SentencePieceNormalization())
-        if isinstance(current, SentencePieceNormalization):
-            self.config["normalization"] = SentencePieceNormalization(
-                character_map=current.character_map
-            )
-            self.not_honoured = [
-                part for part in self.not_honoured if part != "the normalizer Strip"
-            ]
         else:
-            self.not_honoured.append("the collapsing of spaces, on top of another normalizer")
-
-    def _read_post_processor(self, step: Step) -> None:
-        kind = step["type"]
-        if kind == "TemplateProcessing":
-            self.config["template"] = list(_template(step["single"], step["special_tokens"]))
-            pair = list(_template(step["pair"], step["special_tokens"]))
-            if sorted(text for text, _ in pair if text in ("$A", "$B")) == ["$A", "$B"]:
-                self.config["pair_template"] = pair
-        elif kind in ("BertProcessing", "RobertaProcessing"):
-            first, last = (step["cls"][0], 0), (step["sep"][0], 0)
-            second = (
-                [("$B", 1), (last[0], 1)] if kind == "BertProcessing" else [last, ("$B", 0), last]
+            return False
+        if kind != "Lowercase" and config.get("lowercase"):
+            self.not_honoured.append(f"lowercasing before {kind}: it comes after")
+        if self.is_greedy:
+            self.not_honoured.append(
+                f"the tables of its {kind} step: ours differ on rare characters"
             )
-            self.config["template"] = [first, ("$A", 0), last]
-            self.config["pair_template"] = [first, ("$A", 0), last, *second]
-        elif kind != "ByteLevel":
-            self.not_honoured.append(f"the post-processor {kind}")
-        if "trim_offsets" in step:
-            self.settings["trim_offsets"] = bool(step["trim_offsets"])
+        return True
+
+    def _space(self, step: Step) -> bool:
+        """Take over a step that adds, spells or drops spaces."""
+        kind, pattern = step["type"], step.get("pattern")
+        collapses = pattern == {"Regex": " {2,}"} and kind == "Replace"
+        if "wordpiece" in self.config:
+            return kind == "Strip" or (collapses and step["content"] == " ")
+        if kind == "Prepend" and step["prepend"] in ("▁", " "):
+            self.config["add_prefix_space"] = True
+        elif kind == "Replace" and pattern == {"String": " "} and step["content"] == "▁":
+            self.spelling.space = "▁"
+        elif collapses and step["content"] in (" ", "▁"):
+            self._collapses_spaces = True
+        else:
+            return False
+        return True
 
 
-def _steps(step: Step | None) -> Iterator[Step]:
+def steps(step: Step | None) -> Iterator[Step]:
+    """One part of the pipeline, with its sequences flattened."""
     if step and step["type"] == "Sequence":
         (inner,) = (value for value in step.values() if isinstance(value, list))
         for each in inner:
-            yield from _steps(each)
+            yield from steps(each)
     elif step:
         yield step
 
 
-def _template(items: list[Step], special: dict[str, Step]) -> Iterator[tuple[str, int]]:
-    for item in items:
-        ((kind, fields),) = item.items()
-        texts = [f"${fields['id']}"] if kind == "Sequence" else special[fields["id"]]["tokens"]
-        yield from ((text, fields["type_id"]) for text in texts)
+def _is_our_export(splitters: list[Step]) -> bool:
+    """It spells the text as bytes, and then cuts it with the trie as one regular expression."""
+    match splitters:
+        case [*_, {"type": "ByteLevel", "use_regex": False}, {"pattern": {"Regex": str(trie)}}]:
+            return trie.startswith("(?:")
+    return False
+
+
+def _adds_space(step: Step) -> bool:
+    """Metaspace has an old key for this, and a new one."""
+    return bool(
+        step["type"] in ("ByteLevel", "Metaspace")
+        and step.get("add_prefix_space", True)
+        and step.get("prepend_scheme") != "never"
+    )
+
+
+def _splits(step: Step) -> bool:
+    return bool(step.get("use_regex", True) and step.get("split", True))
+
+
+def _is_plain_decoder(step: Step) -> bool:
+    match step:
+        case {"type": "Replace", "pattern": {"String": "▁"}, "content": " "}:
+            return True
+        case {"type": "Replace", "pattern": {"Regex": str(pattern)}, "content": ""}:
+            return pattern.startswith(r" \x00#")  # Our export's mark.
+        case {"type": "Strip", "content": " ", "start": 0 | 1, "stop": 0}:
+            return True
+    return step["type"] in _PLAIN_DECODERS

@@ -9,9 +9,8 @@ from ..vocabulary import Piece
 from .imported import Imported, SourceEncoder
 from .lines import place_lines, split_lines
 
-LINE = re.compile(
-    r"((?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{4}|[A-Za-z0-9+/]{3}=|[A-Za-z0-9+/]{2}==))[ \t]+([0-9]{1,18})[ \t]*"
-)
+_BASE64 = r"(?:[A-Za-z0-9+/]{4})*[A-Za-z0-9+/]{2}(?:[A-Za-z0-9+/]{2}|[A-Za-z0-9+/]=|==)"
+LINE = re.compile(rf"({_BASE64})[ \t]+([0-9]{{1,18}})[ \t]*")
 
 _CONTRACTIONS = r"'(?:[sdmt]|ll|ve|re)"
 _SPLITS = {
@@ -23,6 +22,7 @@ _SPLITS = {
 
 def read(path: Path, text: str) -> Imported:
     imported = Imported("tiktoken", place_lines(path, split_lines(text), _parse))
+    imported.cannot_honour("the BPE merges, which the ranks imply")
     imported.notes.append("A rank file holds no special tokens; name any that you need.")
     ranks = {piece: id_ for id_, piece in enumerate(imported.pieces) if piece}
     split = "GPT-2" if len(ranks) < 60_000 else "GPT-4"

@@ -5,9 +5,12 @@ from typing import Any
 
 from ..notation import DECODE_ONLY_MARK
 from ..vocabulary import AddedToken
-from .imported import Imported, SourceEncoder, stock_encoder
+from .imported import FUSED_UNKNOWNS, Imported, SourceEncoder, stock_encoder
 from .spelling import import_names
 from .stock_pipeline import Pipeline
+from .stock_templates import read_post_processor
+
+_ALGORITHMS = {"BPE": "the BPE merges", "Unigram": "the Unigram scores"}
 
 
 def read(file: dict[str, Any]) -> Imported:
@@ -21,8 +24,10 @@ def read(file: dict[str, Any]) -> Imported:
         else [(name, id_) for id_, (name, _) in enumerate(vocab)]
     )
     imported = import_names(f"tokenizer.json ({kind})", entries, pipeline.spelling)
-    imported.config, imported.settings = pipeline.config, pipeline.settings
+    imported.kind, imported.config = "pipeline", pipeline.config
     imported.is_exact = pipeline.is_greedy
+    if kind in _ALGORITHMS:
+        imported.cannot_honour(_ALGORITHMS[kind] + (" and dropout" if model.get("dropout") else ""))
     for part in pipeline.not_honoured:
         imported.cannot_honour(part)
 
@@ -33,15 +38,12 @@ def read(file: dict[str, Any]) -> Imported:
         if token.special or not space or space not in token.text or entry["id"] >= len(vocab):
             imported.add_token(token, entry["id"])
 
-    unk = model.get("unk_token")
-    if model.get("unk_id") is not None:
-        unk = vocab[model["unk_id"]][0]
-    if unk and DECODE_ONLY_MARK not in unk and imported.find(unk) is not None:
-        imported.config["unk"] = unk
-        if pipeline.has_unknowns:
-            imported.config["fallback"] = "unk"
-    elif "wordpiece" in imported.config:
-        raise ValueError(f"its unknown token, {unk!r}, is not in its vocabulary")
+    _read_unknown(imported, model, pipeline.has_unknowns)
+    read_post_processor(imported, file.get("post_processor"))
+    for name in ("truncation", "padding"):
+        if file.get(name):
+            imported.settings[f"{name}_side"] = str(file[name].get("direction", "right")).lower()
+            imported.notes.append(f"Of its {name}, only the side is kept: ask for it in each call.")
 
     def load_encoder() -> SourceEncoder:
         import tokenizers
@@ -50,6 +52,20 @@ def read(file: dict[str, Any]) -> Imported:
 
     imported.load_encoder = load_encoder
     return imported
+
+
+def _read_unknown(imported: Imported, model: dict[str, Any], is_emitted: bool) -> None:
+    unk = model.get("unk_token")
+    if model.get("unk_id") is not None:
+        unk = model["vocab"][model["unk_id"]][0]
+    if unk and DECODE_ONLY_MARK not in unk and imported.find(unk) is not None:
+        imported.config["unk"] = unk
+        if is_emitted:
+            imported.config["fallback"] = "unk"
+        if is_emitted and (model.get("fuse_unk") or "unk_id" in model):
+            imported.cannot_honour(FUSED_UNKNOWNS)
+    elif "wordpiece" in imported.config:
+        raise ValueError(f"its unknown token, {unk!r}, is not in its vocabulary")
 
 
 def token_from_json(entry: dict[str, Any]) -> AddedToken:

@@ -1,9 +1,12 @@
 """vocab.json: names and ids. The file does not say how its names are spelled, but they show it."""
 
+from pathlib import Path
 from typing import Any
 
+from ..files import decode_text, read_limited
 from ..notation import ALPHABET
 from .imported import Imported, SourceEncoder, stock_encoder
+from .lines import split_lines
 from .source import Source
 from .spelling import BYTE_TOKEN, Spelling, import_names
 from .wordpiece import apply_bert_rules
@@ -12,24 +15,13 @@ _USUAL_SPECIALS = ("<|endoftext|>", "<|startoftext|>", "<s>", "</s>", "<unk>", "
 
 
 def read(vocab: dict[str, Any], source: Source) -> Imported:
-    letters = set("".join(vocab))
-    inside_alphabet = sum(map(set(ALPHABET).issuperset, vocab)) if "Ġ" in letters else 0
-    spelling = Spelling(is_byte_level=inside_alphabet > 0.9 * len(vocab))
-    if (
-        not spelling.is_byte_level
-        and " " not in letters
-        and any(name.startswith("▁") for name in vocab)
-    ):
-        spelling.space = "▁"
-        spelling.has_byte_tokens = sum(bool(BYTE_TOKEN.fullmatch(name)) for name in vocab) == 256
-    if sum(name.endswith("</w>") for name in vocab) > len(vocab) // 10 + 1:
-        spelling.word_end = "</w>"
+    spelling = _guess_spelling(vocab)
     imported = import_names("vocab.json", vocab.items(), spelling)
     if spelling == Spelling() and "[UNK]" in vocab and any(name.startswith("##") for name in vocab):
         imported.notes.append("Its names are WordPiece's, so BERT's rules apply.")
         apply_bert_rules(imported)
         return imported
-    imported.mark_special(_USUAL_SPECIALS)
+    imported.presume_special(_USUAL_SPECIALS)
     if spelling.space:
         imported.config["add_prefix_space"] = True
         imported.notes.append(
@@ -37,18 +29,31 @@ def read(vocab: dict[str, Any], source: Source) -> Imported:
         )
     if spelling.word_end:
         imported.cannot_honour("the end-of-word mark </w>, which becomes a space")
-    if spelling.is_byte_level and (merges := source.find("merges.txt")):
-
-        def load_encoder() -> SourceEncoder:
-            import tokenizers
-
-            lines = merges.read_text(encoding="utf-8-sig").splitlines()
-            pairs = [
-                tuple(line.split(" ")) for line in lines if line and not line.startswith("#version")
-            ]
-            stock = tokenizers.Tokenizer(tokenizers.models.BPE(vocab, pairs))  # type: ignore[arg-type]
-            stock.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
-            return stock_encoder(stock)
-
-        imported.load_encoder = load_encoder
+    if merges := source.find("merges.txt"):
+        imported.cannot_honour("the BPE merges")
+        if spelling.is_byte_level:
+            imported.load_encoder = lambda: _stock_encoder(imported, vocab, merges)
     return imported
+
+
+def _guess_spelling(vocab: dict[str, Any]) -> Spelling:
+    letters, spelling = set("".join(vocab)), Spelling()
+    if "Ġ" in letters and sum(map(set(ALPHABET).issuperset, vocab)) > 0.9 * len(vocab):
+        spelling.is_byte_level = True
+    elif " " not in letters and any(name.startswith("▁") for name in vocab):
+        spelling.space = "▁"
+        spelling.has_byte_tokens = sum(bool(BYTE_TOKEN.fullmatch(name)) for name in vocab) == 256
+    if sum(name.endswith("</w>") for name in vocab) > len(vocab) // 10 + 1:
+        spelling.word_end = "</w>"
+    return spelling
+
+
+def _stock_encoder(imported: Imported, vocab: dict[str, Any], merges: Path) -> SourceEncoder:
+    import tokenizers
+
+    lines = split_lines(decode_text(read_limited(merges), merges))
+    pairs: Any = [tuple(line.split(" ")) for line in lines if not line.startswith("#version")]
+    stock = tokenizers.Tokenizer(tokenizers.models.BPE(vocab, pairs))
+    adds_space = imported.config.get("add_prefix_space", False)
+    stock.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=adds_space)
+    return stock_encoder(stock)

@@ -8,6 +8,8 @@ from ..folder import stock_token
 from .imported import Imported, SourceEncoder, stock_encoder
 from .lines import read_one_piece_a_line
 
+_BRACKETED = re.compile(rb"\[.+\]|<.+>")
+
 
 def read(path: Path, text: str) -> Imported:
     imported = read_one_piece_a_line(path, text, "WordPiece vocab.txt")
@@ -17,29 +19,27 @@ def read(path: Path, text: str) -> Imported:
 
 def apply_bert_rules(imported: Imported) -> None:
     """What BERT's tokenizer class does with a bare vocabulary. A model folder may say otherwise."""
-    imported.mark_special(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"])
-    unk = (
-        "<unk>"
-        if imported.find("[UNK]") is None and imported.find("<unk>") is not None
-        else "[UNK]"
-    )
+    imported.presume_special(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"])
+    is_angled = imported.find("[UNK]") is None and imported.find("<unk>") is not None
+    unk = "<unk>" if is_angled else "[UNK]"
     imported.config |= {"wordpiece": True, "normalization": "bert", "fallback": "unk", "unk": unk}
-    if imported.find("[CLS]") is not None and imported.find("[SEP]") is not None:
-        imported.config["template"] = "[CLS] $A [SEP]"
-        imported.config["pair_template"] = "[CLS] $A [SEP] $B:1 [SEP]:1"
     imported.is_exact = True
     imported.load_encoder = lambda: _stock_encoder(imported)
 
 
-def guess_casing(imported: Imported) -> None:
-    words = (
-        piece for piece in imported.pieces if piece and not re.fullmatch(rb"\[.+\]|<.+>", piece)
-    )
-    lowercase = imported.config["lowercase"] = not any(re.search(rb"[A-Z]", word) for word in words)
-    imported.notes.append(
-        f"No tokenizer_config.json says whether to lowercase, and {'no piece has' if lowercase else 'some pieces have'} "
-        f"capitals, so lowercase is {lowercase}. Set it to say otherwise."
-    )
+def settle_casing(imported: Imported, given: bool | None) -> None:
+    """A bare vocabulary does not say whether it was lowercased. The user can, or else it shows."""
+    if imported.config.get("wordpiece") is not True or "lowercase" in imported.config:
+        return
+    words = (piece for piece in imported.pieces if piece and not _BRACKETED.fullmatch(piece))
+    lowercase = not any(re.search(rb"[A-Z]", word) for word in words) if given is None else given
+    imported.config["lowercase"] = lowercase
+    if given is None:
+        evidence = "no piece has capitals" if lowercase else "some pieces have capitals"
+        imported.notes.append(
+            f"No tokenizer_config.json says whether to lowercase, and {evidence}, "
+            f"so lowercase is {lowercase}. Set it to say otherwise."
+        )
 
 
 def _stock_encoder(imported: Imported) -> SourceEncoder:

@@ -1,0 +1,87 @@
+"""Telling which format a file has, or why it is no vocabulary."""
+
+import re
+from pathlib import Path
+
+from ..files import decode_text
+from . import rwkv, tiktoken_ranks
+from .lines import SCORED, split_lines
+
+_WRONG_KINDS = {
+    rb"version https://git-lfs": "is a Git LFS pointer. Run `git lfs pull`",
+    rb"(?i:\s*<!doctype html|<html>\s*<head)": "is a web page. Download the raw file",
+    rb"#version:": "is a list of BPE merges. Convert the vocab.json beside it",
+    rb"\x1f\x8b|\xfd7zXZ|BZh.1AY|\x28\xb5\x2f\xfd": "is compressed. Unpack it first",
+    rb"PK\x03\x04": "is an archive or a checkpoint. Convert the tokenizer's own file",
+    rb'GGUF[^\n\r]\0|.{5}\0{3}\{"': "holds weights. Convert the tokenizer's own file",
+}
+# The first piece of a protobuf model: two nested fields, then the tag of its score.
+_SENTENCEPIECE_START = re.compile(rb"\n.\n.[^\x15]{1,40}\x15", re.DOTALL)
+_JSON_START = re.compile(r'\s*(\{\s*"[^\n]*"\s*:|\[\s*"[^\n]*"\s*[,\]])')
+_RWKV_START = re.compile(r"[0-9]+ b?['\"].*")
+_UNK_LINE = re.compile(r"(?:\A|[\r\n])\[UNK\](?:[\t\r\n]|\Z)")
+_LIST_SUFFIXES = ("", ".txt", ".vocab", ".list", ".tsv")
+# Any text can be read as one piece a line, so these would be misread without a word.
+_NOT_LISTS = {
+    re.compile(r"\S+[ ,;][0-9]+"): "has a number after each piece; remove those",
+    re.compile(r"\S+ +\S+( +\S+){3}.*"): "reads like running text; give a vocabulary file",
+}
+
+
+def detect(path: Path, data: bytes) -> str:
+    """One of the names that `format` takes."""
+    for start, problem in _WRONG_KINDS.items():
+        if re.match(start, data[:200].removeprefix(b"\xef\xbb\xbf"), re.DOTALL):
+            raise ValueError(f"{path} {problem}.")
+    if _is_sentencepiece(path, data):
+        return "sentencepiece"
+    if data[:4096].count(b"\0") > 4 and not data.startswith(
+        (b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe")
+    ):
+        raise ValueError(
+            f"{path} is binary, or UTF-16 without a byte order mark. "
+            "Give a vocabulary file, saved as UTF-8."
+        )
+    text = decode_text(data, path)
+    if not text.strip("\r\n"):
+        raise ValueError(f"{path} is empty. Copy or download it again.")
+    if path.suffix.lower() == ".json" or _JSON_START.match(text[:4096]):
+        return "json"
+    return _line_format(path, text)
+
+
+def _is_sentencepiece(path: Path, data: bytes) -> bool:
+    """Llama 3's tokenizer.model is a rank file, so the suffix alone does not decide."""
+    has_rank = tiktoken_ranks.LINE.search(data[:80].decode("latin-1").replace("\0", ""))
+    is_named_so = path.suffix.lower() in (".model", ".spm")
+    return bool(_SENTENCEPIECE_START.match(data)) or (is_named_so and not has_rank)
+
+
+def _line_format(path: Path, text: str) -> str:
+    """By most of the first lines, so that a damaged line is blamed by the right reader."""
+    suffix = path.suffix.lower()
+    head = [line for line in split_lines(text.lstrip("\r\n")[:20_000])[:50] if line]
+
+    def most_match(pattern: re.Pattern[str]) -> bool:
+        return 2 * sum(bool(pattern.fullmatch(line)) for line in head) >= len(head)
+
+    if most_match(rwkv.LINE) or _RWKV_START.fullmatch(head[0]):
+        return "rwkv"
+    is_padded = any("=" in line for line in head)
+    if suffix in (".tiktoken", ".model") or (most_match(tiktoken_ranks.LINE) and is_padded):
+        return "tiktoken"
+    has_unk = bool(_UNK_LINE.search(text))
+    if (has_unk or path.name == "vocab.txt") and re.search(r"[\r\n]##[^#\s]", text):
+        return "wordpiece"
+    if most_match(SCORED) and (suffix == ".vocab" or re.search(r"[\r\n]▁", text)):
+        return "sentencepiece-vocab"
+    if has_unk:
+        return "wordpiece"
+    problems = [problem for pattern, problem in _NOT_LISTS.items() if most_match(pattern)]
+    if suffix not in _LIST_SUFFIXES:
+        problems.append("is in no known vocabulary format")
+    if problems:
+        raise ValueError(
+            f'{path} {problems[0]}. If each whole line is a piece, set format to "pieces".'
+        )
+    return "pieces"

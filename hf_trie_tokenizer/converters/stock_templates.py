@@ -1,0 +1,54 @@
+"""A tokenizer.json's post-processor, as templates."""
+
+from collections.abc import Iterator
+
+from ..config import SEQUENCES
+from ..vocabulary import brief
+from .imported import Imported
+from .stock_pipeline import Step, steps
+
+
+def read_post_processor(imported: Imported, processor: Step | None) -> None:
+    for step in steps(processor):
+        kind = step["type"]
+        if kind == "TemplateProcessing":
+            _read_templates(imported, step)
+        elif kind in ("BertProcessing", "RobertaProcessing"):
+            first, last = (_checked(imported, *step[role]) for role in ("cls", "sep"))
+            single = imported.config["template"] = [(first, 0), ("$A", 0), (last, 0)]
+            bert, roberta = [("$B", 1), (last, 1)], [(last, 0), ("$B", 0), (last, 0)]
+            second = bert if kind == "BertProcessing" else roberta
+            imported.config["pair_template"] = single + second
+        elif kind != "ByteLevel":
+            imported.cannot_honour(f"the post-processor {kind}")
+        if "trim_offsets" in step:
+            imported.settings["trim_offsets"] = bool(step["trim_offsets"])
+
+
+def _read_templates(imported: Imported, step: Step) -> None:
+    special = {
+        name: [
+            _checked(imported, *each) for each in zip(entry["tokens"], entry["ids"], strict=True)
+        ]
+        for name, entry in step["special_tokens"].items()
+    }
+
+    def template(items: list[Step]) -> Iterator[tuple[str, int]]:
+        for item in items:
+            ((kind, fields),) = item.items()
+            texts = [f"${fields['id']}"] if kind == "Sequence" else special[fields["id"]]
+            yield from ((text, fields["type_id"]) for text in texts)
+
+    imported.config["template"] = list(template(step["single"]))
+    pair = list(template(step["pair"]))
+    if sorted(text for text, _ in pair if text in SEQUENCES) == list(SEQUENCES):
+        imported.config["pair_template"] = pair
+    else:
+        imported.cannot_honour("the pair template, which does not hold each text once")
+
+
+def _checked(imported: Imported, text: str, id_: int) -> str:
+    """A stock template gives its own ids, which need not be the vocabulary's."""
+    if imported.find(text) != id_:
+        imported.cannot_honour(f"the id {id_} that the template gives {brief(text)}")
+    return text
