@@ -45,14 +45,19 @@ _FALLBACK_FILES = ("tokenizer.model", "tiktoken.model", "tekken.json")
 
 
 def write_folder(
-    folder: Path, definition: Definition, stock: bytes | None = None, prefix: str = ""
+    folder: Path,
+    definition: Definition,
+    stock: bytes | None = None,
+    prefix: str = "",
+    *,
+    jinja_files: bool = True,
 ) -> list[Path]:
     """`stock` is the matching tokenizer.json, if there is one. Returns the files written."""
     files = {
         storage.FILE_NAME: storage.dumps(definition),
-        **_chat_templates(definition),
+        **(_chat_templates(definition) if jinja_files else {}),
         **({STOCK_FILE: stock} if stock else {}),
-        CONFIG_FILE: _tokenizer_config(definition),
+        CONFIG_FILE: _tokenizer_config(definition, with_chat_template=not jinja_files),
     }
     contents = {folder / LOADER_FILE: _LOADER} | {
         folder / (prefix + name): data for name, data in files.items()
@@ -100,7 +105,7 @@ def stock_token(token: AddedToken, config: Config) -> dict[str, Any]:
     return {"content": fields.pop("text"), **fields}
 
 
-def _tokenizer_config(definition: Definition) -> bytes:
+def _tokenizer_config(definition: Definition, *, with_chat_template: bool) -> bytes:
     config = {
         **tokenizer_options(definition),
         # Without this key, transformers would take the added tokens from any file it finds.
@@ -112,7 +117,10 @@ def _tokenizer_config(definition: Definition) -> bytes:
         "tokenizer_class": "TrieTokenizer",
         "auto_map": {"AutoTokenizer": [f"{LOADER_FILE.removesuffix('.py')}.TrieTokenizer", None]},
     }
-    config.pop("chat_template", None)
+    if (template := config.pop("chat_template", None)) and with_chat_template:
+        if not isinstance(template, str):
+            template = [{"name": name, "template": text} for name, text in template.items()]
+        config["chat_template"] = template
     return (json.dumps(config, indent=2, sort_keys=True, ensure_ascii=False) + "\n").encode()
 
 

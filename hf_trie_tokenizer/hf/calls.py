@@ -8,12 +8,12 @@ from typing import Any, TypeVar, cast
 
 from transformers import BatchEncoding, PreTrainedTokenizer
 from transformers.tokenization_utils_base import TruncationStrategy
-from transformers.utils.chat_template_utils import encode_marked_chat
 from transformers.utils.generic import PaddingStrategy, TensorType
 
 from ..config import templates
 from ..plan import Recognize
 from ..tokenizer import Tokenizer
+from .chat import sanitized_columns
 from .encodings import LazyEncodings
 from .inputs import read_inputs
 from .layout import Padding, Request
@@ -74,7 +74,7 @@ class TrieCalls(PreTrainedTokenizer):
         core, inputs = self._core, read_inputs(text, text_pair, is_split_into_words)
         if unknown:
             warnings.warn(
-                f"TrieTokenizer does not know, and ignores: {', '.join(unknown)}", stacklevel=3
+                f"TrieTokenizer does not know, and ignores: {', '.join(unknown)}", stacklevel=4
             )
         if split_special_tokens is None:
             split_special_tokens = self.split_special_tokens
@@ -105,7 +105,7 @@ class TrieCalls(PreTrainedTokenizer):
                 raise ValueError(
                     "sanitize_control_tokens cannot give offsets or overflowing tokens"
                 )
-            columns, lengths = self._sanitized_columns(request, names, tensors)
+            columns, lengths = sanitized_columns(request, names, tensors)
             encodings = None
         else:
             columns, lengths = make_columns(
@@ -151,32 +151,6 @@ class TrieCalls(PreTrainedTokenizer):
             return None
         id_ = core._engine.added_ids.get(token)
         return core._names.ids.get(token) if id_ is None else id_
-
-    def _sanitized_columns(
-        self, request: Request, names: list[str], tensors: str | None
-    ) -> tuple[dict[str, Any], list[int]]:
-        """For chats in which transformers has marked the control tokens that users typed."""
-        if (
-            request.inputs.seconds
-            or request.inputs.are_words
-            or len(request.template(pair=False)) > 1
-        ):
-            raise ValueError(
-                "sanitize_control_tokens is for single chats, with add_special_tokens=False"
-            )
-        rows = [encode_marked_chat(self, chat) for chat in request.inputs.firsts]  # type: ignore[arg-type]
-        if cut := request.truncation:
-            room = cut.budget(0)
-            rows = [
-                row[max(0, len(row) - room) :] if cut.side == "left" else row[:room] for row in rows
-            ]
-        columns = {
-            name: [[int(name == "attention_mask")] * len(row) for row in rows] for name in names
-        }
-        columns["input_ids"] = rows
-        if request.padding and rows:
-            columns = pad_columns(columns, request.padding, tensors)
-        return columns, list(map(len, columns["input_ids"]))
 
     def _encode_without_added_tokens(self, text: str) -> list[int]:
         return self._core._engine.encoder.lists((text,), Recognize.NONE, 1, None)[0]

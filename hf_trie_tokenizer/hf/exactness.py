@@ -1,5 +1,6 @@
 """The configurations that no stock tokenizer.json reproduces, each with its reason."""
 
+import functools
 from collections.abc import Iterable
 
 from .. import plan
@@ -82,14 +83,17 @@ def _check_one_pass(tokens: list[AddedToken]) -> None:
 def _check_words(unmatched: list[AddedToken], rule: WordRule, config: Config) -> None:
     """These must be in the stock model's vocabulary, where a word could match them."""
     ranges = char_ranges(rule.split)
+
+    @functools.cache
+    def kind_of(char: str) -> int:
+        found = (kind for first, last, kind in ranges if first <= ord(char) <= last)
+        return next(found, CharClass.OTHER)
+
     for token in unmatched:
         if not (token.special or token.single_word or (is_bert(config) and not token.normalized)):
             continue
         text = token.text.removeprefix(rule.prefix) or token.text
-        kinds = {
-            next((k for first, last, k in ranges if first <= ord(c) <= last), CharClass.OTHER)
-            for c in set(text)
-        }
+        kinds = set(map(kind_of, text))
         if (
             len(kinds) == 1
             and kinds != {CharClass.SPACE}

@@ -52,10 +52,9 @@ class TrieTokenizer(TrieCalls):
     # Under the usual key, transformers would pass any tokenizer.model that lies in the folder.
     vocab_files_names = {"trie_file": storage.FILE_NAME}  # noqa: RUF012
 
-    def __init__(
-        self, vocab_file: str | None = None, *, core: Tokenizer | None = None, **options: Any
-    ) -> None:
+    def __init__(self, vocab_file: str | None = None, **options: Any) -> None:
         """Use `from_core` or `from_pretrained`."""
+        core = options.pop("core", None)
         path = options.pop("trie_file", None) or vocab_file
         if core is None and path is None:
             raise ValueError(
@@ -329,11 +328,10 @@ class TrieTokenizer(TrieCalls):
         except export.NotExportableError as reason:
             stock = None
             warnings.warn(f"saved without a stock tokenizer.json, because {reason}", stacklevel=2)
-        files = write_folder(
-            folder, definition, stock, f"{filename_prefix}-" if filename_prefix else ""
-        )
+        prefix = f"{filename_prefix}-" if filename_prefix else ""
+        jinja_files = kwargs.pop("save_jinja_files", True)
+        files = write_folder(folder, definition, stock, prefix, jinja_files=jinja_files)
         if push_to_hub:
-            kwargs.pop("save_jinja_files", None)
             self.push_to_hub(kwargs.pop("repo_id", folder.name), **kwargs)
         return tuple(map(str, files))
 

@@ -22,10 +22,8 @@ class Truncation(NamedTuple):
                 f"max_length={self.max_length} leaves no room for the {template_tokens} special "
                 "tokens that the template adds"
             )
-        if not 0 <= self.stride <= room:
-            raise ValueError(
-                f"stride={self.stride} must be from 0 to the {room} tokens that a row holds"
-            )
+        if self.stride < 0:
+            raise ValueError(f"stride must be 0 or more, not {self.stride}")
         return room
 
     def check_stride(self, kept: int) -> None:

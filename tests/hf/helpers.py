@@ -1,0 +1,36 @@
+import warnings
+from pathlib import Path
+
+from hf_trie_tokenizer import TrieTokenizer
+
+from ..helpers import make
+
+ROLES = {"bos": "<s>", "eos": "</s>", "pad": "<pad>"}
+PIECES = ["the", " the", " cat", " sat", " on", " mat", " on the", "at", "  ", "é", " told", "oat"]
+
+
+def small(pieces=PIECES, options=None, **config):
+    return TrieTokenizer.from_core(make(pieces, **ROLES | config), **options or {})
+
+
+def small_wordpiece(**options):
+    letters = "abcdefghijklmnopqrstuvwxyz0123456789"
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "the", "cat", "sat", "on", "##at"]
+    core = make(
+        [*pieces, *letters, *".,!?", *(f"##{letter}" for letter in letters)],
+        **{"wordpiece": True, "fallback": "unk", "normalization": "bert", "lowercase": True},
+        **{"pad": "[PAD]", "unk": "[UNK]", "mask": "[MASK]", "template": "[CLS] $A [SEP]"},
+        pair_template="[CLS] $A [SEP] $B:1 [SEP]:1",
+    )
+    return TrieTokenizer.from_core(core, cls_token="[CLS]", sep_token="[SEP]", **options)
+
+
+def save_silently(tokenizer, folder):
+    """Returns whether a stock tokenizer.json was written."""
+    with warnings.catch_warnings(action="ignore"):
+        tokenizer.save_pretrained(folder)
+    return Path(folder, "tokenizer.json").exists()
+
+
+def files_of(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}

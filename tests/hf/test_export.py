@@ -1,0 +1,81 @@
+"""Wherever a stock tokenizer.json is written, it gives our ids."""
+
+import tempfile
+from pathlib import Path
+
+import pytest
+import tokenizers as stock
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+from hf_trie_tokenizer import TrieTokenizer
+
+from ..helpers import convert_silently
+from .helpers import save_silently, small
+from .strategies import texts, tokenizers
+
+
+def exported(tokenizer, read):
+    with tempfile.TemporaryDirectory() as folder:
+        assume(save_silently(tokenizer, folder))
+        alone = Path(folder, "alone", "tokenizer.json")
+        alone.parent.mkdir()
+        return read(str(Path(folder, "tokenizer.json").rename(alone)))
+
+
+@settings(max_examples=4 * settings().max_examples)
+@given(tokenizers(), st.data())
+def test_plain_tokenizers_gives_the_same_ids(ours, data):
+    theirs = exported(ours, stock.Tokenizer.from_file)
+    samples = data.draw(st.lists(texts(ours), min_size=8, max_size=8))
+    for theirs.encode_special_tokens in (False, True):
+        expected = ours(samples, split_special_tokens=theirs.encode_special_tokens)["input_ids"]
+        assert [theirs.encode(text).ids for text in samples] == expected
+
+
+@settings(max_examples=2 * settings().max_examples)
+@given(tokenizers(), st.data())
+def test_convert_reads_the_export_back(ours, data):
+    again = TrieTokenizer.from_core(exported(ours, convert_silently))
+    samples = data.draw(st.lists(texts(ours), min_size=8, max_size=8))
+    assert len(again) == len(ours)
+    for split in (False, True):
+        ids = ours(samples, samples, split_special_tokens=split)["input_ids"]
+        assert again(samples, samples, split_special_tokens=split)["input_ids"] == ids
+    assert again.decode(ids) == ours.decode(ids)
+
+
+def test_gpt2_exports_exactly(gpt2, corpus, tmp_path):
+    assert save_silently(TrieTokenizer.from_core(gpt2), tmp_path)
+    theirs, documents = stock.Tokenizer.from_file(str(tmp_path / "tokenizer.json")), corpus[::100]
+    expected = [gpt2.tokenize(text, allow_special=True) for text in documents]
+    assert [each.ids for each in theirs.encode_batch_fast(documents)] == expected
+
+
+def test_deeply_nested_pieces_export(tmp_path):
+    ours = small(["a" * n for n in range(1, 1025)])
+    assert save_silently(ours, tmp_path)
+    theirs = stock.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
+    assert theirs.encode("a" * 3000).ids == ours.encode("a" * 3000) == [1023, 1023, 951]
+
+
+@pytest.mark.parametrize(
+    ("config", "reason"),
+    [
+        ({"normalization": "nfkc"}, "Unicode versions"),
+        ({"lowercase": True}, "Unicode versions"),
+        ({"normalization": "bert", "add_prefix_space": True}, "prefix space"),
+        ({"special_tokens": ["Ġcat"]}, "stock name of another id"),
+    ],
+)
+def test_an_inexact_export_is_refused_with_its_reason(config, reason, tmp_path):
+    with pytest.warns(UserWarning, match=f"without a stock tokenizer.json, because .*{reason}"):
+        small(**config).save_pretrained(tmp_path)
+    assert not (tmp_path / "tokenizer.json").exists()
+
+
+def test_the_backend_tokenizer_of_an_inexact_export_decodes_but_does_not_encode():
+    ours = small(normalization="nfkc")
+    assert ours.backend_tokenizer.decode(ours.encode("the <0x41> 🥝")) == "the <0x41> 🥝"
+    with pytest.raises(Exception, match="UNK"):
+        ours.backend_tokenizer.encode("the")

@@ -1,0 +1,89 @@
+"""`generate` and the pipelines, each the real one."""
+
+import pytest
+import torch
+import transformers
+
+from hf_trie_tokenizer import TrieTokenizer
+
+from ..helpers import convert_silently, require_hub
+from .helpers import small
+
+PROMPT = "the cat"
+
+
+def generate(tokenizer, continuation, **options):
+    """A real model, steered to say `continuation` unless something stops it."""
+    ids = tokenizer.encode(PROMPT + continuation)
+    config = transformers.GPT2Config(vocab_size=len(tokenizer), n_embd=8, n_layer=1, n_head=1)
+    output = transformers.GPT2LMHeadModel(config).generate(
+        **tokenizer(PROMPT, return_tensors="pt"),
+        max_length=len(ids),
+        prefix_allowed_tokens_fn=lambda _, so_far: [ids[len(so_far)]],
+        tokenizer=tokenizer,
+        **options,
+    )
+    return tokenizer.decode(output[0]).removeprefix(PROMPT)
+
+
+@pytest.mark.parametrize("prefix", [False, True])
+def test_a_streamer_gives_the_whole_text(prefix):
+    tokenizer, text = small(add_prefix_space=prefix), " sat 🥝 é\n  on the mat"
+    streamer = transformers.TextIteratorStreamer(tokenizer)
+    assert generate(tokenizer, text, streamer=streamer) == text
+    assert "".join(streamer) == PROMPT + text
+
+
+@pytest.mark.parametrize("config", [{}, {"add_prefix_space": True}, {"normalization": "nfkc"}])
+@pytest.mark.parametrize(
+    ("stop", "expected"),
+    [("sat", " sat"), ("t o", " sat on the"), ("🥝", " sat on the 🥝"), ("é", " sat on the 🥝é")],
+)
+def test_stop_strings(config, stop, expected):
+    assert generate(small(**config), " sat on the 🥝é mat", stop_strings=[stop]) == expected
+
+
+def test_stop_strings_with_gpt2(gpt2):
+    assert generate(TrieTokenizer.from_core(gpt2), " sat.\nOn it", stop_strings=".\n") == " sat.\n"
+
+
+@pytest.mark.xfail(strict=True, reason="transformers reads such a piece as U+FFFD")
+def test_a_stop_string_made_of_pieces_that_are_not_utf8(gpt2):
+    assert generate(TrieTokenizer.from_core(gpt2), " sat🥝 on", stop_strings="🥝") == " sat🥝"
+
+
+def test_the_export_matches_a_stop_string_made_of_pieces_that_are_not_utf8(gpt2, tmp_path):
+    tokenizer = TrieTokenizer.from_core(gpt2)
+    tokenizer.save_pretrained(tmp_path)
+    stock = transformers.PreTrainedTokenizerFast.from_pretrained(tmp_path)
+    criteria = [transformers.StopStringCriteria(stock, "🥝")]
+    assert generate(tokenizer, " sat🥝 on", stopping_criteria=criteria) == " sat🥝"
+
+
+@pytest.fixture(scope="module")
+def taggers():
+    name = require_hub("dslim/bert-base-NER")
+    stock = transformers.pipeline("token-classification", name, device="cpu")
+    ours = TrieTokenizer.from_core(convert_silently(name))
+    return transformers.pipeline("token-classification", stock.model, tokenizer=ours), stock
+
+
+@pytest.mark.parametrize("strategy", ["none", "simple", "first", "average", "max"])
+def test_token_classification_finds_the_stock_entities_and_spans(taggers, strategy):
+    text = "Zoë Kowalczyk-O'Neil left 🥝 Reykjavík for Nestlé S.A. in  São Paulo, near 北京."
+    with torch.inference_mode():
+        got, expected = (tagger(text, aggregation_strategy=strategy) for tagger in taggers)
+    assert got == expected
+    assert len(got) >= 4
+
+
+def test_token_classification_over_windows_and_given_words(taggers):
+    text = "Wolfgang lives in Berlin and works for Siemens. " * 4
+    calls = [(text, {"stride": 4}), ([text.split()[:6]], {"is_split_into_words": True})]
+    with pytest.MonkeyPatch.context() as patch:
+        for tagger in taggers:
+            patch.setattr(tagger.tokenizer, "model_max_length", 16)
+        for inputs, options in calls:
+            got, expected = (t(inputs, aggregation_strategy="simple", **options) for t in taggers)
+            assert got == expected
+            assert "Berlin" in str(got)

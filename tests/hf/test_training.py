@@ -1,0 +1,177 @@
+"""Trainer, the collators, datasets and DataLoader, each the real one."""
+
+import json
+
+import pytest
+import torch
+import transformers
+from torch.utils.data import DataLoader
+
+from ..helpers import run_python
+from .helpers import small, small_wordpiece
+
+SENTENCES = ["the cat sat on the mat", "the mat sat", "oat on the cat, told the cat"] * 8
+SIZES = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1}
+SIZES |= {"num_attention_heads": 2}
+RELOAD = """
+import json, sys
+import hf_trie_tokenizer, transformers
+
+folder, kind, text = sys.argv[1:]
+tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+model = getattr(transformers, kind).from_pretrained(folder)
+logits = model(**tokenizer(text, return_tensors="pt")).logits
+print(json.dumps([tokenizer.core.fingerprint, logits[0, -1].tolist()]))
+"""
+MAP = """
+import json, sys
+import datasets, hf_trie_tokenizer, transformers
+
+folder, rows = sys.argv[1:]
+tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+mapped = datasets.load_from_disk(rows).map(
+    lambda batch: tokenizer(batch["text"]), batched=True, num_proc=2
+)
+print(json.dumps([list(mapped["input_ids"]), [each["filename"] for each in mapped.cache_files]]))
+"""
+
+
+def causal(tokenizer):
+    config = transformers.Qwen2Config(vocab_size=len(tokenizer), num_key_value_heads=2, **SIZES)
+    return transformers.Qwen2ForCausalLM(config)
+
+
+def masked(tokenizer):
+    return transformers.BertForMaskedLM(transformers.BertConfig(vocab_size=len(tokenizer), **SIZES))
+
+
+@pytest.mark.parametrize("make_model", [causal, masked])
+def test_trainer_learns_resumes_and_reloads(make_model, tmp_path):
+    tokenizer = small(mask="<mask>", template="<s> $A </s>")
+    collator = transformers.DataCollatorForLanguageModeling(
+        tokenizer, mlm=make_model is masked, mlm_probability=0.3
+    )
+
+    def train(name, checkpoint=None):
+        transformers.set_seed(0)
+        arguments = transformers.TrainingArguments(
+            tmp_path / name,
+            **{"max_steps": 30, "save_steps": 15, "logging_steps": 5, "learning_rate": 1e-2},
+            **{"use_cpu": True, "report_to": "none", "disable_tqdm": True},
+        )
+        rows = [dict(tokenizer(text)) for text in SENTENCES]
+        trainer = transformers.Trainer(
+            make_model(tokenizer), arguments, collator, rows, processing_class=tokenizer
+        )
+        trainer.train(resume_from_checkpoint=checkpoint)
+        return trainer.model, [log["loss"] for log in trainer.state.log_history if "loss" in log]
+
+    _, losses = train("whole")
+    assert losses[-1] < 0.7 * losses[0]
+    model, resumed = train("resumed", str(tmp_path / "whole" / "checkpoint-15"))
+    assert resumed == pytest.approx(losses, rel=1e-3)
+    assert not (tmp_path / "resumed" / "checkpoint-15").exists()
+
+    folder = tmp_path / "resumed" / "checkpoint-30"
+    fingerprint, logits = json.loads(run_python(RELOAD, folder, type(model).__name__, "the cat"))
+    expected = model.eval()(**tokenizer("the cat", return_tensors="pt")).logits[0, -1]
+    assert fingerprint == tokenizer.core.fingerprint
+    assert logits == pytest.approx(expected.tolist(), abs=1e-4)
+
+
+def test_the_padding_collators():
+    tokenizer = small(options={"padding_side": "left"})
+    rows = [{**tokenizer(text), "label": 1} for text in ("the", "the cat sat")]
+    batch = transformers.DataCollatorWithPadding(tokenizer, pad_to_multiple_of=4)(rows)
+    assert tokenizer.decode(batch) == ["<pad><pad><pad>the", "<pad>the cat sat"]
+    assert batch["attention_mask"].tolist() == [[0, 0, 0, 1], [0, 1, 1, 1]]
+    assert batch["labels"].tolist() == [1, 1]
+
+    rows = [dict(tokenizer(text, text_target=text)) for text in ("the", "the cat")]
+    for kind in ("DataCollatorForSeq2Seq", "DataCollatorForTokenClassification"):
+        batch = getattr(transformers, kind)(tokenizer)(rows)
+        assert batch["labels"].tolist() == [[-100, 0], [0, 2]]
+
+
+def test_the_causal_collator_ignores_padding():
+    tokenizer = small()
+    collator = transformers.DataCollatorForLanguageModeling(tokenizer, mlm=False)
+    batch = collator([tokenizer("the"), tokenizer("the cat")])
+    assert batch["labels"].tolist() == [[0, -100], [0, 2]]
+
+
+@pytest.mark.filterwarnings("ignore:Random token replacement")
+@pytest.mark.parametrize(
+    "make", [lambda: small(mask="<mask>", template="<s> $A </s>"), small_wordpiece]
+)
+def test_whole_word_masking_masks_whole_words(make):
+    tokenizer, texts = make(), ["the cat told boats", "fig told plums on the figs told"] * 20
+    if not tokenizer.core.config.wordpiece:
+        tokenizer.core = small(
+            [" fi", " pl", " bo", " to", " on", " the", " c"], mask="<mask>"
+        ).core
+    rows = [tokenizer(text, return_offsets_mapping=True) for text in texts]
+    collator = transformers.DataCollatorForLanguageModeling(
+        tokenizer, whole_word_mask=True, mlm_probability=0.5, seed=1
+    )
+    is_masked = (collator(rows)["labels"] != -100).tolist()
+    partly_masked_rows = 0
+    for row, flags in zip(rows, is_masked, strict=True):
+        states = {(word, flags[i]) for i, word in enumerate(row.word_ids()) if word is not None}
+        assert len(states) == len(dict(states))
+        partly_masked_rows += len(set(dict(states).values())) == 2
+    assert partly_masked_rows > len(rows) / 2
+
+
+def test_datasets_map_in_two_processes_hits_the_cache_in_a_later_run(tmp_path):
+    import datasets
+
+    tokenizer = small()
+    tokenizer.add_tokens(["<b>", "<a>"])
+    tokenizer.save_pretrained(tmp_path / "tokenizer")
+    datasets.Dataset.from_dict({"text": SENTENCES}).save_to_disk(tmp_path / "rows")
+
+    def run(hash_seed):
+        output = run_python(
+            MAP, tmp_path / "tokenizer", tmp_path / "rows", PYTHONHASHSEED=hash_seed
+        )
+        written = {path: path.stat().st_mtime_ns for path in (tmp_path / "rows").glob("cache-*")}
+        return json.loads(output), written
+
+    first = (ids, cache_files), written = run("1")
+    assert ids == tokenizer(SENTENCES)["input_ids"]
+    assert len(cache_files) == len(written) == 2
+    assert run("2") == first
+
+
+def test_the_datasets_fingerprint_follows_the_tokenizer():
+    from datasets.fingerprint import Hasher
+
+    tokenizer = small()
+    before = Hasher.hash(tokenizer)
+    assert tokenizer(SENTENCES, padding=True).word_ids()
+    assert Hasher.hash(tokenizer) == before
+    tokenizer.add_tokens("cat")
+    assert Hasher.hash(tokenizer) != before
+
+
+class Collate:
+    def __init__(self, tokenizer):
+        self.tokenizer = tokenizer
+
+    def __call__(self, texts):
+        return self.tokenizer(texts, padding=True, return_tensors="pt")
+
+
+@pytest.mark.parametrize("start_method", ["fork", "spawn"])
+def test_data_loader_workers(start_method):
+    if start_method not in torch.multiprocessing.get_all_start_methods():
+        pytest.skip(f"this platform has no {start_method}")
+    collate = Collate(small())
+    collate([SENTENCES[0] * 200] * 100)  # Large enough to use threads before the fork.
+    options = {"batch_size": 4, "collate_fn": collate}
+    workers = {"num_workers": 2, "multiprocessing_context": start_method, "timeout": 300}
+    in_workers, here = DataLoader(SENTENCES, **options, **workers), DataLoader(SENTENCES, **options)
+    for got, expected in zip(in_workers, here, strict=True):
+        assert torch.equal(got["input_ids"], expected["input_ids"])
+        assert got.word_ids(1) == expected.word_ids(1)
