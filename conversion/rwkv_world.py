@@ -6,7 +6,7 @@ python conversion/rwkv_world.py OUT
 
 import argparse
 
-from pyrwkv_tokenizer import RWKVTokenizer
+from pyrwkv_tokenizer import RWKVTokenizer  # type: ignore[import-untyped]
 
 from hf_trie_tokenizer import convert
 

@@ -40,6 +40,7 @@ _USUAL_FILES = (
 _OTHER_FILES = ("*.model", "*.tiktoken", "rwkv_vocab*.txt", "*.vocab")
 # Such a file belongs with the tokenizer_config.json beside it. Any other is read alone.
 _FILES_OF_A_FOLDER = ("tokenizer.json", "vocab.txt", "vocab.json")
+_ID = re.compile(r"[0-9]+(\.0)?")
 
 
 def read_source(source: Source, format: str | None) -> Imported:
@@ -105,7 +106,9 @@ def _read_file(path: Path, data: bytes, format: str, source: Source) -> Imported
 def _maps_to_ids(content: dict[str, Any]) -> bool:
     """A model's config.json is mostly numbers too."""
     is_config = isinstance(content.get("model_type"), str)
-    return 2 * sum(type(id_) is int for id_ in content.values()) > len(content) and not is_config
+    # Ids such as "7" and 7.0 count, so that the reader can say what is wrong with them.
+    ids = [id_ for id_ in content.values() if type(id_) is int or _ID.fullmatch(f"{id_}"[:20])]
+    return 2 * len(ids) > len(content) and not is_config
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -8,7 +8,8 @@ from pathlib import Path
 from ..vocabulary import MAX_ID, Piece, brief, place_at_ids
 from .imported import Imported
 
-SCORED = re.compile(r"(.*)\t[-+]?(?:[0-9]+[.,]?[0-9]*(?:[eE][-+]?[0-9]+)?|inf|nan)", re.DOTALL)
+_NUMBER = r"[-+]?(?:[0-9]+(?:[.,][0-9]*)?(?:[eE][-+]?[0-9]+)?|inf|nan)"
+SCORED = re.compile(rf"(.*)\t{_NUMBER} *", re.DOTALL)
 
 
 def split_lines(text: str) -> list[str]:
@@ -64,6 +65,15 @@ def read_one_piece_a_line(path: Path, text: str, format: str) -> Imported:
         imported.notes.append("The column of numbers is left out: a piece's line gives its id.")
     _warn_of_gaps_and_repeats(imported)
     return imported
+
+
+def warn_of_spaces(imported: Imported, numbers: list[int], consequence: str) -> None:
+    """Pieces are never stripped, so spaces that an editor left must not pass unnoticed."""
+    if numbers:
+        imported.warnings.append(
+            f"Spaces (line {_listed(numbers)}) are read as part of the piece{consequence}. "
+            "Remove them if they are strays."
+        )
 
 
 def _warn_of_gaps_and_repeats(imported: Imported) -> None:

@@ -97,14 +97,21 @@ def encode_with_source(imported: Imported, samples: list[str]) -> list[list[int]
     for text in samples:
         if not isinstance(text, str):
             raise TypeError(f"a sample text must be a str, not {type(text).__name__}")
-    reason = imported.load_encoder
-    if callable(reason):
-        try:
-            return reason()([utf8(text).decode() for text in samples])
-        except Exception as error:  # `tokenizers` raises nothing narrower.
-            reason = f"the source's own library failed on it ({str(error)[:200]})"
-    imported.notes.append(f"Ids were not compared: {reason}.")
-    return None
+    if isinstance(imported.load_encoder, str):
+        imported.notes.append(f"Ids were not compared: {imported.load_encoder}.")
+        return None
+    try:
+        return imported.load_encoder()([utf8(text).decode() for text in samples])
+    except BaseException as error:
+        # `tokenizers` raises plain Exceptions, and its panics are not even those.
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
+        imported.warnings.append(
+            f"The source's own library fails on it ({str(error)[:200]}), so ids were not "
+            "compared. It may be damaged."
+        )
+        imported.is_exact = False
+        return None
 
 
 def make_report(

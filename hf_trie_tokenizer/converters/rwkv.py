@@ -17,7 +17,7 @@ LINE = re.compile(
 
 def read(path: Path, text: str) -> Imported:
     with warnings.catch_warnings(action="error"):  # An unknown escape is damage too.
-        pieces = place_lines(path, split_lines(text), _parse)
+        pieces = place_lines(path, [line.strip(" \t") for line in split_lines(text)], _parse)
     imported = Imported("RWKV World", pieces, is_exact=True)
     imported.load_encoder = "RWKV's tokenizer is this same greedy match"
     return imported

@@ -88,7 +88,7 @@ def read_vocab(path: Path, text: str) -> Imported:
             )
         return found[1], index
 
-    lines = split_lines(text)
+    lines = split_lines(text.rstrip(" \r\n"))
     # A blank line is part of a piece, so it may not be skipped.
     names = [
         (piece or b"").decode()

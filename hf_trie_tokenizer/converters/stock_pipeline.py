@@ -43,6 +43,8 @@ class Pipeline:
             self.config["wordpiece"], self.is_greedy = rule, True
         else:
             self._read_spelling(model, splitters, decoders)
+            if kind in ("WordPiece", "WordLevel"):
+                self.not_honoured.append(f"{kind}'s rule for whole words, as this file has it")
         self._read_normalizers(normalizers)
         self.not_honoured += [
             f"the decoder {step['type']}" for step in decoders if not _is_plain_decoder(step)

@@ -21,7 +21,8 @@ _SPLITS = {
 
 
 def read(path: Path, text: str) -> Imported:
-    imported = Imported("tiktoken", place_lines(path, split_lines(text), _parse))
+    lines = [line.strip(" \t") for line in split_lines(text)]
+    imported = Imported("tiktoken", place_lines(path, lines, _parse))
     imported.cannot_honour("the BPE merges, which the ranks imply")
     imported.notes.append("A rank file holds no special tokens; name any that you need.")
     ranks = {piece: id_ for id_, piece in enumerate(imported.pieces) if piece}

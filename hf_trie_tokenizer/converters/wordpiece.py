@@ -6,7 +6,7 @@ from pathlib import Path
 from ..config import Config, bert_options
 from ..folder import stock_token
 from .imported import Imported, SourceEncoder, stock_encoder
-from .lines import read_one_piece_a_line
+from .lines import read_one_piece_a_line, warn_of_spaces
 
 _BRACKETED = re.compile(rb"\[.+\]|<.+>")
 
@@ -14,6 +14,9 @@ _BRACKETED = re.compile(rb"\[.+\]|<.+>")
 def read(path: Path, text: str) -> Imported:
     imported = read_one_piece_a_line(path, text, "WordPiece vocab.txt")
     apply_bert_rules(imported)
+    spaced = [number for number, piece in enumerate(imported.pieces, 1) if b" " in (piece or b"")]
+    warn_of_spaces(imported, spaced, ", which then matches no word")
+    imported.is_exact = not spaced  # Some stock readers strip them.
     return imported
 
 

@@ -1,6 +1,5 @@
 """A bad file is refused with its name, the line where there is one, and the fix."""
 
-import contextlib
 import copy
 import gzip
 import json
@@ -41,6 +40,7 @@ CASES = [
     ("vocab.json", {"a": 0, "b": 0}, "both have the id 0", "Correct it"),
     ("vocab.json", '{"a": 0, "a": 1}', "'a' twice", "Correct it"),
     ("vocab.json", {"a": 0, "b": 1, "c": "2"}, "must be an integer", "Correct it"),
+    ("vocab.json", {"a": "0", "b": 1.0}, "integer, not '0'", "Correct it"),
     ("vocab.json", {"a": -1}, "ids run from 0", "Correct it"),
     ("vocab.json", {"a": 10**12}, "ids run from 0", "Correct it"),
     ("vocab.json", '{"\\ud800": 0}', "lone surrogate", "Correct it"),
@@ -117,10 +117,28 @@ def test_no_change_to_a_tokenizer_json_gives_another_error(make_source, tmp_path
     assert [message for message in messages if "tokenizer.json" not in message] == []
 
 
+@pytest.mark.parametrize(
+    "change", [{"merges": [["a", "absent"]]}, {"continuing_subword_prefix": "long"}]
+)
+def test_a_file_that_its_own_library_fails_on(change, tmp_path):
+    file = json.loads(llama().to_str())
+    file["model"] |= change
+    with pytest.warns(UserWarning, match="own library fails on it.*may be damaged"):
+        convert(write(tmp_path / "tokenizer.json", file))
+
+
+def test_a_damaged_character_map(tmp_path):
+    file = json.loads(unigram().to_str())
+    file["normalizer"] = {"type": "Precompiled", "precompiled_charsmap": "AAQAAAEC"}
+    with pytest.raises(ValueError, match=r"tokenizer\.json.*character map is damaged"):
+        convert(write(tmp_path / "tokenizer.json", file))
+
+
 def test_the_command_writes_nothing(tmp_path, monkeypatch, capsys):
     path = write(tmp_path / "world.txt", "1 'b' 1\n2 'c")
     monkeypatch.setattr("sys.argv", ["hf-trie", "convert", str(path), "-o", str(tmp_path / "out")])
-    with contextlib.suppress(SystemExit):
+    with pytest.raises(SystemExit) as stopped:
         main()
+    assert stopped.value.code
     assert "line 2" in " ".join(capsys.readouterr().err.split())
     assert not (tmp_path / "out").exists()

@@ -73,6 +73,36 @@ def test_a_column_of_scores(score, tmp_path):
     assert "column of numbers is left out" in str(tokenizer.report)
 
 
+@pytest.mark.parametrize("name", ["world.txt", "tokenizer.model", "m.vocab"])
+def test_stray_spaces_after_a_number(name, tmp_path):
+    text = text_of(FILES[name])
+    clean = convert_silently(write(tmp_path / "clean" / name, text))
+    assert convert_silently(write(tmp_path / name, text.replace("\n", "  \n") + "  \n")) == clean
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "lines"),
+    [
+        ("vocab.txt", "[UNK]\nred \nblue\n", "2"),
+        ("pieces.txt", "red \nblue \n", "1, 2"),
+        ("pieces.txt", "red\nblue\n  \n", "3"),
+    ],
+)
+def test_stray_spaces_after_a_piece_are_kept_with_a_warning(name, text, lines, tmp_path):
+    with pytest.warns(UserWarning, match=rf"Spaces \(line {lines}\)"):
+        tokenizer = convert(write(tmp_path / name, text))
+    assert [tokenizer.piece(id_) for id_ in range(text.count("\n"))] == text.splitlines()
+
+
+def test_gpt2_as_a_rank_file(gpt2, corpus, tmp_path):
+    pieces = [gpt2.detokenize_bytes([id_]) for id_ in range(50256)]
+    lines = [f"{base64.b64encode(piece).decode()} {id_}" for id_, piece in enumerate(pieces)]
+    path, sample = write(tmp_path / "gpt2.tiktoken", text_of(lines)), corpus[::100]
+    tokenizer = convert_silently(path, sample=sample)
+    assert tokenizer.tokenize_batch(sample).tolist() == gpt2.tokenize_batch(sample).tolist()
+    assert 0.9 < tokenizer.report.token_ratio < 1.1
+
+
 def test_wordpiece_names(tmp_path):
     tokenizer = convert(write(tmp_path / "vocab.txt", text_of(PIECES)))
     assert tokenizer.encode('Reds s "null" redx') == ["red", "##s", "s", '"', "null", '"', "[UNK]"]
