@@ -10,6 +10,7 @@ import math
 from pathlib import Path
 
 import torch
+from torch.utils.data import TensorDataset
 from transformers import LlamaConfig, LlamaForCausalLM, Trainer, TrainingArguments, set_seed
 
 from hf_trie_tokenizer import TrieTokenizer, convert
@@ -42,8 +43,8 @@ def read_blocks(files: list[Path], tokenizer: TrieTokenizer, size: int) -> torch
     return torch.tensor(ids[: len(ids) - len(ids) % size]).view(-1, size)
 
 
-def collate(rows: list[torch.Tensor]) -> dict[str, torch.Tensor]:
-    batch = torch.stack(rows)
+def collate(rows: list[tuple[torch.Tensor]]) -> dict[str, torch.Tensor]:
+    batch = torch.stack([block for (block,) in rows])
     return {"input_ids": batch, "labels": batch}
 
 
@@ -51,7 +52,7 @@ def bits_per_byte(trainer: Trainer, tokenizer: TrieTokenizer, blocks: torch.Tens
     """Unlike the loss per token, this compares across tokenizers, as long as they are lossless."""
     predicted = blocks[:, 1:].flatten()  # Nothing predicts the first token of a block.
     text = tokenizer.core.detokenize_bytes(predicted[predicted != tokenizer.eos_token_id])
-    nats: float = trainer.evaluate(list(blocks))["eval_loss"] * len(predicted)
+    nats: float = trainer.evaluate(TensorDataset(blocks))["eval_loss"] * len(predicted)
     return nats / math.log(2) / len(text)
 
 
@@ -94,7 +95,7 @@ def main() -> None:
             report_to="none",
         ),
         data_collator=collate,
-        train_dataset=list(training),
+        train_dataset=TensorDataset(training),
         processing_class=tokenizer,  # Saved beside the model, for AutoTokenizer.
     )
     before = bits_per_byte(trainer, tokenizer, evaluation)

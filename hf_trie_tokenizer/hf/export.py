@@ -86,7 +86,8 @@ def _exact(definition: Definition) -> Json:
     pattern = _trie_pattern(plan.matchable_pieces(definition.vocabulary, config))
     if config.fallback == "unk":
         continuation = "".join(_escape(byte) for byte in range(0x80, 0xC0))
-        pattern += f"|.[{continuation}]*"
+        # `convert` knows the export by its opening group, which a trie without a choice lacks.
+        pattern = f"(?:{pattern}|.[{continuation}]*)"
     steps = [
         _BYTE_LEVEL,
         {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False},

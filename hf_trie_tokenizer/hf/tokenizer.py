@@ -185,7 +185,8 @@ class TrieTokenizer(TrieCalls):
             if self._core._engine.added_ids.get(str(token)) != int(id_):
                 raise ValueError(
                     f"added_tokens_decoder gives {str(token)!r} the id {id_}, but "
-                    f"{storage.FILE_NAME} does not. Ids never move: undo the edit, and use add_tokens."
+                    f"{storage.FILE_NAME} does not. Ids never move: undo the edit, "
+                    "and use add_tokens."
                 )
 
     def __len__(self) -> int:

@@ -99,11 +99,9 @@ def test_without_the_package_it_is_the_right_ids_or_an_error_that_names_it(load_
         if name:
             assert result == folders[folder], (folder, options, name)
             continue
-        assert any(hint in result for hint in ("hf_trie_tokenizer", "trust_remote_code=True")), (
-            result
-        )
-        has_export = folder.endswith(tuple(f"exported-{each}" for each in MODEL_TYPES[1:]))
-        assert options or not has_export, result
+        assert "hf_trie_tokenizer" in result or "trust_remote_code=True" in result, result
+        # Beside other configs, AutoTokenizer knows no stock class to fall back on.
+        assert options or not folder.endswith(("exported-gpt2", "exported-qwen2", "wordpiece-bert"))
 
 
 def test_a_save_after_a_remote_code_load_copies_none_of_our_source(tmp_path):

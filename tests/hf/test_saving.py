@@ -87,6 +87,12 @@ def test_the_cores_save_opens_as_a_trie_tokenizer(tmp_path):
     assert state(TrieTokenizer.from_pretrained(tmp_path)) == state(tokenizer)
 
 
+def test_a_folder_that_the_stock_class_saved_again_keeps_its_ids(tmp_path):
+    customized().save_pretrained(tmp_path / "ours")
+    TokenizersBackend.from_pretrained(tmp_path / "ours").save_pretrained(tmp_path / "stock")
+    assert TokenizersBackend.from_pretrained(tmp_path / "stock")(TEXTS) == customized()(TEXTS)
+
+
 def test_options_override_what_was_saved(tmp_path):
     small().save_pretrained(tmp_path / "sub")
     options = {"add_bos_token": True, "add_prefix_space": True, "pad_token": "[PAD]"}
