@@ -42,7 +42,7 @@ def text_of(lines):
     return "".join(f"{line}\n" for line in lines)
 
 
-@pytest.mark.parametrize(("name", "format"), zip(FILES, FORMATS, strict=True))
+@pytest.mark.parametrize(("name", "format"), list(zip(FILES, FORMATS, strict=True)))
 def test_the_format_is_told_from_the_content(name, format, tmp_path):
     path = write(tmp_path / "download", text_of(FILES[name]))
     assert convert_silently(path).report.format == format
