@@ -10,7 +10,7 @@ from .plan import Recognize
 from .threads import threads_for
 from .vocabulary import MAX_PIECE_BYTES
 
-_CONTEXT = 8  # A cut this near the end may be unsafe once more bytes arrive.
+_CONTEXT = 24  # A cut this near the end may be unsafe once more bytes arrive.
 _FORCE_CUT_AFTER = 65_536
 
 
@@ -99,7 +99,8 @@ class StreamDecoder:
 
     def feed(self, ids: int | Iterable[int]) -> str:
         """The text that one id, or several, complete."""
-        row = as_row([ids] if isinstance(ids, numbers.Integral) else ids)
+        is_one = isinstance(ids, numbers.Integral) or getattr(ids, "ndim", 1) == 0
+        row = as_row([ids] if is_one else ids)
         data = self._engine.decode(row, starts_text=self._starts_text)
         self._starts_text &= len(row) == 0
         return self._utf8.decode(data)

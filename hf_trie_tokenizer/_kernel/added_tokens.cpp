@@ -20,12 +20,12 @@ AddedTokens::AddedTokens(std::vector<AddedToken> tokens, std::shared_ptr<const C
     : tokens_(std::move(tokens)), classes_(std::move(classes)) {
   if (tokens_.empty()) return;
   std::vector<std::string_view> keys;
-  std::bitset<256> first_bytes;
   size_t shortest = 8;
   for (const AddedToken& token : tokens_) {
     if (token.text.empty()) throw std::invalid_argument("an added token is empty");
     keys.push_back(token.text);
-    first_bytes.set(byte_at(token.text, 0));
+    first_bytes_.set(byte_at(token.text, 0));
+    last_bytes_.set(byte_at(token.text, token.text.size() - 1));
     shortest = std::min(shortest, token.text.size());
     (token.special ? has_special_ : has_ordinary_) = true;
     if (token.single_word || token.lstrip || token.rstrip) {
@@ -35,7 +35,7 @@ AddedTokens::AddedTokens(std::vector<AddedToken> tokens, std::shared_ptr<const C
     }
   }
   trie_.emplace(keys);
-  if (first_bytes.count() == 1 && !std::isalnum(byte_at(keys[0], 0)) && keys[0][0] != ' ') {
+  if (first_bytes_.count() == 1 && !std::isalnum(byte_at(keys[0], 0)) && keys[0][0] != ' ') {
     shared_first_ = keys[0][0];
     return;
   }

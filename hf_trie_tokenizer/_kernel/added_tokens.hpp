@@ -37,6 +37,11 @@ class AddedTokens {
   // With `between_tokens` the caller knows that no token which `find` gives spans the cut.
   bool can_cut(std::string_view left, std::string_view right, bool between_tokens) const;
 
+  // Whether a token can end or start between these two bytes.
+  bool has_edge(uint8_t left, uint8_t right) const {
+    return last_bytes_[left] || first_bytes_[right];
+  }
+
  private:
   size_t filter_index(uint64_t head) const;
   size_t next_candidate(std::string_view text, size_t from) const;
@@ -47,7 +52,7 @@ class AddedTokens {
   std::shared_ptr<const CharClasses> classes_;
   std::optional<Trie> trie_;
   bool has_ordinary_ = false, has_special_ = false;
-  std::bitset<256> flagged_first_, flagged_last_;
+  std::bitset<256> first_bytes_, last_bytes_, flagged_first_, flagged_last_;
 
   // Most places in a text are ruled out by the one byte that all tokens start with, or else by a
   // hash of as many bytes as the shortest token has.

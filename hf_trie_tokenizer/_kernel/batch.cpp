@@ -10,6 +10,9 @@ namespace {
 constexpr size_t kPartsPerTask = 4;  // Less work than this does not pay for a thread.
 constexpr size_t kTasksPerThread = 8;
 constexpr size_t kPartsPerPoll = 256;
+// How many tokens before an unsafe cut the text after it could change: those of an unfinished
+// added token that normalization expands, and then of the longest piece.
+constexpr size_t kUnsettledTokens = 16 * node::kMaxKeyBytes;
 
 struct Place {
   size_t text, unit;
@@ -110,13 +113,8 @@ class BatchRun {
                       Task& task) {
     Tokens& tokens = task.tokens;
     for (size_t wanted = options_.limit; begin < end && wanted > 0 && !failed_;) {
-      const size_t size = wanted < options_.part_size / 4 ? 4 * wanted + 16 : options_.part_size;
-      const size_t cut =
-          end - begin > size + size / 4 ? encoder_.next_cut(text, begin + size, end, scratch) : end;
-      const Encoder::Part part{begin, cut, options_.starts_text && begin == 0,
-                               options_.ends_text && cut == text.size};
       const size_t before = tokens.ids.size();
-      encoder_.encode(text, part, options_.recognize, options_.offsets, scratch, tokens);
+      const size_t cut = encode_part(text, begin, end, wanted, scratch, tokens);
       const size_t made = std::min(wanted, tokens.ids.size() - before);
       const size_t kept = options_.count_only ? 0 : before + made;
       tokens.ids.truncate(kept);
@@ -125,6 +123,30 @@ class BatchRun {
       wanted -= made;
       if (polls) poll_after(cut - begin);
       begin = cut;
+    }
+  }
+
+  // Encodes up to a safe cut, or else far enough to settle the `wanted` ids. Returns where it
+  // stopped.
+  size_t encode_part(const Text& text, size_t begin, size_t end, size_t wanted, Scratch& scratch,
+                     Tokens& tokens) const {
+    const auto encode_to = [&](size_t cut) {
+      const Encoder::Part part{begin, cut, options_.starts_text && begin == 0,
+                               options_.ends_text && cut == text.size};
+      encoder_.encode(text, part, options_.recognize, options_.offsets, scratch, tokens);
+      return cut;
+    };
+    const size_t size = wanted < options_.part_size / 4 ? 4 * wanted + 16 : options_.part_size;
+    if (end - begin <= size + size / 4) return encode_to(end);
+    const size_t horizon =
+        wanted < end - begin ? std::min(end, begin + size + options_.part_size / 8) : end;
+    const size_t cut = encoder_.next_cut(text, begin + size, horizon, scratch);
+    if (cut < horizon || cut == end) return encode_to(cut);
+    for (size_t before = tokens.ids.size(), reach = wanted + 2 * kUnsettledTokens;; reach *= 2) {
+      const size_t stop = encode_to(encoder_.next_cut(text, begin + reach, end, scratch, true));
+      if (stop == end || tokens.ids.size() - before >= wanted + kUnsettledTokens) return stop;
+      tokens.ids.truncate(before);
+      tokens.spans.truncate(before);
     }
   }
 

@@ -5,6 +5,9 @@
 namespace hf_trie {
 namespace {
 
+// The units on each side that decide a cut: `_CONTEXT` in Python.
+constexpr size_t kContext = 24;
+
 // Emits the added tokens that were found, and passes on the ordinary text between them.
 template <class OnText>
 void cut_out(const Traced& text, const std::vector<AddedTokens::Found>& found, Tokens& out,
@@ -17,6 +20,12 @@ void cut_out(const Traced& text, const std::vector<AddedTokens::Found>& found, T
     done = std::max(done, token.end);
   }
   if (done < text.size()) on_text(text.slice(done, text.size()), done == 0, true);
+}
+
+// No character is long enough to go on past such a place.
+bool follows_three_continuations(std::string_view text, size_t at) {
+  return is_continuation(byte_at(text, at - 1)) && is_continuation(byte_at(text, at - 2)) &&
+         is_continuation(byte_at(text, at - 3));
 }
 
 }  // namespace
@@ -85,8 +94,7 @@ size_t Encoder::merge_unmatched(std::string_view text, Id* ids, Span* spans, siz
 
 size_t Encoder::next_cut(const Text& text, size_t from, size_t to, Scratch& scratch,
                          bool between_tokens) const {
-  // Two characters on each side decide, and a character is at most four units.
-  constexpr size_t kContext = 8, kWindow = 64;
+  constexpr size_t kWindow = 64;
   const size_t limit = std::min(to, text.size - std::min(text.size, kContext));
   for (from = std::max(from, kContext); from < limit;) {
     const size_t end = std::min(from + kWindow, limit);
@@ -94,8 +102,12 @@ size_t Encoder::next_cut(const Text& text, size_t from, size_t to, Scratch& scra
     size_t unit = from - kContext;
     for (size_t at = 0; unit < end; ++at) {
       const bool starts_char = !is_continuation(byte_at(window.bytes, at));
-      if (starts_char && unit >= from && can_cut(window.bytes, at, scratch, between_tokens))
+      const bool is_stray = !starts_char && text.unit == Text::Unit::kBytes && unit >= from &&
+                            follows_three_continuations(window.bytes, at);
+      if ((starts_char || is_stray) && unit >= from &&
+          can_cut(window.bytes, at, scratch, between_tokens)) {
         return unit;
+      }
       unit += starts_char || text.unit == Text::Unit::kBytes;
     }
     from = end;
@@ -118,19 +130,26 @@ bool Encoder::can_cut(std::string_view text, size_t at, Scratch& scratch,
   if (!raw_tokens.can_cut(before, after, between_tokens)) return false;
   if (normalizer.rewriters.empty()) return allows(before, after);
 
-  // Where both characters are normalized on their own, their results are the real neighbours.
-  const Char left = char_before(text, at), right = char_at(text, at);
-  if (!normalizer.separates(left.code, right.code) ||
-      !normalizer.separates(char_before(text, at - left.size).code, left.code) ||
-      !normalizer.separates(right.code, char_at(text, at + right.size).code)) {
-    return false;
-  }
-  const auto normalized = [&](std::string_view one) {
-    return std::string(normalizer.normalize({one}, false, false, scratch.normalized).bytes);
+  const auto separates = [&](size_t place) {
+    return normalizer.separates(char_before(text, place).code, char_at(text, place).code);
   };
-  const std::string new_left = normalized(before.substr(at - left.size));
-  const std::string new_right = normalized(after.substr(0, right.size));
-  return !new_left.empty() && !new_right.empty() && allows(new_left, new_right);
+  // The cluster on each side is normalized on its own, so its result is the real neighbour.
+  const auto normalized_cluster = [&](bool forwards) -> std::string {
+    for (size_t edge = at;;) {
+      const Char next = forwards ? char_at(text, edge) : char_before(text, edge);
+      edge = forwards ? edge + next.size : edge - next.size;
+      // Invalid bytes can fuse once what lay between them is dropped.
+      if (is_surrogate(next.code) || edge < 4 || edge + 4 > text.size()) return {};
+      if (separates(edge)) {
+        const Traced cluster = Traced{text}.slice(std::min(at, edge), std::max(at, edge));
+        return std::string(normalizer.normalize(cluster, false, false, scratch.normalized).bytes);
+      }
+      if (raw_tokens.has_edge(byte_at(text, edge - 1), byte_at(text, edge))) return {};
+    }
+  };
+  if (!separates(at)) return false;
+  const std::string left = normalized_cluster(false), right = normalized_cluster(true);
+  return !left.empty() && !right.empty() && allows(left, right);
 }
 
 }  // namespace hf_trie

@@ -79,3 +79,10 @@ def test_long_near_misses_are_equal(seed):
 def test_a_real_vocabulary_is_equal_on_real_text(gpt2, corpus):
     texts, python = [text[:6000] for text in corpus[:60]], in_python(gpt2)
     assert gpt2.tokenize_batch(texts).tolist() == [python.tokenize(text) for text in texts]
+
+
+@pytest.mark.parametrize("limit", [1, 500, 40_000, 10**6])
+def test_a_limit_gives_the_first_ids_of_text_with_no_safe_cut(gpt2, limit):
+    digits = "".join(random.Random(0).choices("0123456789", k=400_000))
+    for text in (digits, "one two " * 20 + digits + " three"):
+        assert gpt2.tokenize(text, limit=limit) == gpt2.tokenize(text)[:limit]

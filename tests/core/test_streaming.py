@@ -40,10 +40,12 @@ def test_real_text_streams_with_little_held_back(gpt2, bert, corpus):
         (["aaa", "a" * 500 + "b"], "a", {}),
         (["ééé", "é"], "É", {"lowercase": True, "add_prefix_space": True}),
         (["aaa"], "a", {"special_tokens": ["<aa>"]}),
+        (["각"], "\u1100\u1161\u11a8 ", {"normalization": "nfc"}),
+        (["كت"], "كَتَبَ ", {"normalization": "bert", "lowercase": True}),
     ],
 )
 def test_text_with_no_safe_cut_is_not_held_whole(pieces, unit, config):
-    tokenizer, text = make(pieces, **config), unit * 700_001 + "b"
+    tokenizer, text = make(pieces, **config), unit * (700_001 // len(unit)) + "b"
     runs = streamed(tokenizer.stream_encoder(), text, 4099)
     assert [id_ for run in runs for id_ in run] == tokenizer.tokenize(text)
     assert max(map(len, runs)) < 30_000
@@ -74,3 +76,26 @@ def test_cuts_at_settled_token_boundaries_change_no_id(case, size, allow_special
         stream._searched, stream._force_cut_at = len(text) * 4, 0
         ids += stream.feed(text[start : start + size])
     assert ids + stream.finish() == tokenizer.tokenize(text, allow_special=allow_special)
+
+
+def test_stray_bytes_are_not_held_whole(gpt2):
+    runs = streamed(gpt2.stream_encoder(), b"\x80" * 200_000, 1000)
+    assert [id_ for run in runs for id_ in run] == gpt2.tokenize(b"\x80" * 200_000)
+    assert max(map(len, runs)) < 70_000
+
+
+def test_bytes_that_fuse_when_normalized_are_not_cut():
+    rule = {"wordpiece": {"split": "word-characters"}, "fallback": "unk", "unk": "[UNK]"}
+    tokenizer = make(["[UNK]", "é", "a", "##a"], normalization="bert", **rule)
+    text = (b" " * 40 + b"\xc3\x00\xa9a") * 3
+    assert [id_ for run in streamed(tokenizer.stream_encoder(), text, 1) for id_ in run] == [
+        1,
+        3,
+    ] * 3
+
+
+def test_the_decoder_takes_the_items_of_a_tensor(gpt2):
+    import torch
+
+    stream = gpt2.stream_decoder()
+    assert "".join(map(stream.feed, torch.tensor(gpt2.tokenize("a🥝")))) == "a🥝"
