@@ -1,7 +1,7 @@
 """Adding pieces, and relating one tokenizer to another."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 
 from . import plan
@@ -9,13 +9,18 @@ from .config import word_rule
 from .definition import Definition
 from .engine import Engine
 from .names import Names
-from .vocabulary import Piece, as_text, brief, place_pieces
+from .vocabulary import Piece, as_text, brief, piece_bytes
+from .words import is_one_word
 
 
-def extended(definition: Definition, names: Names, pieces: Iterable[Piece]) -> Definition:
-    if isinstance(pieces, Mapping):
-        raise TypeError("extend takes a list of pieces: their ids follow the highest one")
-    given = list(dict.fromkeys(filter(None, place_pieces(pieces))))
+def extended(
+    definition: Definition, engine: Engine, names: Names, pieces: Iterable[Piece]
+) -> Definition:
+    if isinstance(pieces, Mapping | Set | str | bytes) or not isinstance(pieces, Iterable):
+        raise TypeError("extend takes a list of pieces: their ids follow the highest one, in order")
+    given = list(dict.fromkeys(map(piece_bytes, pieces)))
+    if b"" in given:
+        raise ValueError("one of the new pieces is empty")
     # A second id for a known piece would take over from the first.
     if known := [piece for piece in given if piece in names.by_bytes]:
         warnings.warn(
@@ -25,11 +30,27 @@ def extended(definition: Definition, names: Names, pieces: Iterable[Piece]) -> D
         )
     new = [piece for piece in given if piece not in names.by_bytes]
     for piece in new:
-        if definition.config.match == "codepoint" and as_text(piece) is None:
-            raise ValueError(
-                f'{brief(piece)} is not UTF-8, so match="codepoint" would never match it'
-            )
+        if reason := why_never_matched(engine, piece):
+            raise ValueError(f"{brief(piece)} would never be matched: {reason}")
     return definition.changed(definition.vocabulary.with_pieces(new))
+
+
+def why_never_matched(engine: Engine, piece: bytes) -> str | None:
+    rule, text = word_rule(engine.config), as_text(piece)
+    if text is None:
+        return (
+            'it is not UTF-8, and match is "codepoint"'
+            if engine.config.match == "codepoint" and len(piece) > 1
+            else None
+        )
+    if rule:
+        text = text.removeprefix(rule.prefix) or text
+    normalized = engine.normalizer.normalize(text.encode(), False).decode()
+    if (normalized.strip(" ") if rule else normalized) != text:
+        return f"the normalizer turns such text into {brief(normalized)}. Add that instead"
+    if rule and not is_one_word(text, rule.split):
+        return "WordPiece splits such text into words. Add it with TrieTokenizer.add_tokens"
+    return None
 
 
 def spellings(old: Engine, new: Engine) -> dict[int, list[int]]:
@@ -86,6 +107,11 @@ def compatibility(maker: Definition, reader: Definition) -> Compatibility:
         if _is_special(maker, id_) != _is_special(reader, id_):
             return Compatibility(
                 False, f"the id {id_}, {brief(surface)}, is special in only one of them"
+            )
+        is_added = [id_ in each.vocabulary.added for each in (maker, reader)]
+        if maker.config.add_prefix_space and surface[:1] == b" " and len(set(is_added)) > 1:
+            return Compatibility(
+                False, f"only one of them drops the space of the id {id_} at the start"
             )
     if maker.config.add_prefix_space != reader.config.add_prefix_space:
         return Compatibility(False, "only one of them adds a prefix space")

@@ -1,5 +1,6 @@
 """The vocabulary file. docs/formats.md describes it."""
 
+import hashlib
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -31,6 +32,7 @@ def dumps(definition: Definition) -> bytes:
         "config": _to_json(config_to_json(definition.config)),
         "settings": _to_json(dict(definition.settings)),
         "ancestors": _lines(map(_ancestor_to_json, definition.ancestors)),
+        "ancestors_sha256": _to_json(_checksum(definition.ancestors)),
         "added_tokens": _lines({"id": id_, **vars(token)} for id_, token in added),
         "decode_only": _to_json(sorted(vocabulary.decode_only)),
         "pieces": _lines(_pieces_to_json(vocabulary.pieces)),
@@ -55,12 +57,15 @@ def loads(data: bytes, name: object) -> Definition:
     saved = parse_json(data, name)
     if not isinstance(saved, dict) or saved.get("format") != FORMAT:
         raise ValueError(f"{name} is not a saved trie tokenizer. To import it, use convert.")
-    if (version := saved.get("format_version")) != FORMAT_VERSION:
+    version = saved.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
         raise ValueError(
             f"{name} has format version {version!r:.20}, and this release reads version "
             f"{FORMAT_VERSION}. Upgrade hf-trie-tokenizer."
         )
     with blaming(name):
+        if version != FORMAT_VERSION:
+            raise ValueError(f"{version!r:.20} is no format version")
         definition = _definition_from_json(saved)
         if uses_database(definition.config) and saved["unicode_version"] != UNICODE_VERSION:
             raise ValueError(
@@ -68,6 +73,8 @@ def loads(data: bytes, name: object) -> Definition:
             )
         if definition.fingerprint() != saved["fingerprint"]:
             raise ValueError("its content does not match its fingerprint")
+        if _checksum(definition.ancestors) != saved["ancestors_sha256"]:
+            raise ValueError("its earlier versions do not match their checksum")
     return definition
 
 
@@ -122,6 +129,10 @@ def _ancestor_to_json(ancestor: Ancestor) -> dict[str, Any]:
     return {**vars(ancestor), "added": added}
 
 
+def _checksum(ancestors: Iterable[Ancestor]) -> str:
+    return hashlib.sha256(_lines(map(_ancestor_to_json, ancestors)).encode()).hexdigest()
+
+
 def _definition_from_json(saved: dict[str, Any]) -> Definition:
     config = config_from_json(saved["config"])
     added = {entry.pop("id"): AddedToken(**entry) for entry in saved["added_tokens"]}
@@ -132,12 +143,9 @@ def _definition_from_json(saved: dict[str, Any]) -> Definition:
         raise ValueError("the config and the added tokens list different special tokens")
     if config.fallback == "bytes" and vocabulary.missing_bytes():
         raise ValueError("some bytes have no id")
-    ancestors: list[Ancestor] = []
+    ancestors = []
     without_tokens = config.replace(special_tokens=())
     for entry in saved["ancestors"]:
-        earliest = ancestors[-1].size if ancestors else 0
-        if entry["size"] not in range(earliest, len(vocabulary) + 1):
-            raise ValueError(f"version {len(ancestors) + 1} has an impossible size")
         then = without_tokens.replace(**entry["config"])
         ancestors.append(
             Ancestor(

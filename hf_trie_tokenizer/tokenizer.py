@@ -148,7 +148,7 @@ class Tokenizer:
 
     def extend(self, pieces: Iterable[Piece]) -> "Tokenizer":
         """The next version, with `pieces` appended. No id moves."""
-        return self._derive(growth.extended(self._definition, self._names, pieces))
+        return self._derive(growth.extended(self._definition, self._engine, self._names, pieces))
 
     def at_version(self, version: int) -> "Tokenizer":
         """This tokenizer as it was at an earlier version. The first is 1."""
@@ -229,7 +229,11 @@ class Tokenizer:
     def _sorted_surfaces(self) -> list[tuple[bytes, int]]:
         surfaces = plan.surfaces(self._definition.vocabulary, self.config)
         emitted = {piece: id_ for id_, piece in enumerate(self._engine.pieces) if piece}
-        return sorted((surfaces[id_] or b"", id_) for id_ in emitted.values())
+        return sorted(
+            (surfaces[id_] or b"", id_)
+            for piece, id_ in emitted.items()
+            if not growth.why_never_matched(self._engine, piece)
+        )
 
 
 def build(vocab: Iterable[Piece] | Mapping[Any, int], config: Config | None = None) -> Tokenizer:

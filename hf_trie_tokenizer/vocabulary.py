@@ -35,7 +35,10 @@ class Vocabulary:
     decode_only: frozenset[int] = frozenset()
 
     def __post_init__(self) -> None:
-        checked_id(len(self.pieces) - 1 if self.pieces else 0, "the last piece")
+        checked_id(
+            len(self.pieces) - 1 if self.pieces else 0,
+            "the last of the pieces, appended bytes and tokens",
+        )
         sizes = [len(piece) for piece in self.pieces if piece is not None]
         if sizes and not 0 < min(sizes) <= max(sizes) <= MAX_PIECE_BYTES:
             for id_, piece in enumerate(self.pieces):
@@ -71,10 +74,20 @@ class Vocabulary:
     def with_pieces(self, pieces: Iterable[bytes]) -> Self:
         return replace(self, pieces=(*self.pieces, *pieces))
 
-    def with_tokens(self, tokens: Iterable[AddedToken], *, keep_pieces: bool = True) -> Self:
-        """Each token takes the id that its text already has, or else a new one."""
+    def with_tokens(
+        self, tokens: Iterable[AddedToken], *, keep_pieces: bool = True, prefix_space: bool = False
+    ) -> Self:
+        """Each token takes the id that its text already has, or else a new one.
+
+        With a prefix space, a piece's leading space is dropped at the start of a text and a
+        token's is not, so those two cannot share an id.
+        """
         pieces, added = list(self.pieces), dict(self.added)
-        ids = {piece: id_ for id_, piece in enumerate(pieces) if piece}
+        ids = {
+            piece: id_
+            for id_, piece in enumerate(pieces)
+            if piece and not (prefix_space and piece.startswith(b" "))
+        }
         ids |= {token.text.encode(): id_ for id_, token in added.items()}
         for token in tokens:
             id_ = ids.setdefault(piece_bytes(token.text), len(pieces))

@@ -78,10 +78,22 @@ def test_a_pipe_through_encode_and_decode_is_exact(folder, options):
 
 
 @pytest.mark.parametrize(
-    "ids", ["0 1", "0,1\r\n", "[0, 1]", "[\n 0,\n 1\n]", "0\n1\n", '{\n"ids": [0, 1]\n}']
+    "ids",
+    [
+        "0 1",
+        "0,1\r\n",
+        "[0, 1]",
+        "[\n 0,\n 1\n]",
+        "0\n1\n",
+        "0,\n1\n",
+        "\n[\n0,\n1\n]\n",
+        '{\n"ids": [0, 1]\n}',
+    ],
 )
 def test_decode_reads_ids_as_people_write_them(folder, ids):
-    assert run("decode", "-t", folder, stdin=ids.encode("utf-16")) == b"playing"
+    assert json.loads(run("decode", "-t", folder, "--json", stdin=ids.encode("utf-16"))) == {
+        "text": "playing"
+    }
 
 
 def test_a_terminal_gets_colour_and_no_escape_from_the_text(folder):
@@ -101,6 +113,10 @@ def test_extend_and_inspect(folder, tmp_path):
     grown = json.loads(run("extend", "-t", folder, "-o", new, "-f", tmp_path / "new.txt", "--json"))
     assert grown["spellings"][str(len(old))] == [0, 1]
     assert load(new).encode("playing on") == ["playing", " on"]
+    assert (
+        "'a\\nb', 'cd'"
+        in run("extend", "-t", folder, "-o", tmp_path / "other", stdin=b'["a\\nb", "cd"]').decode()
+    )
     described = json.loads(run("inspect", new, "--json"))
     assert (described["version"], described["parent"]) == (2, old.fingerprint)
     assert "</s> = 2" in run("inspect", new).decode()
@@ -118,6 +134,11 @@ def test_extend_and_inspect(folder, tmp_path):
         ("encode -t {folder} -f {tmp}", "Is a directory"),
         ("encode text", "--tokenizer"),
         ("decode -t {folder} 0 one", "'one' is not an id"),
+        ("decode -t {folder} [0 1", "'[0' is not an id"),
+        (
+            "convert {folder} -o {tmp}/out --sample {folder}/trie_vocab.json",
+            "line 1: not valid JSON",
+        ),
         ("decode -t {folder} 99999", "outside the vocabulary"),
         ("convert {folder} -o {tmp}/out --normalization nfz", "normalization must be"),
         ("convert {folder} -o {folder}/trie_vocab.json", "is a file"),

@@ -71,16 +71,20 @@ def convert(
 
 
 def _read_sample(path: Path) -> list[str]:
-    text = decode_text(read_limited(path), path).replace("\r\n", "\n")
-    if path.suffix.lower() != ".jsonl":
-        return [
-            paragraph.strip("\n") for paragraph in re.split(r"\n\s*\n", text) if paragraph.strip()
-        ]
+    text = re.sub("\r\n?", "\n", decode_text(read_limited(path), path))
+    if not text.strip():
+        raise ValueError(f"the sample {path} is empty")
+    if path.suffix.lower() not in (".jsonl", ".ndjson", ".json"):
+        return [part.strip("\n") for part in re.split(r"\n\s*\n", text) if part.strip()]
     texts = []
     for number, line in enumerate(text.split("\n"), 1):
-        if line.strip():
-            record = parse_json(line.encode(), path, first_line=number)
-            if not isinstance(record, dict) or not isinstance(record.get("text"), str):
-                raise ValueError(f'{path}, line {number}: expected an object with a "text" string')
-            texts.append(record["text"])
+        if not line.strip():
+            continue
+        record = parse_json(line.encode(), path, first_line=number)
+        if not isinstance(record, dict) or not isinstance(record.get("text"), str):
+            found = f"the fields {list(record)}" if isinstance(record, dict) else repr(record)
+            raise ValueError(
+                f'{path}, line {number}: expected a "text" string, but found {found:.200}'
+            )
+        texts.append(record["text"])
     return texts

@@ -1,5 +1,6 @@
 """hf-trie decode"""
 
+import json
 import re
 import sys
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from ..files import decode_text, parse_json
+from ..files import decode_text
 from .options import FilesOption, JsonOption, TokenizerOption, open_inputs, open_tokenizer
 from .output import visible, write, write_json
 
@@ -46,25 +47,31 @@ def _lines(ids: list[str] | None, files: list[Path] | None) -> Iterator[tuple[st
     for name, file in open_inputs(files) if files or not ids else ():
         text = decode_text(file.read(), name)
         lines = re.split("\r\n|\r|\n", text.rstrip("\r\n"))
-        # One text may also be a JSON value over several lines, or a column of ids.
-        is_wrapped = lines[0].lstrip()[:1] in ("[", "{") and not lines[0].rstrip().endswith(
-            ("]", "}")
-        )
-        if is_wrapped or (
-            len(lines) > 1 and all(re.fullmatch(r"\s*[0-9]*\s*", line) for line in lines)
-        ):
+        if _is_one_text([line.strip() for line in lines if line.strip()]):
             yield f"{name}: ", text
         else:
             yield from ((f"{name}, line {number}: ", line) for number, line in enumerate(lines, 1))
 
 
+def _is_one_text(lines: list[str]) -> bool:
+    """Whether the lines are a column of ids, or one list or JSON value wrapped over them."""
+    if len(lines) < 2:
+        return False
+    is_open = lines[0].startswith(("[", "{")) and not lines[0].endswith(("]", "}"))
+    return is_open or lines[0].endswith(",") or all(line.isdecimal() for line in lines)
+
+
 def _parse(line: str) -> list[int]:
-    if line.lstrip().startswith("{"):
-        found = parse_json(line.encode(), "the object").get("ids")
+    line = line.strip()
+    if line.startswith("{"):
+        try:
+            found = json.loads(line).get("ids")
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"not valid JSON ({error})") from None
         if not isinstance(found, list) or not all(type(id_) is int for id_ in found):
             raise ValueError('expected an object with "ids", a list of whole numbers')
         return found
-    words = re.findall(r"[^\s,;]+", line.strip().removeprefix("[").removesuffix("]"))
+    words = re.findall(r"[^\s,;]+", line[1:-1] if line[:1] + line[-1:] == "[]" else line)
     for word in words:
         if not re.fullmatch(r"-?[0-9]{1,30}", word):
             raise ValueError(

@@ -9,8 +9,15 @@ from typing import Annotated, BinaryIO
 import typer
 
 from ..tokenizer import Tokenizer
-from .options import FilesOption, JsonOption, TokenizerOption, open_inputs, open_tokenizer
-from .output import tell, write, write_json, write_pieces
+from .options import (
+    FilesOption,
+    JsonOption,
+    TokenizerOption,
+    note_file_names,
+    open_inputs,
+    open_tokenizer,
+)
+from .output import write, write_json, write_pieces
 
 
 def encode(
@@ -43,9 +50,8 @@ def encode(
             sys.stdout.buffer.write(b" " * bool(number) + " ".join(map(str, run)).encode())
         write("")
 
+    note_file_names(texts or [])
     for text in texts or []:
-        if os.path.isfile(text):  # noqa: PTH113, since a text can be too long for Path.
-            tell(f"note: encoding the text {text!r}; to encode that file, use --file")
         show(io.BytesIO(os.fsencode(text)))
     if files or not texts:
         for _, file in open_inputs(files):

@@ -1,5 +1,6 @@
 """hf-trie extend"""
 
+import re
 from typing import Annotated
 
 import typer
@@ -11,6 +12,7 @@ from .options import (
     JsonOption,
     OutOption,
     TokenizerOption,
+    note_file_names,
     open_inputs,
     open_tokenizer,
     save,
@@ -27,10 +29,11 @@ def extend(
 ) -> None:
     """Append pieces as a new version. No id moves.
 
-    A file has one piece a line, or is a .json list. With --json, the output also gives the old ids
+    A file has one piece a line, or is a JSON list. With --json, the output also gives the old ids
     that spell each new piece.
     """
     old = open_tokenizer(tokenizer)
+    note_file_names(pieces or [])
     wanted: list[Piece] = list(pieces or [])
     for name, file in open_inputs(files) if files or not pieces else ():
         wanted += _read_pieces(name, file.read())
@@ -46,9 +49,11 @@ def extend(
         }
         write_json({"size": len(new), **lineage, "spellings": new.spellings(since=old.version)})
     else:
+        shown = [repr(new.piece(id_)) for id_ in range(len(old), len(new))[:10]] or ["nothing"]
         write_facts(
             {
                 "Size": f"{len(new):,} ids, up from {len(old):,}",
+                "Added": ", ".join(shown) + (", ..." if len(new) - len(old) > len(shown) else ""),
                 "Version": new.version,
                 "Fingerprint": new.fingerprint,
                 "Parent": new.parent_fingerprint or "none",
@@ -60,8 +65,11 @@ def extend(
 def _read_pieces(name: str, data: bytes) -> list[str]:
     from ..converters.lines import split_lines
 
-    if not name.lower().endswith(".json"):
-        return [line for line in split_lines(decode_text(data, name)) if line]
+    text = decode_text(data, name)
+    if not (
+        name.lower().endswith(".json") or re.fullmatch(r'\s*\[\s*".*"\s*\]\s*', text, re.DOTALL)
+    ):
+        return [line for line in split_lines(text) if line]
     pieces = parse_json(data, name)
     if not isinstance(pieces, list) or not all(isinstance(piece, str) for piece in pieces):
         raise ValueError(f"{name} must hold a JSON list of strings")

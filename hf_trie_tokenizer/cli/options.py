@@ -1,5 +1,6 @@
 """Options and inputs that several commands share."""
 
+import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -43,6 +44,8 @@ def save(tokenizer: Tokenizer, folder: Path) -> None:
 
 def open_inputs(files: list[Path] | None) -> Iterator[tuple[str, BinaryIO]]:
     """Each file with its name, or standard input where there is none."""
+    if sys.stdin is None and (not files or Path("-") in files):
+        raise ValueError("standard input is closed: give the input as arguments, or with --file")
     if not files and sys.stdin.isatty():
         tell("reading standard input; end it with Ctrl-D")
     for path in files or [Path("-")]:
@@ -51,3 +54,8 @@ def open_inputs(files: list[Path] | None) -> Iterator[tuple[str, BinaryIO]]:
         else:
             with path.open("rb") as file:
                 yield str(path), file
+
+
+def note_file_names(arguments: list[str]) -> None:
+    for argument in filter(os.path.isfile, arguments):
+        tell(f"note: {argument!r} is taken as text; to read the file of that name, use --file")

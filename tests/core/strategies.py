@@ -4,7 +4,6 @@ import functools
 import io
 
 import sentencepiece
-from hypothesis import assume
 from hypothesis import strategies as st
 from sentencepiece import sentencepiece_model_pb2
 
@@ -74,8 +73,9 @@ def cases(draw, lossless=False):
     tokens = draw(
         st.lists(st.builds(AddedToken, words, **flags, lstrip=strips, rstrip=strips), max_size=3)
     )
-    assume(not (fields["add_prefix_space"] and any(token.text == " " for token in tokens)))
-    vocabulary = Vocabulary(place_pieces(pieces)).with_tokens(tokens)
+    # An import can give one id both roles, which `add_tokens` never does under a prefix space.
+    apart = fields["add_prefix_space"] and (draw(st.booleans()) or " " in [t.text for t in tokens])
+    vocabulary = Vocabulary(place_pieces(pieces)).with_tokens(tokens, prefix_space=apart)
     definition = Definition.create(vocabulary, Config(**fields), {})
 
     known = [piece for piece in pieces if isinstance(piece, str)] + [token.text for token in tokens]

@@ -90,3 +90,26 @@ def test_data_is_valid_under_a_later_version_but_not_the_reverse():
         make(["play"], add_prefix_space=True),
     ):
         assert not compatibility(old._definition, other._definition).is_valid
+
+
+@pytest.mark.parametrize(
+    "piece", ["COVID", "café", "\u200b", "new york", "covid-19", "##a.b", "語語"]
+)
+def test_a_piece_that_could_never_match_is_refused(bert, piece):
+    with pytest.raises(ValueError, match="would never be matched"):
+        bert.extend([piece])
+
+
+def test_continuations_leave_out_what_can_never_match(bert):
+    assert [bert.piece(id_) for id_ in bert.continuations(" [")] == ["["]
+
+
+def test_a_token_with_a_leading_space_does_not_change_how_old_ids_decode():
+    old = make([" the", " cat"], add_prefix_space=True)
+    first, token = old._definition, AddedToken(" the", special=False)
+    apart = first.changed(first.vocabulary.with_tokens([token], prefix_space=True))
+    new = Tokenizer(apart)
+    assert new.detokenize(old.tokenize("the cat")) == "the cat"
+    assert [new.detokenize(new.tokenize(text)) for text in ("the", " the")] == ["the", " the"]
+    assert compatibility(first, apart).is_valid
+    assert not compatibility(first, first.changed(first.vocabulary.with_tokens([token]))).is_valid

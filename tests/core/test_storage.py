@@ -72,6 +72,8 @@ def test_a_file_that_an_editor_saved_again_still_opens(saved, encoding):
     [
         ('"format_version": 1', '"format_version": 2', "format version 2.*Upgrade"),
         ('"play"', '"plax"', "does not match its fingerprint"),
+        ('"size": 261', '"size": 262', "earlier versions do not match"),
+        ('"format_version": 1', '"format_version": "1"', "'1' is no format version"),
         ('"play",', '"play"', "line [0-9]+: not valid JSON"),
         ('"pieces"', '"peaces"', "'pieces' is missing"),
         ('{"skip": 2}', '{"skip": 99999999999}', "is not a piece"),
