@@ -66,6 +66,7 @@ def main() -> None:
         tokenizer.add_special_tokens({"eos_token": "<|endoftext|>"})
 
     blocks = read_blocks(arguments.files, tokenizer, arguments.context)
+    blocks = blocks[torch.randperm(len(blocks))]  # The end of the text alone would be no fair test.
     held_out = min(math.ceil(len(blocks) * HELD_OUT), MAX_EVALUATION_BLOCKS)
     training, evaluation = blocks[:-held_out], blocks[-held_out:]
 

@@ -42,8 +42,11 @@ class _AutoModuleFinder(MetaPathFinder):
     ) -> ModuleSpec | None:
         if fullname != _AUTO_MODULE:
             return None
-        for finder in sys.meta_path:
-            spec = None if finder is self else finder.find_spec(fullname, path, target)
+        # Only the later finders: an earlier one may be what is asking, and would ask again.
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            spec = (
+                finder.find_spec(fullname, path, target) if hasattr(finder, "find_spec") else None
+            )
             if spec and spec.loader:
                 spec.loader = _RegisteringLoader(spec.loader)
                 return spec

@@ -45,6 +45,14 @@ def test_convert_reads_the_export_back(ours, data):
     assert again.decode(ids) == ours.decode(ids)
 
 
+def test_convert_does_not_make_a_piece_of_an_added_token(tmp_path):
+    ours = small()
+    ours.add_tokens(stock.AddedToken("fig", single_word=True))
+    ours.save_pretrained(tmp_path / "saved")
+    alone = (tmp_path / "saved" / "tokenizer.json").rename(tmp_path / "tokenizer.json")
+    assert convert_silently(alone).tokenize("figs") == ours.encode("figs")
+
+
 def test_gpt2_exports_exactly(gpt2, corpus, tmp_path):
     assert save_silently(TrieTokenizer.from_core(gpt2), tmp_path)
     theirs, documents = stock.Tokenizer.from_file(str(tmp_path / "tokenizer.json")), corpus[::100]

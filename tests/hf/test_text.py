@@ -3,9 +3,11 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from transformers import AutoTokenizer
 
 from hf_trie_tokenizer import TrieTokenizer
 
+from ..helpers import convert_silently, require_hub
 from .helpers import PIECES, small
 
 LOOKALIKES = ["▁", "▁▃▅", "a▁b", "<0x41>", "##", "##b", "## Title"]
@@ -103,6 +105,17 @@ def test_offsets_point_into_the_text_before_normalization():
     tokenizer = small(["fi", "ne", "é"], normalization="nfkc", lowercase=True)
     assert tokenizer.tokenize("ﬁNE E\u0301") == ["fi", "ne", " ", "é"]
     assert spans(tokenizer, "ﬁNE E\u0301") == [(0, 1), (1, 3), (3, 4), (4, 6)]
+
+
+def test_a_sentencepiece_model_has_the_stock_offsets_and_words():
+    name, text = require_hub("google-t5/t5-small"), "The  ﬁne cat is\there"
+    ours = TrieTokenizer.from_core(convert_silently(name), trim_offsets=True)
+    got, expected = (
+        each(text, return_offsets_mapping=True)
+        for each in (ours, AutoTokenizer.from_pretrained(name))
+    )
+    assert dict(got) == dict(expected)
+    assert got.word_ids() == expected.word_ids()
 
 
 def test_trim_offsets_drops_spaces_and_is_the_default_with_a_mask_token():
