@@ -11,6 +11,8 @@ _BYTES = {ord(char): byte for byte, char in enumerate(ALPHABET)}
 
 # Our export gives this, and the id, to the name of a piece that only decodes.
 DECODE_ONLY_MARK = " \0#"
+# And it adds this to its trie's pattern, where an unmatched character is one unknown token.
+ANY_CHARACTER = f"|.[{ALPHABET[0x80:0xC0]}]*"
 
 
 def to_byte_level(data: bytes) -> str:

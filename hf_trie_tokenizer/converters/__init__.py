@@ -1,5 +1,6 @@
 """Importing other tokenizers' vocabularies."""
 
+import dataclasses
 import os
 import warnings
 from collections.abc import Iterable
@@ -55,7 +56,7 @@ def convert_quietly(
         raise TypeError(f"lossless must be True or False, not {lossless!r:.60}")
     imported = read_source(Source(source), format)
     settle_casing(imported, overrides.get("lowercase"))
-    source_size = len(imported.pieces)
+    source_size = len(imported.pieces) - imported.appended
     samples = SAMPLE if sample is None else list(sample)
     source_ids = encode_with_source(imported, samples)
     if lossless:
@@ -72,6 +73,10 @@ def convert_quietly(
 
 def _define(imported: Imported, overrides: dict[str, Any]) -> Definition:
     vocabulary, config = imported.vocabulary(), Config(**imported.config)
+    if config.wordpiece and overrides.get("fallback") == "bytes" and "wordpiece" not in overrides:
+        raise ValueError("WordPiece has no byte fallback: use lossless to give up its word rule")
+    if "template" in overrides and "pair_template" not in overrides and config.pair_template:
+        imported.warnings.append("Pairs keep the source's template: set pair_template too.")
     definition = Definition.create(vocabulary, config.replace(**overrides), imported.settings)
     imported.is_exact &= _rules(definition.config) == _rules(config)
     if "special_tokens" in overrides or not overrides.keys().isdisjoint(ROLES):
@@ -81,7 +86,7 @@ def _define(imported: Imported, overrides: dict[str, Any]) -> Definition:
         imported.is_exact &= all(id_ >= len(vocabulary) for id_ in marked)
     saved = imported.definition
     if saved and (saved.vocabulary, saved.config) == (definition.vocabulary, definition.config):
-        return saved  # With its earlier versions.
+        return dataclasses.replace(saved, settings=imported.settings)  # With its earlier versions.
     return definition
 
 

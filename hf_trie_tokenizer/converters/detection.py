@@ -9,7 +9,7 @@ from .lines import SCORED, split_lines
 
 _WRONG_KINDS = {
     rb"version https://git-lfs": "is a Git LFS pointer. Run `git lfs pull`",
-    rb"(?i:\s*<!doctype html|<html>\s*<head)": "is a web page. Download the raw file",
+    rb"(?i:\s*<!doctype html|<html>\s*<head)": "is a web page. Download it raw, or set format",
     rb"#version:": "is a list of BPE merges. Convert the vocab.json beside it",
     rb"\x1f\x8b|\xfd7zXZ|BZh.1AY|\x28\xb5\x2f\xfd": "is compressed. Unpack it first",
     rb"PK\x03\x04": "is an archive or a checkpoint. Convert the tokenizer's own file",
@@ -24,6 +24,8 @@ _LIST_SUFFIXES = ("", ".txt", ".vocab", ".list", ".tsv")
 # Any text can be read as one piece a line, so these would be misread without a word.
 _NOT_LISTS = {
     re.compile(r"\S+[ ,;][0-9]+"): "has a number after each piece; remove those",
+    re.compile(r"\S+ -?[0-9]+\.[0-9]+"): "has a score after each piece; put a tab before it",
+    re.compile(r"[0-9]+[ \t,;]\S+"): "has a number before each piece; remove those",
     re.compile(r"\S+ +\S+( +\S+){3}.*"): "reads like running text; give a vocabulary file",
 }
 
@@ -78,6 +80,10 @@ def _line_format(path: Path, text: str) -> str:
     if has_unk:
         return "wordpiece"
     problems = [problem for pattern, problem in _NOT_LISTS.items() if most_match(pattern)]
+    if most_match(re.compile(r"\S+ \S+")) and (path.name == "merges.txt" or "Ġ " in text):
+        problems.append("is a list of BPE merges; convert the vocab.json beside it")
+    if head[:1] == ["[PAD]"] and "[unused" in text:
+        problems.append("starts like BERT's vocab.txt but has no [UNK]; copy or download it again")
     if suffix not in _LIST_SUFFIXES:
         problems.append("is in no known vocabulary format")
     if problems:

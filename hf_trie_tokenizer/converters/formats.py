@@ -49,11 +49,27 @@ def read_source(source: Source, format: str | None) -> Imported:
     path = source.file or _main_file(source)
     data = read_limited(path)
     with _naming(path):
-        imported = _read_file(path, data, format or detect(path, data), source)
+        detected = format or detect(path, data)
+        try:
+            imported = _read_file(path, data, detected, source)
+        except ValueError as error:
+            if (
+                format
+                or detected not in ("rwkv", "json")
+                or path.suffix == ".json"
+                or "rwkv" in path.name
+            ):
+                raise
+            raise ValueError(
+                f'{error} If each whole line is a piece, set format to "pieces".'
+            ) from error
         if not any(imported.pieces) and not imported.added:
             raise ValueError("it holds no pieces")
         imported.check()
     if imported.definition:
+        if not source.file:
+            with _naming(f"the tokenizer_config.json of {source.name}"):
+                model_folder.apply_edited_settings(imported, source)
         return imported
     if source.file and path.name not in _FILES_OF_A_FOLDER:
         model_folder.apply_options(imported, {})

@@ -25,6 +25,8 @@ class Imported:
     # How much the file says: pieces alone, a SentencePiece model's rules, or every stock step.
     kind: Literal["bare", "sentencepiece", "pipeline"] = "bare"
     is_exact: bool = False  # The source is greedy itself, and all of its rules were carried over.
+    appended: int = 0  # How many of the last ids are for tokens that the source gave no id.
+    family: str = ""  # Of the tokenizer class that its folder names.
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     not_honoured: list[str] = field(default_factory=list)
@@ -51,6 +53,7 @@ class Imported:
     def add_token(self, token: AddedToken, id_: int | None = None) -> None:
         """At `id_`, or where the text is already, or else at the end."""
         id_ = self.find(token.text) if id_ is None else id_
+        self.appended += id_ is None
         id_ = len(self.pieces) if id_ is None else id_
         id_ = checked_id(id_, brief(token.text))
         self.pieces += [None] * (id_ + 1 - len(self.pieces))

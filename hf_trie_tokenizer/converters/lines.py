@@ -60,11 +60,28 @@ def read_one_piece_a_line(path: Path, text: str, format: str) -> Imported:
             "" if found and not found[1] else line
             for line, found in zip(lines, scored, strict=True)
         ]
-    imported = Imported(format, place_lines(path, lines, parse))
-    if has_scores:
+    imported = Imported(format, place_lines(path, lines, parse), is_exact=True)
+    if has_scores and _may_be_other_ids(lines):
+        imported.cannot_honour(
+            "the column of numbers, which may be ids: a piece's line gives its id here. "
+            "To keep other ids, write a vocab.json"
+        )
+    elif has_scores:
         imported.notes.append("The column of numbers is left out: a piece's line gives its id.")
     _warn_of_gaps_and_repeats(imported)
     return imported
+
+
+def _may_be_other_ids(lines: list[str]) -> bool:
+    """Distinct whole numbers that are neither the lines' indices nor counts in falling order."""
+    column = {index: line.rpartition("\t")[2].strip() for index, line in enumerate(lines) if line}
+    if not all(number.isdecimal() and len(number) < 8 for number in column.values()):
+        return False
+    numbers = list(map(int, column.values()))
+    return len(set(numbers)) == len(numbers) and numbers not in (
+        list(column),
+        sorted(numbers, reverse=True),
+    )
 
 
 def warn_of_spaces(imported: Imported, numbers: list[int], consequence: str) -> None:

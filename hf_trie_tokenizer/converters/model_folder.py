@@ -3,14 +3,15 @@
 import dataclasses
 from typing import Any
 
-from ..config import BertNormalization
+from ..config import BertNormalization, Config
 from ..files import decode_text, read_limited
 from ..folder import CHAT_TEMPLATE_FILE, CHAT_TEMPLATE_FOLDER, CONFIG_FILE
+from ..unicode import is_bert
 from ..vocabulary import AddedToken, brief, piece_bytes
 from .imported import Imported
 from .source import Source
 from .special_tokens import name_special_tokens
-from .tokenizer_classes import apply_class, family
+from .tokenizer_classes import BERT_LIKE, DECODERS, apply_class, family
 from .tokenizer_json import token_from_json
 
 _COPIED_SETTINGS = {
@@ -30,8 +31,16 @@ def apply_folder(imported: Imported, source: Source) -> None:
     model = source.json("config.json")
     options = _read_options(source)
     options.setdefault("tokenizer_class", model.get("tokenizer_class") or model.get("model_type"))
+    imported.family = family(options)
     if imported.kind != "pipeline":
         apply_class(imported, options)
+    elif imported.family in BERT_LIKE and not (
+        "template" in imported.config and is_bert(Config(**imported.config))
+    ):
+        imported.cannot_honour(
+            f"BERT's normalizer and template, which {options['tokenizer_class']!r:.60} "
+            "would put in place of this file's"
+        )
     if "added_tokens_decoder" in options:
         for id_, entry in options["added_tokens_decoder"].items():
             _add_listed_token(imported, int(id_), token_from_json(entry))
@@ -54,6 +63,12 @@ def apply_options(imported: Imported, options: dict[str, Any]) -> None:
     if imported.kind != "pipeline":
         _apply_templates(imported, options)
     _copy_settings(imported, options)
+
+
+def apply_edited_settings(imported: Imported, source: Source) -> None:
+    """In a saved trie folder, transformers reads these from files that people edit."""
+    options = _read_options(source)
+    imported.settings |= {name: options[name] for name in _COPIED_SETTINGS if name in options}
 
 
 def _read_options(source: Source) -> dict[str, Any]:
@@ -103,6 +118,9 @@ def _apply_casing(imported: Imported, options: dict[str, Any]) -> None:
                 "do_lower_case, which only BERT's normalizer follows (set lowercase instead)"
             )
         return
+    if imported.kind == "pipeline" and imported.family in ("pretrained", "tokenizersbackend"):
+        return  # These run the file as it is.
+    before = Config(**imported.config)
     rule = rule if isinstance(rule, BertNormalization) else BertNormalization()
     imported.config["normalization"] = dataclasses.replace(
         rule,
@@ -111,6 +129,8 @@ def _apply_casing(imported: Imported, options: dict[str, Any]) -> None:
     )
     if options.get("do_lower_case") is not None:
         imported.config["lowercase"] = options["do_lower_case"]
+    if imported.kind == "pipeline" and Config(**imported.config) != before:
+        imported.load_encoder = "tokenizer_config.json changes the normalizer of the tokenizer.json"
     for name in ("never_split", "word_tokenizer_type"):
         if options.get(name):
             imported.cannot_honour(f"the option {name}")
@@ -120,7 +140,8 @@ def _apply_casing(imported: Imported, options: dict[str, Any]) -> None:
 
 def _apply_prefix_space(imported: Imported, wanted: bool | None) -> None:
     # Some classes save False here whatever their tokenizer.json does.
-    is_meant = wanted or (wanted is not None and imported.kind != "pipeline")
+    obeys = imported.kind != "pipeline" or imported.family in ("llama", "gptneox")
+    is_meant = wanted or (wanted is not None and obeys)
     if is_meant and not imported.config.get("wordpiece"):
         imported.config["add_prefix_space"] = wanted
 
@@ -130,7 +151,7 @@ def _apply_templates(imported: Imported, options: dict[str, Any]) -> None:
     if "template" in config:
         return
     first, last = imported.settings.get("cls_token"), imported.settings.get("sep_token")
-    if first and last:
+    if first and last and imported.family not in DECODERS:
         config["template"] = [(first, 0), "$A", (last, 0)]
         second = [(last, 0), "$B", (last, 0)] if first == "<s>" else ["$B:1", (last, 1)]
         config["pair_template"] = config["template"] + second
@@ -153,5 +174,5 @@ def _copy_settings(imported: Imported, options: dict[str, Any]) -> None:
             settings[name] = value
     if options.get("clean_up_tokenization_spaces") and has_words:
         settings["clean_up_tokenization_spaces"] = True
-    if not has_words or family(options) in ("distilbert", "mpnet"):
+    if not has_words or imported.family in ("distilbert", "mpnet"):
         settings.setdefault("model_input_names", ["input_ids", "attention_mask"])

@@ -12,8 +12,13 @@ FORMAT = "list of pieces"
 
 def read_lines(path: Path, text: str) -> Imported:
     imported = read_one_piece_a_line(path, text, FORMAT)
-    imported.is_exact = True
     pieces = {number: piece for number, piece in enumerate(imported.pieces, 1) if piece}
+    for mark in "▁Ġ":
+        marked = sum(piece.startswith(mark.encode()) for piece in pieces.values())
+        if 4 * marked > len(pieces) and not any(b" " in piece for piece in pieces.values()):
+            imported.cannot_honour(
+                f"{mark} as a space: in a plain list it is text. Convert the .model or .json"
+            )
     if all(piece.endswith(b" ") for piece in pieces.values()):
         warn_of_spaces(imported, list(pieces), "")
     elif not pieces[last := max(pieces)].strip(b" "):

@@ -100,6 +100,7 @@ def read_vocab(path: Path, text: str) -> Imported:
         "SentencePiece .vocab", entries, Spelling(space="▁", has_byte_tokens=has_bytes)
     )
     imported.presume_special(["<unk>", "<s>", "</s>", "<pad>"])
+    imported.presume_special(["[UNK]", "[CLS]", "[SEP]", "[PAD]", "[MASK]"])
     imported.config["add_prefix_space"] = True
     if not has_bytes and imported.find("<unk>") is not None:
         imported.config |= {"fallback": "unk", "unk": "<unk>"}

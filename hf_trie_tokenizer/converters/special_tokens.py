@@ -53,8 +53,12 @@ def _listed_tokens(options: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
 
 def _usual_tokens(imported: Imported, has_named: bool) -> dict[str, str]:
     special = {token.text for token in imported.added.values() if token.special}
-    if special == {"<|endoftext|>"} and not has_named:
-        return dict.fromkeys(["bos", "eos", "unk"], "<|endoftext|>")
+    is_gpt2 = (
+        imported.family in ("gpt2", "gptneo", "gptneox", "gptj") and "<|endoftext|>" in special
+    )
+    if is_gpt2 or (special == {"<|endoftext|>"} and not has_named):
+        padding = {"pad": "<|padding|>"} if "<|padding|>" in special else {}
+        return dict.fromkeys(["bos", "eos", "unk"], "<|endoftext|>") | padding
     roberta = {"cls": "<s>", "sep": "</s>"} if {"<s>", "</s>", "<mask>"} <= special else {}
     return roberta | {
         role: text for role, texts in _USUAL_NAMES.items() for text in texts if text in special

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from ..config import BertNormalization, SentencePieceNormalization, WordRule
@@ -29,13 +30,15 @@ class Pipeline:
         self.is_greedy = False
         self.has_unknowns = True  # Whether unmatched text should become the unknown token.
         self._collapses_spaces = False
+        self._has_spaced_tokens = any(" " in t["content"] for t in file.get("added_tokens") or [])
 
         model, splitters = file["model"], list(steps(file.get("pre_tokenizer")))
         normalizers, decoders = (
             list(steps(file.get("normalizer"))),
             list(steps(file.get("decoder"))),
         )
-        if kind == "WordLevel" and _is_our_export(splitters):
+        self.exported_trie = _exported_trie(splitters) if kind == "WordLevel" else None
+        if self.exported_trie:
             self.spelling.is_byte_level = self.is_greedy = True
             if normalizers == [{"type": "Prepend", "prepend": "X "}]:
                 self.config["add_prefix_space"], normalizers = True, []
@@ -115,8 +118,17 @@ class Pipeline:
     def _rewrite(self, step: Step) -> bool:
         """Take over a step that rewrites characters. There is room for one, and lowercasing."""
         kind, config = step["type"], self.config
+        current = config.get("normalization")
         if kind == "Lowercase":
+            if isinstance(current, BertNormalization) and current.strip_accents is None:
+                config["normalization"] = replace(current, strip_accents=config["lowercase"])
             config["lowercase"] = True
+        elif kind == "StripAccents" and current == "nfd":
+            config["normalization"] = BertNormalization(
+                clean_text=False, split_cjk=False, strip_accents=True
+            )
+            self.not_honoured.append("the stripping of spacing and enclosing marks, as in Hindi")
+            return True
         elif "normalization" in config:
             return False
         elif kind == "BertNormalizer":
@@ -152,7 +164,10 @@ class Pipeline:
         kind, pattern = step["type"], step.get("pattern")
         collapses = pattern == {"Regex": " {2,}"} and kind == "Replace"
         if "wordpiece" in self.config:
-            return kind == "Strip" or (collapses and step["content"] == " ")
+            # The word split drops spaces anyway, but only after added tokens are found.
+            return not self._has_spaced_tokens and (
+                kind == "Strip" or (collapses and step["content"] == " ")
+            )
         if kind == "Prepend" and step["prepend"] in ("▁", " "):
             self.config["add_prefix_space"] = True
         elif kind == "Replace" and pattern == {"String": " "} and step["content"] == "▁":
@@ -174,12 +189,12 @@ def steps(step: Step | None) -> Iterator[Step]:
         yield step
 
 
-def _is_our_export(splitters: list[Step]) -> bool:
-    """It spells the text as bytes, and then cuts it with the trie as one regular expression."""
+def _exported_trie(splitters: list[Step]) -> str | None:
+    """Our export spells the text as bytes, and cuts it with the trie as a regular expression."""
     match splitters:
         case [*_, {"type": "ByteLevel", "use_regex": False}, {"pattern": {"Regex": str(trie)}}]:
-            return trie.startswith("(?:")
-    return False
+            return trie if trie.startswith("(?:") else None
+    return None
 
 
 def _adds_space(step: Step) -> bool:

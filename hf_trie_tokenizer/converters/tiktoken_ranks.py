@@ -22,6 +22,8 @@ _SPLITS = {
 
 def read(path: Path, text: str) -> Imported:
     lines = [line.strip(" \t") for line in split_lines(text)]
+    # Whisper's file has an empty piece, which no text can produce. It leaves a gap.
+    lines = ["" if re.fullmatch(r"=[ \t]+[0-9]+", line) else line for line in lines]
     imported = Imported("tiktoken", place_lines(path, lines, _parse))
     imported.cannot_honour("the BPE merges, which the ranks imply")
     imported.notes.append("A rank file holds no special tokens; name any that you need.")

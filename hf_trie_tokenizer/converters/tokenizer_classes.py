@@ -10,12 +10,18 @@ from ..vocabulary import AddedToken
 from .imported import Imported, SourceEncoder
 
 _STARTS_WITH_BOS = {"llama", "mistral", "mixtral", "gemma", "gemma2"}
-# These keep the file's ids, and their configs say all the rest.
-_PLAIN = {
-    *("gpt2", "gptneo", "gptj", "roberta", "bart", "longformer", "qwen2", "debertav2", "bigbird"),
-    *("bert", "distilbert", "mobilebert", "squeezebert", "convbert", "electra", "layoutlm"),
-    *("mpnet", "pretrained", "trie"),
+_WITHOUT_TEMPLATE = {"gpt2", "gptneo", "gptneox", "gptj", "qwen2"}
+BERT_LIKE = {
+    *("bert", "distilbert", "mobilebert", "squeezebert", "convbert", "electra", "layoutlm", "mpnet")
 }
+# Their cls and sep tokens, if they have any, go around no text.
+DECODERS = _STARTS_WITH_BOS | _WITHOUT_TEMPLATE
+# These keep the file's ids, and their configs say all the rest.
+_PLAIN = (
+    _WITHOUT_TEMPLATE
+    | BERT_LIKE
+    | {"roberta", "bart", "longformer", "debertav2", "bigbird", "pretrained", "trie"}
+)
 
 
 def family(options: dict[str, Any]) -> str:
@@ -24,7 +30,7 @@ def family(options: dict[str, Any]) -> str:
 
 
 def apply_class(imported: Imported, options: dict[str, Any]) -> None:
-    name = family(options)
+    name = imported.family
     if name in ("t5", "mt5", "umt5") and imported.kind == "sentencepiece":
         _add_sentinels(imported, options.get("extra_ids", 100 if name == "t5" else 0))
         imported.config |= {"template": "$A </s>", "pair_template": "$A </s> $B </s>"}
@@ -39,7 +45,7 @@ def apply_class(imported: Imported, options: dict[str, Any]) -> None:
     elif name and name not in _PLAIN:
         imported.cannot_honour(
             f"whatever the class {options['tokenizer_class']!r:.60} does to ids and text (to have "
-            "that, load it with AutoTokenizer, call save_pretrained, and convert that folder)"
+            "that, convert a tokenizer.json of it, if AutoTokenizer's save_pretrained writes one)"
         )
 
 

@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from ..notation import DECODE_ONLY_MARK
-from ..vocabulary import AddedToken
+from ..notation import ANY_CHARACTER, DECODE_ONLY_MARK, to_byte_level
+from ..vocabulary import AddedToken, brief
 from .imported import FUSED_UNKNOWNS, Imported, SourceEncoder, stock_encoder
 from .spelling import import_names
 from .stock_pipeline import Pipeline
@@ -34,10 +34,24 @@ def read(file: dict[str, Any]) -> Imported:
     space = pipeline.spelling.space
     for entry in file.get("added_tokens") or []:
         token = token_from_json(entry)
+        piece = imported.content(entry["id"])
+        if (
+            pipeline.spelling.is_byte_level
+            and not (pipeline.exported_trie or token.special)
+            and piece not in (None, token.text.encode())
+        ):
+            # The stock library took the token's text for the byte-level name of this piece.
+            imported.cannot_honour(
+                f"the added token {brief(token.text)}, "
+                f"whose id {entry['id']} is {brief(piece or b'')}"
+            )
+            continue
         # Runs of the space mark are listed as added tokens, but stand for spaces.
         if token.special or not space or space not in token.text or entry["id"] >= len(vocab):
             imported.add_token(token, entry["id"])
 
+    if pipeline.exported_trie:
+        _find_added_pieces(imported, pipeline.exported_trie)
     _read_unknown(imported, model, pipeline.has_unknowns)
     read_post_processor(imported, file.get("post_processor"))
     for name in ("truncation", "padding"):
@@ -54,6 +68,24 @@ def read(file: dict[str, Any]) -> Imported:
     return imported
 
 
+def _find_added_pieces(imported: Imported, pattern: str) -> None:
+    """Our export lists every added token in its model, but only those in its trie are pieces."""
+    ordinary = {
+        id_: token.text.encode() for id_, token in imported.added.items() if not token.special
+    }
+    if not ordinary:
+        return
+    import tokenizers
+
+    trie = tokenizers.Regex(pattern.replace(ANY_CHARACTER, ""))
+    matcher = tokenizers.pre_tokenizers.Split(trie, "removed", invert=True)
+    others = {piece for id_, piece in enumerate(imported.pieces) if id_ not in imported.added}
+    for id_, data in ordinary.items():
+        name = to_byte_level(data)
+        is_in_trie = [match for match, _ in matcher.pre_tokenize_str(name)] == [name]
+        imported.pieces[id_] = data if is_in_trie and data not in others else None
+
+
 def _read_unknown(imported: Imported, model: dict[str, Any], is_emitted: bool) -> None:
     unk = model.get("unk_token")
     if model.get("unk_id") is not None:
@@ -65,7 +97,8 @@ def _read_unknown(imported: Imported, model: dict[str, Any], is_emitted: bool) -
         if is_emitted and (model.get("fuse_unk") or "unk_id" in model):
             imported.cannot_honour(FUSED_UNKNOWNS)
     elif "wordpiece" in imported.config:
-        raise ValueError(f"its unknown token, {unk!r}, is not in its vocabulary")
+        imported.config |= {"fallback": "unk", "unk": unk or "[UNK]"}
+        imported.cannot_honour(f"failing on an unknown word, for want of {unk!r:.60}")
 
 
 def token_from_json(entry: dict[str, Any]) -> AddedToken:

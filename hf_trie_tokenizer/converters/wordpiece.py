@@ -13,10 +13,11 @@ _BRACKETED = re.compile(rb"\[.+\]|<.+>")
 
 def read(path: Path, text: str) -> Imported:
     imported = read_one_piece_a_line(path, text, "WordPiece vocab.txt")
+    is_exact = imported.is_exact
     apply_bert_rules(imported)
     spaced = [number for number, piece in enumerate(imported.pieces, 1) if b" " in (piece or b"")]
     warn_of_spaces(imported, spaced, ", which then matches no word")
-    imported.is_exact = not spaced  # Some stock readers strip them.
+    imported.is_exact = is_exact and not spaced  # Some stock readers strip them.
     return imported
 
 
@@ -24,6 +25,8 @@ def apply_bert_rules(imported: Imported) -> None:
     """What BERT's tokenizer class does with a bare vocabulary. A model folder may say otherwise."""
     imported.presume_special(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"])
     is_angled = imported.find("[UNK]") is None and imported.find("<unk>") is not None
+    if imported.find("[CLS]") is None:
+        imported.presume_special(["<s>", "</s>", "<pad>", "<mask>"])
     unk = "<unk>" if is_angled else "[UNK]"
     imported.config |= {"wordpiece": True, "normalization": "bert", "fallback": "unk", "unk": unk}
     imported.is_exact = True
@@ -39,7 +42,8 @@ def settle_casing(imported: Imported, given: bool | None) -> None:
     imported.config["lowercase"] = lowercase
     if given is None:
         evidence = "no piece has capitals" if lowercase else "some pieces have capitals"
-        imported.notes.append(
+        # transformers' class would lowercase, whatever the pieces show.
+        (imported.warnings if imported.family and not lowercase else imported.notes).append(
             f"No tokenizer_config.json says whether to lowercase, and {evidence}, "
             f"so lowercase is {lowercase}. Set it to say otherwise."
         )
