@@ -1,14 +1,14 @@
 """The configurations that no stock tokenizer.json reproduces, each with its reason."""
 
-import functools
 from collections.abc import Iterable
 
 from .. import plan
 from ..config import Config, SentencePieceNormalization, WordRule, word_rule
 from ..definition import Definition
 from ..notation import from_byte_level, to_byte_level
-from ..unicode import CharClass, char_ranges, is_bert, uses_database
+from ..unicode import is_bert, uses_database
 from ..vocabulary import AddedToken, as_text, brief
+from ..words import is_one_word
 
 
 class NotExportableError(ValueError):
@@ -82,23 +82,10 @@ def _check_one_pass(tokens: list[AddedToken]) -> None:
 
 def _check_words(unmatched: list[AddedToken], rule: WordRule, config: Config) -> None:
     """These must be in the stock model's vocabulary, where a word could match them."""
-    ranges = char_ranges(rule.split)
-
-    @functools.cache
-    def kind_of(char: str) -> int:
-        found = (kind for first, last, kind in ranges if first <= ord(char) <= last)
-        return next(found, CharClass.OTHER)
-
     for token in unmatched:
         if not (token.special or token.single_word or (is_bert(config) and not token.normalized)):
             continue
-        text = token.text.removeprefix(rule.prefix) or token.text
-        kinds = set(map(kind_of, text))
-        if (
-            len(kinds) == 1
-            and kinds != {CharClass.SPACE}
-            and (len(text) == 1 or kinds != {CharClass.ALONE})
-        ):
+        if is_one_word(token.text.removeprefix(rule.prefix) or token.text, rule.split):
             raise NotExportableError(
                 f"a stock model would take {brief(token.text)} from ordinary words"
             )

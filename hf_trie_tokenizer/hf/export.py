@@ -13,7 +13,7 @@ from .. import plan
 from ..config import SEQUENCES, Config, Template, WordRule, bert_options, templates, word_rule
 from ..definition import Definition
 from ..folder import stock_token
-from ..notation import DECODE_ONLY_MARK, to_byte_level
+from ..notation import ANY_CHARACTER, DECODE_ONLY_MARK, to_byte_level
 from ..tokenizer import Tokenizer
 from ..unicode import is_bert
 from .exactness import NotExportableError, check_exportable
@@ -85,9 +85,8 @@ def _exact(definition: Definition) -> Json:
         return parts | {"pre_tokenizer": {"type": _WORD_SPLITS[rule.split]}}
     pattern = _trie_pattern(plan.matchable_pieces(definition.vocabulary, config))
     if config.fallback == "unk":
-        continuation = "".join(_escape(byte) for byte in range(0x80, 0xC0))
         # `convert` knows the export by its opening group, which a trie without a choice lacks.
-        pattern = f"(?:{pattern}|.[{continuation}]*)"
+        pattern = f"(?:{pattern}{ANY_CHARACTER})"
     steps = [
         _BYTE_LEVEL,
         {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False},

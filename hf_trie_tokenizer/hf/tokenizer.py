@@ -147,7 +147,11 @@ class TrieTokenizer(TrieCalls):
         with _CHANGE_LOCK:
             old = self._core._definition
             is_known = set(old.vocabulary.added.values()).issuperset(tokens)
-            vocabulary = old.vocabulary if is_known else old.vocabulary.with_tokens(tokens)
+            vocabulary = (
+                old.vocabulary
+                if is_known
+                else old.vocabulary.with_tokens(tokens, prefix_space=old.config.add_prefix_space)
+            )
             special = {token.text for token in vocabulary.added.values() if token.special}
             roles = {role: getattr(self, f"{role}_token") for role in ROLES}
             roles = {role: text if text in special else None for role, text in roles.items()}
