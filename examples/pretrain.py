@@ -104,7 +104,9 @@ def main() -> None:
     after = bits_per_byte(trainer, tokenizer, evaluation)
     trainer.save_model()
 
-    prompt = tokenizer(arguments.prompt, return_tensors="pt", return_token_type_ids=False)
+    prompt = tokenizer(
+        arguments.prompt, add_special_tokens=False, return_tensors="pt", return_token_type_ids=False
+    )
     sample = model.generate(**prompt, do_sample=True, top_k=40, max_new_tokens=48)
     print(f"bits per byte on held-out text: {before:.3f} before, {after:.3f} after")
     print(f"sample: {tokenizer.decode(sample[0], skip_special_tokens=True)}")

@@ -10,7 +10,7 @@ from typing import Any
 from . import storage
 from .config import ROLES, Config, templates
 from .definition import Definition
-from .files import write_atomically
+from .files import decode_text, read_limited, write_atomically
 from .vocabulary import AddedToken
 
 CONFIG_FILE = "tokenizer_config.json"
@@ -53,11 +53,13 @@ def write_folder(
     jinja_files: bool = True,
 ) -> list[Path]:
     """`stock` is the matching tokenizer.json, if there is one. Returns the files written."""
+    if not (stock or prefix) and (folder / STOCK_FILE).exists():
+        stock = _kept_export(folder, definition)
     files = {
         storage.FILE_NAME: storage.dumps(definition),
         **(_chat_templates(definition) if jinja_files else {}),
         **({STOCK_FILE: stock} if stock else {}),
-        CONFIG_FILE: _tokenizer_config(definition, with_chat_template=not jinja_files),
+        CONFIG_FILE: _config_file(definition, with_chat_template=not jinja_files),
     }
     contents = {folder / LOADER_FILE: _LOADER} | {
         folder / (prefix + name): data for name, data in files.items()
@@ -105,8 +107,8 @@ def stock_token(token: AddedToken, config: Config) -> dict[str, Any]:
     return {"content": fields.pop("text"), **fields}
 
 
-def _tokenizer_config(definition: Definition, *, with_chat_template: bool) -> bytes:
-    config = {
+def tokenizer_config(definition: Definition) -> dict[str, Any]:
+    return {
         **tokenizer_options(definition),
         # Without this key, transformers would take the added tokens from any file it finds.
         "added_tokens_decoder": {
@@ -117,6 +119,10 @@ def _tokenizer_config(definition: Definition, *, with_chat_template: bool) -> by
         "tokenizer_class": "TrieTokenizer",
         "auto_map": {"AutoTokenizer": [f"{LOADER_FILE.removesuffix('.py')}.TrieTokenizer", None]},
     }
+
+
+def _config_file(definition: Definition, *, with_chat_template: bool) -> bytes:
+    config = tokenizer_config(definition)
     if (template := config.pop("chat_template", None)) and with_chat_template:
         if not isinstance(template, str):
             template = [{"name": name, "template": text} for name, text in template.items()]
@@ -135,14 +141,28 @@ def _chat_templates(definition: Definition) -> dict[str, bytes]:
     return files
 
 
+def is_ours(folder: Path) -> bool:
+    """Whether we saved to the folder, and no other tokenizer class has since."""
+    config = folder / CONFIG_FILE
+    return (folder / storage.FILE_NAME).exists() and (
+        not config.exists() or '"TrieTokenizer"' in decode_text(read_limited(config), config)
+    )
+
+
+def _kept_export(folder: Path, definition: Definition) -> bytes | None:
+    """The folder's tokenizer.json, if saving this definition leaves it true."""
+    try:
+        is_same = is_ours(folder) and storage.read(folder).fingerprint() == definition.fingerprint()
+        return (folder / STOCK_FILE).read_bytes() if is_same else None
+    except (OSError, ValueError):
+        return None
+
+
 def _set_aside_other_tokenizer(folder: Path) -> None:
     """Another tokenizer's files could win over ours, but they are not ours to delete."""
     config = folder / CONFIG_FILE
-    is_ours = (folder / storage.FILE_NAME).exists() and (
-        not config.exists() or b'"tokenizer_class": "TrieTokenizer"' in config.read_bytes()
-    )
     names: tuple[str, ...] = _FALLBACK_FILES
-    if not is_ours:
+    if not is_ours(folder):
         names += _REPLACED_FILES + (_OTHER_TOKENIZERS_FILES if config.exists() else ())
     if not (found := [name for name in names if (folder / name).exists()]):
         return

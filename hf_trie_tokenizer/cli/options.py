@@ -8,8 +8,7 @@ from typing import Annotated, BinaryIO
 
 import typer
 
-from .. import storage
-from ..folder import write_folder
+from ..folder import is_ours, write_folder
 from ..hf.export import NotExportableError, tokenizer_json
 from ..tokenizer import Tokenizer, load
 from .output import tell
@@ -26,7 +25,7 @@ FilesOption = Annotated[
 
 
 def open_tokenizer(source: str) -> Tokenizer:
-    if (Path(source) / storage.FILE_NAME).exists():
+    if is_ours(Path(source)):
         return load(source)
     from ..converters import convert
 

@@ -9,7 +9,7 @@ from .lines import SCORED, split_lines
 
 _WRONG_KINDS = {
     rb"version https://git-lfs": "is a Git LFS pointer. Run `git lfs pull`",
-    rb"(?i:\s*<!doctype html|<html>\s*<head)": "is a web page. Download it raw, or set format",
+    rb"(?i:\s*<!doctype html|<html>\s*<head)": "is a web page. Download the raw file",
     rb"#version:": "is a list of BPE merges. Convert the vocab.json beside it",
     rb"\x1f\x8b|\xfd7zXZ|BZh.1AY|\x28\xb5\x2f\xfd": "is compressed. Unpack it first",
     rb"PK\x03\x04": "is an archive or a checkpoint. Convert the tokenizer's own file",

@@ -8,6 +8,8 @@ from typing import Any
 
 from .. import storage
 from ..files import decode_text, parse_json, read_limited
+from ..folder import CHAT_TEMPLATE_FILE, CONFIG_FILE, is_ours
+from ..folder_reading import read_folder
 from ..vocabulary import brief
 from . import (
     model_folder,
@@ -68,8 +70,8 @@ def read_source(source: Source, format: str | None) -> Imported:
         imported.check()
     if imported.definition:
         if not source.file:
-            with _naming(f"the tokenizer_config.json of {source.name}"):
-                model_folder.apply_edited_settings(imported, source)
+            source.find(CHAT_TEMPLATE_FILE)  # From the Hub, this fetches it.
+            imported.settings = dict(read_folder(path.parent).settings)
         return imported
     if source.file and path.name not in _FILES_OF_A_FOLDER:
         model_folder.apply_options(imported, {})
@@ -82,7 +84,11 @@ def read_source(source: Source, format: str | None) -> Imported:
 
 def _main_file(source: Source) -> Path:
     for name in _USUAL_FILES:
-        if path := source.find(name):
+        path = source.find(name)
+        # Another tokenizer may have been saved over ours.
+        if path and (
+            name != storage.FILE_NAME or not source.find(CONFIG_FILE) or is_ours(path.parent)
+        ):
             return path
     for pattern in _OTHER_FILES:
         if len(found := source.matching(pattern)) > 1:

@@ -4,8 +4,8 @@ import dataclasses
 from typing import Any
 
 from ..config import BertNormalization, Config
-from ..files import decode_text, read_limited
 from ..folder import CHAT_TEMPLATE_FILE, CHAT_TEMPLATE_FOLDER, CONFIG_FILE
+from ..folder_reading import take_chat_templates
 from ..unicode import is_bert
 from ..vocabulary import AddedToken, brief, piece_bytes
 from .imported import Imported
@@ -65,12 +65,6 @@ def apply_options(imported: Imported, options: dict[str, Any]) -> None:
     _copy_settings(imported, options)
 
 
-def apply_edited_settings(imported: Imported, source: Source) -> None:
-    """In a saved trie folder, transformers reads these from files that people edit."""
-    options = _read_options(source)
-    imported.settings |= {name: options[name] for name in _COPIED_SETTINGS if name in options}
-
-
 def _read_options(source: Source) -> dict[str, Any]:
     """tokenizer_config.json, with what other files add to it."""
     options = source.json(CONFIG_FILE)
@@ -79,11 +73,7 @@ def _read_options(source: Source) -> dict[str, Any]:
     files = {path.stem: path for path in source.matching(f"{CHAT_TEMPLATE_FOLDER}/*.jinja")}
     if default := source.find(CHAT_TEMPLATE_FILE):
         files["default"] = default
-    if files:
-        texts = {name: decode_text(read_limited(path), path) for name, path in files.items()}
-        options["chat_template"] = texts["default"] if list(texts) == ["default"] else texts
-    elif isinstance(listed := options.get("chat_template"), list):
-        options["chat_template"] = {entry["name"]: entry["template"] for entry in listed}
+    take_chat_templates(options, files)
     return options
 
 

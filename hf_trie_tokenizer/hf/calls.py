@@ -20,6 +20,7 @@ from .layout import Padding, Request
 from .outputs import make_columns
 from .padding import as_list_columns, pad_columns, pad_row
 from .truncation import Truncation
+from .twin import refuse_edits
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -29,9 +30,10 @@ def _on_one_version(method: Method) -> Method:
 
     @functools.wraps(method)
     def pinned(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        return method(twin, *args, **kwargs)
+        refuse_edits(self)
+        snapshot = object.__new__(type(self))
+        vars(snapshot).update(vars(self))
+        return method(snapshot, *args, **kwargs)
 
     return cast(Method, pinned)
 

@@ -79,6 +79,9 @@ class LazyEncodings(Sequence[Encoding]):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and self._encodings == list(other)
 
+    def __add__(self, other: Sequence[Encoding]) -> list[Encoding]:
+        return [*self, *other]
+
     def __reduce__(self) -> tuple[Any, ...]:
         # A batch that leaves a DataLoader worker must not take the tokenizer along.
         return list, (self._encodings,)

@@ -52,7 +52,6 @@ def tokenizer_json(definition: Definition) -> bytes:
     )
 
 
-@functools.lru_cache(maxsize=2)
 def stock_twin(core: Tokenizer) -> "tokenizers.Tokenizer":
     """Always decodes. Where the export would be inexact, encoding raises instead."""
     import tokenizers

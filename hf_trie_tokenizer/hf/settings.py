@@ -1,6 +1,7 @@
 """The options of a `TrieTokenizer` that are not the core's policies, as JSON."""
 
 import json
+import warnings
 from typing import Any
 
 from transformers.tokenization_utils_base import VERY_LARGE_INTEGER
@@ -57,6 +58,11 @@ def current(tokenizer: Any) -> dict[str, Any]:
         plain["extra_special_tokens"] = [text for text in extra if text not in special]
     if plain:
         saved[PLAIN_TOKENS] = plain
+        warnings.warn(
+            f"{plain} name no special tokens, so stock classes will not see them. "
+            "To make them special, use add_special_tokens",
+            stacklevel=4,
+        )
     if tokenizer._processor_class:
         saved["processor_class"] = tokenizer._processor_class
     return saved

@@ -23,7 +23,9 @@ from ..tokenizer import Tokenizer, load
 from ..vocabulary import AddedToken
 from . import export, settings
 from .calls import TrieCalls
+from .policy_options import apply_policy_options, with_template_end
 from .registration import register_with_auto_tokenizer
+from .twin import refuse_edits, twin_of
 
 # Changes read the core and then rebind it. Not on the instance, which must pickle.
 _CHANGE_LOCK = threading.RLock()
@@ -37,7 +39,7 @@ if hasattr(os, "register_at_fork"):
 _ROLE_ATTRIBUTES = frozenset(
     f"{role}_token{ending}" for role in ROLES for ending in ("", "_id", "_ids")
 )
-_POLICY_OPTIONS = {"add_prefix_space": "add_prefix_space", "do_lower_case": "lowercase"}
+_STOCK_MARKS = str.maketrans("Ġ▁Ċĉ", "  \n\t")
 
 
 class TrieTokenizerConfig(PreTrainedConfig):
@@ -61,21 +63,19 @@ class TrieTokenizer(TrieCalls):
                 f"{options.get('name_or_path') or 'this folder'} has no {storage.FILE_NAME}. "
                 "To import another kind of tokenizer, use TrieTokenizer.from_core(convert(source))."
             )
-        core = load(path or "") if core is None else core
-        policies = {
-            _POLICY_OPTIONS[key]: options.pop(key) for key in _POLICY_OPTIONS if key in options
-        }
-        if (definition := core._definition.reconfigured(**policies)) is not core._definition:
-            core = Tokenizer(definition)
         # A saved tokenizer_config.json has every setting, and what it leaves out is unset.
-        if options.pop("auto_map", None) is None:
+        has_every_setting = options.pop("auto_map", None) is not None and core is None
+        core = load(path or "") if core is None else core
+        if not has_every_setting:
             options = tokenizer_options(core._definition) | options
+        saved, core = core._definition, apply_policy_options(core, options)
         ends = {
             name: options.pop(name)
             for name in ("add_bos_token", "add_eos_token")
             if name in options
         }
         listed = options.pop("added_tokens_decoder", {})
+        _check_listed_flags(listed, saved)
         plain_tokens = options.pop(settings.PLAIN_TOKENS, {})
         for name in STOCK_GUARDS:
             options.pop(name, None)
@@ -119,6 +119,8 @@ class TrieTokenizer(TrieCalls):
             vars(self).update(_core=core, _special_tokens_map=tokens, _extra_special_tokens=extra)
 
     def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("add_prefix_space", "do_lower_case"):
+            raise AttributeError(f"{name} is fixed: pass it to from_pretrained or from_core")
         super().__setattr__(name, value)  # type: ignore[no-untyped-call]
         if name in _ROLE_ATTRIBUTES:
             self._grow([])
@@ -228,6 +230,10 @@ class TrieTokenizer(TrieCalls):
     def _convert_token_to_id_with_added_voc(self, token: str | None) -> int | None:
         core = self._core
         id_ = self._find_id(core, token)
+        if id_ is None and token and (ours := token.translate(_STOCK_MARKS)) in core._names.ids:
+            warnings.warn(
+                f"{token!r} is no token here: names have real spaces, as in {ours!r}", stacklevel=3
+            )
         return self._find_id(core, self.unk_token) if id_ is None and token is not None else id_
 
     _convert_token_to_id = _convert_token_to_id_with_added_voc
@@ -288,20 +294,17 @@ class TrieTokenizer(TrieCalls):
 
     def _set_template_end(self, role: str, wanted: bool, end: int) -> None:
         with _CHANGE_LOCK:
-            token, items = getattr(self, role), list(templates(self._core.config)[0])
-            if wanted and token is None:
-                raise ValueError(f"add_{role}=True needs a {role}")
-            if bool(wanted) == (items[end][0] == token):
+            token = getattr(self, role)
+            if token is None:
+                if wanted:
+                    raise ValueError(f"add_{role}=True needs a {role}")
                 return
             if wanted:
                 self._add_tokens([token], special_tokens=True)
-                items.insert(len(items) if end else 0, (token, 0))
-            else:
-                del items[end]
             old = self._core._definition
-            self._core = self._core._derive(
-                old.changed(old.vocabulary, template=items, pair_template=None)
-            )
+            fields = with_template_end(old.config, end, token if wanted else None)
+            if fields["template"] != old.config.template:
+                self._core = self._core._derive(old.changed(old.vocabulary, **fields))
 
     @property
     def is_fast(self) -> bool:
@@ -310,7 +313,7 @@ class TrieTokenizer(TrieCalls):
     @property
     def backend_tokenizer(self) -> tokenizers.Tokenizer:
         """A stock twin of the core, for the parts of transformers that need one. Read-only."""
-        return export.stock_twin(self._core)
+        return twin_of(self, self._core)
 
     _tokenizer = backend_tokenizer
 
@@ -327,6 +330,7 @@ class TrieTokenizer(TrieCalls):
         **kwargs: Any,
     ) -> tuple[str, ...]:
         """Write a folder for `AutoTokenizer` and `load`, with a stock tokenizer.json if exact."""
+        refuse_edits(self)
         folder, definition = Path(save_directory), self._definition_to_save()
         try:
             stock = export.tokenizer_json(definition)
@@ -349,6 +353,19 @@ class TrieTokenizer(TrieCalls):
 
     def _definition_to_save(self) -> Definition:
         return dataclasses.replace(self._core._definition, settings=settings.current(self))
+
+
+def _check_listed_flags(listed: Mapping[int, Any], saved: Definition) -> None:
+    for id_, token in listed.items():
+        own = saved.vocabulary.added.get(int(id_))
+        if own is None or own.text != str(token) or isinstance(token, str):
+            continue
+        for flag in ("special", "single_word", "lstrip", "rstrip"):
+            if getattr(token, flag) != getattr(own, flag):
+                raise ValueError(
+                    f"added_tokens_decoder changes {flag} of {own.text!r}, but {storage.FILE_NAME} "
+                    "decides that. Undo the edit, and pass an AddedToken to add_tokens."
+                )
 
 
 def _checked_core(core: Tokenizer) -> Tokenizer:

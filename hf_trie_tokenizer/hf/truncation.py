@@ -59,9 +59,10 @@ def kept_lengths(lengths: Ints, is_pair: Ints, budgets: Ints, truncation: Trunca
         if target and np.any(must_cut & ~is_pair):
             raise ValueError('truncation="only_second" needs a second text')
         if np.any(must_cut & (lengths[:, target] <= excess)):
+            # The zero-shot pipeline recovers if it reads "too short".
             raise ValueError(
                 f'truncation="{truncation.strategy}" cannot reach '
-                f"max_length={truncation.max_length}: the other text alone is that long"
+                f"max_length={truncation.max_length}: the text to cut is too short"
             )
         kept = lengths.copy()
         kept[:, target] -= excess

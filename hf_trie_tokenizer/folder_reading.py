@@ -1,0 +1,53 @@
+"""Opening a saved folder, in which people and other tools may have changed things."""
+
+import dataclasses
+import warnings
+from pathlib import Path
+from typing import Any
+
+from . import storage
+from .definition import Definition
+from .files import decode_text, parse_json, read_limited
+from .folder import (
+    CHAT_TEMPLATE_FILE,
+    CHAT_TEMPLATE_FOLDER,
+    CONFIG_FILE,
+    is_ours,
+    tokenizer_config,
+)
+
+
+def read_folder(folder: Path) -> Definition:
+    """With the settings and chat templates that transformers would read from it."""
+    definition, path = storage.read(folder), folder / CONFIG_FILE
+    if not path.is_file():
+        return definition
+    if not is_ours(folder):
+        warnings.warn(
+            f"another tokenizer was saved over {folder}, and AutoTokenizer loads that one. This is "
+            f"the older {storage.FILE_NAME}; to import the newer, use convert",
+            stacklevel=3,
+        )
+        return definition
+    options, written = parse_json(read_limited(path), path), tokenizer_config(definition)
+    files = {file.stem: file for file in sorted((folder / CHAT_TEMPLATE_FOLDER).glob("*.jinja"))}
+    if (folder / CHAT_TEMPLATE_FILE).is_file():
+        files["default"] = folder / CHAT_TEMPLATE_FILE
+    with storage.blaming(path):
+        take_chat_templates(options, files)
+    edits = {
+        name: value
+        for name, value in options.items()
+        if name not in ("added_tokens_decoder", "auto_map")
+        and (name not in written or value != written[name])
+    }
+    return dataclasses.replace(definition, settings={**definition.settings, **edits})
+
+
+def take_chat_templates(options: dict[str, Any], files: dict[str, Path]) -> None:
+    """Files, by template name, win over tokenizer_config.json. Several templates become a dict."""
+    if files:
+        texts = {name: decode_text(read_limited(path), path) for name, path in files.items()}
+        options["chat_template"] = texts["default"] if list(texts) == ["default"] else texts
+    elif isinstance(listed := options.get("chat_template"), list):
+        options["chat_template"] = {entry["name"]: entry["template"] for entry in listed}

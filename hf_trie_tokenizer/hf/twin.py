@@ -1,0 +1,44 @@
+"""`backend_tokenizer`: a stock twin of the core, for the parts of transformers that ask for one."""
+
+import weakref
+from typing import Any, NamedTuple
+
+import tokenizers
+
+from ..tokenizer import Tokenizer
+from .export import stock_twin
+
+
+class _Twin(NamedTuple):
+    core: Tokenizer
+    stock: tokenizers.Tokenizer
+    state: list[object]
+
+
+# Not on the instances: `datasets` hashes their attributes, so none may appear lazily.
+_TWINS = weakref.WeakKeyDictionary[Any, _Twin]()
+
+
+def twin_of(owner: object, core: Tokenizer) -> tokenizers.Tokenizer:
+    twin = _TWINS.get(owner)
+    if twin is None or twin.core is not core:
+        stock = stock_twin(core)
+        twin = _TWINS[owner] = _Twin(core, stock, _state(stock))
+    return twin.stock
+
+
+def refuse_edits(owner: object) -> None:
+    """Scripts change a stock tokenizer through its backend, which here would do nothing."""
+    twin = _TWINS.get(owner)
+    if twin and _state(twin.stock) != twin.state:
+        _TWINS.pop(owner, None)
+        raise ValueError(
+            "backend_tokenizer is a copy, so the change made to it is dropped. Use add_tokens, "
+            "add_bos_token or add_eos_token, or set the core's Config fields."
+        )
+
+
+def _state(stock: tokenizers.Tokenizer) -> list[object]:
+    """Leaves out the pre-tokenizer, which holds the whole trie."""
+    parts = (stock.normalizer, stock.post_processor, stock.decoder)
+    return [part.__getstate__() if part is not None else None for part in parts]
