@@ -6,7 +6,7 @@
 namespace hf_trie {
 namespace {
 
-constexpr int kFilterBits = 18;
+constexpr int kFilterBits = 21;
 
 uint64_t head_of(std::string_view text) {
   char head[8] = {};
@@ -40,8 +40,11 @@ AddedTokens::AddedTokens(std::vector<AddedToken> tokens, std::shared_ptr<const C
     return;
   }
   head_mask_ = head_of(std::string(shortest, '\xFF'));
-  filter_.resize(size_t{1} << kFilterBits);
-  for (const std::string_view key : keys) filter_[filter_index(head_of(key))] = 1;
+  filter_.resize((size_t{1} << kFilterBits) / 64);
+  for (const std::string_view key : keys) {
+    const size_t bit = filter_index(head_of(key));
+    filter_[bit / 64] |= uint64_t{1} << bit % 64;
+  }
 }
 
 size_t AddedTokens::filter_index(uint64_t head) const {
@@ -50,12 +53,19 @@ size_t AddedTokens::filter_index(uint64_t head) const {
 
 size_t AddedTokens::next_candidate(std::string_view text, size_t from) const {
   if (shared_first_) return std::min(text.find(*shared_first_, from), text.size());
-  const auto passes = [&](size_t at) { return filter_[filter_index(load8(text.data() + at))]; };
-  while (from + 11 <= text.size() &&
-         !(passes(from) | passes(from + 1) | passes(from + 2) | passes(from + 3))) {
-    from += 4;
+  // Only the lowest bit of the result counts, so that several can be joined before it is tested.
+  const auto probe = [&](uint64_t head) {
+    const size_t bit = filter_index(head);
+    return filter_[bit / 64] >> bit % 64;
+  };
+  const auto probe_at = [&](size_t at) { return probe(load8(text.data() + at)); };
+  for (; from + 11 <= text.size(); from += 4) {
+    if (((probe_at(from) | probe_at(from + 1) | probe_at(from + 2) | probe_at(from + 3)) & 1) == 0)
+      continue;
+    while ((probe_at(from) & 1) == 0) ++from;
+    return from;
   }
-  while (from < text.size() && !filter_[filter_index(head_of(text.substr(from)))]) ++from;
+  while (from < text.size() && (probe(head_of(text.substr(from))) & 1) == 0) ++from;
   return from;
 }
 

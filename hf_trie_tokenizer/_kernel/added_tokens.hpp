@@ -58,7 +58,7 @@ class AddedTokens {
   // hash of as many bytes as the shortest token has.
   std::optional<char> shared_first_;
   uint64_t head_mask_ = 0;
-  std::vector<uint8_t> filter_;
+  std::vector<uint64_t> filter_;
 };
 
 }  // namespace hf_trie
