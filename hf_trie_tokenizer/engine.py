@@ -1,6 +1,7 @@
 """A definition, compiled for one backend."""
 
 import functools
+import numbers
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -102,6 +103,11 @@ class Engine:
         size = len(self.vocabulary)
         where = "a gap in" if 0 <= id_ < size else "outside"
         return ValueError(f"the id {id_} is {where} the vocabulary, whose ids end at {size - 1}")
+
+
+def is_one_id(ids: Any) -> bool:
+    """An int, or an item of an array or a tensor."""
+    return isinstance(ids, numbers.Integral) or getattr(ids, "ndim", 1) == 0
 
 
 def as_row(ids: Any) -> Any:

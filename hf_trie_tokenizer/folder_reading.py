@@ -17,9 +17,9 @@ from .folder import (
 )
 
 
-def read_folder(folder: Path) -> Definition:
-    """With the settings and chat templates that transformers would read from it."""
-    definition, path = storage.read(folder), folder / CONFIG_FILE
+def with_folder_settings(definition: Definition, folder: Path) -> Definition:
+    """With the settings and chat templates that transformers would read from its folder."""
+    path = folder / CONFIG_FILE
     if not path.is_file():
         return definition
     if not is_ours(folder):

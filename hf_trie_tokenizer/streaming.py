@@ -1,11 +1,10 @@
 """Encoding and decoding of text that arrives in chunks."""
 
 import codecs
-import numbers
 import re
 from collections.abc import Iterable
 
-from .engine import Engine, as_row
+from .engine import Engine, as_row, is_one_id
 from .plan import Recognize
 from .threads import threads_for
 from .vocabulary import MAX_PIECE_BYTES
@@ -99,8 +98,7 @@ class StreamDecoder:
 
     def feed(self, ids: int | Iterable[int]) -> str:
         """The text that one id, or several, complete."""
-        is_one = isinstance(ids, numbers.Integral) or getattr(ids, "ndim", 1) == 0
-        row = as_row([ids] if is_one else ids)
+        row = as_row([ids] if is_one_id(ids) else ids)
         data = self._engine.decode(row, starts_text=self._starts_text)
         self._starts_text &= len(row) == 0
         return self._utf8.decode(data)

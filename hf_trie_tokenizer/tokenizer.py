@@ -16,7 +16,7 @@ from .config import Config
 from .definition import Definition
 from .engine import Engine
 from .folder import write_folder
-from .folder_reading import read_folder
+from .folder_reading import with_folder_settings
 from .names import Names
 from .plan import Recognize
 from .streaming import StreamDecoder, StreamEncoder, utf8
@@ -257,7 +257,7 @@ def build(vocab: Iterable[Piece] | Mapping[Any, int], config: Config | None = No
 
 def load(folder: str | os.PathLike[str]) -> Tokenizer:
     """Open what `save` or `save_pretrained` wrote."""
-    definition = read_folder(Path(folder))
+    definition = with_folder_settings(storage.read(Path(folder)), Path(folder))
     with storage.blaming(folder):
         return Tokenizer(definition)
 

@@ -9,7 +9,7 @@ from typing import Any
 from .. import storage
 from ..files import decode_text, parse_json, read_limited
 from ..folder import CHAT_TEMPLATE_FILE, CONFIG_FILE, is_ours
-from ..folder_reading import read_folder
+from ..folder_reading import with_folder_settings
 from ..vocabulary import brief
 from . import (
     model_folder,
@@ -71,7 +71,9 @@ def read_source(source: Source, format: str | None) -> Imported:
     if imported.definition:
         if not source.file:
             source.find(CHAT_TEMPLATE_FILE)  # From the Hub, this fetches it.
-            imported.settings = dict(read_folder(path.parent).settings)
+            imported.settings = dict(
+                with_folder_settings(imported.definition, path.parent).settings
+            )
         return imported
     if source.file and path.name not in _FILES_OF_A_FOLDER:
         model_folder.apply_options(imported, {})

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from ..config import BertNormalization, Config
+from ..config import Config, bert_options
 from ..folder import CHAT_TEMPLATE_FILE, CHAT_TEMPLATE_FOLDER, CONFIG_FILE
 from ..folder_reading import take_chat_templates
 from ..unicode import is_bert
@@ -101,8 +101,8 @@ def _add_listed_token(imported: Imported, id_: int, token: AddedToken) -> None:
 
 def _apply_casing(imported: Imported, options: dict[str, Any]) -> None:
     """transformers lets these options override a BERT tokenizer.json too."""
-    rule = imported.config.get("normalization")
-    if rule != "bert" and not isinstance(rule, BertNormalization):
+    before = Config(**imported.config)
+    if not is_bert(before):
         if options.get("do_lower_case") and not imported.config.get("lowercase"):
             imported.cannot_honour(
                 "do_lower_case, which only BERT's normalizer follows (set lowercase instead)"
@@ -110,8 +110,7 @@ def _apply_casing(imported: Imported, options: dict[str, Any]) -> None:
         return
     if imported.kind == "pipeline" and imported.family in ("pretrained", "tokenizersbackend"):
         return  # These run the file as it is.
-    before = Config(**imported.config)
-    rule = rule if isinstance(rule, BertNormalization) else BertNormalization()
+    rule = bert_options(before)
     imported.config["normalization"] = dataclasses.replace(
         rule,
         split_cjk=options.get("tokenize_chinese_chars", rule.split_cjk),

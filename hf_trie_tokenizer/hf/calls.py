@@ -1,7 +1,6 @@
 """The half of `TrieTokenizer` that turns text into model inputs, and ids back into text."""
 
 import functools
-import numbers
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
@@ -11,6 +10,7 @@ from transformers.tokenization_utils_base import TruncationStrategy
 from transformers.utils.generic import PaddingStrategy, TensorType
 
 from ..config import templates
+from ..engine import is_one_id
 from ..plan import Recognize
 from ..tokenizer import Tokenizer
 from .chat import sanitized_columns
@@ -241,7 +241,7 @@ class TrieCalls(PreTrainedTokenizer):
         clean_up_tokenization_spaces: bool | None = None,
         **kwargs: Any,
     ) -> str:
-        if isinstance(token_ids, numbers.Integral) or getattr(token_ids, "ndim", 1) == 0:
+        if is_one_id(token_ids):
             token_ids = [token_ids]
         engine = self._core._engine
         data = engine.decode(token_ids, skip_unknown=True, skip_special=bool(skip_special_tokens))

@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import numbers
 import os
 import threading
 import warnings
@@ -16,6 +15,7 @@ from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 from .. import storage
 from ..config import ROLES, templates
 from ..definition import Definition
+from ..engine import is_one_id
 from ..files import write_atomically
 from ..folder import STOCK_GUARDS, tokenizer_options, write_folder
 from ..streaming import utf8
@@ -240,7 +240,7 @@ class TrieTokenizer(TrieCalls):
 
     def convert_ids_to_tokens(self, ids: Any, skip_special_tokens: bool = False) -> Any:
         """None for an id that is not in the vocabulary."""
-        if isinstance(ids, numbers.Integral) or getattr(ids, "ndim", 1) == 0:
+        if is_one_id(ids):
             return self.convert_ids_to_tokens([ids])[0]
         core = self._core
         names, added = core._names.names, core._definition.vocabulary.added
