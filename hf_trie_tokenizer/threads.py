@@ -42,9 +42,9 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def threads_for(text: str | bytes) -> int:
-    """For one text. A short one is done before the environment could be read."""
-    return thread_count() if len(text) > 100_000 else 1
+def threads_for(*texts: str | bytes) -> int:
+    """A little text is done before the environment could be read."""
+    return thread_count() if sum(map(len, texts)) > 100_000 else 1
 
 
 def _is_worker() -> bool:

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, settings
 
 from hf_trie_tokenizer.backend import default_backend
 
-from .helpers import convert_silently, require_hub
+from .helpers import convert_silently, require_hub, use_kernel
 
 CORPUS = Path(os.environ.get("HF_TRIE_CORPUS", Path(__file__).parents[2] / "shared" / "corpus"))
 
@@ -23,7 +23,13 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--kernel", help="another build of the kernel to test")
+
+
 def pytest_configure(config):
+    if path := config.getoption("--kernel"):
+        use_kernel(path)
     if not default_backend().__name__.endswith("_kernel.native"):
         raise pytest.UsageError("the C++ kernel is not built, and these tests are about it")
 

@@ -1,4 +1,5 @@
 import functools
+import importlib.util
 import os
 import subprocess
 import sys
@@ -7,6 +8,15 @@ import warnings
 import pytest
 
 from hf_trie_tokenizer import Config, build, convert
+
+
+def use_kernel(path):
+    """Makes this process run another build of the kernel, such as one with a sanitizer."""
+    name = "hf_trie_tokenizer._kernel.native"
+    assert name not in sys.modules, "the installed kernel is loaded already"
+    spec = importlib.util.spec_from_file_location(name, path)
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[name])
 
 
 def make(vocab, **config):

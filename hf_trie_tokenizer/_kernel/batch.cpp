@@ -1,12 +1,13 @@
 #include "batch.hpp"
 
+#include "joiner.hpp"
 #include "parallel.hpp"
 
 namespace hf_trie {
 namespace {
 
-constexpr size_t kPartsPerTask = 4;  // Less work than this does not pay for a thread.
-constexpr size_t kTasksPerThread = 8;
+constexpr size_t kPartsPerTask = 2;
+constexpr size_t kTasksPerThread = 2;  // Less work than this does not pay for a thread.
 // How many tokens before an unsafe cut the text after it could change: those of an unfinished
 // added token that normalization expands, and then of the longest piece.
 constexpr size_t kUnsettledTokens = 16 * node::kMaxKeyBytes;
@@ -21,6 +22,19 @@ struct Task {
   Tokens tokens;
   size_t count = 0;
 };
+
+// About how many units will be read.
+size_t cost(const Text& text, const BatchOptions& options) {
+  return text.size / 8 > options.limit ? 8 * options.limit : text.size;
+}
+
+// Room for the ids that is seldom outgrown: moving them costs time, and unused pages nothing.
+size_t first_capacity(const std::vector<Text>& texts, const BatchOptions& options) {
+  constexpr size_t kMost = size_t{1} << 24;
+  size_t total = 0;
+  for (const Text& text : texts) total += std::min(text.size, options.limit);
+  return options.count_only ? 0 : std::min(total, kMost);
+}
 
 // Some safe cut from `from` on, or else `to`. Text that has none nearby seldom has one further on,
 // so there it is only sampled.
@@ -40,13 +54,7 @@ std::vector<Task> plan_tasks(const Encoder& encoder, const std::vector<Text>& te
   std::vector<Task> tasks;
   Place begin{0, 0};
   if (options.threads > 1) {
-    const auto cost = [&](const Text& text) {
-      return text.size / 8 > options.limit ? 8 * options.limit : text.size;
-    };
-    size_t total = 0;
-    for (const Text& text : texts) total += cost(text);
-    const size_t share =
-        std::max(total / options.threads / kTasksPerThread, kPartsPerTask * options.part_size);
+    const size_t share = kPartsPerTask * options.part_size;
     Scratch scratch;
     scratch.watch.poll = options.poll;
     size_t load = 0;
@@ -60,7 +68,7 @@ std::vector<Task> plan_tasks(const Encoder& encoder, const std::vector<Text>& te
         unit = cut;
         load = 0;
       }
-      load += cost(texts[i]) - unit;
+      load += cost(texts[i], options) - unit;
       if (load < share || i + 1 == texts.size()) continue;
       tasks.push_back({std::exchange(begin, {i + 1, 0}), {i + 1, 0}, {}});
       load = 0;
@@ -78,25 +86,37 @@ class BatchRun {
   Batch run() {
     std::vector<Task> tasks = plan_tasks(encoder_, texts_, options_);
     bounds_.repeat(0, texts_.size() + 1);
-    run_parallel(tasks.size(), options_.threads, options_.poll, [&](size_t i, Watch& watch) {
-      Scratch scratch;
-      std::swap(scratch.watch, watch);
-      run_task(tasks[i], scratch);
-      std::swap(scratch.watch, watch);
+    const size_t capacity = first_capacity(texts_, options_);
+    if (tasks.size() == 1) {
+      Watch watch{options_.poll};
+      tasks[0].tokens.ids.room_for(capacity);
+      run_task(tasks[0], watch);
+      return {std::move(tasks[0].tokens), std::move(bounds_)};
+    }
+    Joiner joiner(tasks.size(), capacity, options_.offsets);
+    const size_t threads = std::min(options_.threads, tasks.size() / kTasksPerThread);
+    run_parallel(tasks.size(), threads, options_.poll, [&](size_t i, Watch& watch) {
+      run_task(tasks[i], watch);
+      joiner.add(i, std::move(tasks[i].tokens));
     });
-    return {tasks.size() == 1 ? std::move(tasks[0].tokens) : join(tasks), std::move(bounds_)};
+    count_bounds_from_the_start(tasks);
+    return {joiner.finish(), std::move(bounds_)};
   }
 
  private:
   // Sets the bounds of the texts that end in this task, counted from the task's first token.
-  void run_task(Task& task, Scratch& scratch) {
+  void run_task(Task& task, Watch& watch) {
+    Scratch scratch;
+    std::swap(scratch.watch, watch);
     for (Place at = task.begin; at.text < task.end.text; at = {at.text + 1, 0}) {
       encode_stretch(texts_[at.text], at.unit, texts_[at.text].size, scratch, task);
       bounds_.data()[at.text + 1] = static_cast<int64_t>(task.count);
     }
-    if (task.end.unit == 0) return;
-    const size_t begin = task.begin.text == task.end.text ? task.begin.unit : 0;
-    encode_stretch(texts_[task.end.text], begin, task.end.unit, scratch, task);
+    if (task.end.unit != 0) {
+      const size_t begin = task.begin.text == task.end.text ? task.begin.unit : 0;
+      encode_stretch(texts_[task.end.text], begin, task.end.unit, scratch, task);
+    }
+    std::swap(scratch.watch, watch);
   }
 
   void encode_stretch(const Text& text, size_t begin, size_t end, Scratch& scratch, Task& task) {
@@ -138,26 +158,14 @@ class BatchRun {
     }
   }
 
-  Tokens join(std::vector<Task>& tasks) {
-    std::vector<size_t> starts{0};
+  void count_bounds_from_the_start(const std::vector<Task>& tasks) {
+    size_t start = 0;
     for (const Task& task : tasks) {
       for (size_t text = task.begin.text; text < task.end.text; ++text) {
-        bounds_.data()[text + 1] += static_cast<int64_t>(starts.back());
+        bounds_.data()[text + 1] += static_cast<int64_t>(start);
       }
-      starts.push_back(starts.back() + task.count);
+      start += task.count;
     }
-    Tokens all;
-    if (options_.count_only) return all;
-    Id* const ids = all.ids.room_for(starts.back());
-    Span* const spans = all.spans.room_for(options_.offsets ? starts.back() : 0);
-    run_parallel(tasks.size(), options_.threads, options_.poll, [&](size_t i, Watch&) {
-      const Tokens some = std::move(tasks[i].tokens);
-      std::copy_n(some.ids.data(), some.ids.size(), ids + starts[i]);
-      if (options_.offsets) std::copy_n(some.spans.data(), some.spans.size(), spans + starts[i]);
-    });
-    all.ids.end_at(ids + starts.back());
-    if (options_.offsets) all.spans.end_at(spans + starts.back());
-    return all;
   }
 
   const Encoder& encoder_;

@@ -12,6 +12,7 @@
 #include "code_point_rules.hpp"
 #include "decoder.hpp"
 #include "pricer.hpp"
+#include "table.hpp"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -118,9 +119,29 @@ nb::list to_lists(const Id* ids, size_t count, const int64_t* bounds, size_t bou
     const auto begin = static_cast<uint64_t>(bounds[row - 1]),
                end = static_cast<uint64_t>(bounds[row]);
     if (begin > end || end > count) throw nb::value_error("the bounds do not fit the ids");
-    rows.append(to_list(ids + begin, end - begin));
+    const nb::object list = to_list(ids + begin, end - begin);
+    // Or else making the later rows starts collections, which read every id of the earlier ones.
+    PyObject_GC_UnTrack(list.ptr());
+    rows.append(list);
+  }
+  for (const nb::handle list : rows) {
+    if (!PyObject_GC_IsTracked(list.ptr())) PyObject_GC_Track(list.ptr());
   }
   return rows;
+}
+
+nb::object to_table(const Vector<Id>& ids, const Vector<int64_t>& bounds,
+                    std::vector<int64_t> before, std::optional<int64_t> constant,
+                    std::vector<int64_t> after, int64_t filler, size_t width, bool pads_left) {
+  const size_t rows = std::max<size_t>(bounds.size(), 1) - 1;
+  const RowPattern pattern{std::move(before), std::move(after), filler, width, pads_left};
+  Buffer<int64_t> table =
+      tabulate(bounds.data(), rows, pattern, [&](size_t begin, size_t count, int64_t* out) {
+        if (begin > ids.size() || count > ids.size() - begin)
+          throw nb::value_error("the bounds do not fit the ids");
+        constant ? std::fill_n(out, count, *constant) : std::copy_n(ids.data() + begin, count, out);
+      });
+  return to_array<int64_t>(table, rows, width);
 }
 
 Batch run_batch(const Encoder& encoder, const nb::tuple& objects, BatchOptions options) {
@@ -339,6 +360,9 @@ NB_MODULE(native, module) {
            "skip_special"_a)
       .def("decode", &decode_array<int64_t>, "ids"_a.noconvert(), "skip_unknown"_a,
            "skip_special"_a);
+  module.def("allow_vectors", &allow_vectors);
+  module.def("to_table", &to_table, "ids"_a, "bounds"_a, "before"_a, "constant"_a.none(), "after"_a,
+             "filler"_a, "width"_a, "pads_left"_a);
   module.def("to_lists", [](const Vector<Id>& ids, const Vector<int64_t>& bounds) {
     return to_lists(ids.data(), ids.size(), bounds.data(), bounds.size());
   });

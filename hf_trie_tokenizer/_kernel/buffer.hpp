@@ -9,6 +9,9 @@
 #include <string_view>
 #include <utility>
 
+#include "memory.hpp"
+#include "vectors.hpp"
+
 namespace hf_trie {
 
 // Unlike a vector it leaves new room unwritten, grows in place, and can hand its memory to NumPy.
@@ -48,7 +51,9 @@ class Buffer {
  private:
   void reallocate(size_t capacity) {
     if (capacity >= PTRDIFF_MAX / sizeof(T)) throw std::bad_alloc();
-    void* const data = std::realloc(data_, (capacity + 1) * sizeof(T));
+    const size_t bytes = (capacity + 1) * sizeof(T);
+    void* const data =
+        capacity > capacity_ ? grow_memory(data_, bytes) : std::realloc(data_, bytes);
     if (data == nullptr) throw std::bad_alloc();
     data_ = static_cast<T*>(data);
     capacity_ = capacity;
@@ -77,8 +82,6 @@ struct Traced {
   }
 };
 
-using ByteMap = std::array<uint8_t, 256>;
-
 // Where a stage writes the next `Traced`.
 struct TracedBuffer {
   Buffer<char> bytes;
@@ -95,9 +98,7 @@ struct TracedBuffer {
     if (tracing) origins.append(text.origins, text.size());
   }
   void copy_mapped(const Traced& text, const ByteMap& map) {
-    char* next = bytes.room_for(text.size());
-    for (const char byte : text.bytes) *next++ = static_cast<char>(map[static_cast<uint8_t>(byte)]);
-    bytes.end_at(next);
+    bytes.end_at(map.apply(text.bytes, bytes.room_for(text.size())));
     if (tracing) origins.append(text.origins, text.size());
   }
   void write(std::string_view text, Span origin) {

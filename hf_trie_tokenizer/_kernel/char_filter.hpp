@@ -1,7 +1,10 @@
 // Finds the few characters of a set in a text, without decoding the others.
 #pragma once
 
+#include <algorithm>
+
 #include "utf8.hpp"
+#include "vectors.hpp"
 
 namespace hf_trie {
 
@@ -9,6 +12,7 @@ class CharFilter {
  public:
   // The bytes of one character, or one invalid byte.
   void add(std::string_view character) {
+    firsts_.add(byte_at(character, 0));
     uint16_t& row = rows_[byte_at(character, 0)];
     if (row == 0) {
       row = static_cast<uint16_t>(bits_.size());
@@ -21,27 +25,55 @@ class CharFilter {
     }
   }
 
-  // A place from `at` on, before which no such character starts. At most the last place.
-  size_t find(std::string_view text, size_t at) const {
-    // Only the lowest bit of the result counts, so that several can be joined before it is tested.
-    const auto probe = [&](size_t place) {
-      return bits_[rows_[byte_at(text, place)] + (byte_at(text, place + 1) & 63u)] >>
-             (byte_at(text, place + 2) & 63);
-    };
-    for (; at + 10 <= text.size(); at += 8) {
-      uint64_t any = 0;
-      for (size_t i = 0; i < 8; ++i) any |= probe(at + i);
-      if ((any & 1) != 0) break;
-    }
-    while (at + 2 < text.size() && (probe(at) & 1) == 0) ++at;
-    return at;
+  void add(char32_t code) {
+    char bytes[4];
+    add({bytes, static_cast<size_t>(write_char(code, bytes) - bytes)});
   }
 
+  // A bit for each of the first 64 places: whether such a character may start there.
+  uint64_t suspects(std::string_view text) const {
+    const uint64_t starts = firsts_.members(text);
+    if (text.size() < ByteSet::kBlock + 2) return starts;
+    uint64_t found = 0;
+    for (uint64_t left = starts; left != 0; left &= left - 1) {
+      const size_t at = lowest_bit(left);
+      const uint64_t thirds = bits_[rows_[byte_at(text, at)] + (byte_at(text, at + 1) & 63u)];
+      found |= (thirds >> (byte_at(text, at + 2) & 63) & 1) << at;
+    }
+    return found;
+  }
+
+  // Goes forwards through the suspects of one text.
+  class Search {
+   public:
+    Search(const CharFilter& filter, std::string_view text) : filter_(filter), text_(text) {}
+
+    // The first from `at` on, or the text's size.
+    size_t next(size_t at) {
+      for (; at < text_.size(); at = end_) {
+        if (at >= end_) {
+          found_ = filter_.suspects(text_.substr(at));
+          end_ = at + ByteSet::kBlock;
+        }
+        const uint64_t ahead = found_ >> (at + ByteSet::kBlock - end_);
+        if (ahead != 0) return at + lowest_bit(ahead);
+      }
+      return text_.size();
+    }
+
+   private:
+    const CharFilter& filter_;
+    std::string_view text_;
+    uint64_t found_ = 0;
+    size_t end_ = 0;  // Of the block that `found_` covers.
+  };
+
  private:
-  // A row for each first byte, a word for each second byte, and a bit for each third. The first
-  // row is empty, and shared.
+  ByteSet firsts_;
+  // A row for each first byte, a word for each second byte, and a bit for each third. Row 0 means
+  // that there is none yet.
   std::array<uint16_t, 256> rows_{};
-  std::vector<uint64_t> bits_ = std::vector<uint64_t>(64);
+  std::vector<uint64_t> bits_ = std::vector<uint64_t>(1);
 };
 
 }  // namespace hf_trie

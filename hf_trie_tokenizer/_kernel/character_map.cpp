@@ -1,7 +1,5 @@
 #include "character_map.hpp"
 
-#include <numeric>
-
 namespace hf_trie {
 namespace {
 
@@ -29,7 +27,6 @@ CharacterMap::CharacterMap(std::vector<uint32_t> units, std::string replacements
       joined_[label(units_[i]) << 8 | static_cast<uint8_t>(next)] = true;
     }
   }
-  std::iota(byte_map_.begin(), byte_map_.end(), uint8_t{0});
 
   // Real maps have far fewer nodes than this. A damaged one can have no end.
   size_t nodes_left = size_t{1} << 22;
@@ -56,7 +53,7 @@ void CharacterMap::note_key(std::string_view key) {
   if (key.size() == 1 && byte_at(key, 0) < 0x80) {
     if (const Match match = longest_match(key);
         match.size == 1 && std::strlen(match.replacement) == 1) {
-      byte_map_[byte_at(key, 0)] = static_cast<uint8_t>(*match.replacement);
+      byte_map_.set(byte_at(key, 0), static_cast<uint8_t>(*match.replacement));
       return;
     }
   }
@@ -80,10 +77,10 @@ CharacterMap::Match CharacterMap::longest_match(std::string_view text) const {
 Traced CharacterMap::rewrite(const Traced& text, TracedBuffer& out) const {
   const std::string_view bytes = text.bytes;
   out.restart(text);
+  CharFilter::Search key_ends(key_ends_, bytes);
   size_t done = 0;
-  for (size_t at = 0; at < bytes.size();) {
-    // No key ends before this place, so only one that reaches it can match.
-    const size_t suspect = key_ends_.find(bytes, at);
+  // No key ends before the suspect, so only one that reaches it can match.
+  for (size_t at = 0, suspect; (suspect = key_ends.next(at)) < bytes.size();) {
     size_t start = suspect;
     while (start > at && (is_continuation(byte_at(bytes, start)) ||
                           joins(byte_at(bytes, start - 1), byte_at(bytes, start)))) {

@@ -30,8 +30,8 @@ class CharacterMap final : public Rewriter {
   std::vector<uint32_t> units_;
   std::string replacements_;
   std::vector<bool> joined_;  // By pair of bytes: whether some key holds them side by side.
-  ByteMap byte_map_;          // The keys that turn one ASCII character into one byte.
-  CharFilter key_ends_;       // The last character of each other key.
+  ByteMap byte_map_{ByteMap::kItself};  // The keys that turn one ASCII character into one byte.
+  CharFilter key_ends_;                 // The last character of each other key.
 };
 
 }  // namespace hf_trie

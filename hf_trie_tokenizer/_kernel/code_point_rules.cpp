@@ -46,24 +46,27 @@ CodePointRules::CodePointRules(const Expansions& expansions, const Classes& clas
                                                   !info_[expansion[0]].is_second;
     info.is_settled = info.starts_cluster && out.view().bytes == alone.bytes;
   }
-  for (size_t byte = 0; byte < 256; ++byte) byte_map_[byte] = static_cast<uint8_t>(byte);
-  for (char32_t code = 0; code < 0x80; ++code) {
-    const Info info = info_[code];
+  for (const auto& [code, expansion] : expansions) {
+    Info& info = info_.edit(code);
     const std::string& alone = rules_[info.rule].alone;
-    is_plain_[code] = info.starts_cluster && (info.rule == 0 || alone.size() == 1);
-    all_ascii_is_plain_ &= is_plain_[code];
-    if (!is_plain_[code] || info.is_settled) continue;
-    byte_map_[code] = byte_at(alone, 0);
-    maps_ascii_ = true;
+    if (code < 0x80 && info.starts_cluster && !info.is_settled && alone.size() == 1) {
+      byte_map_.set(static_cast<uint8_t>(code), byte_at(alone, 0));
+      info.is_settled = maps_ascii_ = true;
+    }
   }
+  info_.for_each_edited([&](char32_t code, const Info& info) {
+    if (is_surrogate(code)) return;
+    if (!info.is_settled || !info.starts_cluster || info.combining_class != 0) notable_.add(code);
+  });
 }
 
 Traced CodePointRules::rewrite(const Traced& text, TracedBuffer& out) const {
-  Cluster cluster = next_unsettled(text.bytes, 0);
+  CharFilter::Search search(notable_, text.bytes);
+  Cluster cluster = next_unsettled(text.bytes, 0, search);
   if (cluster.begin == text.size() && !maps_ascii_) return text;
   out.restart(text);
   std::vector<Item> items;
-  for (size_t done = 0;; done = cluster.end, cluster = next_unsettled(text.bytes, done)) {
+  for (size_t done = 0;; done = cluster.end, cluster = next_unsettled(text.bytes, done, search)) {
     if (cluster.begin > done) copy_settled(text.slice(done, cluster.begin), out);
     if (cluster.begin == text.size()) return out.view();
     const Char first = char_at(text.bytes, cluster.begin);
@@ -77,24 +80,19 @@ Traced CodePointRules::rewrite(const Traced& text, TracedBuffer& out) const {
 }
 
 // The quick check of Unicode Standard Annex 15.
-CodePointRules::Cluster CodePointRules::next_unsettled(std::string_view text, size_t at) const {
+CodePointRules::Cluster CodePointRules::next_unsettled(std::string_view text, size_t at,
+                                                       CharFilter::Search& search) const {
   size_t begin = at;
   uint8_t last_class = 0;
-  while (at < text.size()) {
-    if (is_plain_[byte_at(text, at)]) {
-      ++at;
-      while (all_ascii_is_plain_ && at + 8 <= text.size() &&
-             (load8(text.data() + at) & 0x8080808080808080u) == 0) {
-        at += 8;
-      }
-      while (at < text.size() && is_plain_[byte_at(text, at)]) ++at;
-      begin = at - 1;
-      last_class = 0;
-      continue;
-    }
+  for (size_t passed = at; (at = search.next(at)) < text.size(); passed = at) {
     Char next = char_at(text, at);
     const Info info = info_[next.code];
-    begin = info.starts_cluster ? at : begin;
+    if (at > passed) last_class = 0;
+    if (info.starts_cluster) {
+      begin = at;
+    } else if (at > passed) {
+      begin = at - char_before(text, at).size;
+    }
     at += next.size;
     // Class 0 wraps around to the highest, so a starter is always in order.
     if (!info.is_settled || static_cast<uint8_t>(info.combining_class - 1) + 1 < last_class) {

@@ -6,6 +6,7 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "char_filter.hpp"
 #include "normalizer.hpp"
 
 namespace hf_trie {
@@ -44,7 +45,7 @@ class CodePointRules final : public Rewriter {
     size_t begin, end;
   };
 
-  Cluster next_unsettled(std::string_view text, size_t at) const;
+  Cluster next_unsettled(std::string_view text, size_t at, CharFilter::Search& search) const;
   void copy_settled(const Traced& text, TracedBuffer& out) const;
   void rewrite_cluster(const Traced& cluster, std::vector<Item>& items, TracedBuffer& out) const;
   void reorder(std::vector<Item>& items) const;
@@ -55,9 +56,9 @@ class CodePointRules final : public Rewriter {
   std::unordered_map<uint64_t, char32_t> compositions_;
 
   // ASCII that maps to one ASCII character counts as settled, and is mapped while it is copied.
-  ByteMap byte_map_;
-  std::array<bool, 256> is_plain_{};
-  bool maps_ascii_ = false, all_ascii_is_plain_ = true;
+  ByteMap byte_map_{ByteMap::kItself};
+  bool maps_ascii_ = false;
+  CharFilter notable_;  // All but settled characters of class 0 that start clusters.
 };
 
 }  // namespace hf_trie

@@ -31,7 +31,7 @@ inline void step(const node::Bits* nodes, Lane& lane) {
   const uint8_t* const restart = next - node::overshoot(match);
   uint32_t* out = lane.out;
   *out = match;
-#if defined(__x86_64__) && defined(__GNUC__) && !defined(HF_TRIE_NO_ASM)
+#if defined(__x86_64__) && defined(__GNUC__) && !defined(HF_TRIE_PORTABLE)
   // Compilers turn three selects on one condition into the very branch that lanes exist to avoid.
   asm("cmpb %b[byte], %b[child]\n\t"
       "cmovne %[first], %[child]\n\t"

@@ -85,4 +85,15 @@ class Pricer:
         self, texts: tuple[bytes, ...], documents: NDArray[np.int64], /
     ) -> NDArray[np.int64]: ...
 
+def allow_vectors(allowed: bool, /) -> bool: ...
 def to_lists(ids: NDArray[np.int32], bounds: NDArray[np.int64], /) -> list[list[int]]: ...
+def to_table(
+    ids: NDArray[np.int32],
+    bounds: NDArray[np.int64],
+    before: Sequence[int],
+    constant: int | None,
+    after: Sequence[int],
+    filler: int,
+    width: int,
+    pads_left: bool,
+) -> NDArray[np.int64]: ...

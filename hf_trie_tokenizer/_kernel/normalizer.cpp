@@ -3,29 +3,31 @@
 namespace hf_trie {
 namespace {
 
-// The second of the next two spaces side by side, or the end.
-size_t next_extra_space(std::string_view text, size_t at) {
-  constexpr uint64_t kEachByte = UINT64_MAX / 0xFF, kSpaces = ' ' * kEachByte;
-  for (; at + 9 <= text.size(); at += 8) {
-    const uint64_t differs = (load8(&text[at]) ^ kSpaces) | (load8(&text[at + 1]) ^ kSpaces);
-    const bool has_zero_byte = ((differs - kEachByte) & ~differs & 0x80 * kEachByte) != 0;
-    if (has_zero_byte) break;
-  }
-  while (++at < text.size() && ((text[at - 1] ^ ' ') | (text[at] ^ ' ')) != 0) {
-  }
-  return std::min(at, text.size());
-}
+const ByteSet kSpaces = [] {
+  ByteSet set;
+  set.add(' ');
+  return set;
+}();
 
 Traced collapse(Traced text, bool starts_text, bool ends_text, TracedBuffer& out) {
   if (starts_text)
     text = text.slice(std::min(text.bytes.find_first_not_of(' '), text.size()), text.size());
   if (ends_text) text = text.slice(0, text.bytes.find_last_not_of(' ') + 1);
   out.restart(text);
-  for (size_t at = 0; at < text.size();) {
-    const size_t extra = next_extra_space(text.bytes, at);
-    out.copy(text.slice(at, extra));
-    at = text.bytes.find_first_not_of(' ', extra);
+  size_t done = 0;
+  uint64_t spaces = 0;
+  for (size_t at = 0; at < text.size(); at += ByteSet::kBlock) {
+    const uint64_t space_before = spaces >> 63;
+    spaces = kSpaces.members(text.bytes.substr(at));
+    const uint64_t extra = spaces & (spaces << 1 | space_before);
+    uint64_t firsts = extra & ~(extra << 1), lasts = extra & ~(extra >> 1);
+    for (; firsts != 0; firsts &= firsts - 1, lasts &= lasts - 1) {
+      out.copy(text.slice(done, at + lowest_bit(firsts)));
+      done = at + lowest_bit(lasts) + 1;
+    }
   }
+  if (done == 0) return text;
+  out.copy(text.slice(done, text.size()));
   return out.view();
 }
 

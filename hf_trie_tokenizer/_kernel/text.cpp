@@ -2,7 +2,6 @@
 
 #include <limits>
 
-#include "pack.hpp"
 #include "utf8.hpp"
 
 namespace hf_trie {
@@ -37,7 +36,7 @@ char* write_unit(char32_t unit, char* out) {
 template <class Unit>
 void transcode(const void* data, size_t begin, size_t end, Buffer<char>& bytes) {
   const Unit* const units = static_cast<const Unit*>(data);
-  char* out = bytes.room_for((end - begin) * std::min<size_t>(4, sizeof(Unit) + 1) + 4);
+  char* out = bytes.room_for((end - begin) * std::min<size_t>(4, sizeof(Unit) + 1) + kPackSlack);
   for (; end - begin >= kBlock; begin += kBlock) {
     Unit block[kBlock];
     std::memcpy(block, units + begin, sizeof block);

@@ -88,8 +88,7 @@ class TrieBuilder {
     }
     sort_by_next_byte(0, static_cast<uint32_t>(order_.size()), 0);
     add_children(0, 0, no_key, 0);
-    // Vocabularies list frequent pieces first, so this order puts hot nodes side by side.
-    for (const std::string_view key : keys_) add_path(key);
+    for (const uint32_t entry : placing_order()) add_path(keys_[entry % node::kMaxIds]);
     link_failures();
     trie_.nodes_.shrink_to_fit();
     trie_.pops_.shrink_to_fit();
@@ -114,6 +113,20 @@ class TrieBuilder {
       }
     }
     trie_.lengths_.push_back(1);
+  }
+
+  // Puts nodes that are used together side by side. A text keeps to a few scripts, which a key's
+  // highest byte tells apart, and vocabularies list frequent pieces first.
+  std::vector<uint32_t> placing_order() const {
+    std::vector<uint32_t> order(keys_.size());
+    for (uint32_t id = 0; id < order.size(); ++id) {
+      uint32_t script = 0xBF;
+      for (const char byte : keys_[id])
+        script = std::max<uint32_t>(script, static_cast<uint8_t>(byte));
+      order[id] = script * node::kMaxIds + id;
+    }
+    std::sort(order.begin(), order.end());
+    return order;
   }
 
   void grow(uint32_t size) {

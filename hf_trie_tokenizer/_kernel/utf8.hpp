@@ -97,6 +97,15 @@ class CodePointTable {
     return values_[page + code % kPage];
   }
 
+  // Calls `visit(code, value)` for all code points on the pages that were written.
+  template <class Visit>
+  void for_each_edited(Visit visit) const {
+    for (char32_t first = 0; first < kCodePoints; first += kPage) {
+      if (pages_[first / kPage] == 0) continue;
+      for (char32_t code = first; code < first + kPage; ++code) visit(code, (*this)[code]);
+    }
+  }
+
  private:
   static constexpr uint32_t kPage = 256;
   std::array<uint32_t, kCodePoints / kPage> pages_{};

@@ -1,12 +1,10 @@
 #include "wordpiece.hpp"
 
-#include "pack.hpp"
-
 namespace hf_trie {
 namespace {
 
-constexpr size_t kBlock = 32;
-constexpr uint8_t kContinues = 4;  // Added to the class of each byte but a character's first.
+constexpr size_t kBlock = ByteSet::kBlock;
+constexpr uint8_t kContinues = 4;  // Added to a character's class after its first byte.
 
 constexpr bool starts_word(CharClass before, CharClass next) {
   return (next != CharClass::kSpace) & ((next != before) | (next == CharClass::kAlone));
@@ -28,36 +26,36 @@ WordPiece::WordPiece(const std::vector<std::string_view>& keys, std::vector<Id> 
                      key.substr(0, 1) == " "});
   }
   keys_.push_back({0, false});
+  classes_->for_each_edited([&](char32_t code, CharClass kind) {
+    if (kind == CharClass::kOther || is_surrogate(code)) return;
+    code < 0x80 ? ascii_classes_.set(static_cast<uint8_t>(code), static_cast<uint8_t>(kind))
+                : classed_.add(code);
+  });
 }
 
 // In blocks and without a branch on the class, which would be mispredicted at each word.
 Traced WordPiece::mark_words(const Traced& text, TracedBuffer& out) const {
   out.restart(text);
-  char* next = out.bytes.room_for(2 * text.size() + 2 * kBlock);
-  const CharClass* const ascii = &(*classes_)[0];
-  // The class of the byte before the block, those of its bytes, and room for a last character.
+  char* next = out.bytes.room_for(2 * (text.size() + kBlock) + kPackSlack);
+  // The class of the byte before the block, those of its bytes, and those of a last character.
   uint8_t kinds[1 + kBlock + 3] = {static_cast<uint8_t>(CharClass::kSpace)};
-  for (size_t at = 0, classified = 0; at < text.size(); at += kBlock) {
-    uint8_t block[kBlock], all_bits = 0;
-    if (at + kBlock <= text.size()) {
-      std::memcpy(block, text.bytes.data() + at, kBlock);
-    } else {
-      std::memset(block, ' ', kBlock);
-      text.bytes.copy(reinterpret_cast<char*>(block), kBlock, at);
-    }
-    const size_t size = std::min(kBlock, text.size() - at);
-    for (const uint8_t byte : block) all_bits |= byte;
-    if (all_bits < 0x80) {
-      for (size_t i = 0; i < kBlock; ++i) kinds[1 + i] = static_cast<uint8_t>(ascii[block[i]]);
-      classified = at + kBlock;
-    }
-    while (classified < at + size) {
-      const Char found = char_at(text.bytes, classified);
+  for (size_t at = 0; at < text.size(); at += kBlock) {
+    const std::string_view rest = text.bytes.substr(at);
+    const size_t size = std::min(kBlock, rest.size());
+    uint8_t block[kBlock] = {}, carried[3];
+    size == kBlock ? std::memcpy(block, rest.data(), kBlock)
+                   : std::memcpy(block, rest.data(), size);
+    std::memcpy(carried, kinds + 1 + kBlock, 3);
+    std::memset(kinds + 1 + kBlock, 0, 3);
+    ascii_classes_.apply({reinterpret_cast<char*>(block), kBlock},
+                         reinterpret_cast<char*>(kinds + 1));
+    for (size_t i = 0; i < 3; ++i) kinds[1 + i] |= carried[i];
+    for (uint64_t left = classed_.suspects(rest); left != 0; left &= left - 1) {
+      const size_t place = lowest_bit(left);
+      const Char found = char_at(rest, place);
       const auto kind = static_cast<uint8_t>((*classes_)[found.code]);
-      uint8_t* const place = kinds + 1 + (classified - at);
-      std::memset(place, kind | kContinues, 4);
-      *place = kind;
-      classified += found.size;
+      kinds[1 + place] = kind;
+      for (size_t i = 1; i < found.size; ++i) kinds[1 + place + i] = kind | kContinues;
     }
 
     uint8_t cells[kBlock][2], sizes[kBlock];
@@ -74,7 +72,7 @@ Traced WordPiece::mark_words(const Traced& text, TracedBuffer& out) const {
     for (size_t i = 0; out.tracing && i < size; ++i) {
       out.origins.repeat(text.origins[at + i], sizes[i]);
     }
-    std::memcpy(kinds, kinds + kBlock, 4);
+    kinds[0] = kinds[kBlock];
   }
   out.bytes.end_at(next);
   return out.view();

@@ -6,6 +6,7 @@
 
 #include "buffer.hpp"
 #include "char_classes.hpp"
+#include "char_filter.hpp"
 #include "trie.hpp"
 
 namespace hf_trie {
@@ -34,6 +35,8 @@ class WordPiece {
   std::vector<Id> aliases_;
   std::shared_ptr<const CharClasses> classes_;
   size_t max_word_length_;
+  ByteMap ascii_classes_{ByteMap::kZero};
+  CharFilter classed_;  // The other characters that have a class.
 };
 
 }  // namespace hf_trie

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from ..threads import thread_count, threads_for
+from ..backend import default_backend
+from ..threads import threads_for
 from .layout import Padding, Request
 from .sequences import Ints
 
@@ -23,7 +22,7 @@ class PlainRows:
         self._added = len(self._template) - 1
         self._middle = [text for text, _ in self._template].index("$A") if self._added else 0
         texts: Any = request.inputs.firsts
-        threads = threads_for(texts[0]) if len(texts) == 1 else thread_count()
+        threads = threads_for(*texts)
         limit = request.truncation.budget(self._added) if request.truncation else None
         self._arguments = texts, request.recognize, threads, limit
 
@@ -49,24 +48,16 @@ class PlainRows:
     def tables(self, names: Sequence[str], padding: Padding) -> dict[str, Ints] | None:
         """The named columns, padded. None if some row is longer than the padding goes."""
         ids, bounds, _ = self._engine.encoder.arrays(*self._arguments)
-        counts = bounds[1:] - bounds[:-1]
-        longest = int(counts.max()) + self._added
+        longest = int((bounds[1:] - bounds[:-1]).max()) + self._added
         if (width := padding.target(longest)) < longest:
             return None
-        starts = width - self._added - counts if padding.side == "left" else 0 * counts
-        firsts = np.arange(len(counts)) * width + starts + self._middle  # In the flat table.
-        places = np.repeat(firsts - bounds[:-1], counts)
-        places += np.arange(len(places))
-        fillers = padding.fillers()
+        to_table, middle, fillers = default_backend().to_table, self._middle, padding.fillers()
         tables = {}
         for name in names:
-            table = np.full(len(counts) * width, fillers[name], np.int64)
-            for step, value in enumerate(self._values(name), -self._middle):
-                if step:
-                    table[firsts + (step if step < 0 else counts + step - 1)] = value
-                else:
-                    table[places] = ids if name == "input_ids" else value
-            tables[name] = table.reshape(len(counts), width)
+            values = self._values(name)
+            constant = None if name == "input_ids" else values[middle]
+            row = values[:middle], constant, values[middle + 1 :], fillers[name]
+            tables[name] = to_table(ids, bounds, *row, width, padding.side == "left")
         return tables
 
     def _values(self, name: str) -> list[int]:

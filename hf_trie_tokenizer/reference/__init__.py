@@ -3,10 +3,11 @@
 The names and signatures are those of `_kernel/native.pyi`. Start reading at `trie.py`.
 """
 
-from .decoder import Decoder, to_lists
+from .decoder import Decoder
 from .encoder import Encoder
 from .normalizer import CharacterMap, CodePointRules, Normalizer
 from .pricer import Pricer
+from .rows import to_lists, to_table
 from .trie import Trie
 from .wordpiece import CharClasses, WordPiece
 
@@ -21,4 +22,5 @@ __all__ = [
     "Trie",
     "WordPiece",
     "to_lists",
+    "to_table",
 ]

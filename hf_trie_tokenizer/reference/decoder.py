@@ -1,11 +1,7 @@
 """Ids back to bytes."""
 
-import itertools
 import operator
 from collections.abc import Iterable, Sequence
-
-import numpy as np
-from numpy.typing import NDArray
 
 
 class Decoder:
@@ -25,7 +21,3 @@ class Decoder:
                 data += surface
                 first_id = id_ if first_id is None else first_id
         return bytes(data), first_id, None
-
-
-def to_lists(ids: NDArray[np.int32], bounds: NDArray[np.int64]) -> list[list[int]]:
-    return [ids[begin:end].tolist() for begin, end in itertools.pairwise(bounds)]

@@ -1,3 +1,4 @@
+import itertools
 import random
 
 import numpy as np
@@ -133,3 +134,16 @@ def test_a_character_map_that_loops_is_read_to_a_bounded_depth():
     for backend in (native, reference):
         normalizer = backend.Normalizer([backend.CharacterMap(units, b"x\0")], False)
         assert normalizer.normalize(b"ab" * 40 + b" b", True) == b"xx x"
+
+
+@given(
+    st.lists(st.lists(st.integers(0, 99), max_size=5), max_size=4),
+    st.tuples(*[st.lists(st.integers(0, 9), max_size=2)] * 2),
+    st.sampled_from([None, 1]),
+    st.integers(9, 12),
+    st.booleans(),
+)
+def test_tables_are_equal(rows, ends, constant, width, pads_left):
+    ids, bounds = np.array([*itertools.chain(*rows)], np.int32), np.cumsum([0, *map(len, rows)])
+    arguments = ids, bounds, ends[0], constant, ends[1], -1, width, pads_left
+    assert np.array_equal(native.to_table(*arguments), reference.to_table(*arguments))

@@ -1,5 +1,6 @@
 """Batches, threads and processes."""
 
+import gc
 import multiprocessing
 import os
 import sys
@@ -29,6 +30,17 @@ def test_a_batch_is_flat_ids_with_bounds(tokenizer):
     assert tokenizer.tokenize_batch([]).bounds.tolist() == [0]
     with pytest.raises(IndexError):
         batch[3]
+
+
+def test_rows_are_ordinary_lists_to_the_collector(tokenizer):
+    assert all(map(gc.is_tracked, tokenizer.tokenize_batch(["the", ""] * 1000).tolist()))
+
+
+def test_threads_can_outgrow_the_room_that_was_kept_for_the_ids(tokenizer):
+    text = "🥝" * 700_000
+    alone, shared = (tokenizer.tokenize_batch([text], threads=n).ids for n in (1, 4))
+    assert len(alone) == 4 * len(text)
+    assert np.array_equal(alone, shared)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,34 @@
+// `realloc` for results of many megabytes, whose page faults could take a third of a call.
+#pragma once
+
+#include <cstdint>
+#include <cstdlib>
+
+#ifdef __linux__
+#include <malloc.h>
+#include <sys/mman.h>
+#include <unistd.h>
+#endif
+
+namespace hf_trie {
+
+// Asks for huge pages, as NumPy does and from the same size on.
+inline void* grow_memory(void* memory, size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr size_t kHugePage = size_t{1} << 21, kMallocHeader = 32;
+  if (bytes < 2 * kHugePage) return std::realloc(memory, bytes);
+  // A mapping of whole huge pages stays aligned when it moves.
+  memory = std::realloc(memory, ((bytes + kMallocHeader) | (kHugePage - 1)) + 1 - kMallocHeader);
+  if (memory == nullptr) return nullptr;
+  // All of it: advice on a part would split the mapping, which could then only move by copying.
+  const auto address = reinterpret_cast<uintptr_t>(memory);
+  const size_t offset = address % static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  madvise(reinterpret_cast<void*>(address - offset), offset + malloc_usable_size(memory),
+          MADV_HUGEPAGE);
+  return memory;
+#else
+  return std::realloc(memory, bytes);
+#endif
+}
+
+}  // namespace hf_trie

@@ -1,0 +1,174 @@
+#include "vectors.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+#include "utf8.hpp"
+
+#if defined(__x86_64__) && defined(__GNUC__) && !defined(HF_TRIE_PORTABLE)
+#include <immintrin.h>
+#define AVX2 __attribute__((target("avx2")))
+#endif
+
+namespace hf_trie {
+namespace {
+
+#ifdef AVX2
+bool has_avx2() {
+  __builtin_cpu_init();
+  return __builtin_cpu_supports("avx2");
+}
+std::atomic<bool> uses_vectors{has_avx2()};
+
+AVX2 __m128i load16(const void* at) { return _mm_loadu_si128(static_cast<const __m128i*>(at)); }
+AVX2 __m256i load32(const void* at) { return _mm256_loadu_si256(static_cast<const __m256i*>(at)); }
+AVX2 __m256i splat(int byte) { return _mm256_set1_epi8(static_cast<char>(byte)); }
+AVX2 __m256i high_halves(__m256i bytes) { return _mm256_srli_epi16(bytes, 4) & splat(15); }
+// Indexes 16 bytes by the low half of each byte, or gives 0 where its top bit is set.
+AVX2 __m256i look_up(const uint8_t* table, __m256i bytes) {
+  return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load16(table)), bytes);
+}
+
+AVX2 uint64_t vector_members(const uint8_t* columns, const char* block) {
+  static constexpr uint8_t kBits[16] = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
+  uint64_t absent = 0;
+  for (size_t at = 0; at < ByteSet::kBlock; at += 32) {
+    const __m256i bytes = load32(block + at);
+    const __m256i column = look_up(columns, bytes) | look_up(columns + 16, bytes ^ splat(0x80));
+    const __m256i found = column & look_up(kBits, high_halves(bytes));
+    const int zeros = _mm256_movemask_epi8(_mm256_cmpeq_epi8(found, splat(0)));
+    absent |= uint64_t{static_cast<uint32_t>(zeros)} << at;
+  }
+  return ~absent;
+}
+
+// The text has at least 32 bytes.
+AVX2 char* vector_map(const uint8_t* values, uint8_t keep, uint32_t rows, std::string_view text,
+                      char* out) {
+  for (size_t at = 0; at < text.size(); at += 32) {
+    at = std::min(at, text.size() - 32);
+    const __m256i bytes = load32(text.data() + at), high = high_halves(bytes);
+    __m256i result = bytes & splat(keep);
+    for (uint32_t left = rows; left != 0; left &= left - 1) {
+      const size_t row = lowest_bit(left);
+      result = _mm256_blendv_epi8(result, look_up(values + 16 * row, bytes & splat(15)),
+                                  _mm256_cmpeq_epi8(high, splat(static_cast<int>(row))));
+    }
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(out + at), result);
+  }
+  return out + text.size();
+}
+
+// For each four sizes of two bits, which bytes of four cells are kept.
+template <size_t kWidth>
+constexpr auto kShuffles = [] {
+  std::array<std::array<uint8_t, 16>, 256> shuffles{};
+  for (size_t sizes = 0; sizes < 256; ++sizes) {
+    for (size_t cell = 0, kept = 0; cell < 4; ++cell) {
+      for (size_t i = 0; i < (sizes >> 2 * cell & 3); ++i) {
+        shuffles[sizes][kept++] = static_cast<uint8_t>(cell * kWidth + i);
+      }
+    }
+  }
+  return shuffles;
+}();
+
+template <size_t kCount, size_t kWidth>
+AVX2 char* vector_pack(const uint8_t (&cells)[kCount][kWidth], const uint8_t (&sizes)[kCount],
+                       char* out) {
+  for (size_t first = 0; first < kCount; first += 16) {
+    uint32_t fours[4];
+    std::memcpy(fours, sizes + first, sizeof fours);
+    for (size_t i = 0; i < 4; ++i) {
+      __m128i bytes = _mm_setzero_si128();
+      std::memcpy(&bytes, cells + first + 4 * i, 4 * kWidth);
+      // One product gathers the four sizes in its top byte, and the other sums them there.
+      const __m128i shuffle = load16(kShuffles<kWidth>[fours[i] * 0x01041040 >> 24].data());
+      _mm_storeu_si128(reinterpret_cast<__m128i*>(out), _mm_shuffle_epi8(bytes, shuffle));
+      out += fours[i] * 0x01010101 >> 24;
+    }
+  }
+  return out;
+}
+#endif
+
+template <size_t kCount, size_t kWidth>
+char* pack_cells(const uint8_t (&cells)[kCount][kWidth], const uint8_t (&sizes)[kCount],
+                 char* out) {
+#ifdef AVX2
+  if (uses_vectors) return vector_pack(cells, sizes, out);
+#endif
+  // Sizes are read ahead of the stores: where the CPU may not guess, a load waits for the address
+  // of every earlier store.
+  for (size_t first = 0; first < kCount; first += 8) {
+    uint64_t eight = 0;
+    for (size_t i = 0; i < 8; ++i) eight |= uint64_t{sizes[first + i]} << 8 * i;
+    for (size_t i = 0; i < 8; ++i, eight >>= 8) {
+      std::memcpy(out, cells[first + i], kWidth);
+      out += eight & 0xFF;
+    }
+  }
+  return out;
+}
+
+}  // namespace
+
+bool allow_vectors([[maybe_unused]] bool allowed) {
+#ifdef AVX2
+  return uses_vectors = allowed && has_avx2();
+#else
+  return false;
+#endif
+}
+
+void ByteSet::add(uint8_t byte) {
+  has_[byte] = 1;
+  columns_[(byte >> 3 & 16u) | (byte & 15u)] |= static_cast<uint8_t>(1 << (byte >> 4 & 7));
+  has_ascii_ |= byte < 0x80;
+}
+
+uint64_t ByteSet::members(std::string_view text) const {
+#ifdef AVX2
+  if (uses_vectors && text.size() >= kBlock) return vector_members(columns_.data(), text.data());
+#endif
+  const size_t size = std::min(text.size(), kBlock);
+  uint64_t found = 0;
+  size_t at = 0;
+  for (; at + 8 <= size; at += 8) {
+    if (!has_ascii_ && (load8(&text[at]) & 0x8080808080808080u) == 0) continue;
+    uint64_t eight = 0;
+    for (size_t i = 8; i-- > 0;) eight = 2 * eight + has_[byte_at(text, at + i)];
+    found |= eight << at;
+  }
+  for (; at < size; ++at) found |= uint64_t{has_[byte_at(text, at)]} << at;
+  return found;
+}
+
+ByteMap::ByteMap(Default otherwise) : otherwise_(otherwise) {
+  for (size_t byte = 0; byte < 256; ++byte) values_[byte] = static_cast<uint8_t>(byte & otherwise);
+}
+
+void ByteMap::set(uint8_t from, uint8_t to) {
+  values_[from] = to;
+  if (to != (from & otherwise_)) changed_rows_ |= 1u << from / 16;
+}
+
+char* ByteMap::apply(std::string_view text, char* out) const {
+#ifdef AVX2
+  if (uses_vectors && text.size() >= 32) {
+    return vector_map(values_.data(), otherwise_, changed_rows_, text, out);
+  }
+#endif
+  for (const char byte : text) *out++ = static_cast<char>(values_[static_cast<uint8_t>(byte)]);
+  return out;
+}
+
+char* pack(const uint8_t (&cells)[16][4], const uint8_t (&sizes)[16], char* out) {
+  return pack_cells(cells, sizes, out);
+}
+
+char* pack(const uint8_t (&cells)[64][2], const uint8_t (&sizes)[64], char* out) {
+  return pack_cells(cells, sizes, out);
+}
+
+}  // namespace hf_trie

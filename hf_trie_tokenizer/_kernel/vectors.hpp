@@ -1,0 +1,64 @@
+// Loops over bytes that run on AVX2 where the CPU has it. Each has a plain twin for other CPUs.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#ifdef _MSC_VER
+#include <intrin.h>
+#endif
+
+namespace hf_trie {
+
+// Lets tests compare the twins. Returns whether vectors are in use now.
+bool allow_vectors(bool allowed);
+
+// `bits` is not 0.
+inline size_t lowest_bit(uint64_t bits) {
+#ifdef _MSC_VER
+  unsigned long index;
+  _BitScanForward64(&index, bits);
+  return index;
+#else
+  return static_cast<size_t>(__builtin_ctzll(bits));
+#endif
+}
+
+class ByteSet {
+ public:
+  static constexpr size_t kBlock = 64;
+
+  void add(uint8_t byte);
+  // A bit for each of the first `kBlock` bytes of `text`: whether it is in the set.
+  uint64_t members(std::string_view text) const;
+
+ private:
+  std::array<uint8_t, 256> has_{};
+  std::array<uint8_t, 32> columns_{};  // By top bit and low half; a bit for each value of the rest.
+  bool has_ascii_ = false;
+};
+
+class ByteMap {
+ public:
+  // What a byte becomes unless it is `set`. The values are masks.
+  enum Default : uint8_t { kZero = 0, kItself = 0xFF };
+
+  explicit ByteMap(Default otherwise);
+  void set(uint8_t from, uint8_t to);
+  // Returns the end of what it wrote.
+  char* apply(std::string_view text, char* out) const;
+
+ private:
+  std::array<uint8_t, 256> values_;
+  Default otherwise_;
+  uint32_t changed_rows_ = 0;  // A bit for each 16 bytes.
+};
+
+// Writes the first `sizes[i]` bytes of each cell, at most 3, and up to `kPackSlack` of rubbish.
+constexpr size_t kPackSlack = 16;
+char* pack(const uint8_t (&cells)[16][4], const uint8_t (&sizes)[16], char* out);
+char* pack(const uint8_t (&cells)[64][2], const uint8_t (&sizes)[64], char* out);
+
+}  // namespace hf_trie

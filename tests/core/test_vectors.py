@@ -1,0 +1,55 @@
+"""The loops that have an AVX2 twin, on texts that put each kind of character at each block edge."""
+
+import random
+
+import pytest
+
+from hf_trie_tokenizer import Tokenizer, reference
+from hf_trie_tokenizer._kernel import native
+from hf_trie_tokenizer.config import SentencePieceNormalization
+from hf_trie_tokenizer.engine import Engine
+
+from ..helpers import make
+from .strategies import character_map
+
+CHARACTERS = "aZ,_ \t\n\x00\x7féÉй§\u00a0\u0301\u0323\u0345語、\u3000\u3099かﬁ각🥝𐄀𝐀\U0001d165"
+BITS = [*map(str.encode, CHARACTERS), b"  ", b"\xff", b"\x80", b"\xe3\x80", b"\xf0\x90\x84"]
+PIECES = [*CHARACTERS, *("##" + char for char in CHARACTERS), "aa", "[?]"]
+POLICIES = {
+    "plain": lambda: {},
+    "nfc": lambda: {"normalization": "nfc"},
+    "nfkc": lambda: {"normalization": "nfkc", "lowercase": True},
+    "sentencepiece": lambda: {
+        "normalization": SentencePieceNormalization(
+            character_map=character_map(), collapse_spaces=True
+        )
+    },
+    "bert": lambda: {"normalization": "bert", "lowercase": True, **words("bert")},
+    "punctuation": lambda: words("bert"),
+    "word-characters": lambda: words("word-characters"),
+}
+
+
+def words(split):
+    return {"fallback": "unk", "unk": "[?]", "wordpiece": {"split": split}}
+
+
+@pytest.fixture(params=[True, False], ids=["vectors", "plain loops"])
+def loops(request):
+    if native.allow_vectors(request.param) != request.param:
+        pytest.skip("this CPU or this build has no AVX2")
+    yield
+    native.allow_vectors(True)
+
+
+@pytest.mark.usefixtures("loops")
+@pytest.mark.parametrize("policy", POLICIES)
+def test_both_twins_equal_the_reference(policy):
+    kernel = make(PIECES, **POLICIES[policy]())
+    python = Tokenizer(kernel._definition, Engine(kernel._definition, backend=reference))
+    chance = random.Random(policy)
+    texts = [b"a" * size + bit * 2 + b"a" * 70 for bit in BITS for size in range(58, 66)]
+    texts += [b"".join(chance.choices(chance.sample(BITS, 4), k=90)) for _ in range(60)]
+    texts += [bytes(range(256)), b" " * 200 + b"a" + b" " * 200 + b"a"]
+    texts += [text.decode(errors="surrogateescape") for text in texts]
+    assert kernel.tokenize_batch(texts).tolist() == list(map(python.tokenize, texts))
