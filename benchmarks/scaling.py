@@ -30,6 +30,10 @@ def hard_inputs(gpt2: Tokenizer, texts: list[str]) -> None:
     nfc = convert("openai-community/gpt2", normalization="nfc")
     inputs: dict[str, tuple[Tokenizer, Callable[[int], str]]] = {
         "Spaces, then `x`, with GPT-2": (gpt2, lambda n: " " * n + "x"),
+        "Random digits, with GPT-2": (
+            gpt2,
+            lambda n: "".join(random.Random(0).choices(string.digits, k=n)),
+        ),
         "`a` repeated, with the pieces `a` and 127 `a` + `b`": (
             build(["a", "a" * 127 + "b"]),
             "a".__mul__,

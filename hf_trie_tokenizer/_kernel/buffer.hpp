@@ -26,6 +26,9 @@ class Buffer {
   ~Buffer() { std::free(data_); }
 
   T* data() const { return data_; }
+  T* begin() const { return data_; }
+  T* end() const { return data_ + size_; }
+  T& operator[](size_t index) const { return data_[index]; }
   size_t size() const { return size_; }
   void truncate(size_t size) { size_ = std::min(size_, size); }
 

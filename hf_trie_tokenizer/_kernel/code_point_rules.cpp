@@ -1,5 +1,7 @@
 #include "code_point_rules.hpp"
 
+#include <numeric>
+
 namespace hf_trie {
 namespace {
 
@@ -31,7 +33,7 @@ CodePointRules::CodePointRules(const Expansions& expansions, const Classes& clas
     info_.edit(code).rule = static_cast<uint32_t>(rules_.size());
     rules_.push_back({expansion, {}});
   }
-  std::vector<Item> items;
+  Items items;
   TracedBuffer out;
   for (const auto& [code, expansion] : expansions) {
     char bytes[4];
@@ -65,7 +67,7 @@ Traced CodePointRules::rewrite(const Traced& text, TracedBuffer& out) const {
   Cluster cluster = next_unsettled(text.bytes, 0, search);
   if (cluster.begin == text.size() && !maps_ascii_) return text;
   out.restart(text);
-  std::vector<Item> items;
+  Items items;
   for (size_t done = 0;; done = cluster.end, cluster = next_unsettled(text.bytes, done, search)) {
     if (cluster.begin > done) copy_settled(text.slice(done, cluster.begin), out);
     if (cluster.begin == text.size()) return out.view();
@@ -109,65 +111,75 @@ void CodePointRules::copy_settled(const Traced& text, TracedBuffer& out) const {
   maps_ascii_ ? out.copy_mapped(text, byte_map_) : out.copy(text);
 }
 
-void CodePointRules::rewrite_cluster(const Traced& cluster, std::vector<Item>& items,
-                                     TracedBuffer& out) const {
-  items.clear();
+void CodePointRules::rewrite_cluster(const Traced& cluster, Items& items, TracedBuffer& out) const {
+  auto& [codes, origins] = items;
+  codes.truncate(0);
+  origins.clear();
+  codes.room_for(cluster.size());
   for (size_t at = 0; at < cluster.size();) {
     const Char next = char_at(cluster.bytes, at);
-    const Span origin = cluster.origin(at, at + next.size);
     const uint32_t rule = info_[next.code].rule;
-    if (rule == 0) items.push_back({next.code, origin});
-    for (const uint32_t code : rules_[rule].expansion) items.push_back({code, origin});
+    if (rule == 0) codes.push(next.code);
+    for (const uint32_t code : rules_[rule].expansion) codes.push(code);
+    if (out.tracing) origins.resize(codes.size(), cluster.origin(at, at + next.size));
     at += next.size;
   }
-  reorder(items);
+  // Origins stay where they are, so offsets never run backwards.
+  reorder(codes);
   if (!compositions_.empty()) compose(items);
-  for (const Item& item : items) {
-    if (item.code == kBarrier) continue;
-    char* const begin = out.bytes.room_for(4);
-    char* const end = write_char(item.code, begin);
-    out.bytes.end_at(end);
-    if (out.tracing) out.origins.repeat(item.origin, static_cast<size_t>(end - begin));
+  char* end = out.bytes.room_for(4 * codes.size());
+  for (size_t i = 0; i < codes.size(); ++i) {
+    if (codes[i] == kBarrier) continue;
+    char* const begin = std::exchange(end, write_char(codes[i], end));
+    if (out.tracing) out.origins.repeat(origins[i], static_cast<size_t>(end - begin));
   }
+  out.bytes.end_at(end);
 }
 
-// Sorts each run of marks by class. Origins stay where they are, so offsets never run backwards.
-void CodePointRules::reorder(std::vector<Item>& items) const {
-  const auto is_mark = [&](const Item& item) { return info_[item.code].combining_class != 0; };
-  const auto by_class = [&](const Item& a, const Item& b) {
-    return info_[a.code].combining_class < info_[b.code].combining_class;
-  };
-  for (auto first = items.begin();
-       (first = std::find_if(first, items.end(), is_mark)) != items.end();) {
-    const auto last = std::find_if_not(first, items.end(), is_mark);
-    if (!std::is_sorted(first, last, by_class)) {
-      std::vector<Item> sorted(first, last);
-      std::stable_sort(sorted.begin(), sorted.end(), by_class);
-      for (const Item& item : sorted) (first++)->code = item.code;
+// Sorts each run of marks by class, in linear time.
+void CodePointRules::reorder(Buffer<char32_t>& codes) const {
+  constexpr ptrdiff_t kShortRun = 16;
+  const auto class_of = [&](char32_t code) { return info_[code].combining_class; };
+  const auto by_class = [&](char32_t a, char32_t b) { return class_of(a) < class_of(b); };
+  for (auto first = codes.begin(), last = first;
+       (first = std::find_if(last, codes.end(), class_of)) != codes.end();) {
+    last = std::find_if_not(first, codes.end(), class_of);
+    if (last - first <= kShortRun) {
+      for (auto mark = first + 1; mark < last; ++mark) {
+        std::rotate(std::upper_bound(first, mark, *mark, by_class), mark, mark + 1);
+      }
+      continue;
     }
-    first = last;
+    Buffer<char32_t> run;
+    run.append(first, static_cast<size_t>(last - first));
+    std::array<ptrdiff_t, 257> places{};
+    for (const char32_t mark : run) ++places[class_of(mark) + 1u];
+    std::partial_sum(places.begin(), places.end(), places.begin());
+    for (const char32_t mark : run) first[places[class_of(mark)]++] = mark;
   }
 }
 
-void CodePointRules::compose(std::vector<Item>& items) const {
-  Item* starter = nullptr;
+void CodePointRules::compose(Items& items) const {
+  auto& [codes, origins] = items;
+  char32_t* starter = nullptr;
   size_t kept = 0;
-  for (const Item item : items) {
-    const Info info = info_[item.code];
+  for (size_t i = 0; i < codes.size(); ++i) {
+    const Info info = info_[codes[i]];
     if (starter && info.is_second &&
-        (starter == &items[kept - 1] ||
-         info_[items[kept - 1].code].combining_class < info.combining_class)) {
-      if (const auto found = compositions_.find(pair_key(starter->code, item.code));
+        (starter == &codes[kept - 1] ||
+         info_[codes[kept - 1]].combining_class < info.combining_class)) {
+      if (const auto found = compositions_.find(pair_key(*starter, codes[i]));
           found != compositions_.end()) {
-        starter->code = found->second;
-        items[kept - 1].origin.end = item.origin.end;
+        *starter = found->second;
+        if (!origins.empty()) origins[kept - 1].end = origins[i].end;
         continue;
       }
     }
-    if (info.combining_class == 0) starter = &items[kept];
-    items[kept++] = item;
+    if (info.combining_class == 0) starter = &codes[kept];
+    if (!origins.empty()) origins[kept] = origins[i];
+    codes[kept++] = codes[i];
   }
-  items.resize(kept);
+  codes.truncate(kept);
 }
 
 }  // namespace hf_trie

@@ -36,9 +36,10 @@ class CodePointRules final : public Rewriter {
     std::vector<uint32_t> expansion;
     std::string alone;  // The result where the character is a whole cluster.
   };
-  struct Item {
-    char32_t code;
-    Span origin;
+  // The characters of a cluster. Origins are kept apart, and only where offsets are wanted.
+  struct Items {
+    Buffer<char32_t> codes;
+    std::vector<Span> origins;
   };
   // The first unsettled cluster from some place on. Both are the text's size if there is none.
   struct Cluster {
@@ -47,9 +48,9 @@ class CodePointRules final : public Rewriter {
 
   Cluster next_unsettled(std::string_view text, size_t at, CharFilter::Search& search) const;
   void copy_settled(const Traced& text, TracedBuffer& out) const;
-  void rewrite_cluster(const Traced& cluster, std::vector<Item>& items, TracedBuffer& out) const;
-  void reorder(std::vector<Item>& items) const;
-  void compose(std::vector<Item>& items) const;
+  void rewrite_cluster(const Traced& cluster, Items& items, TracedBuffer& out) const;
+  void reorder(Buffer<char32_t>& codes) const;
+  void compose(Items& items) const;
 
   CodePointTable<Info> info_;
   std::vector<Rule> rules_;
