@@ -32,8 +32,9 @@ _PACKERS: list[Callable[[bytes], bytes]] = [
     lambda data: bz2.compress(data, 1),
     zstd.compress,
 ]
+_BLOCK_BYTES = 64
 _NO_LIMIT = 2**26
-_MAX_TEXT_BYTES = 2**16
+_MAX_TEXT_BYTES = 2**14
 
 
 def seeds() -> list[bytes]:
@@ -44,6 +45,7 @@ def seeds() -> list[bytes]:
         stored = [content.encode(name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-32")]
         stored += [packer(stored[0]) * 2 for packer in _PACKERS] + [stored[0] + b"[\xff\n{"]
         found += [pack(bytes([kind, n % 2, n, n * 9, 7, n]), each) for n, each in enumerate(stored)]
+        found.append(pack(bytes([kind, 3, 9, 0, 99, 0]), content + "long " * 60 + "\n" + content))
     return found
 
 
@@ -51,35 +53,31 @@ def check(data: bytes) -> None:
     header, content = unpack(data, 2)
     kind, flags, block_bytes, limit, step, packer = header.ljust(6, b"\0")[:6]
     name, split = _KINDS[kind % len(_KINDS)]
+    most = 4 * _BLOCK_BYTES + limit if flags & 2 else _NO_LIMIT  # A limit is never below a block.
     if _is_bomb(content):
         return
     with scratch() as folder:
         path = folder / name
 
-        def outcome(stored: bytes, block: int = 2**20, step: int = 0) -> object:
+        def outcome(stored: bytes, block: int = _BLOCK_BYTES, step: int = 0) -> object:
             path.write_bytes(stored)
             # Without a format the reader guesses from its first block, whose size is changed here.
             format = "jsonl" if name == "a.jsonl" else "text"
             corpus = Corpus(path, format=format, split=split, skip_bad=bool(flags & 1))
-            most = limit + 1 if flags & 2 else _NO_LIMIT
             corpus.options = dataclasses.replace(corpus.options, max_record_bytes=most)
             return unless_refused(lambda: _documents(corpus, block, step), path)
 
         whole = outcome(content)
         unless_refused(lambda: list(Corpus(path, split=split, skip_bad=bool(flags & 1))), path)
-        is_packed = compression.codec_of(content) is not None
-        if not is_packed and not flags & 2 and (expected := _plainly(content, name, split)):
+        assert outcome(content, 1 + block_bytes % _BLOCK_BYTES) == whole
+        assert outcome(content, step=max(step + 1, len(content) // 20)) == whole
+        if compression.codec_of(content):
+            return
+        halves = content[:step], content[step:]
+        assert outcome(b"".join(map(_PACKERS[packer % len(_PACKERS)], halves))) == whole
+        if not flags & 2 and (expected := _plainly(content, name, split)):
             assert isinstance(whole, tuple)
             assert whole[0] == expected
-        # A limit is never below the size of a block, so the two are not lowered together.
-        if not flags & 2:
-            assert outcome(content, block_bytes + 1) == whole
-            assert outcome(content, step=max(step + 1, len(content) // 20)) == whole
-            if not is_packed:
-                halves = content[:step], content[step:]
-                assert outcome(b"".join(map(_PACKERS[packer % len(_PACKERS)], halves))) == whole
-        else:
-            outcome(content, 1 + block_bytes % (limit + 1))
 
 
 def _documents(corpus: Corpus, block_bytes: int, step: int) -> tuple[list[str], object, object]:
@@ -88,7 +86,7 @@ def _documents(corpus: Corpus, block_bytes: int, step: int) -> tuple[list[str], 
     with contextlib.ExitStack() as stack:
         for module in (blocks, compression, text):
             stack.enter_context(mock.patch.object(module, "BLOCK_BYTES", block_bytes))
-        stack.enter_context(mock.patch.object(blocks, "_HEAD_BYTES", max(64, block_bytes)))
+        stack.enter_context(mock.patch.object(blocks, "_HEAD_BYTES", _BLOCK_BYTES))
         if not (step and file.size and most_ranges(file, corpus.options) > 1):
             documents = list(corpus)
             "".join(documents).encode()  # A lone surrogate would raise.

@@ -15,8 +15,7 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-# In place of this folder, whose modules could hide others.
-sys.path[0] = str(Path(__file__).resolve().parents[1])
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from fuzz import target_names
 from fuzz._mutation import Mutator

@@ -55,6 +55,15 @@ def utf8_blocks(reading: Reading) -> Iterator[bytes]:
             yield from blocks
 
 
+def refuse_damaged_archive(reading: Reading) -> None:
+    """Reads a compressed file to its end, for the error that this may raise."""
+    with reading.file.open(seekable=False) as stored:
+        head, blocks = _peek(_stored_blocks(reading, stored))
+        if codec := codec_of(head):
+            for _ in decompressed(blocks, codec, reading.file.name):
+                pass
+
+
 def numbered_lines(reading: Reading, blocks: Iterable[bytes]) -> Iterator[tuple[int, list[bytes]]]:
     """Runs of lines with their ends, each after the number of its first line."""
     number, held, held_bytes = 1, [b""], 0

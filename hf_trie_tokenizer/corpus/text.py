@@ -5,7 +5,7 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from .blocks import numbered_lines, utf8_blocks
+from .blocks import numbered_lines, refuse_damaged_archive, utf8_blocks
 from .reading import BLOCK_BYTES, BadRecordError, Batch, Reading, not_utf8, too_long
 
 # Decoding shrinks its buffer afterwards. With parts of a megabyte that fragments the heap, and
@@ -26,6 +26,7 @@ def read(reading: Reading) -> Iterator[Batch]:
             yield from (_lines if split == "line" else _paragraphs)(reading)
     except _BadFileError as error:
         reading.reject(*error.args)
+        refuse_damaged_archive(reading)  # Damage can show as bad text long before a checksum fails.
 
 
 def _whole(reading: Reading) -> Iterator[Batch]:

@@ -217,3 +217,10 @@ def test_bad_parquet(tmp_path):
         list(Corpus(put(tmp_path / "part", path.read_bytes())))
     with pytest.raises(ValueError, match=r"a\.parquet cannot be read as Parquet"):
         list(Corpus(put(path, path.read_bytes()[:-9])))
+
+
+def test_a_damaged_archive_is_not_skipped_as_a_file_of_bad_text(tmp_path):
+    whole = gzip.compress(b"\xff" + b"a" * 3 * BLOCK_BYTES)
+    assert list(Corpus(put(tmp_path / "a.txt.gz", whole), skip_bad=True)) == []
+    with pytest.raises(ValueError, match=r"a\.txt\.gz is damaged"):
+        list(Corpus(put(tmp_path / "a.txt.gz", whole[:-8] + bytes(8)), skip_bad=True))
