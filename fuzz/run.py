@@ -36,6 +36,8 @@ def main() -> None:
 
     import atheris  # type: ignore[import-untyped,import-not-found,unused-ignore]
 
+    # Python's own finders go first: atheris cannot instrument what an editable install's loads.
+    sys.meta_path.sort(key=lambda finder: not isinstance(finder, type))
     # The package imports some modules late, so the whole run is inside.
     with atheris.instrument_imports(include=["hf_trie_tokenizer"]):
         if kernel := os.environ.get("HF_TRIE_KERNEL"):
