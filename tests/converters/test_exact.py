@@ -6,7 +6,6 @@ import unicodedata
 
 import pytest
 import tokenizers
-from pyrwkv_tokenizer import RWKVTokenizer
 
 from hf_trie_tokenizer.unicode import combining_classes
 
@@ -100,12 +99,17 @@ def rwkv(rwkv_file):
     return convert_silently(rwkv_file)
 
 
-def test_rwkv_on_every_document(rwkv, corpus):
-    assert_same_ids(rwkv, RWKVTokenizer().encode_batch, corpus)
+@pytest.fixture(scope="module")
+def rwkv_ids():
+    return pytest.importorskip("pyrwkv_tokenizer").RWKVTokenizer().encode_batch
 
 
-def test_rwkv_on_awkward_text(rwkv):
+def test_rwkv_on_every_document(rwkv, rwkv_ids, corpus):
+    assert_same_ids(rwkv, rwkv_ids, corpus)
+
+
+def test_rwkv_on_awkward_text(rwkv, rwkv_ids):
     planes = ["".join(some) for some in chunks(CHARACTERS, 4096)]
-    assert_same_ids(rwkv, RWKVTokenizer().encode_batch, AWKWARD + planes)
+    assert_same_ids(rwkv, rwkv_ids, AWKWARD + planes)
     assert rwkv.report.is_drop_in
     assert (rwkv.config.match, len(rwkv), rwkv.report.losses) == ("byte", 65530, ())

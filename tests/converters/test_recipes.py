@@ -22,6 +22,8 @@ RUN = "import runpy, sys; runpy.run_path(sys.argv.pop(1), run_name='__main__')"
 def test_it_runs_verifies_and_saves(recipe, model, tmp_path):
     if model:
         require_hub(model)
+    else:
+        pytest.importorskip("pyrwkv_tokenizer")
     output = run_python(RUN, RECIPES / f"{recipe}.py", tmp_path, PYTHONUTF8="1")
     assert output.splitlines()[-1].startswith("Verified")
     tokenizer = load(tmp_path)
