@@ -13,6 +13,7 @@ import tempfile
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
@@ -39,8 +40,10 @@ def main() -> None:
     # Python's own finders go first: atheris cannot instrument what an editable install's loads.
     sys.meta_path.sort(key=lambda finder: not isinstance(finder, type))
     # The package imports some modules late, so the whole run is inside.
-    with atheris.instrument_imports(include=["hf_trie_tokenizer"]):
-        if kernel := os.environ.get("HF_TRIE_KERNEL"):
+    # Another build of the kernel reports its own branches, and Python's would only slow it.
+    kernel = os.environ.get("HF_TRIE_KERNEL")
+    with nullcontext() if kernel else atheris.instrument_imports(include=["hf_trie_tokenizer"]):
+        if kernel:
             importlib.import_module("tests.helpers").use_kernel(kernel)
         target = importlib.import_module(f"fuzz.{options.target}")
         seeds = target.seeds()
