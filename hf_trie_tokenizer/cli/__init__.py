@@ -26,7 +26,8 @@ for _command in (
 def main() -> None:
     warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
     try:
-        app(prog_name="hf-trie")
+        # Or else, on Windows, a text such as "*" or "$PATH" would be expanded before we see it.
+        app(prog_name="hf-trie", windows_expand_args=False)
     except BrokenPipeError:
         # The reader has what it wanted. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

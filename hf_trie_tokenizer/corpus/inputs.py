@@ -128,7 +128,8 @@ def _local_files(given: str, format: str | None, hidden: set[str]) -> Iterator[F
     def walk(path: Path, parents: tuple[tuple[int, int], ...]) -> Iterator[File]:
         status = path.stat()
         if stat.S_ISREG(status.st_mode):
-            name, location = str(path), str(path.absolute())
+            # With slashes, so that files sort and are recorded alike on every system.
+            name, location = path.as_posix(), str(path.absolute())
             times = str(status.st_mtime_ns), status.st_ctime_ns
             yield File(name, status.st_size, _format(name, format), location, *times)
         elif not stat.S_ISDIR(status.st_mode):

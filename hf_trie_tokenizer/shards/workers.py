@@ -5,6 +5,7 @@ import functools
 import logging
 import os
 import pickle
+import platform
 import signal
 import sys
 import threading
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
 _ATTEMPTS_ON_RAY = 10
+_MAX_PROCESSES_ON_WINDOWS = 61  # A larger pool is an error there.
 _job: Job  # In the processes of a pool.
 
 
@@ -62,6 +64,8 @@ def _in_processes(job: Job, count: int) -> Iterator[Workers]:
     import multiprocessing
     from concurrent.futures import ProcessPoolExecutor
 
+    if sys.platform == "win32":
+        count = min(count, _MAX_PROCESSES_ON_WINDOWS)
     # A forked worker starts at once, shares the trie, and needs no guard in the user's script.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     their_end, our_end = context.Pipe(duplex=False)
@@ -141,7 +145,7 @@ def _run_on_ray(packed: bytes, task: Callable[..., Any], *arguments: object) -> 
     job: Job = _unpacked(packed)
     if not (job.scratch.parent / LOCK).exists():
         raise ValueError(
-            f"the node {os.uname().nodename} cannot see {job.scratch.parent}. The output folder "
+            f"the node {platform.node()} cannot see {job.scratch.parent}. The output folder "
             "must be on a file system that all nodes share, at the same path."
         )
     return task(job, *arguments)
