@@ -77,8 +77,12 @@ class PackedDataset:
                 # Not `searchsorted`: it would copy Megatron's index, which is not aligned.
                 low = bisect.bisect_left(boundaries, start * scale)
                 high = bisect.bisect_left(boundaries, (start + len(run)) * scale, low)
+                inside = boundaries[low:high] // scale - start
+                if len(inside) and not 0 <= inside.min() <= inside.max() < len(run):
+                    index_path = self._folder / self._shards[number]["files"][1]["name"]
+                    raise ValueError(f"{index_path} is damaged: restore it from a copy")
                 begins[filled] = True
-                begins[boundaries[low:high] // scale - start + filled] = True
+                begins[inside + filled] = True
             filled += len(run)
         if not self._has_positions:
             return {"input_ids": ids, "labels": ids.copy()}

@@ -106,6 +106,6 @@ def _role_id(core: Tokenizer, role: str, is_wanted: bool) -> int | None:
     if (text := getattr(core.config, role)) is None:
         raise ValueError(
             f"the tokenizer has no {role.upper()} token. Give it one with `hf-trie convert "
-            f"--{role} TEXT`, or do without: --no-{role} ({role}=False in Python)."
+            f"--{role} TEXT` or Config({role}=...), or do without: --no-{role} or {role}=False."
         )
     return core._engine.added_ids[text]

@@ -110,6 +110,12 @@ FORMATS: dict[str, dict[str, Callable[[Content], Iterator[bytes]]]] = {
 }
 
 
+def index_bytes(format: str, documents: int) -> int:
+    if format != "megatron":
+        return 8 * documents
+    return _MEGATRON_HEADER.size + (LENGTH.itemsize + 8) * documents + 8 * (documents + 1)
+
+
 def map_boundaries(
     format: str, index: Path, documents: int, width: int
 ) -> tuple[NDArray[np.int64], int]:

@@ -12,6 +12,7 @@ from ..corpus import Corpus
 from ..corpus.inputs import is_url
 from ..files import parse_json
 from .job import Job
+from .shape import check_shape
 from .spooling import Receipt
 
 FILE_NAME = "manifest.json"
@@ -86,9 +87,12 @@ def read_manifest(folder: Path) -> Manifest:
     check_format(manifest, path)
     if manifest.pop("sha256", None) != _checksum(manifest):
         raise ValueError(f"{path} is damaged or was edited: restore it from a copy")
-    for file in files_of(manifest):
-        if not re.fullmatch(r"(train|validation)/\d+[a-z.]+", file["name"]):
-            raise ValueError(f"{path} lists {file['name']!r:.100}, which is not a shard's name")
+    try:
+        check_shape(manifest)
+    except ValueError as error:
+        raise ValueError(
+            f"{path} is damaged or was edited: {error}. Restore it from a copy."
+        ) from None
     return manifest
 
 

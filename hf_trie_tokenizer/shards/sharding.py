@@ -54,6 +54,8 @@ def shard(
         raise ValueError(f"workers must be 1 or more, not {workers}")
     if ray is not None and not (isinstance(ray, str) and ray):
         raise ValueError(f'ray must be the address of a cluster, or "auto", not {ray!r}')
+    if isinstance(shard_size, str):
+        raise TypeError(f"shard_size is a number of tokens, such as 10**8, not {shard_size!r}")
     layout = Layout(format, operator.index(shard_size), float(validation), operator.index(seed))
     encoding = Encoding.choose(tokenizer, bos=bos, eos=eos, bits=bits, allow_special=allow_special)
     corpus = corpus if isinstance(corpus, Corpus) else Corpus(corpus)

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import time
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -46,7 +47,10 @@ def locked(out: Path) -> Iterator[None]:
 
 
 class Journal:
-    """A line of JSON for the request, then one for each finished unit or shard."""
+    """A line of JSON for the request, then one for each finished unit or shard.
+
+    Each ends in a checksum of all the JSON so far. Work from the first bad line on is done again.
+    """
 
     def __init__(self, scratch: Path, header: Manifest) -> None:
         """Opens the journal that is there, or starts one with `header`."""
@@ -56,15 +60,17 @@ class Journal:
         if not self._path.exists():
             shutil.rmtree(scratch, ignore_errors=True)
             scratch.mkdir()
-            write_atomically(self._path, _line(header))
+            write_atomically(self._path, _line(json.dumps(header).encode(), 0)[0])
+        self._crc = 0
         with self._path.open("r+b") as file:
-            self.header: Manifest = parse_json(file.readline(), self._path)
+            if not (first := self._verified(file.readline())):
+                raise ValueError(f"{self._path} is damaged: delete {scratch} to start again")
+            self.header: Manifest = parse_json(first, self._path)
             check_format(self.header, self._path)
             end = file.tell()
-            with contextlib.suppress(ValueError):  # The last line may be torn.
-                while (line := file.readline()).endswith(b"\n"):
-                    self._replay(json.loads(line))
-                    end += len(line)
+            while entry := self._verified(file.readline()):
+                self._replay(json.loads(entry))
+                end = file.tell()
             file.truncate(end)
 
     def amend(self, header: Manifest) -> None:
@@ -83,9 +89,19 @@ class Journal:
         _sync(self._path)
 
     def _append(self, entry: dict[str, Any]) -> None:
+        line, self._crc = _line(json.dumps(entry).encode(), self._crc)
         with self._path.open("ab") as file:
-            file.write(_line(entry))
+            file.write(line)
         self._replay(entry)
+
+    def _verified(self, line: bytes) -> bytes | None:
+        """The JSON of the next line, if that is as it was written."""
+        entry = line.partition(b"\t")[0]
+        expected, crc = _line(entry, self._crc)
+        if line != expected:
+            return None
+        self._crc = crc
+        return entry
 
     def _replay(self, entry: dict[str, Any]) -> None:
         if "shard" in entry:
@@ -114,8 +130,9 @@ def discard(scratch: Path) -> None:
     shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _line(entry: dict[str, Any]) -> bytes:
-    return json.dumps(entry).encode() + b"\n"
+def _line(entry: bytes, earlier_crc: int) -> tuple[bytes, int]:
+    crc = zlib.crc32(entry, earlier_crc)
+    return b"%b\t%08x\n" % (entry, crc), crc
 
 
 def _sync(path: Path) -> None:

@@ -107,6 +107,29 @@ def test_what_a_power_cut_harms_is_made_again(source, unfinished, expected):
     assert contents(unfinished) == expected
 
 
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda lines: [*lines[:-1], lines[-1].replace(b'"tokens": ', b'"tokens": 1')],
+        lambda lines: [lines[0], lines[1].replace(b'"unit"', b'"unix"'), *lines[2:]],
+        lambda lines: [*lines, lines[-1]],
+    ],
+    ids=["a number", "a key", "a line twice"],
+)
+def test_work_after_damage_to_the_journal_is_done_again(source, unfinished, expected, damage):
+    path = unfinished / ".unfinished/journal"
+    path.write_bytes(b"".join(damage(path.read_bytes().splitlines(keepends=True))))
+    shard(source, unfinished, **OPTIONS)
+    assert contents(unfinished) == expected
+
+
+def test_a_journal_whose_request_is_damaged_is_refused(source, unfinished):
+    path = unfinished / ".unfinished/journal"
+    path.write_bytes(path.read_bytes().replace(b'"stamps"', b'"stumps"'))
+    with pytest.raises(ValueError, match=r"journal is damaged: delete .*\.unfinished"):
+        shard(source, unfinished, **OPTIONS)
+
+
 @pytest.mark.parametrize("is_finished", [False, True])
 def test_another_request_is_refused_and_harms_nothing(source, unfinished, is_finished):
     if is_finished:
