@@ -99,16 +99,33 @@ class Definition:
         states: dict[int, AddedToken | None] = dict(self.vocabulary.added)
         for ancestor in reversed(later):
             states |= ancestor.added
-        vocabulary = Vocabulary(
-            self.vocabulary.pieces[: target.size],
-            {id_: token for id_, token in states.items() if token and id_ < target.size},
-            self.vocabulary.decode_only,
-        )
         special_tokens = self.config.special_tokens[: target.special_tokens]
         config = self.config.replace(special_tokens=special_tokens, **target.config)
+        # Checked here, because to build every version would make loading slow.
+        try:
+            vocabulary = Vocabulary(
+                self.vocabulary.pieces[: target.size],
+                {id_: token for id_, token in states.items() if token and id_ < target.size},
+                self.vocabulary.decode_only,
+            )
+            check_agreement(vocabulary, config)
+        except ValueError as error:
+            raise ValueError(
+                f"the record of version {version} is damaged: {error}. Restore the saved "
+                "tokenizer from a copy."
+            ) from None
         return replace(
             self, vocabulary=vocabulary, config=config, ancestors=self.ancestors[: -len(later)]
         )
+
+
+def check_agreement(vocabulary: Vocabulary, config: Config) -> None:
+    """What `Definition.create` ensures, and a file may not."""
+    special = {token.text for token in vocabulary.added.values() if token.special}
+    if set(config.special_tokens) != special:
+        raise ValueError("the config and the added tokens list different special tokens")
+    if config.fallback == "bytes" and vocabulary.missing_bytes():
+        raise ValueError("some bytes have no id")
 
 
 def _listing_specials(config: Config, vocabulary: Vocabulary) -> Config:

@@ -47,6 +47,10 @@ def parse_json(data: bytes, name: object, first_line: int = 1, **options: Any) -
         ) from None
     except RecursionError:
         raise ValueError(f"{name}: the JSON is nested too deeply") from None
+    except ValueError as error:
+        if not str(error).startswith("Exceeds the limit"):  # Python's, on the digits of an int.
+            raise
+        raise ValueError(f"{name}: a number in the JSON has too many digits") from None
 
 
 def write_atomically(path: Path, data: bytes) -> None:

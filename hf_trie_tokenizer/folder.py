@@ -18,6 +18,7 @@ STOCK_FILE = "tokenizer.json"
 LOADER_FILE = "tokenization_trie.py"
 CHAT_TEMPLATE_FILE = "chat_template.jinja"
 CHAT_TEMPLATE_FOLDER = "additional_chat_templates"
+_MAX_NAME_BYTES = 230  # With its suffix and a temporary file's, within the usual limit of 255.
 
 # Keys of tokenizer_config.json that keep stock classes from giving other ids.
 STOCK_GUARDS = {
@@ -134,8 +135,8 @@ def _chat_templates(definition: Definition) -> dict[str, bytes]:
     template = definition.settings.get("chat_template") or {}
     files = {}
     for name, text in ({"default": template} if isinstance(template, str) else template).items():
-        if Path(name).name != name:
-            raise ValueError(f"the chat template {name!r} needs a name that can be a file's")
+        if Path(name).name != name or "\0" in name or len(name.encode()) > _MAX_NAME_BYTES:
+            raise ValueError(f"the chat template {name!r:.60} needs a name that can be a file's")
         path = CHAT_TEMPLATE_FILE if name == "default" else f"{CHAT_TEMPLATE_FOLDER}/{name}.jinja"
         files[path] = text.encode()
     return files

@@ -15,6 +15,7 @@ from .folder import (
     is_ours,
     tokenizer_config,
 )
+from .settings import check_settings
 
 
 def with_folder_settings(definition: Definition, folder: Path) -> Definition:
@@ -35,6 +36,7 @@ def with_folder_settings(definition: Definition, folder: Path) -> Definition:
         files["default"] = folder / CHAT_TEMPLATE_FILE
     with storage.blaming(path):
         take_chat_templates(options, files)
+        check_settings(options)
     edits = {
         name: value
         for name, value in options.items()

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from .config import config_from_json, config_to_json
-from .definition import VERSIONED_FIELDS, Ancestor, Definition
+from .definition import VERSIONED_FIELDS, Ancestor, Definition, check_agreement
 from .files import parse_json, read_limited
+from .settings import check_settings
 from .unicode import UNICODE_VERSION, uses_database
 from .vocabulary import MAX_ID, AddedToken, Vocabulary, as_text
 
@@ -135,24 +136,38 @@ def _checksum(ancestors: Iterable[Ancestor]) -> str:
 
 def _definition_from_json(saved: dict[str, Any]) -> Definition:
     config = config_from_json(saved["config"])
-    added = {entry.pop("id"): AddedToken(**entry) for entry in saved["added_tokens"]}
+    added = {_count(entry.pop("id")): _token_from_json(entry) for entry in saved["added_tokens"]}
     vocabulary = Vocabulary(
-        _pieces_from_json(saved["pieces"]), added, frozenset(saved["decode_only"])
+        _pieces_from_json(saved["pieces"]), added, frozenset(map(_count, saved["decode_only"]))
     )
-    if set(config.special_tokens) != {token.text for token in added.values() if token.special}:
-        raise ValueError("the config and the added tokens list different special tokens")
-    if config.fallback == "bytes" and vocabulary.missing_bytes():
-        raise ValueError("some bytes have no id")
+    check_agreement(vocabulary, config)
     ancestors = []
     without_tokens = config.replace(special_tokens=())
     for entry in saved["ancestors"]:
         then = without_tokens.replace(**entry["config"])
         ancestors.append(
             Ancestor(
-                size=int(entry["size"]),
-                special_tokens=int(entry["special_tokens"]),
+                size=_count(entry["size"]),
+                special_tokens=_count(entry["special_tokens"]),
                 config={name: getattr(then, name) for name in VERSIONED_FIELDS},
-                added={int(id_): token and AddedToken(**token) for id_, token in entry["added"]},
+                added={
+                    _count(id_): None if token is None else _token_from_json(token)
+                    for id_, token in entry["added"]
+                },
             )
         )
-    return Definition(vocabulary, config, tuple(ancestors), dict(saved["settings"]))
+    check_settings(saved["settings"])
+    return Definition(vocabulary, config, tuple(ancestors), saved["settings"])
+
+
+def _token_from_json(fields: dict[str, Any]) -> AddedToken:
+    for name, value in fields.items():
+        if not isinstance(value, str if name == "text" else bool):
+            raise ValueError(f"an added token cannot have {value!r:.60} as its {name:.60}")
+    return AddedToken(**fields)
+
+
+def _count(value: object) -> int:
+    if type(value) is not int or value < 0:
+        raise ValueError(f"{value!r:.60} is not an id or a count")
+    return value

@@ -59,14 +59,17 @@ def convert_quietly(
     source_size = len(imported.pieces) - imported.appended
     samples = SAMPLE if sample is None else list(sample)
     source_ids = encode_with_source(imported, samples)
-    if lossless:
-        make_lossless(imported, overrides)
-    elif overrides.get("wordpiece") is False:
-        spell_word_starts(imported)
-    if not imported.definition:
-        _choose_match(imported, overrides)
-    definition = _define(imported, overrides)
-    tokenizer = Tokenizer(definition)
+    try:
+        if lossless:
+            make_lossless(imported, overrides)
+        elif overrides.get("wordpiece") is False:
+            spell_word_starts(imported)
+        if not imported.definition:
+            _choose_match(imported, overrides)
+        definition = _define(imported, overrides)
+        tokenizer = Tokenizer(definition)
+    except ValueError as error:  # Some faults of a file only show together with the options.
+        raise ValueError(f"{source} cannot be imported: {error}") from error
     report = make_report(str(source), imported, source_size, tokenizer, samples, source_ids)
     return Tokenizer(definition, tokenizer._engine, report)
 

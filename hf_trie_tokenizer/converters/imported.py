@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from ..config import Config
 from ..definition import Definition
+from ..settings import check_settings
 from ..vocabulary import AddedToken, Vocabulary, brief, checked_id, piece_bytes
 
 SourceEncoder = Callable[[list[str]], list[list[int]]]
@@ -77,6 +78,7 @@ class Imported:
         """Raise now, while it is known which file is to blame."""
         self.vocabulary()
         Config(**self.config)
+        check_settings(self.settings)
 
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(tuple(self.pieces), dict(self.added), frozenset(self.decode_only))

@@ -6,7 +6,7 @@ Needed only for a folder without a tokenizer.json, which would spell all of that
 import re
 from typing import Any
 
-from ..vocabulary import AddedToken
+from ..vocabulary import AddedToken, checked_id
 from .imported import Imported, SourceEncoder
 
 _STARTS_WITH_BOS = {"llama", "mistral", "mixtral", "gemma", "gemma2"}
@@ -51,6 +51,7 @@ def apply_class(imported: Imported, options: dict[str, Any]) -> None:
 
 def _add_sentinels(imported: Imported, count: int) -> None:
     if imported.find(" <extra_id_0>") is None and imported.find("<extra_id_0>") is None:
+        checked_id(len(imported.pieces) + max(count, 0) - 1, "the last of the extra_ids")
         for number in reversed(range(count)):
             imported.add_token(AddedToken(f"<extra_id_{number}>"), len(imported.pieces))
 

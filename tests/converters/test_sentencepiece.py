@@ -156,6 +156,13 @@ def test_a_llama_folder_starts_texts_with_bos(tmp_path):
     assert TrieTokenizer.from_core(tokenizer)("a")["input_ids"] == [1, *tokenizer.tokenize("a")]
 
 
+def test_more_sentinels_than_there_are_ids_are_refused_before_any_is_made(tmp_path):
+    write(tmp_path / "spiece.model", train().SerializeToString())
+    options = {"tokenizer_class": "T5Tokenizer", "extra_ids": 10**9}
+    with pytest.raises(ValueError, match=r"tokenizer_config\.json.*extra_ids"):
+        convert_silently(write(tmp_path / "tokenizer_config.json", options).parent)
+
+
 def test_a_model_cut_anywhere_is_refused(tmp_path):
     data = train(**LLAMA).SerializeToString()
     for size in [*range(1, 40), *range(40, len(data), 97), *range(len(data) - 80, len(data))]:

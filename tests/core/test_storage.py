@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import pickle
 
@@ -94,6 +95,58 @@ def test_any_field_of_the_wrong_type_is_a_clear_error(saved):
             saved.write_text(json.dumps(original | {name: wrong}))
             with pytest.raises(ValueError, match=r"trie_vocab\.json"):
                 load(saved.parent)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"size": 261', '"size": 1e999', "inf is not an id or a count"),
+        ('"size": 261', '"size": ' + "9" * 5000, "too many digits"),
+        ('"decode_only": []', '"decode_only": [true]', "True is not an id"),
+        ('"normalized": false', '"normalized": ""', "cannot have '' as its normalized"),
+    ],
+    ids=range(4),
+)
+def test_a_value_of_the_wrong_kind_is_named(saved, old, new, message):
+    saved.write_text(saved.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
+    with pytest.raises(ValueError, match=f"trie_vocab.json.*{message}"):
+        load(saved.parent)
+
+
+@pytest.mark.parametrize("name", ["trie_vocab.json", "tokenizer_config.json"])
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"chat_template": 7}, "chat_template must be text"),
+        ({"chat_template": {"default": None}}, "chat_template must be text"),
+        ({"note": {"\ud800": 1}}, "'note' has a lone surrogate"),
+        ({"note": json.loads("[" * 400 + "]" * 400)}, "'note' is nested too deeply"),
+    ],
+)
+def test_settings_that_could_not_be_saved_again_are_refused(saved, name, settings, message):
+    path = saved.with_name(name)
+    edit = {"settings": settings} if path == saved else settings
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | edit))
+    with pytest.raises(ValueError, match=f"{name}.*{message}"):
+        load(saved.parent)
+
+
+@pytest.mark.parametrize("name", ["a/b", "a\0", "é" * 200], ids=["slash", "null", "long"])
+def test_a_template_that_cannot_be_a_file_stops_a_save_before_it_writes(saved, name):
+    edit = {"settings": {"chat_template": {name: "text"}}}
+    saved.write_text(json.dumps(json.loads(saved.read_bytes()) | edit))
+    with pytest.raises(ValueError, match="needs a name that can be a file's"):
+        load(saved.parent).save(saved.parent / "again")
+    assert not (saved.parent / "again").exists()
+
+
+@pytest.mark.parametrize("size", [0, 5])
+def test_an_earlier_version_that_cannot_have_been_is_refused(saved, size):
+    definition = storage.read(saved)
+    ancestors = (dataclasses.replace(definition.ancestors[0], size=size),)
+    saved.write_bytes(storage.dumps(dataclasses.replace(definition, ancestors=ancestors)))
+    with pytest.raises(ValueError, match="the record of version 1 is damaged"):
+        load(saved.parent).at_version(1)
 
 
 def test_another_unicode_version_is_refused_only_where_it_matters(tmp_path):
