@@ -77,7 +77,12 @@ def check_works(tokenizer: Tokenizer, folder: Path) -> None:
         assert tokenizer.decode(tokenizer.encode(text, allow_special=True)) == decoded
         if not losses(tokenizer) and not tokenizer.config.add_prefix_space:
             assert decoded == text
-    tokenizer.save(folder)
+    try:
+        tokenizer.save(folder)
+    except ValueError as error:
+        if "needs a name that can be a file's" not in str(error) or folder.exists():
+            raise
+        return
     again = load(folder)
     assert again == tokenizer
     assert again.tokenize_batch(TEXTS, allow_special=True, threads=1).tolist() == rows
