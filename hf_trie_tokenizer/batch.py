@@ -21,6 +21,8 @@ class TokenBatch:
         return len(self.bounds) - 1
 
     def __getitem__(self, row: int) -> NDArray[np.int32]:
+        if isinstance(row, slice):
+            raise TypeError("a batch gives one row at a time; slice list(batch), or its ids")
         if not -len(self) <= operator.index(row) < len(self):
             raise IndexError(f"row {row} is outside a batch of {len(self)}")
         row %= len(self)

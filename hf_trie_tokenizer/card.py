@@ -60,7 +60,7 @@ def write_card(
 
 def sections(tokenizer: Tokenizer, corpora: Mapping[str, Iterable[str]]) -> str:
     facts = describe(tokenizer)
-    lost = "; ".join(facts["round_trip_loses"])
+    lost = "; ".join(facts["losses"])
     lines = [
         f"Greedy longest-prefix matching on a trie, with {facts['size']:,} ids.",
         f"A round trip loses {lost}." if lost else "Every text comes back exactly.",
@@ -107,7 +107,7 @@ def _figures(measured: dict[str, Measures]) -> list[str]:
             raise ValueError(f"the corpus {name!r} holds no text to measure")
         cell = _code(name).replace("|", r"\|")
         lines.append(
-            f"| {cell} | {found.bytes:,} | {found.tokens:,} | {found.bytes_a_token:.2f} "
+            f"| {cell} | {found.bytes:,} | {found.tokens:,} | {found.bytes_per_token:.2f} "
             f"| {found.share_inside_tokens:.1%} |"
         )
     return lines if measured else []

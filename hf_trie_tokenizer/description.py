@@ -18,7 +18,7 @@ def describe(core: Tokenizer) -> dict[str, Any]:
         "size": len(core),
         "version": core.version,
         "fingerprint": core.fingerprint,
-        "parent": core.parent_fingerprint,
+        "parent_fingerprint": core.parent_fingerprint,
         "gaps": vocabulary.contents().count(None),
         "longest_piece": max(len(piece or b"") for piece in vocabulary.pieces),
         **{name: config[name] for name in POLICIES},
@@ -32,7 +32,7 @@ def describe(core: Tokenizer) -> dict[str, Any]:
         "template": _spelled(single),
         "pair_template": _spelled(pair),
         "chat_template": "chat_template" in core._definition.settings,
-        "round_trip_loses": list(losses(core)),
+        "losses": list(losses(core)),
         "matcher": "C++ kernel" if default_backend().__name__.endswith("native") else "pure Python",
     }
 

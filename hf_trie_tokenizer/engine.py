@@ -92,7 +92,10 @@ class Engine:
         starts_text: bool = True,
     ) -> bytes:
         row = ids if type(ids) is list else as_row(ids)
-        data, first_id, unknown_at = self.decoder.decode(row, skip_unknown, skip_special)
+        try:
+            data, first_id, unknown_at = self.decoder.decode(row, skip_unknown, skip_special)
+        except TypeError as error:
+            raise TypeError(f"expected one row of integer ids: {error}") from None
         if unknown_at is not None:
             raise self.unknown_id(row[unknown_at])
         if self._start_differs and starts_text and first_id is not None:

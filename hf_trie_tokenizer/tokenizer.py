@@ -286,7 +286,9 @@ def _as_text(text: object, name: str = "a text") -> Text:
         return text
     if isinstance(text, bytearray | memoryview):
         return bytes(text)
-    raise TypeError(f"{name} must be str or bytes, not {type(text).__name__}")
+    is_batch = name == "a text" and isinstance(text, list | tuple)
+    advice = "; for many texts, use tokenize_batch" if is_batch else ""
+    raise TypeError(f"{name} must be str or bytes, not {type(text).__name__}{advice}")
 
 
 def _as_limit(limit: int | None) -> int | None:

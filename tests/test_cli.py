@@ -1,5 +1,6 @@
 """The command, as a real process."""
 
+import importlib.metadata
 import json
 import os
 import subprocess
@@ -118,7 +119,7 @@ def test_extend_and_inspect(folder, tmp_path):
         in run("extend", "-t", folder, "-o", tmp_path / "other", stdin=b'["a\\nb", "cd"]').decode()
     )
     described = json.loads(run("inspect", new, "--json"))
-    assert (described["version"], described["parent"]) == (2, old.fingerprint)
+    assert (described["version"], described["parent_fingerprint"]) == (2, old.fingerprint)
     assert "</s> = 2" in run("inspect", new).decode()
     verdicts = run("inspect", folder, new).decode()
     assert f"made by {folder} is valid under {new}" in verdicts
@@ -159,3 +160,8 @@ def test_a_closed_pipe_is_no_error_message(folder):
     with subprocess.Popen([*COMMAND, "encode", "-t", str(folder)], **pipes) as process:
         process.stdout.close()
         assert process.communicate(b"play")[1] == b""
+
+
+def test_the_version_is_shown():
+    expected = f"hf-trie {importlib.metadata.version('hf-trie-tokenizer')}\n"
+    assert run("--version").decode() == expected

@@ -1,5 +1,6 @@
 """Programs and files from an earlier release keep working."""
 
+import dataclasses
 import importlib
 import inspect
 import json
@@ -10,6 +11,9 @@ import typer
 from transformers import AutoTokenizer
 
 from hf_trie_tokenizer import TrieTokenizer, cli, load
+from hf_trie_tokenizer.batch import TokenBatch
+from hf_trie_tokenizer.compare.results import Amount, Figures, Measured, Split
+from hf_trie_tokenizer.converters.report import Report
 
 FIXTURES = Path(__file__).with_name("fixtures")
 STORED = json.loads((FIXTURES / "tokenizers-v1" / "expected.json").read_text())
@@ -62,6 +66,8 @@ def python_surface():
                 yield from members(name, value)
     for value in (load().tokenize_batch([]), load().stream_encoder(), load().stream_decoder()):
         yield from members(type(value).__name__, type(value))
+    for kind in (TokenBatch, Report, Split, Measured, Figures, Amount):
+        yield from (f"{kind.__name__}.{field.name}" for field in dataclasses.fields(kind))
 
 
 def command_surface():

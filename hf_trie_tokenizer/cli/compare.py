@@ -10,7 +10,7 @@ import typer
 from ..corpus import Corpus
 from ..files import MAX_FILE_BYTES, decode_text, write_atomically
 from .corpus_options import FieldOption, InputFormatOption, SkipBadOption, SplitOption
-from .options import JsonOption, note_file_names, open_inputs
+from .options import JsonOption, ProgressOption, note_file_names, open_inputs
 from .output import tell, write_json, write_styled
 
 if TYPE_CHECKING:
@@ -58,6 +58,7 @@ def compare(
     split: SplitOption = "file",
     skip_bad: SkipBadOption = False,
     html: Annotated[Path | None, typer.Option(help="Also write a page, with charts.")] = None,
+    progress: ProgressOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Show how BPE, Unigram, WordPiece, words, characters and the trie split a text.
@@ -87,6 +88,7 @@ def compare(
             sample_mb=sample_mb,
             held_out_mb=held_out_mb,
             seed=seed,
+            progress=progress,
         )
     else:
         _refuse_corpus_options(context)

@@ -15,6 +15,7 @@ from .options import (
     FilesOption,
     JsonOption,
     OutOption,
+    ProgressOption,
     TokenizerOption,
     note_file_names,
     open_inputs,
@@ -42,7 +43,7 @@ def extend(
     input_format: reading.InputFormatOption = None,
     split: reading.SplitOption = "file",
     skip_bad: reading.SkipBadOption = False,
-    quiet: training.QuietOption = False,
+    progress: ProgressOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Append pieces as a new version, or learn them from a corpus. No id moves.
@@ -63,10 +64,10 @@ def extend(
             raise ValueError("--corpus needs --count: how many pieces to learn, 1 or more")
         texts = Corpus(corpus, field=field, format=input_format, split=split, skip_bad=skip_bad)
         training.check_writable(out)
-        options = Options(phrases, sample_mb, seed, threads, not quiet)
+        options = Options(phrases, sample_mb, seed, threads, progress)
         new, sample = train_further(old, texts, len(old) + count, options)
         reading.tell_skipped(texts)
-        compression = [training.measure_on(each, sample).bytes_a_token for each in (old, new)]
+        compression = [training.measure_on(each, sample).bytes_per_token for each in (old, new)]
     elif {count, phrases, sample_mb, threads, input_format} != {None} or (
         (seed, field, split, skip_bad) != (0, "text", "file", False)
     ):
@@ -87,8 +88,10 @@ def _report(
                 "size": len(new),
                 "version": new.version,
                 "fingerprint": new.fingerprint,
-                "parent": new.parent_fingerprint,
-                **dict(zip(("bytes_a_token_before", "bytes_a_token"), compression, strict=False)),
+                "parent_fingerprint": new.parent_fingerprint,
+                **dict(
+                    zip(("bytes_per_token_before", "bytes_per_token"), compression, strict=False)
+                ),
                 "spellings": new.spellings(since=old.version),
             }
         )

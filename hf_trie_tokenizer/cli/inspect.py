@@ -29,6 +29,9 @@ def inspect(
         list[str] | None, typer.Option(help="Text to measure for the card. Repeatable.")
     ] = None,
     field: reading.FieldOption = "text",
+    input_format: reading.InputFormatOption = None,
+    split: reading.SplitOption = "file",
+    skip_bad: reading.SkipBadOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Describe a tokenizer, by default the built-in one, or say whether data made by one is valid
@@ -42,10 +45,14 @@ def inspect(
     if card:
         if tokenizer is None or other is not None or not is_ours(Path(tokenizer)):
             raise ValueError("--card takes one saved folder, such as convert and train write")
-        _write_card(Path(tokenizer), {n: Corpus(n, field=field) for n in corpus or ()}, as_json)
+        corpora = {
+            name: Corpus(name, field=field, format=input_format, split=split, skip_bad=skip_bad)
+            for name in corpus or ()
+        }
+        _write_card(Path(tokenizer), corpora, as_json)
         return
-    if corpus or field != "text":
-        raise ValueError("--corpus and --field are for --card; to measure text, use compare")
+    if corpus or (field, input_format, split, skip_bad) != ("text", None, "file", False):
+        raise ValueError("--corpus and its options are for --card; to measure text, use compare")
     if tokenizer is not None and holds_shards(Path(tokenizer)):
         _inspect_shards(Path(tokenizer), other, as_json)
         return

@@ -22,6 +22,9 @@ TokenizerOption = Annotated[
     ),
 ]
 OutOption = Annotated[Path, typer.Option("--out", "-o", help="The folder to save to.")]
+ProgressOption = Annotated[
+    bool | None, typer.Option("--progress/--no-progress", help="By default it shows on a terminal.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 FilesOption = Annotated[
     list[Path] | None,

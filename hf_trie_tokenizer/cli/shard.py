@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from .corpus_options import FieldOption, InputFormatOption, SkipBadOption, SplitOption
-from .options import JsonOption, TokenizerOption, open_tokenizer
+from .options import JsonOption, ProgressOption, TokenizerOption, open_tokenizer
 from .output import write_facts, write_json
 
 
@@ -44,10 +44,7 @@ def shard(
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster, or on auto.")
     ] = None,
-    progress: Annotated[
-        bool | None,
-        typer.Option("--progress/--no-progress", help="By default it shows on a terminal."),
-    ] = None,
+    progress: ProgressOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Tokenize a corpus into shards for training. Run it again to resume."""

@@ -9,7 +9,7 @@ from ..corpus import Corpus
 from . import config_options as fields
 from . import corpus_options as reading
 from . import training_options as training
-from .options import JsonOption, OutOption, save
+from .options import JsonOption, OutOption, ProgressOption, save
 from .output import write_facts, write_json
 
 
@@ -38,7 +38,7 @@ def train(
     pad: fields.PadOption = None,
     unk: fields.UnkOption = None,
     mask: fields.MaskOption = None,
-    quiet: training.QuietOption = False,
+    progress: ProgressOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Learn a vocabulary from a corpus, and save a folder for AutoTokenizer."""
@@ -51,7 +51,7 @@ def train(
     )
     corpus = Corpus(inputs, field=field, format=input_format, split=split, skip_bad=skip_bad)
     training.check_writable(out)
-    options = Options(phrases, sample_mb, seed, threads, not quiet)
+    options = Options(phrases, sample_mb, seed, threads, progress)
     tokenizer, sample = train_new(untrained(config, reserved), corpus, vocab_size, options)
     reading.tell_skipped(corpus)
     save(tokenizer, out)
@@ -62,7 +62,7 @@ def train(
                 "size": len(tokenizer),
                 "fingerprint": tokenizer.fingerprint,
                 "sample_bytes": sample.size,
-                "bytes_a_token": measures.bytes_a_token,
+                "bytes_per_token": measures.bytes_per_token,
                 "word_ends_inside_tokens": measures.share_inside_tokens,
             }
         )
@@ -71,7 +71,7 @@ def train(
         {
             "Size": f"{len(tokenizer):,} ids",
             "Learned from": f"{sample.size:,} bytes",
-            "Bytes a token": f"{measures.bytes_a_token:.2f} on that text; expect fewer on new text",
+            "Bytes a token": f"{measures.bytes_per_token:.2f} on that text; fewer on new text",
             "Word ends": f"{measures.share_inside_tokens:.1%} fall inside a token",
             "Fingerprint": tokenizer.fingerprint,
             "Saved to": out,

@@ -25,7 +25,6 @@ SampleOption = Annotated[
 ]
 SeedOption = Annotated[int, typer.Option(help="Decides the sample.")]
 ThreadsOption = Annotated[int | None, typer.Option(help="By default, one for each core.")]
-QuietOption = Annotated[bool, typer.Option("--quiet", help="Show no progress.")]
 
 
 def check_writable(folder: Path) -> None:

@@ -153,7 +153,7 @@ def _figures(contender: Contender, counts: Tally, timings: list[Timing]) -> Figu
         renyi_efficiency=renyi_efficiency(counts.uses),
         encode_mb_per_second=timed_mb / sum(timing.encode_seconds for timing in timings),
         decode_mb_per_second=timed_mb / sum(timing.decode_seconds for timing in timings),
-        loses=tuple(loss for loss in LOSSES if loss in counts.losses),
+        losses=tuple(loss for loss in LOSSES if loss in counts.losses),
     )
 
 

@@ -59,7 +59,7 @@ def _compression(result: "CorpusComparison") -> list[Chart]:
     rows = {file: [each.files[file] for each in result.tokenizers] for file in result.held_out}
     every = [row for each in rows.values() for row in each]
     top = max(row.bytes_per_token or 0 for row in every)
-    top = min(top, 1.15 * max(row.bytes_per_token or 0 for row in every if not row.loses))
+    top = min(top, 1.15 * max(row.bytes_per_token or 0 for row in every if not row.losses))
     short = {file: file.rpartition("/")[2] for file in rows}
     is_unambiguous = len(set(short.values())) == len(short)
     return [
@@ -89,7 +89,7 @@ def _chart(
             percent=round(100 * value / top, 2),
             value=column.show(row),
             is_trie=tokenizer.library.startswith("hf-trie"),
-            is_lossy=bool(getattr(row, "loses", tokenizer.overall.loses)),
+            is_lossy=bool(getattr(row, "losses", tokenizer.overall.losses)),
         )
         for tokenizer, row, value in zip(result.tokenizers, rows, values, strict=True)
     ]

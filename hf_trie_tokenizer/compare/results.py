@@ -21,7 +21,7 @@ class Split:
     offsets: list[tuple[int, int]]  # In code points. Tokens that share one overlap.
     unknown_id: int | None
     decoded: str
-    loses: tuple[str, ...]  # Empty where the text comes back exactly.
+    losses: tuple[str, ...]  # Empty where the text comes back exactly.
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Figures:
     renyi_efficiency: float | None
     encode_mb_per_second: float
     decode_mb_per_second: float
-    loses: tuple[str, ...]
+    losses: tuple[str, ...]
 
 
 @dataclass(frozen=True)

@@ -38,11 +38,11 @@ def _text(result: "TextComparison", width: int) -> Iterator[Text]:
             (wording.escaped(split.name), "bold"),
             f"  {wording.count(len(split.ids), 'token')}",
             (f", vocabulary of {split.vocab_size:,}", "dim"),
-            (f"  {wording.loss(split.loses)}" if split.loses else "", "red"),
+            (f"  {wording.loss(split.losses)}" if split.losses else "", "red"),
         )
         yield from _pieces_over_ids(wording.shown_tokens(result.text, split, joins=False), width)
         yield Text()
-    marked = [wording.MARK_MEANING] * any(split.loses for split in result.splits)
+    marked = [wording.MARK_MEANING] * any(split.losses for split in result.splits)
     yield from _paragraphs([*marked, *wording.cut_note(result.text), *result.notes])
 
 
@@ -74,7 +74,7 @@ def _corpus(result: "CorpusComparison", width: int) -> Iterator[Text]:
         yield Text()
         yield Text.assemble((table.title, "bold"), f": {table.subtitle}")
         rows = [
-            [name + f" {MARK}" * bool(row.loses), *(each.show(row) for each in wording.FIGURES)]
+            [name + f" {MARK}" * bool(row.losses), *(each.show(row) for each in wording.FIGURES)]
             for name, row in table.rows
         ]
         yield from _table([each.title for each in wording.FIGURES], rows, width)

@@ -68,7 +68,7 @@ def _split(entry: Entry, text: str) -> Split:
         offsets=list(zip(tokens.starts.tolist(), tokens.ends.tolist(), strict=True)),
         unknown_id=contender.unknown_id,
         decoded=decoded,
-        loses=losses(contender, text, tokens, decoded),
+        losses=losses(contender, text, tokens, decoded),
     )
 
 

@@ -83,8 +83,8 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def loss(loses: tuple[str, ...]) -> str:
-    return f"{MARK} loses {', '.join(loses)}" if loses else ""
+def loss(losses: tuple[str, ...]) -> str:
+    return f"{MARK} loses {', '.join(losses)}" if losses else ""
 
 
 def amount(amount: "Amount") -> str:
@@ -179,8 +179,8 @@ def tables(result: "CorpusComparison") -> Iterator[Table]:
 
 def loss_notes(result: "CorpusComparison") -> list[str]:
     lossy = [
-        f"{each.name} loses {', '.join(each.overall.loses)}."
+        f"{each.name} loses {', '.join(each.overall.losses)}."
         for each in result.tokenizers
-        if each.overall.loses
+        if each.overall.losses
     ]
     return [" ".join([MARK_MEANING, *lossy])] if lossy else []

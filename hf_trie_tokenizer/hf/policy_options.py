@@ -11,6 +11,7 @@ _FIELDS = {"do_lower_case": "lowercase"} | {
     name: name for name in (*POLICIES, "template", "pair_template")
 }
 _BERT_FIELDS = {"strip_accents": "strip_accents", "tokenize_chinese_chars": "split_cjk"}
+OPTION_NAMES = frozenset([*_FIELDS, *_BERT_FIELDS])
 
 
 def apply_policy_options(core: Tokenizer, options: dict[str, Any]) -> Tokenizer:

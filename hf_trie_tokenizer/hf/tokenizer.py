@@ -23,7 +23,7 @@ from ..tokenizer import Tokenizer, load
 from ..vocabulary import AddedToken
 from . import export, retraining, settings
 from .calls import TrieCalls
-from .policy_options import apply_policy_options, with_template_end
+from .policy_options import OPTION_NAMES, apply_policy_options, with_template_end
 from .registration import register_with_auto_tokenizer
 from .twin import refuse_edits, twin_of
 
@@ -56,6 +56,8 @@ class TrieTokenizer(TrieCalls):
 
     def __init__(self, vocab_file: str | None = None, **options: Any) -> None:
         """Use `from_core` or `from_pretrained`."""
+        if isinstance(vocab_file, Tokenizer):
+            raise TypeError("to wrap a Tokenizer, use TrieTokenizer.from_core(tokenizer)")
         core = options.pop("core", None)
         path = options.pop("trie_file", None) or vocab_file
         if core is None and path is None:
@@ -138,7 +140,7 @@ class TrieTokenizer(TrieCalls):
             vars(self).update(_core=core, _special_tokens_map=tokens, _extra_special_tokens=extra)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in ("add_prefix_space", "do_lower_case"):
+        if name in OPTION_NAMES:
             raise AttributeError(f"{name} is fixed: pass it to from_pretrained or from_core")
         super().__setattr__(name, value)  # type: ignore[no-untyped-call]
         if name in _ROLE_ATTRIBUTES:

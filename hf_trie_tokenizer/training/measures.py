@@ -18,7 +18,7 @@ class Measures:
     word_ends_inside_tokens: int = 0
 
     @property
-    def bytes_a_token(self) -> float:
+    def bytes_per_token(self) -> float:
         return self.bytes / max(1, self.tokens)
 
     @property

@@ -130,6 +130,8 @@ def _too_small(sample: Sample, taken: int, learned: int, vocab_size: int) -> str
     subject, advice = "corpus", "give more text. If a file holds many documents, see --split."
     if sample.is_over_budget:
         subject, advice = "sample", "use more of the corpus with a larger sample_mb (--sample-mb)."
+    elif not learned:
+        advice += " In Python, strings are texts: to read files, pass Corpus(paths)."
     return (
         f"the {subject} is too small for {vocab_size:,} ids: the {sample.size:,} bytes that were "
         f"used gave {taken + learned:,}, of which {learned:,} are newly learned, since a piece "

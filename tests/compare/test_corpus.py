@@ -33,7 +33,7 @@ def test_the_tries_are_what_train_gives_on_the_same_text(report, held_out, row, 
 
 
 def test_those_that_lose_text_are_marked_wherever_they_have_figures(report):
-    lossy = {each.name for each in report.tokenizers if each.overall.loses}
+    lossy = {each.name for each in report.tokenizers if each.overall.losses}
     assert lossy == {"WordPiece", "Words", "Code points"}
     together = str(report).partition("All files")[2].partition("\n\n")[0]
     assert {line.partition(" †")[0] for line in together.splitlines() if "†" in line} == lossy
@@ -79,7 +79,7 @@ def test_a_tokenizer_that_drops_everything_has_no_compression():
     counts = corpus.tally(wordpiece, [corpus.Passage.of(" \n")])
     figures = corpus._figures(wordpiece, counts, [costs.Timing(2, 1.0, 1.0)])
     assert (figures.bytes_per_token, figures.tokens_per_word) == (None, None)
-    assert figures.loses == ("whitespace",)
+    assert figures.losses == ("whitespace",)
 
 
 @pytest.mark.parametrize(

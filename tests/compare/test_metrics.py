@@ -91,7 +91,7 @@ def test_the_report_agrees_with_the_library_used_directly(report, held_out, name
         assert figures.round_trips == pytest.approx(sum(exact) / len(texts))
         assert figures.unused_ids == pytest.approx(1 - len(uses) / 600)
         assert figures.renyi_efficiency == pytest.approx(entropy / math.log2(600))
-        assert bool(figures.loses) == (not all(exact))
+        assert bool(figures.losses) == (not all(exact))
 
 
 @pytest.mark.parametrize(

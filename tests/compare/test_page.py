@@ -95,7 +95,7 @@ def test_bars_are_in_proportion_and_hollow_where_text_is_lost(show, report):
         "[e.getBBox().width, getComputedStyle(e).fill == 'none']",
     )
     rows = [tokenizer.files["prose"] for tokenizer in report.tokenizers]
-    assert [is_hollow for _, is_hollow in bars] == [bool(row.loses) for row in rows]
+    assert [is_hollow for _, is_hollow in bars] == [bool(row.losses) for row in rows]
     scales = [
         bar[0] / row.bytes_per_token for bar, row in zip(bars, rows, strict=True) if not bar[1]
     ]

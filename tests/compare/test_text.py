@@ -32,16 +32,16 @@ def test_each_algorithm_splits_the_text():
     assert splits["Bytes"].ids == list("naïve  🥝".encode())
     assert splits["Bytes"].pieces[:4] == ["n", "a", "<0xC3>", "<0xAF>"]
     assert splits["Code points"].pieces == [*"naïve  ", "[UNK]"]
-    lossy = [name for name, split in splits.items() if split.loses]
+    lossy = [name for name, split in splits.items() if split.losses]
     assert lossy == ["WordPiece", "Words", "Code points"]
 
 
 @pytest.mark.parametrize("text", ["", " ", "\0", HOSTILE, WIDE, "[UNK] <unk> <|endoftext|> ▁"])
 def test_a_split_is_marked_exactly_where_it_does_not_come_back(text):
     for split in compare_text(text).splits:
-        assert bool(split.loses) == (split.decoded != text)
+        assert bool(split.losses) == (split.decoded != text)
         assert len(split.ids) == len(split.pieces) == len(split.offsets)
-        assert not (split.loses and split.name in ("Trie", "BPE", "Unigram", "Bytes"))
+        assert not (split.losses and split.name in ("Trie", "BPE", "Unigram", "Bytes"))
 
 
 def test_a_lone_surrogate_is_replaced_for_all_and_noted():
@@ -73,7 +73,7 @@ def test_a_space_that_a_model_adds_covers_no_text():
         split = added(source, "é")
         assert (split.pieces[0], split.offsets[0]) in [("▁", (0, 0)), ("▁é", (0, 1))]
         split = added(source, "{")
-        assert (split.offsets, split.loses) == ([(0, 0), (0, 1)], ("unknown text",))
+        assert (split.offsets, split.losses) == ([(0, 0), (0, 1)], ("unknown text",))
 
 
 def test_an_older_folder_is_opened_by_transformers(tmp_path):
@@ -81,7 +81,7 @@ def test_an_older_folder_is_opened_by_transformers(tmp_path):
     for file in ("vocab.txt", "config.json", "tokenizer_config.json"):
         shutil.copy(hf_hub_download(name, file), tmp_path)
     split = added(tmp_path, "Tokenizing")
-    assert (split.pieces, split.loses) == (["token", "##izing"], ("characters",))
+    assert (split.pieces, split.losses) == (["token", "##izing"], ("characters",))
 
 
 def test_a_sentencepiece_model(tmp_path):
@@ -126,7 +126,7 @@ def test_text_that_is_dropped_without_an_unknown_token_is_marked(tmp_path):
     del saved["model"]["vocab"]["x"]
     (tmp_path / "tokenizer.json").write_text(json.dumps(saved))
     split = added(tmp_path, "axb")
-    assert (split.decoded, split.loses) == ("ab", ("characters",))
+    assert (split.decoded, split.losses) == ("ab", ("characters",))
 
 
 @pytest.mark.parametrize(

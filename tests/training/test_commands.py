@@ -27,7 +27,7 @@ def test_train_saves_what_python_trains(tmp_path):
         prose(), 700, Config(lowercase=True, eos="<|endoftext|>"), reserved=3, phrases=True
     )
     assert load(tmp_path / "out") == expected
-    assert facts["bytes_a_token"] == len("".join(prose()).encode()) / tokens(expected, prose())
+    assert facts["bytes_per_token"] == len("".join(prose()).encode()) / tokens(expected, prose())
     assert 0 < facts["word_ends_inside_tokens"] < 0.3
     assert (tmp_path / "out" / "tokenizer_config.json").exists()
 
@@ -47,7 +47,7 @@ def test_extend_learns_pieces_for_the_built_in_tokenizer(tmp_path):
     facts = json.loads(run("extend", "--out", tmp_path / "out", *options))
     assert load(tmp_path / "out").at_version(1) == load()
     assert (facts["size"], len(facts["spellings"])) == (32_768 + 50, 50)
-    assert facts["bytes_a_token"] > facts["bytes_a_token_before"]
+    assert facts["bytes_per_token"] > facts["bytes_per_token_before"]
 
 
 def test_the_built_in_tokenizer_is_the_default():
