@@ -1,9 +1,12 @@
 """Reading and writing files safely."""
 
 import codecs
+import contextlib
 import json
 import os
 import secrets
+import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +64,16 @@ def write_atomically(path: Path, data: bytes) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        temporary.replace(path)
+        _replace(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _replace(new: Path, old: Path) -> None:
+    # Windows refuses while a reader, or a virus scanner, has either file open.
+    for _ in range(20 if sys.platform == "win32" else 0):
+        with contextlib.suppress(PermissionError):
+            new.replace(old)
+            return
+        time.sleep(0.05)
+    new.replace(old)

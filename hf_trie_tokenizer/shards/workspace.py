@@ -4,12 +4,13 @@ import contextlib
 import json
 import os
 import shutil
+import sys
 import time
 import zlib
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from ..files import parse_json, write_atomically
 from .job import SPLITS
@@ -25,16 +26,12 @@ _SECONDS_FOR_WORKERS_TO_DIE = 1.0
 @contextlib.contextmanager
 def locked(out: Path) -> Iterator[None]:
     """The system lets go when the run dies, so no lock is ever stale."""
-    import fcntl
-
     path, deadline = out / LOCK, time.monotonic() + _SECONDS_FOR_WORKERS_TO_DIE
     while True:
         with path.open("ab") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+            if not _try_to_lock(file):
                 if time.monotonic() > deadline:
-                    raise ValueError(f"another run is writing to {out}: wait for it") from None
+                    raise ValueError(f"another run is writing to {out}: wait for it")
                 time.sleep(0.05)
                 continue
             # The run before may have removed the file since it was opened here.
@@ -42,8 +39,38 @@ def locked(out: Path) -> Iterator[None]:
                 try:
                     yield
                 finally:
-                    path.unlink(missing_ok=True)
+                    _remove_lock(path, file)
                 return
+
+
+if sys.platform == "win32":
+    import msvcrt
+
+    def _try_to_lock(file: BinaryIO) -> bool:
+        try:
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+        except PermissionError:
+            return False
+        return True
+
+    def _remove_lock(path: Path, file: BinaryIO) -> None:
+        # An open file cannot be removed. If the next run has it open, that run removes it.
+        file.close()
+        with contextlib.suppress(PermissionError):
+            path.unlink(missing_ok=True)
+
+else:
+    import fcntl
+
+    def _try_to_lock(file: BinaryIO) -> bool:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
+
+    def _remove_lock(path: Path, file: BinaryIO) -> None:
+        path.unlink(missing_ok=True)
 
 
 class Journal:
@@ -136,7 +163,10 @@ def _line(entry: bytes, earlier_crc: int) -> tuple[bytes, int]:
 
 
 def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
+    # Windows cannot open a folder, and flushes only a file that is open for writing.
+    if sys.platform == "win32" and path.is_dir():
+        return
+    descriptor = os.open(path, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:
