@@ -95,7 +95,7 @@ class Mutator:
         if choice < 0.6 and isinstance(old, int):
             return not old if isinstance(old, bool) else old + rng.choice([-2, -1, 1, 2, 100])
         if choice < 0.6 and isinstance(old, str):
-            at, word = rng.randrange(len(old) + 1), rng.choice([*self._keys, *" ▁Ġ#A/é"])
+            at, word = rng.randrange(len(old) + 1), rng.choice([*self._keys, *" ▁Ġ#A/é()[\\"])
             return rng.choice([word, old[:at], old[:at] + word[:1] + old[at + rng.randrange(2) :]])
         return _PLACEHOLDER if choice > 0.98 else copy.deepcopy(rng.choice(_ODD_VALUES))
 

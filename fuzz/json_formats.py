@@ -8,6 +8,7 @@ from tokenizers import Regex, Tokenizer, decoders, models, processors
 from tokenizers import normalizers as norm
 from tokenizers import pre_tokenizers as pre
 
+from hf_trie_tokenizer import storage
 from hf_trie_tokenizer.hf.export import tokenizer_json
 
 from ._converting import check_conversion
@@ -15,7 +16,7 @@ from ._samples import character_map, tokenizers
 from ._support import pack, put_files, scratch, unpack
 from .vocabulary_files import model
 
-_MAIN_FILES = ["tokenizer.json", "vocab.json", "vocab.txt", "spiece.model"]
+_MAIN_FILES = ["tokenizer.json", "vocab.json", "vocab.txt", "spiece.model", storage.FILE_NAME]
 _OTHER_FILES = [
     *("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
     *("config.json", "merges.txt", "chat_template.jinja"),
@@ -30,15 +31,21 @@ def seeds() -> list[bytes]:
         **{"mask_token": mask, "pad_token": None, "extra_special_tokens": {"image_token": "<i>"}},
         **{"do_lower_case": True, "strip_accents": False, "tokenize_chinese_chars": True},
         **{"model_max_length": 512, "padding_side": "left", "model_input_names": ["input_ids"]},
+        **{"never_split": ["a"], "do_basic_tokenize": True, "clean_up_tokenization_spaces": True},
         "chat_template": [{"name": "default", "template": "a"}],
     }
     llama = {"tokenizer_class": "LlamaTokenizer", "add_prefix_space": False, "add_eos_token": True}
     older = [{"eos_token": "</s>", "additional_special_tokens": ["<x>"]}, {"<x>": 9}]
     gpt2 = _ids("<|endoftext|>", "Ġ", "r", "Ġr", "âĤ")
-    stock = _stock_files()
+    stock, ours = _stock_files(), tokenizers()[2]._definition
+    spaced = ours.reconfigured(add_prefix_space=True)
+    splits = {"type": "Sequence", "pretokenizers": [each["pre_tokenizer"] for each in stock[:2]]}
+    lowered = {"type": "Sequence", "normalizers": [{"type": "Lowercase"}, stock[0]["normalizer"]]}
     return [
         *(pack(b"\0\0", file) for file in stock),
-        *(pack(b"\0\0", tokenizer_json(each._definition)) for each in tokenizers()[2:3]),
+        *(pack(b"\0\0", tokenizer_json(each)) for each in (ours, spaced)),
+        pack(b"\4\0", storage.dumps(ours), {"tokenizer_class": "TrieTokenizer"}),
+        pack(b"\0\0", stock[1] | {"pre_tokenizer": splits, "normalizer": lowered}),
         pack(b"\0\0", stock[0], newer),
         pack(
             b"\1\0", gpt2, {"max_len": 9}, *older, {"model_type": "gpt2", "vocab_size": 9}, "Ġ r\n"

@@ -89,3 +89,8 @@ def stock_encoder(stock: Any) -> SourceEncoder:
     stock.no_truncation()
     stock.no_padding()
     return lambda texts: [stock.encode(text, add_special_tokens=False).ids for text in texts]
+
+
+def is_library_failure(error: BaseException) -> bool:
+    """`tokenizers` raises plain Exceptions, and its panics are not even those."""
+    return isinstance(error, Exception) or type(error).__name__ == "PanicException"

@@ -6,7 +6,7 @@ from ..config import SentencePieceNormalization
 from ..streaming import utf8
 from ..tokenizer import Tokenizer
 from ..unicode import is_bert
-from .imported import Imported
+from .imported import Imported, is_library_failure
 
 SAMPLE = [
     "The harbour froze in January, and the ferries waited for the thaw.",
@@ -103,8 +103,7 @@ def encode_with_source(imported: Imported, samples: list[str]) -> list[list[int]
     try:
         return imported.load_encoder()([utf8(text).decode() for text in samples])
     except BaseException as error:
-        # `tokenizers` raises plain Exceptions, and its panics are not even those.
-        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+        if not is_library_failure(error):
             raise
         imported.warnings.append(
             f"The source's own library fails on it ({str(error)[:200]}), so ids were not "

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..notation import ANY_CHARACTER, DECODE_ONLY_MARK, to_byte_level
 from ..vocabulary import AddedToken, brief
-from .imported import FUSED_UNKNOWNS, Imported, SourceEncoder, stock_encoder
+from .imported import FUSED_UNKNOWNS, Imported, SourceEncoder, is_library_failure, stock_encoder
 from .spelling import import_names
 from .stock_pipeline import Pipeline
 from .stock_templates import read_post_processor
@@ -77,12 +77,18 @@ def _find_added_pieces(imported: Imported, pattern: str) -> None:
         return
     import tokenizers
 
-    trie = tokenizers.Regex(pattern.replace(ANY_CHARACTER, ""))
-    matcher = tokenizers.pre_tokenizers.Split(trie, "removed", invert=True)
+    names = {id_: to_byte_level(data) for id_, data in ordinary.items()}
+    try:
+        trie = tokenizers.Regex(pattern.replace(ANY_CHARACTER, ""))
+        matcher = tokenizers.pre_tokenizers.Split(trie, "removed", invert=True)
+        found = {id_: matcher.pre_tokenize_str(name) for id_, name in names.items()}
+    except BaseException as error:
+        if not is_library_failure(error):
+            raise
+        raise ValueError(f"the pattern of its pre-tokenizer is damaged ({error})") from None
     others = {piece for id_, piece in enumerate(imported.pieces) if id_ not in imported.added}
     for id_, data in ordinary.items():
-        name = to_byte_level(data)
-        is_in_trie = [match for match, _ in matcher.pre_tokenize_str(name)] == [name]
+        is_in_trie = [match for match, _ in found[id_]] == [names[id_]]
         imported.pieces[id_] = data if is_in_trie and data not in others else None
 
 

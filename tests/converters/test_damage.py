@@ -10,8 +10,10 @@ from tokenizers import processors
 
 from hf_trie_tokenizer import convert
 from hf_trie_tokenizer.cli import main
+from hf_trie_tokenizer.hf.export import tokenizer_json
+from hf_trie_tokenizer.vocabulary import AddedToken
 
-from ..helpers import convert_silently
+from ..helpers import convert_silently, make
 from .support import write
 from .test_json_formats import llama, unigram, wordpiece
 
@@ -136,6 +138,17 @@ def test_a_damaged_character_map(tmp_path):
     file["normalizer"] = {"type": "Precompiled", "precompiled_charsmap": "AAQAAAEC"}
     with pytest.raises(ValueError, match=r"tokenizer\.json.*character map is damaged"):
         convert(write(tmp_path / "tokenizer.json", file))
+
+
+@pytest.mark.parametrize("start", [b"(?:(", rb"(?:(a*)*(a|aa)+\\1b|"], ids=["invalid", "endless"])
+def test_an_export_whose_pattern_is_damaged(start, tmp_path):
+    definition = make(["red"])._definition
+    grown = definition.changed(definition.vocabulary.with_tokens([AddedToken("a" * 60, False)]))
+    path = write(tmp_path / "tokenizer.json", tokenizer_json(grown).replace(b"(?:", start, 1))
+    with pytest.raises(
+        ValueError, match=r"tokenizer\.json.*pattern of its pre-tokenizer is damaged"
+    ):
+        convert(path)
 
 
 def test_the_command_writes_nothing(tmp_path, monkeypatch, capsys):
