@@ -5,6 +5,7 @@ import dataclasses
 import errno
 import operator
 import os
+import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -175,7 +176,8 @@ def _check_resumable(
     for file, (stamp, status_time) in zip(corpus.files, earlier["stamps"], strict=True):
         if file.stamp != stamp:
             raise _refusal(job, f"the input {file.name} has been modified since")
-        if stamp is None or file.status_time != status_time:
+        # On Windows, the status time is that of creation, and so shows no change.
+        if stamp is None or file.status_time != status_time or sys.platform == "win32":
             doubtful.add(file)
     if earlier["units"] != len(units):
         raise _refusal(job, "the inputs were divided in another way")
