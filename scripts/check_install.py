@@ -2,14 +2,15 @@
 
     python scripts/check_install.py [OTHER_PYTHON...]
 
-Every install must give the same ids, also without a compiler and under each other Python named.
-The git URL installs the last commit.
+Every install must give the same ids: the wheel, which is built from the sdist; the sdist without a
+compiler; and the last commit from a git URL, under each other Python named, or else under this one.
 """
 
 import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[1]
@@ -52,43 +53,50 @@ def new_environment(python: str, folder: Path) -> Path:
     return folder / "bin"
 
 
-def run_job(programs: Path, source: str | Path, scratch: Path, **environment: str) -> list[str]:
-    run(programs / "pip", "uninstall", "--yes", "hf-trie-tokenizer", cwd=scratch)
-    run(programs / "pip", "install", "--no-cache-dir", source, cwd=scratch, **environment)
-    run(programs / "hf-trie", "convert", "openai-community/gpt2", "--out", "gpt2-trie", cwd=scratch)
-    # This reads the package's data files: the built-in tokenizer, its rivals, and the page.
-    run(programs / "hf-trie", "compare", "Tries are fast", "--html", "page.html", cwd=scratch)
-    return run(programs / "python", "-c", JOB, cwd=scratch).split()
+def check(way: str, matcher: str, programs: Path, source: str | Path, **environment: str) -> str:
+    """Installs `source` in place of any earlier install, and returns the digest of its ids."""
+    pip, command = programs / "pip", programs / "hf-trie"
+    with tempfile.TemporaryDirectory() as name:
+        work = Path(name)
+        run(pip, "uninstall", "--yes", "hf-trie-tokenizer", cwd=work)
+        # Most modules of transformers are never imported, so compiling them all is wasted.
+        run(pip, "install", "--no-cache-dir", "--no-compile", source, cwd=work, **environment)
+        run(command, "convert", "openai-community/gpt2", "--out", "gpt2-trie", cwd=work)
+        # This reads the package's data files: the built-in tokenizer, its rivals, and the page.
+        run(command, "compare", "Tries are fast", "--html", "page.html", cwd=work)
+        found, digest = run(programs / "python", "-c", JOB, cwd=work).split()
+    print(f"from {way}: the {found} matcher, ids {digest[:12]}", flush=True)
+    if found != matcher:
+        raise SystemExit(f"From {way}, it should be the {matcher} matcher.")
+    return digest
+
+
+def check_archives(scratch: Path) -> set[str]:
+    builder = new_environment(sys.executable, scratch / "builder")
+    run(builder / "pip", "install", "build", cwd=scratch)
+    run(builder / "python", "-m", "build", "--outdir", scratch, CHECKOUT, cwd=scratch)
+    (wheel,), (sdist,) = scratch.glob("*.whl"), scratch.glob("*.tar.gz")
+    user = new_environment(sys.executable, scratch / "user")
+    no_compiler = {"CXX": str(scratch / "absent"), "HF_TRIE_STRICT": "OFF"}
+    return {
+        check("the wheel that the sdist gives", "native", user, wheel),
+        check("the sdist, without a compiler", "reference", user, sdist, **no_compiler),
+    }
+
+
+def check_git_url(python: str, folder: Path) -> set[str]:
+    user = new_environment(python, folder)
+    return {check(f"a git URL, with {python}", "native", user, f"git+{CHECKOUT.as_uri()}")}
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        builder = new_environment(sys.executable, scratch / "builder")
-        run(builder / "pip", "install", "build", cwd=scratch)
-        run(builder / "python", "-m", "build", "--outdir", scratch, CHECKOUT, cwd=scratch)
-        (wheel,), (sdist,) = scratch.glob("*.whl"), scratch.glob("*.tar.gz")
-        user = new_environment(sys.executable, scratch / "user")
-        no_compiler = {"CXX": str(scratch / "absent"), "HF_TRIE_STRICT": "OFF"}
-        installs: dict[str, tuple[Path, str | Path, dict[str, str]]] = {
-            "the wheel": (user, wheel, {}),
-            "the sdist": (user, sdist, {}),
-            "a git URL": (user, f"git+{CHECKOUT.as_uri()}", {}),
-            "the sdist, without a compiler": (user, sdist, no_compiler),
-        }
-        for number, python in enumerate(sys.argv[1:]):
-            installs[f"the sdist, with {python}"] = (
-                new_environment(python, scratch / str(number)),
-                sdist,
-                {},
-            )
-        digests = set()
-        for way, (programs, source, environment) in installs.items():
-            matcher, digest = run_job(programs, source, scratch, **environment)
-            print(f"from {way}: the {matcher} matcher, ids {digest[:12]}", flush=True)
-            digests.add(digest)
-            if matcher != ("reference" if environment else "native") or len(digests) > 1:
-                raise SystemExit("That is the wrong matcher, or other ids.")
+    # Two at a time, since most steps use one core.
+    with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor(2) as pool:
+        checks = [pool.submit(check_archives, Path(name))]
+        for number, python in enumerate(sys.argv[1:] or [sys.executable]):
+            checks.append(pool.submit(check_git_url, python, Path(name, str(number))))
+        if len({digest for each in checks for digest in each.result()}) > 1:
+            raise SystemExit("The installs give different ids.")
 
 
 if __name__ == "__main__":
