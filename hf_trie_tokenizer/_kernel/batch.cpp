@@ -7,7 +7,7 @@ namespace hf_trie {
 namespace {
 
 constexpr size_t kPartsPerTask = 2;
-constexpr size_t kTasksPerThread = 2;  // Less work than this does not pay for a thread.
+constexpr size_t kPartsPerThread = 4;  // Less work than this does not pay for a thread.
 // How many tokens before an unsafe cut the text after it could change: those of an unfinished
 // added token that normalization expands, and then of the longest piece.
 constexpr size_t kUnsettledTokens = 16 * node::kMaxKeyBytes;
@@ -19,7 +19,6 @@ struct Place {
 // The texts from one place up to another. The first and the last may be shared with other tasks.
 struct Task {
   Place begin, end;
-  Tokens tokens;
   size_t count = 0;
 };
 
@@ -28,32 +27,44 @@ size_t cost(const Text& text, const BatchOptions& options) {
   return text.size / 8 > options.limit ? 8 * options.limit : text.size;
 }
 
-// Room for the ids that is seldom outgrown: moving them costs time, and unused pages nothing.
-size_t first_capacity(const std::vector<Text>& texts, const BatchOptions& options) {
+size_t useful_threads(const std::vector<Text>& texts, const BatchOptions& options) {
+  size_t total = 0;
+  for (const Text& text : texts) total += cost(text, options);
+  return std::min(options.threads, total / kPartsPerThread / options.part_size);
+}
+
+// Room for the ids that is seldom outgrown: moving them costs time, and unused pages seldom do.
+Tokens room_for_ids(const std::vector<Text>& texts, const BatchOptions& options) {
   constexpr size_t kMost = size_t{1} << 24;
   size_t total = 0;
   for (const Text& text : texts) total += std::min(text.size, options.limit);
-  return options.count_only ? 0 : std::min(total, kMost);
+  Tokens tokens;
+  try {
+    if (!options.count_only) tokens.ids.room_for(std::min(total, kMost));
+  } catch (const std::bad_alloc&) {
+    // Under a cap on address space, the ids themselves may still fit.
+  }
+  return tokens;
 }
 
 // Some safe cut from `from` on, or else `to`. Text that has none nearby seldom has one further on,
 // so there it is only sampled.
-size_t find_cut(const Encoder& encoder, const Text& text, size_t from, size_t to,
-                Scratch& scratch) {
+size_t find_cut(const Encoder& encoder, const Text& text, size_t from, size_t to, Scratch& scratch,
+                bool between_tokens = false) {
   for (size_t window = 1024; from < to; from += 1024, window = 32) {
     const size_t end = std::min(from + window, to),
-                 cut = encoder.next_cut(text, from, end, scratch);
+                 cut = encoder.next_cut(text, from, end, scratch, between_tokens);
     if (cut < end) return cut;
-    scratch.watch.passed(window);
+    scratch.watch.passed(1024);
   }
   return to;
 }
 
 std::vector<Task> plan_tasks(const Encoder& encoder, const std::vector<Text>& texts,
-                             const BatchOptions& options) {
+                             const BatchOptions& options, size_t threads) {
   std::vector<Task> tasks;
   Place begin{0, 0};
-  if (options.threads > 1) {
+  if (threads > 1) {
     const size_t share = kPartsPerTask * options.part_size;
     Scratch scratch;
     scratch.watch.poll = options.poll;
@@ -64,17 +75,17 @@ std::vector<Task> plan_tasks(const Encoder& encoder, const std::vector<Text>& te
              texts[i].size - unit > share - load + options.part_size) {
         const size_t cut = find_cut(encoder, texts[i], unit + share - load, texts[i].size, scratch);
         if (cut == texts[i].size) break;
-        tasks.push_back({std::exchange(begin, {i, cut}), {i, cut}, {}});
+        tasks.push_back({std::exchange(begin, {i, cut}), {i, cut}});
         unit = cut;
         load = 0;
       }
       load += cost(texts[i], options) - unit;
       if (load < share || i + 1 == texts.size()) continue;
-      tasks.push_back({std::exchange(begin, {i + 1, 0}), {i + 1, 0}, {}});
+      tasks.push_back({std::exchange(begin, {i + 1, 0}), {i + 1, 0}});
       load = 0;
     }
   }
-  tasks.push_back({begin, {texts.size(), 0}, {}});
+  tasks.push_back({begin, {texts.size(), 0}});
   return tasks;
 }
 
@@ -84,20 +95,20 @@ class BatchRun {
       : encoder_(encoder), texts_(texts), options_(options) {}
 
   Batch run() {
-    std::vector<Task> tasks = plan_tasks(encoder_, texts_, options_);
+    const size_t threads = useful_threads(texts_, options_);
+    std::vector<Task> tasks = plan_tasks(encoder_, texts_, options_, threads);
     bounds_.repeat(0, texts_.size() + 1);
-    const size_t capacity = first_capacity(texts_, options_);
+    Tokens all = room_for_ids(texts_, options_);
     if (tasks.size() == 1) {
       Watch watch{options_.poll};
-      tasks[0].tokens.ids.room_for(capacity);
-      run_task(tasks[0], watch);
-      return {std::move(tasks[0].tokens), std::move(bounds_)};
+      run_task(tasks[0], watch, all);
+      return {std::move(all), std::move(bounds_)};
     }
-    Joiner joiner(tasks.size(), capacity, options_.offsets);
-    const size_t threads = std::min(options_.threads, tasks.size() / kTasksPerThread);
+    Joiner joiner(tasks.size(), std::move(all));
     run_parallel(tasks.size(), threads, options_.poll, [&](size_t i, Watch& watch) {
-      run_task(tasks[i], watch);
-      joiner.add(i, std::move(tasks[i].tokens));
+      Tokens tokens;
+      run_task(tasks[i], watch, tokens);
+      if (!options_.count_only) joiner.add(i, std::move(tokens));
     });
     count_bounds_from_the_start(tasks);
     return {joiner.finish(), std::move(bounds_)};
@@ -105,22 +116,22 @@ class BatchRun {
 
  private:
   // Sets the bounds of the texts that end in this task, counted from the task's first token.
-  void run_task(Task& task, Watch& watch) {
+  void run_task(Task& task, Watch& watch, Tokens& tokens) {
     Scratch scratch;
     std::swap(scratch.watch, watch);
     for (Place at = task.begin; at.text < task.end.text; at = {at.text + 1, 0}) {
-      encode_stretch(texts_[at.text], at.unit, texts_[at.text].size, scratch, task);
+      encode_stretch(texts_[at.text], at.unit, texts_[at.text].size, scratch, task, tokens);
       bounds_.data()[at.text + 1] = static_cast<int64_t>(task.count);
     }
     if (task.end.unit != 0) {
       const size_t begin = task.begin.text == task.end.text ? task.begin.unit : 0;
-      encode_stretch(texts_[task.end.text], begin, task.end.unit, scratch, task);
+      encode_stretch(texts_[task.end.text], begin, task.end.unit, scratch, task, tokens);
     }
     std::swap(scratch.watch, watch);
   }
 
-  void encode_stretch(const Text& text, size_t begin, size_t end, Scratch& scratch, Task& task) {
-    Tokens& tokens = task.tokens;
+  void encode_stretch(const Text& text, size_t begin, size_t end, Scratch& scratch, Task& task,
+                      Tokens& tokens) {
     for (size_t wanted = options_.limit; begin < end && wanted > 0;) {
       const size_t before = tokens.ids.size();
       const size_t cut = encode_part(text, begin, end, wanted, scratch, tokens);
@@ -151,7 +162,7 @@ class BatchRun {
     const size_t cut = find_cut(encoder_, text, begin + size, horizon, scratch);
     if (cut < horizon || cut == end) return encode_to(cut);
     for (size_t before = tokens.ids.size(), reach = wanted + 2 * kUnsettledTokens;; reach *= 2) {
-      const size_t stop = encode_to(encoder_.next_cut(text, begin + reach, end, scratch, true));
+      const size_t stop = encode_to(find_cut(encoder_, text, begin + reach, end, scratch, true));
       if (stop == end || tokens.ids.size() - before >= wanted + kUnsettledTokens) return stop;
       tokens.ids.truncate(before);
       tokens.spans.truncate(before);

@@ -1,4 +1,4 @@
-// The only file that knows Python. `native.pyi` describes what it exports.
+// With `gil.hpp`, the only file that knows Python. `native.pyi` describes what it exports.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
@@ -11,6 +11,7 @@
 #include "character_map.hpp"
 #include "code_point_rules.hpp"
 #include "decoder.hpp"
+#include "gil.hpp"
 #include "pricer.hpp"
 #include "table.hpp"
 
@@ -26,22 +27,6 @@ using Vector = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 nb::object checked(PyObject* result) {
   if (result == nullptr) throw nb::python_error();
   return nb::steal(result);
-}
-
-// Taking the GIL back can cost a whole switch interval, far more than a short text does.
-class ReleaseGilFor {
- public:
-  explicit ReleaseGilFor(size_t work) {
-    if (work >= 2048) release_.emplace();
-  }
-
- private:
-  std::optional<nb::gil_scoped_release> release_;
-};
-
-void check_signals() {
-  const nb::gil_scoped_acquire gil;
-  if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
 std::string_view view_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
@@ -87,7 +72,7 @@ nb::object to_list(const Id* ids, size_t count) {
   nb::object list = checked(PyList_New(static_cast<Py_ssize_t>(count)));
   PyObject** const items = reinterpret_cast<PyListObject*>(list.ptr())->ob_item;
   for (size_t i = 0; i < count; ++i) {
-    // Eight are looked up before any is counted: see `pack`.
+    // Eight are looked up before any is counted: see `pack_cells` in vectors.cpp.
     for (PyObject* eight[8]; i + 8 < count; i += 8) {
       bool are_made = true;
       for (size_t k = 0; k < 8; ++k) {
@@ -123,6 +108,7 @@ nb::list to_lists(const Id* ids, size_t count, const int64_t* bounds, size_t bou
     // Or else making the later rows starts collections, which read every id of the earlier ones.
     PyObject_GC_UnTrack(list.ptr());
     rows.append(list);
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
   }
   for (const nb::handle list : rows) {
     if (!PyObject_GC_IsTracked(list.ptr())) PyObject_GC_Track(list.ptr());
@@ -139,7 +125,11 @@ nb::object to_table(const Vector<Id>& ids, const Vector<int64_t>& bounds,
       tabulate(bounds.data(), rows, pattern, [&](size_t begin, size_t count, int64_t* out) {
         if (begin > ids.size() || count > ids.size() - begin)
           throw nb::value_error("the bounds do not fit the ids");
-        constant ? std::fill_n(out, count, *constant) : std::copy_n(ids.data() + begin, count, out);
+        if (constant) {
+          std::fill_n(out, count, *constant);
+        } else {
+          std::copy_n(ids.data() + begin, count, out);
+        }
       });
   return to_array<int64_t>(table, rows, width);
 }
@@ -149,8 +139,8 @@ Batch run_batch(const Encoder& encoder, const nb::tuple& objects, BatchOptions o
   texts.reserve(objects.size());
   size_t work = 0;
   for (const nb::handle object : objects) work += texts.emplace_back(text_of(object)).size;
-  options.poll = check_signals;
-  const ReleaseGilFor released(work);
+  ReleasedGil released(work);
+  options.poll = [&released] { released.check_signals(); };
   return encode_batch(encoder, texts, options);
 }
 
@@ -184,7 +174,7 @@ template <class Int>
 nb::tuple decode(const Decoder& decoder, const Int* ids, size_t count, bool skip_unknown,
                  bool skip_special) {
   const Decoder::Result result = [&] {
-    const ReleaseGilFor released(count);
+    const ReleasedGil released(count);
     return decoder.decode(ids, count, skip_unknown, skip_special);
   }();
   const nb::object bytes = checked(
@@ -218,7 +208,7 @@ nb::tuple decode_list(const Decoder& decoder, const nb::list& list, bool skip_un
 void bind_tables(nb::module_& module) {
   nb::class_<Trie>(module, "Trie").def("__init__", [](Trie* self, const nb::tuple& keys) {
     const std::vector<std::string_view> views = views_of(keys);
-    const ReleaseGilFor released(views.size());
+    const ReleasedGil released(views.size());
     new (self) Trie(views);
   });
   nb::class_<CharClasses>(module, "CharClasses").def(nb::init<const CharRanges&>());
@@ -306,10 +296,10 @@ void bind_encoder(nb::module_& module) {
              const Text text = text_of(object);
              Scratch scratch;
              scratch.dropout.emplace(threshold, seed);
-             scratch.watch.poll = check_signals;
              Tokens tokens;
              {
-               const ReleaseGilFor released(text.size);
+               ReleasedGil released(text.size);
+               scratch.watch.poll = [&released] { released.check_signals(); };
                self.encoder.encode(text, {0, text.size, true, true},
                                    static_cast<Recognize>(recognize), false, scratch, tokens);
              }
@@ -335,7 +325,7 @@ void bind_pricer(nb::module_& module) {
              if (documents.size() != texts.size())
                throw nb::value_error("each text needs a document");
              Buffer<int64_t> prices = [&] {
-               const nb::gil_scoped_release released;
+               const ReleasedGil released(SIZE_MAX);
                return self.price(texts, documents.data());
              }();
              return to_array<int64_t>(prices, self.size(), size_t{2});

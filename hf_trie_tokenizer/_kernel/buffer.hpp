@@ -30,6 +30,7 @@ class Buffer {
   T* end() const { return data_ + size_; }
   T& operator[](size_t index) const { return data_[index]; }
   size_t size() const { return size_; }
+  size_t spare() const { return capacity_ - size_; }
   void truncate(size_t size) { size_ = std::min(size_, size); }
 
   // Returns the end, with room for `count` more items. Follow it with `end_at`.

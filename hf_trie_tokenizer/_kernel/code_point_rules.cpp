@@ -133,7 +133,13 @@ void CodePointRules::rewrite_cluster(const Traced& cluster, Items& items, Traced
     char* const begin = std::exchange(end, write_char(codes[i], end));
     if (out.tracing) out.origins.repeat(origins[i], static_cast<size_t>(end - begin));
   }
+  const size_t start = out.bytes.size();
   out.bytes.end_at(end);
+  // Taking a letter apart and joining it again would blur the origins of the marks after it.
+  if (out.tracing && out.view().bytes.substr(start) == cluster.bytes) {
+    out.origins.truncate(start);
+    out.origins.append(cluster.origins, cluster.size());
+  }
 }
 
 // Sorts each run of marks by class, in linear time.

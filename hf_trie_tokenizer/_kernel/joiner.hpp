@@ -11,51 +11,49 @@ namespace hf_trie {
 
 class Joiner {
  public:
-  Joiner(size_t tasks, size_t capacity, bool has_spans) : waiting_(tasks), has_spans_(has_spans) {
-    reserve(capacity);
-  }
+  // `all` is empty, but may have room.
+  Joiner(size_t tasks, Tokens all) : waiting_(tasks), all_(std::move(all)) {}
 
   void add(size_t task, Tokens tokens) {
     std::unique_lock order(order_);
     waiting_[task].emplace(std::move(tokens));
     const size_t first = next_;
-    size_t start = size_;
+    size_t ids = 0, spans = 0;
     for (; next_ < waiting_.size() && waiting_[next_]; ++next_) {
-      size_ += waiting_[next_]->ids.size();
+      ids += waiting_[next_]->ids.size();
+      spans += waiting_[next_]->spans.size();
     }
     const size_t last = next_;
-    if (size_ > capacity_) reserve(2 * size_);
+    Id* id_out = claim(all_.ids, ids);
+    Span* span_out = claim(all_.spans, spans);
     // Many threads may copy at once, but not while the memory moves.
     const std::shared_lock copying(moving_);
     order.unlock();
     for (size_t i = first; i < last; ++i) {
       const Tokens some = std::move(*waiting_[i]);
-      std::copy_n(some.ids.data(), some.ids.size(), all_.ids.data() + start);
-      if (has_spans_) std::copy_n(some.spans.data(), some.spans.size(), all_.spans.data() + start);
-      start += some.ids.size();
+      id_out = std::copy(some.ids.begin(), some.ids.end(), id_out);
+      span_out = std::copy(some.spans.begin(), some.spans.end(), span_out);
     }
   }
 
-  Tokens finish() {
-    all_.ids.end_at(all_.ids.data() + size_);
-    if (has_spans_) all_.spans.end_at(all_.spans.data() + size_);
-    return std::move(all_);
-  }
+  Tokens finish() { return std::move(all_); }
 
  private:
-  void reserve(size_t capacity) {
-    const std::unique_lock alone(moving_);
-    all_.ids.room_for(capacity);
-    if (has_spans_) all_.spans.room_for(capacity);
-    capacity_ = capacity;
+  template <class T>
+  T* claim(Buffer<T>& buffer, size_t count) {
+    if (count > buffer.spare()) {
+      const std::unique_lock alone(moving_);
+      buffer.room_for(count);
+    }
+    buffer.end_at(buffer.end() + count);
+    return buffer.end() - count;
   }
 
   std::mutex order_;
   std::shared_mutex moving_;
   std::vector<std::optional<Tokens>> waiting_;
   Tokens all_;
-  size_t next_ = 0, size_ = 0, capacity_ = 0;
-  const bool has_spans_;
+  size_t next_ = 0;
 };
 
 }  // namespace hf_trie

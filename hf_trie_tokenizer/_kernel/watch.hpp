@@ -11,7 +11,7 @@ using Poll = std::function<void()>;
 
 // One for each thread.
 struct Watch {
-  static constexpr size_t kInterval = size_t{1} << 23;
+  static constexpr size_t kInterval = size_t{1} << 18;
 
   Poll poll;
   size_t unreported = 0;

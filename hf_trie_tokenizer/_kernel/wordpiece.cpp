@@ -28,8 +28,11 @@ WordPiece::WordPiece(const std::vector<std::string_view>& keys, std::vector<Id> 
   keys_.push_back({0, false});
   classes_->for_each_edited([&](char32_t code, CharClass kind) {
     if (kind == CharClass::kOther || is_surrogate(code)) return;
-    code < 0x80 ? ascii_classes_.set(static_cast<uint8_t>(code), static_cast<uint8_t>(kind))
-                : classed_.add(code);
+    if (code < 0x80) {
+      ascii_classes_.set(static_cast<uint8_t>(code), static_cast<uint8_t>(kind));
+    } else {
+      classed_.add(code);
+    }
   });
 }
 
@@ -43,8 +46,11 @@ Traced WordPiece::mark_words(const Traced& text, TracedBuffer& out) const {
     const std::string_view rest = text.bytes.substr(at);
     const size_t size = std::min(kBlock, rest.size());
     uint8_t block[kBlock] = {}, carried[3];
-    size == kBlock ? std::memcpy(block, rest.data(), kBlock)
-                   : std::memcpy(block, rest.data(), size);
+    if (size == kBlock) {
+      std::memcpy(block, rest.data(), kBlock);  // A copy of fixed size needs no call.
+    } else {
+      std::memcpy(block, rest.data(), size);
+    }
     std::memcpy(carried, kinds + 1 + kBlock, 3);
     std::memset(kinds + 1 + kBlock, 0, 3);
     ascii_classes_.apply({reinterpret_cast<char*>(block), kBlock},

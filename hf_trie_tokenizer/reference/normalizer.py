@@ -21,15 +21,38 @@ class CodePointRules:
         self.expansions = dict(expansions)
         self.classes = dict(classes)
         self.compositions = {(first, second): composed for first, second, composed in compositions}
+        self.seconds = {second for _, second in self.compositions}
 
     def rewrite(self, text: Traced) -> Traced:
+        parts: list[tuple[bytes, Span]] = []
+        for cluster in self._clusters(text.characters()):
+            before, after = (
+                [(encode(char), origin) for char, origin in cluster],
+                self._apply(cluster),
+            )
+            # Taking a letter apart and joining it again would blur the origins of later marks.
+            is_same = b"".join(data for data, _ in before) == b"".join(data for data, _ in after)
+            parts += before if is_same else after
+        return join(parts)
+
+    def _clusters(self, characters: list[tuple[str, Span]]) -> list[list[tuple[str, Span]]]:
+        """Stretches that neither reordering nor composing can cross."""
+        clusters: list[list[tuple[str, Span]]] = [[]]
+        for char, origin in characters:
+            codes = self.expansions.get(ord(char), [ord(char)])
+            if codes and codes[0] not in self.classes and codes[0] not in self.seconds:
+                clusters.append([])
+            clusters[-1].append((char, origin))
+        return clusters
+
+    def _apply(self, cluster: list[tuple[str, Span]]) -> list[tuple[bytes, Span]]:
         expanded = [
             (code, origin)
-            for char, origin in text.characters()
+            for char, origin in cluster
             for code in self.expansions.get(ord(char), [ord(char)])
         ]
         items = self._compose(self._reorder(expanded))
-        return join([(encode(chr(code)), origin) for code, origin in items if code != BARRIER])
+        return [(encode(chr(code)), origin) for code, origin in items if code != BARRIER]
 
     def _reorder(self, items: list[Item]) -> list[Item]:
         """Sort each run of marks by class. Origins stay, so offsets never run backwards."""

@@ -93,7 +93,7 @@ def test_a_corrupt_file_is_refused_or_gives_the_same_ids(tokenizer, tmp_path, se
 
 
 def test_text_with_no_safe_cut_has_the_same_ids_across_the_kernels_slices(tokenizer):
-    run = 2**23 - 500
+    run = 2**18 - 500
     ids = tokenizer.tokenize_batch(["a" * run + "b", "a" * (run + 1000) + "b"], threads=1)
     # The long piece is taken only where a token starts exactly 1,000 letters before the end.
     assert [(len(row), row[-1]) for row in ids] == [(run // 2 - 499, 3), (run // 2 + 1, 3)]
@@ -103,14 +103,23 @@ def test_text_with_no_safe_cut_has_the_same_ids_across_the_kernels_slices(tokeni
 @pytest.mark.parametrize(
     "call",
     [
-        lambda tok: tok.count("playing " * 2**24),
-        lambda tok: tok.tokenize_batch(["playing " * 2**10] * 2**13, threads=1),
+        lambda tok: tok.count("playing " * 2**25),
+        lambda tok: tok.tokenize_batch(["playing " * 2**10] * 2**17, threads=1),
         lambda tok: tok.tokenize_batch(["playing " * 2**23] * 16, threads=3),
-        lambda tok: tok.tokenize_batch(["a" * 2**26], threads=1),
+        lambda tok: tok.tokenize_batch(["a" * 2**26] * 8, threads=1),
         lambda tok: tok.tokenize_batch(["playing " * 2**16, "a" * 2**27], threads=2),
-        lambda tok: tok.tokenize("a" * 2**17, dropout=0.1, seed=0),
+        lambda tok: tok.tokenize("a" * 2**20, dropout=0.1, seed=0),
+        lambda tok: tok.tokenize_batch(["playing " * 2**16] * 2**11, threads=200),
     ],
-    ids=["one text", "many", "threads", "no safe cut", "a helper has it", "dropout"],
+    ids=[
+        "one text",
+        "many",
+        "threads",
+        "no safe cut",
+        "a helper has it",
+        "dropout",
+        "more threads than cores",
+    ],
 )
 def test_a_long_call_can_be_interrupted(tokenizer, call):
     """A signal that comes during a call is otherwise handled once, after it."""
@@ -131,6 +140,34 @@ def test_a_long_call_can_be_interrupted(tokenizer, call):
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, before)
     assert tokenizer.tokenize("playing") == [0, 1]
+
+
+@pytest.mark.parametrize("call", ["tokenize(text)", "tokenize_batch([text], threads=2)"])
+def test_python_exits_cleanly_while_a_daemon_thread_tokenizes(call):
+    code = f"""if True:
+        import threading
+        from hf_trie_tokenizer import load
+        tok, text, started = load(), "hello world " * 30_000, threading.Event()
+        def work():
+            while True:
+                tok.{call}
+                started.set()
+        threading.Thread(target=work, daemon=True).start()
+        print(started.wait())"""
+    assert run_python(code) == "True"
+
+
+@on_linux
+def test_ids_that_fit_under_a_cap_are_given():
+    code = """if True:
+        import resource, warnings
+        from hf_trie_tokenizer import build
+        warnings.simplefilter("ignore")
+        tok, text = build(["x" * 99]), ("x" * 99 + " ") * 200_000
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + 20 * 2**20,) * 2)
+        print(len(tok.tokenize_batch([text], threads=1).ids))"""
+    assert run_python(code) == "400000"
 
 
 @on_linux

@@ -147,3 +147,11 @@ def test_tables_are_equal(rows, ends, constant, width, pads_left):
     ids, bounds = np.array([*itertools.chain(*rows)], np.int32), np.cumsum([0, *map(len, rows)])
     arguments = ids, bounds, ends[0], constant, ends[1], -1, width, pads_left
     assert np.array_equal(native.to_table(*arguments), reference.to_table(*arguments))
+
+
+@pytest.mark.parametrize("backend", [native, reference])
+@pytest.mark.parametrize("text", ["é\u0316", "é\u0316\u0301", "é\u094d"])
+def test_text_that_nfc_leaves_alone_keeps_its_offsets(backend, text):
+    encoder = Engine(make([*set(text)], normalization="nfc")._definition, backend=backend).encoder
+    spans = encoder.arrays((text,), Recognize.ALL, 1, None, True)[2]
+    assert spans.tolist() == [[at, at + 1] for at in range(len(text))]
