@@ -110,7 +110,7 @@ def main() -> None:
     corpora = read_corpora(arguments.corpus, arguments.field)
     gc.freeze()
     for name in arguments.suite or SUITES:
-        suite = SUITES[name]()
+        suite = SUITES[name]([text for texts in corpora.values() for text in texts])
         inputs = {corpus: suite.cut(texts) for corpus, texts in corpora.items()}
         results = {
             corpus: run_suite(suite, texts, max(1, arguments.passes), arguments.patience)

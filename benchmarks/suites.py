@@ -19,7 +19,7 @@ from huggingface_hub import hf_hub_download
 from tiktoken_ext.openai_public import r50k_pat_str
 from transformers import AutoTokenizer
 
-from hf_trie_tokenizer import Tokenizer, convert, load, reference
+from hf_trie_tokenizer import Tokenizer, convert, load, reference, train
 from hf_trie_tokenizer.engine import Engine
 
 GPT2 = "openai-community/gpt2"
@@ -215,12 +215,16 @@ def short_texts() -> Suite:
     )
 
 
-def vocabularies() -> Suite:
-    built_in = tempfile.mkdtemp(dir=_SCRATCH.name)
-    load().save(built_in)
-    folders = {"GPT-2": saved(GPT2), "built-in": built_in, "XLM-R": saved(XLM_R)}
+def vocabularies(texts: list[str]) -> Suite:
+    """The built-in tokenizer has no phrases, so one that has is trained, on a third of the text."""
+    made = {"built-in": load(), "phrases": train(texts[::3], 32_768, phrases=True)}
+    folders = {"GPT-2": saved(GPT2)}
+    for name, tokenizer in made.items():
+        folders[name] = tempfile.mkdtemp(dir=_SCRATCH.name)
+        tokenizer.save(folders[name])
+    folders["XLM-R"] = saved(XLM_R)
     return Suite(
-        "tokenize_batch with three vocabularies. XLM-R also normalizes",
+        "tokenize_batch with four vocabularies. XLM-R also normalizes",
         [
             ours(name, folder, check=is_greedy(folder, lossless=name != "XLM-R"))
             for name, folder in folders.items()
@@ -297,18 +301,19 @@ def normalizers() -> Suite:
     )
 
 
-SUITES: dict[str, Callable[[], Suite]] = {
-    "gpt2": gpt2_arrays,
-    "auto": lambda: through_auto_tokenizer("tokenizer(texts) through AutoTokenizer"),
-    "offsets": lambda: through_auto_tokenizer(
+# Each is given the documents of all corpora.
+SUITES: dict[str, Callable[[list[str]], Suite]] = {
+    "gpt2": lambda _: gpt2_arrays(),
+    "auto": lambda _: through_auto_tokenizer("tokenizer(texts) through AutoTokenizer"),
+    "offsets": lambda _: through_auto_tokenizer(
         "tokenizer(texts) with offsets", return_offsets_mapping=True
     ),
-    "tensors": lambda: tensors(size=2000, limit=512, batch_size=64),
-    "small-tensors": lambda: tensors(size=300, limit=128, batch_size=32),
-    "short": short_texts,
+    "tensors": lambda _: tensors(size=2000, limit=512, batch_size=64),
+    "small-tensors": lambda _: tensors(size=300, limit=128, batch_size=32),
+    "short": lambda _: short_texts(),
     "vocabularies": vocabularies,
-    "bert": bert,
-    "rwkv": rwkv,
-    "xlm-r": xlm_r,
-    "normalizers": normalizers,
+    "bert": lambda _: bert(),
+    "rwkv": lambda _: rwkv(),
+    "xlm-r": lambda _: xlm_r(),
+    "normalizers": lambda _: normalizers(),
 }
