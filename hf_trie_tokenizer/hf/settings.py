@@ -41,7 +41,8 @@ def current(tokenizer: Any) -> dict[str, Any]:
         and _is_json(value)
     }
     for name, default in _ATTRIBUTES.items():
-        if (value := getattr(tokenizer, name)) != default:
+        # An older transformers may lack the attribute, and then leaves the option unused.
+        if (value := getattr(tokenizer, name, tokenizer.init_kwargs.get(name, default))) != default:
             saved[name] = value
     if isinstance(listed := saved.get("chat_template"), list | tuple):
         saved["chat_template"] = {entry["name"]: entry["template"] for entry in listed}
