@@ -8,80 +8,91 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
+
+#include "memory.hpp"
+#include "vectors.hpp"
 
 namespace hf_trie {
 namespace {
 
-constexpr size_t kLanes = 5;
-constexpr size_t kMinStride = 20, kMaxStride = 1024;
+constexpr size_t kLanes = 8;
+constexpr size_t kMinStride = 14, kMaxStride = 512;
 constexpr size_t kStepsPerByte = 2;
 
-struct Lane {
-  node::Bits node;      // Where the bytes read since the last token lead.
-  const uint8_t* next;  // The first byte not read.
-  uint32_t* out;
-};
+// The slot that a lane is in after each step. Those below 256 are the first of a token.
+using Trail = std::array<uint32_t, kStepsPerByte * kMaxStride + 16>;
 
-// Reads one byte. If the match cannot take it, keeps the match and starts the next one.
-inline void step(const node::Bits* nodes, Lane& lane) {
-  const uint8_t* next = lane.next;
-  const uint32_t byte = *next;
-  node::Bits child = nodes[node::base(lane.node) ^ byte];
-  const uint32_t match = node::match(lane.node);
-  const uint8_t* const restart = next - node::overshoot(match);
-  uint32_t* out = lane.out;
-  *out = match;
+// Reads `text[place]`. If the match cannot take that byte, goes back to start the next match.
+// All lanes share `text`, which moves on by one for each step.
+inline uint32_t step(const node::Bits* nodes, size_t slot, const uint8_t* text, ptrdiff_t& place) {
+  const size_t byte = text[place];
+  size_t child = node::base(nodes[slot]) ^ byte;
+  const ptrdiff_t restart = place - node::overshoot(node::match(nodes[slot]));
+  const size_t first = text[restart];
 #if defined(__x86_64__) && defined(__GNUC__) && !defined(HF_TRIE_PORTABLE)
-  // Compilers turn three selects on one condition into the very branch that lanes exist to avoid.
-  asm("cmpb %b[byte], %b[child]\n\t"
-      "cmovne %[first], %[child]\n\t"
-      "cmovne %[restart], %[next]\n\t"
-      "cmovne %[bumped], %[out]"
-      : [child] "+&r"(child), [next] "+&r"(next), [out] "+&r"(out)
-      :
-      [byte] "r"(byte), [first] "m"(nodes[*restart]), [restart] "r"(restart), [bumped] "r"(out + 1)
+  // Compilers turn two selects on one condition into the very branch that lanes exist to avoid.
+  asm("cmpb %b[byte], %[node]\n\t"
+      "cmovne %[restart], %[place]\n\t"
+      "cmovne %[first], %[child]"
+      : [child] "+r"(child), [place] "+&r"(place)
+      : [byte] "r"(byte), [node] "m"(nodes[child]), [first] "r"(first), [restart] "r"(restart)
       : "cc");
 #else
-  const uint64_t missed = node::label(child) != byte;
-  child ^= (child ^ nodes[*restart]) & (0 - missed);
-  next -= node::overshoot(match) & (0 - missed);
-  out += missed;
+  const ptrdiff_t missed = -ptrdiff_t{node::label(nodes[child]) != byte};
+  child ^= (child ^ first) & static_cast<size_t>(missed);
+  place ^= (place ^ restart) & missed;
 #endif
-  lane = {child, next + 1, out};
+  return static_cast<uint32_t>(child);
 }
 
-// The tokens of a stretch of text, if one starts at `begin`.
+// Takes the steps from `from` to `to`. Spelled out for each lane, so that places are in registers.
+template <size_t... kLane>
+void run(const node::Bits* nodes, const uint8_t* begin, size_t size, size_t from, size_t to,
+         std::array<ptrdiff_t, kLanes>& places, std::array<Trail, kLanes>& trails,
+         std::index_sequence<kLane...>) {
+  ptrdiff_t held[] = {places[kLane]...};
+  for (size_t n = from; n < to; ++n) {
+    prefetch(begin, size + n * kLanes);
+    ((trails[kLane][n + 1] = step(nodes, trails[kLane][n], begin + n, held[kLane])), ...);
+  }
+  places = {held[kLane]...};
+}
+
+// The tokens of a stretch of text, if one starts at `begin`, each as the slot that it ended in.
 struct Guess {
   const uint8_t *begin, *end;
   const uint32_t *first, *last;
 };
 
-using LaneOutput = std::array<std::array<uint32_t, kStepsPerByte * kMaxStride + 16>, kLanes>;
-
 std::array<Guess, kLanes> guess(const Trie& trie, const uint8_t* begin, size_t size,
-                                LaneOutput& output) {
+                                std::array<Trail, kLanes>& trails) {
   const node::Bits* const nodes = trie.nodes();
+  // Lanes read in an order that the CPU does not foresee, and each miss would stop them all.
+  for (size_t at = 0; at < size; at += 64) prefetch(begin, at);
   const size_t stride = (size - 4) / kLanes;
-  std::array<Lane, kLanes> lanes;
+  std::array<ptrdiff_t, kLanes> places;
   for (size_t i = 0; i < kLanes; ++i) {
-    lanes[i] = {nodes[begin[i * stride]], begin + i * stride + 1, output[i].data()};
+    trails[i][0] = begin[i * stride];
+    places[i] = static_cast<ptrdiff_t>(i * stride + 1);
   }
-  for (size_t budget = kStepsPerByte * stride;;) {
-    // A step reads at most one new byte, so these steps need no bounds checks.
-    const uint8_t* furthest = begin;
-    for (const Lane& lane : lanes) furthest = std::max(furthest, lane.next);
-    const size_t steps = std::min(budget, static_cast<size_t>(begin + size - furthest));
-    if (steps < 4) break;
-    budget -= steps;
-    for (size_t n = 0; n < steps; ++n) {
-      for (Lane& lane : lanes) step(nodes, lane);
-    }
+  size_t steps = 0;
+  for (;;) {
+    // A step reads at most one new byte, so up to here the steps need no bounds checks.
+    ptrdiff_t furthest = 0;
+    for (const ptrdiff_t place : places) furthest = std::max(furthest, place);
+    const size_t limit = std::min(kStepsPerByte * stride, size - static_cast<size_t>(furthest));
+    if (limit < steps + 4) break;
+    run(nodes, begin, size, std::exchange(steps, limit), limit, places, trails,
+        std::make_index_sequence<kLanes>());
   }
   std::array<Guess, kLanes> guesses;
   for (size_t i = 0; i < kLanes; ++i) {
-    const uint32_t match = node::match(lanes[i].node);
+    uint32_t* const trail = trails[i].data();
+    const uint32_t match = node::match(nodes[trail[steps]]);
     const size_t unfinished = trie.length(node::id(match)) + node::overshoot(match);
-    guesses[i] = {begin + i * stride, lanes[i].next - unfinished, output[i].data(), lanes[i].out};
+    guesses[i] = {begin + i * stride, begin + steps + places[i] - unfinished, trail,
+                  keep_before_bytes(trail, steps)};
   }
   return guesses;
 }
@@ -92,18 +103,21 @@ Id* match(const Trie& trie, std::string_view text, Id* out) {
   const auto* at = reinterpret_cast<const uint8_t*>(text.data());
   const uint8_t* const end = at + text.size();
   const auto emit = [&out](Id id) { *out++ = id; };
-  LaneOutput output;
+  const auto id_in = [nodes = trie.nodes()](uint32_t slot) {
+    return node::id(node::match(nodes[slot]));
+  };
+  std::array<Trail, kLanes> trails;
   while (static_cast<size_t>(end - at) >= kLanes * kMinStride) {
     const size_t left = static_cast<size_t>(end - at);
     const size_t windows = (left - 1) / (kLanes * kMaxStride) + 1;
-    for (Guess lane : guess(trie, at, left / windows, output)) {
+    for (Guess lane : guess(trie, at, left / windows, trails)) {
       at = trie.scan(at, end, emit, [&](const uint8_t* boundary) {
         if (boundary >= lane.end) return true;
-        while (lane.begin < boundary) lane.begin += trie.length(node::id(*lane.first++));
+        while (lane.begin < boundary) lane.begin += trie.length(id_in(*lane.first++));
         return lane.begin == boundary && boundary < lane.end;
       });
       if (at >= lane.end) continue;
-      out = std::transform(lane.first, lane.last, out, node::id);
+      out = std::transform(lane.first, lane.last, out, id_in);
       at = lane.end;
     }
   }

@@ -1,4 +1,4 @@
-// `realloc` for results of many megabytes, whose page faults could take a third of a call.
+// Hints to the CPU and the system about memory. None of them changes a result.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,15 @@
 
 namespace hf_trie {
 
-// Asks for huge pages, as NumPy does and from the same size on.
+// Starts to load a byte that will be read soon. It may lie past the end of the object.
+inline void prefetch([[maybe_unused]] const void* start, [[maybe_unused]] size_t offset) {
+#ifdef __GNUC__
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(start) + offset));
+#endif
+}
+
+// `realloc` that asks for huge pages, as NumPy does and from the same size on. Page faults could
+// otherwise take a third of a call.
 inline void* grow_memory(void* memory, size_t bytes) {
 #ifdef MADV_HUGEPAGE
   constexpr size_t kHugePage = size_t{1} << 21, kMallocHeader = 32;

@@ -38,6 +38,7 @@ void transcode(const void* data, size_t begin, size_t end, Buffer<char>& bytes) 
   const Unit* const units = static_cast<const Unit*>(data);
   char* out = bytes.room_for((end - begin) * std::min<size_t>(4, sizeof(Unit) + 1) + kPackSlack);
   for (; end - begin >= kBlock; begin += kBlock) {
+    prefetch(units + begin, 1024);
     Unit block[kBlock];
     std::memcpy(block, units + begin, sizeof block);
     uint64_t all_bits = 0;

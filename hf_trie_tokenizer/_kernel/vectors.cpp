@@ -7,7 +7,7 @@
 
 #if defined(__x86_64__) && defined(__GNUC__) && !defined(HF_TRIE_PORTABLE)
 #include <immintrin.h>
-#define AVX2 __attribute__((target("avx2")))
+#define AVX2 __attribute__((target("avx2,popcnt")))
 #endif
 
 namespace hf_trie {
@@ -16,7 +16,7 @@ namespace {
 #ifdef AVX2
 bool has_avx2() {
   __builtin_cpu_init();
-  return __builtin_cpu_supports("avx2");
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("popcnt");
 }
 std::atomic<bool> uses_vectors{has_avx2()};
 
@@ -87,6 +87,31 @@ AVX2 char* vector_pack(const uint8_t (&cells)[kCount][kWidth], const uint8_t (&s
       _mm_storeu_si128(reinterpret_cast<__m128i*>(out), _mm_shuffle_epi8(bytes, shuffle));
       out += fours[i] * 0x01010101 >> 24;
     }
+  }
+  return out;
+}
+
+// For each byte, the places of its set bits.
+constexpr auto kSetBits = [] {
+  std::array<std::array<uint8_t, 8>, 256> places{};
+  for (size_t bits = 0; bits < 256; ++bits) {
+    for (uint8_t bit = 0, found = 0; bit < 8; ++bit) {
+      if (bits >> bit & 1) places[bits][found++] = bit;
+    }
+  }
+  return places;
+}();
+
+// `count` is a multiple of 8.
+AVX2 uint32_t* vector_keep(uint32_t* values, size_t count) {
+  uint32_t* out = values;
+  for (size_t at = 0; at < count; at += 8) {
+    const __m256i kept = _mm256_cmpgt_epi32(_mm256_set1_epi32(256), load32(values + at + 1));
+    const auto bits = static_cast<uint32_t>(_mm256_movemask_ps(_mm256_castsi256_ps(kept)));
+    const __m256i places = _mm256_cvtepu8_epi32(_mm_loadu_si64(kSetBits[bits].data()));
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(out),
+                        _mm256_permutevar8x32_epi32(load32(values + at), places));
+    out += __builtin_popcount(bits);
   }
   return out;
 }
@@ -169,6 +194,21 @@ char* pack(const uint8_t (&cells)[16][4], const uint8_t (&sizes)[16], char* out)
 
 char* pack(const uint8_t (&cells)[64][2], const uint8_t (&sizes)[64], char* out) {
   return pack_cells(cells, sizes, out);
+}
+
+uint32_t* keep_before_bytes(uint32_t* values, size_t count) {
+  uint32_t* out = values;
+  size_t at = 0;
+#ifdef AVX2
+  if (uses_vectors) out = vector_keep(values, at = count - count % 8);
+#endif
+  // Eight are read ahead of the stores, as in `pack_cells`.
+  for (uint32_t nine[9]; at + 8 <= count; at += 8) {
+    for (size_t i = 0; i < 9; ++i) nine[i] = values[at + i];
+    for (size_t i = 0; i < 8; out += nine[++i] < 256) *out = nine[i];
+  }
+  for (; at < count; out += values[++at] < 256) *out = values[at];
+  return out;
 }
 
 }  // namespace hf_trie

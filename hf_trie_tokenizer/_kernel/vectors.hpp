@@ -1,4 +1,4 @@
-// Loops over bytes that run on AVX2 where the CPU has it. Each has a plain twin for other CPUs.
+// Loops that run on AVX2 where the CPU has it. Each has a plain twin for other CPUs.
 #pragma once
 
 #include <array>
@@ -60,5 +60,9 @@ class ByteMap {
 constexpr size_t kPackSlack = 16;
 char* pack(const uint8_t (&cells)[16][4], const uint8_t (&sizes)[16], char* out);
 char* pack(const uint8_t (&cells)[64][2], const uint8_t (&sizes)[64], char* out);
+
+// Of `count` values, and one more to look at, keeps those that a value below 256 follows.
+// Returns the new end.
+uint32_t* keep_before_bytes(uint32_t* values, size_t count);
 
 }  // namespace hf_trie
