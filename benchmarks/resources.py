@@ -8,9 +8,11 @@ import ctypes
 import functools
 import gc
 import json
+import statistics
 import tempfile
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -56,17 +58,31 @@ def decoding(core: Tokenizer, corpora: Corpora) -> None:
 
 
 def two_threads(core: Tokenizer, corpora: Corpora) -> None:
-    table: dict[str, list[str]] = {"Batches of 1,000": [], "One document": []}
+    table: dict[str, list[str]] = {}
     for texts in corpora.values():
         batches = [texts[start : start + 1000] for start in range(0, len(texts), 1000)]
-        for cells, work in zip(table.values(), (batches, [["".join(texts)]]), strict=True):
-            calls = [functools.partial(core.tokenize_batch, threads=count) for count in (1, 2)]
-            if any(calls[0](each).ids.data != calls[1](each).ids.data for each in work):
-                raise SystemExit("the ids depend on the threads")
-            passes = [[time_each(call, work) for call in calls] for _ in range(9)]
-            one, two = map(min, zip(*passes, strict=True))
-            cells.append(f"{one / two:.2f}")
+        for name, work in {"Batches of 1,000": batches, "One document": [["".join(texts)]]}.items():
+            ours, ceiling = speed_ups(core, work)
+            table.setdefault(name, []).append(f"{ours:.2f}")
+            table.setdefault(f"{name}: two separate callers", []).append(f"{ceiling:.2f}")
     print_table("Two threads over one", list(corpora), table)
+
+
+def speed_ups(core: Tokenizer, batches: list[list[str]]) -> list[float]:
+    """Of `threads=2`, and of two callers that each do all the work, which shows what cores give.
+
+    Medians of passes side by side: on a shared machine, one core is at its best more often than two.
+    """
+    single, double = (functools.partial(core.tokenize_batch, threads=count) for count in (1, 2))
+    if any(single(each).ids.data != double(each).ids.data for each in batches):
+        raise SystemExit("the ids depend on the threads")
+    ratios = []
+    with ThreadPoolExecutor(2) as pool:
+        for _ in range(31):
+            two, one = time_each(double, batches), time_each(single, batches)
+            apart = seconds(lambda: list(pool.map(time_each, [single] * 2, [batches] * 2)))
+            ratios.append((one / two, 2 * one / apart))
+    return [statistics.median(column) for column in zip(*ratios, strict=True)]
 
 
 def time_each(call: Callable[[Any], object], inputs: list[Any]) -> float:
