@@ -71,7 +71,7 @@ def two_threads(core: Tokenizer, corpora: Corpora) -> None:
 def speed_ups(core: Tokenizer, batches: list[list[str]]) -> list[float]:
     """Of `threads=2`, and of two callers that each do all the work, which shows what cores give.
 
-    Medians of passes side by side: on a shared machine, one core is at its best more often than two.
+    Medians of paired passes: on a shared machine, one core is at its best more often than two.
     """
     single, double = (functools.partial(core.tokenize_batch, threads=count) for count in (1, 2))
     if any(single(each).ids.data != double(each).ids.data for each in batches):
