@@ -60,10 +60,10 @@ def put_files(folder: Path, names: list[str], contents: list[bytes]) -> None:
 
 
 def unless_refused(read: Callable[[], Result], place: object) -> Result | None:
-    """None after a `ValueError` that names the place. Any other error is a finding."""
+    """None after a refusal that names the place. Any other error is a finding."""
     try:
         return read()
-    except ValueError as error:
+    except (ValueError, FileNotFoundError) as error:
         if str(place) not in str(error):
             raise AssertionError("the message does not say which file is at fault") from error
         return None

@@ -144,6 +144,10 @@ def _definition_from_json(saved: dict[str, Any]) -> Definition:
     ancestors = []
     without_tokens = config.replace(special_tokens=())
     for entry in saved["ancestors"]:
+        if set(entry["config"]) != set(VERSIONED_FIELDS):
+            raise ValueError(
+                f"an earlier version's config must have just {', '.join(VERSIONED_FIELDS)}"
+            )
         then = without_tokens.replace(**entry["config"])
         ancestors.append(
             Ancestor(

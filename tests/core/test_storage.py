@@ -149,6 +149,14 @@ def test_an_earlier_version_that_cannot_have_been_is_refused(saved, size):
         load(saved.parent).at_version(1)
 
 
+def test_an_earlier_version_cannot_have_other_policies(saved):
+    content = json.loads(saved.read_bytes())
+    content["ancestors"][0]["config"]["lowercase"] = True
+    saved.write_text(json.dumps(content))
+    with pytest.raises(ValueError, match="an earlier version's config must have just"):
+        load(saved.parent)
+
+
 def test_another_unicode_version_is_refused_only_where_it_matters(tmp_path):
     for normalization in ("none", "nfc"):
         make(["a"], normalization=normalization).save(tmp_path / normalization)
