@@ -4,6 +4,7 @@
 
 Every install must give the same ids: the wheel, which is built from the sdist; the sdist without a
 compiler; and the last commit from a git URL, under each other Python named, or else under this one.
+That last build leaves out assembly and AVX2, as on other CPUs.
 """
 
 import os
@@ -14,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[1]
+PORTABLE = {"CMAKE_ARGS": "-DHF_TRIE_PORTABLE=ON"}
 
 JOB = r"""
 import hashlib
@@ -35,7 +37,9 @@ digest = hashlib.sha256()
 for form in ("nfc", "nfkc"):
     core = hf_trie_tokenizer.convert("gpt2-trie", normalization=form, lowercase=True)
     digest.update(core.tokenize_batch([text, characters]).ids.tobytes())
-print(default_backend().__name__.rpartition(".")[2], digest.hexdigest())
+matcher = default_backend().__name__.rpartition(".")[2]
+has_vectors = matcher == "native" and default_backend().allow_vectors(True)
+print(matcher, has_vectors, digest.hexdigest())
 """
 
 
@@ -64,10 +68,12 @@ def check(way: str, matcher: str, programs: Path, source: str | Path, **environm
         run(command, "convert", "openai-community/gpt2", "--out", "gpt2-trie", cwd=work)
         # This reads the package's data files: the built-in tokenizer, its rivals, and the page.
         run(command, "compare", "Tries are fast", "--html", "page.html", cwd=work)
-        found, digest = run(programs / "python", "-c", JOB, cwd=work).split()
+        found, has_vectors, digest = run(programs / "python", "-c", JOB, cwd=work).split()
     print(f"from {way}: the {found} matcher, ids {digest[:12]}", flush=True)
     if found != matcher:
         raise SystemExit(f"From {way}, it should be the {matcher} matcher.")
+    if environment == PORTABLE and has_vectors == "True":
+        raise SystemExit(f"From {way}, the build should be the portable one.")
     return digest
 
 
@@ -85,8 +91,8 @@ def check_archives(scratch: Path) -> set[str]:
 
 
 def check_git_url(python: str, folder: Path) -> set[str]:
-    user = new_environment(python, folder)
-    return {check(f"a git URL, with {python}", "native", user, f"git+{CHECKOUT.as_uri()}")}
+    user, url = new_environment(python, folder), f"git+{CHECKOUT.as_uri()}"
+    return {check(f"a git URL, with {python}", "native", user, url, **PORTABLE)}
 
 
 def main() -> None:

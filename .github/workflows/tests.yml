@@ -36,6 +36,7 @@ jobs:
       - run: |
           apt-get update
           apt-get install --yes --no-install-recommends chromium chromium-driver iproute2 unicode-data
+      - run: unshare --map-root-user --net --mount true # Fails where those tests would skip.
       - if: matrix.name == 'oldest'
         run: echo "PIP_CONSTRAINT=$PWD/.ci/oldest.txt" >>"$GITHUB_ENV"
       - run: scripts/test

@@ -108,7 +108,8 @@ AVX2 uint32_t* vector_keep(uint32_t* values, size_t count) {
   for (size_t at = 0; at < count; at += 8) {
     const __m256i kept = _mm256_cmpgt_epi32(_mm256_set1_epi32(256), load32(values + at + 1));
     const auto bits = static_cast<uint32_t>(_mm256_movemask_ps(_mm256_castsi256_ps(kept)));
-    const __m256i places = _mm256_cvtepu8_epi32(_mm_loadu_si64(kSetBits[bits].data()));
+    const __m256i places = _mm256_cvtepu8_epi32(
+        _mm_loadl_epi64(reinterpret_cast<const __m128i*>(kSetBits[bits].data())));
     _mm256_storeu_si256(reinterpret_cast<__m256i*>(out),
                         _mm256_permutevar8x32_epi32(load32(values + at), places));
     out += __builtin_popcount(bits);

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from hf_trie_tokenizer import load
+from hf_trie_tokenizer._kernel import native
 
 from ..helpers import make, run_python
 
@@ -147,6 +148,8 @@ def test_python_exits_cleanly_while_a_daemon_thread_tokenizes(call):
     code = f"""if True:
         import threading
         from hf_trie_tokenizer import load
+        from tests.helpers import use_kernel
+        use_kernel({native.__file__!r})
         tok, text, started = load(), "hello world " * 30_000, threading.Event()
         def work():
             while True:
