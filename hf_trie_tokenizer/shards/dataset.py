@@ -50,8 +50,8 @@ class PackedDataset:
         self._length = operator.index(length)
         if not 1 <= self._length <= self._starts[-1]:
             raise ValueError(
-                f"length must be from 1 to the {self._starts[-1]:,} tokens of the {split} split, "
-                f"not {length:,}"
+                f"length must be from 1 to the {self._starts[-1]:,} tokens of the {split} split "
+                f"in {folder}, not {length:,}"
             )
         for file in (file for shard in self._shards for file in shard["files"]):
             if problem := size_problem(self._folder, file):
