@@ -181,6 +181,8 @@ class Pipeline:
 
 def steps(step: Step | None) -> Iterator[Step]:
     """One part of the pipeline, with its sequences flattened."""
+    if step and not isinstance(step["type"], str):
+        raise ValueError(f"the type of a step must be a name, not {step['type']!r:.40}")
     if step and step["type"] == "Sequence":
         (inner,) = (value for value in step.values() if isinstance(value, list))
         for each in inner:

@@ -18,6 +18,7 @@ from .support import write
 from .test_json_formats import llama, unigram, wordpiece
 
 AGAIN = "download it again"
+BPE = {"type": "BPE", "vocab": {"a": 0}, "merges": []}
 CASES = [
     ("vocab.txt", "", "is empty", AGAIN),
     ("vocab.txt", b"[UNK]\nred\ncaf\xe9\n", "line 3", "Save the file as UTF-8"),
@@ -40,6 +41,7 @@ CASES = [
     ("tokenizer.json", '{\n"model": {\n"voc', "line 3", "cut short"),
     ("tokenizer.json", {"model": {"type": "BPE"}}, "lacks 'vocab'", AGAIN),
     ("tokenizer.json", {"model": {"type": "Morfessor"}}, "'Morfessor'", AGAIN),
+    ("tokenizer.json", {"model": BPE, "pre_tokenizer": {"type": None}}, "name, not None", AGAIN),
     ("vocab.json", {"a": 0, "b": 0}, "both have the id 0", "Correct it"),
     ("vocab.json", '{"a": 0, "a": 1}', "'a' twice", "Correct it"),
     ("vocab.json", {"a": 0, "b": 1, "c": "2"}, "must be an integer", "Correct it"),
