@@ -25,6 +25,9 @@ settings.load_profile("quick")
 
 def pytest_addoption(parser):
     parser.addoption("--kernel", help="another build of the kernel to test")
+    parser.addoption(
+        "--every-document", action="store_true", help="give slow peers whole corpora, not a tenth"
+    )
 
 
 def pytest_configure(config):
@@ -49,6 +52,11 @@ def _read_corpus(name):
 def corpus(request):
     """Every document of one corpus."""
     return _read_corpus(request.param)
+
+
+@pytest.fixture(scope="session")
+def corpus_for_slow_peers(corpus, pytestconfig):
+    return corpus if pytestconfig.getoption("--every-document") else corpus[::10]
 
 
 @pytest.fixture(scope="session")

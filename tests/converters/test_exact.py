@@ -32,8 +32,8 @@ def assert_normalized_like(normalizer, tokenizer, texts):
 
 
 @pytest.mark.parametrize("name", BERTS)
-def test_bert_on_every_document(name, corpus):
-    assert_like_stock(name, corpus)
+def test_bert_on_documents(name, corpus_for_slow_peers):
+    assert_like_stock(name, corpus_for_slow_peers)
 
 
 @pytest.mark.parametrize("name", BERTS)

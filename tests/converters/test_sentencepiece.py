@@ -57,8 +57,8 @@ def algorithm(request):
     return request.param
 
 
-def test_real_models_normalize_every_document_alike(real, corpus):
-    assert_normalized_alike(*real[1:], corpus)
+def test_real_models_normalize_documents_alike(real, corpus_for_slow_peers):
+    assert_normalized_alike(*real[1:], corpus_for_slow_peers)
 
 
 def test_real_models_normalize_every_code_point_alike(real):
