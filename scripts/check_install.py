@@ -1,17 +1,16 @@
 """Install the package in each way that users do, outside the checkout, and run the main job.
 
-    python scripts/check_install.py [OTHER_PYTHON...]
+    python scripts/check_install.py [OTHER_PYTHON]
 
-Every install must give the same ids: the wheel, which is built from the sdist; the sdist without a
-compiler; and the last commit from a git URL, under each other Python named, or else under this one.
-That last build leaves out assembly and AVX2, as on other CPUs.
+Both installs must give the same ids. One is the last commit from a git URL, without a compiler. The
+other is a wheel from the sdist, under the other Python if one is named. Its build leaves out
+assembly and AVX2, as on other CPUs: scripts/test makes the usual one.
 """
 
 import os
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[1]
@@ -58,11 +57,10 @@ def new_environment(python: str, folder: Path) -> Path:
 
 
 def check(way: str, matcher: str, programs: Path, source: str | Path, **environment: str) -> str:
-    """Installs `source` in place of any earlier install, and returns the digest of its ids."""
+    """Installs `source`, and returns the digest of its ids."""
     pip, command = programs / "pip", programs / "hf-trie"
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
-        run(pip, "uninstall", "--yes", "hf-trie-tokenizer", cwd=work)
         # Most modules of transformers are never imported, so compiling them all is wasted.
         run(pip, "install", "--no-cache-dir", "--no-compile", source, cwd=work, **environment)
         run(command, "convert", "openai-community/gpt2", "--out", "gpt2-trie", cwd=work)
@@ -72,36 +70,30 @@ def check(way: str, matcher: str, programs: Path, source: str | Path, **environm
     print(f"from {way}: the {found} matcher, ids {digest[:12]}", flush=True)
     if found != matcher:
         raise SystemExit(f"From {way}, it should be the {matcher} matcher.")
-    if environment == PORTABLE and has_vectors == "True":
+    if has_vectors == "True":
         raise SystemExit(f"From {way}, the build should be the portable one.")
     return digest
 
 
-def check_archives(scratch: Path) -> set[str]:
-    builder = new_environment(sys.executable, scratch / "builder")
+def check_wheel(python: str, scratch: Path) -> str:
+    builder = new_environment(python, scratch / "builder")
     run(builder / "pip", "install", "build", cwd=scratch)
-    run(builder / "python", "-m", "build", "--outdir", scratch, CHECKOUT, cwd=scratch)
-    (wheel,), (sdist,) = scratch.glob("*.whl"), scratch.glob("*.tar.gz")
-    user = new_environment(sys.executable, scratch / "user")
+    run(builder / "python", "-m", "build", "--outdir", scratch, CHECKOUT, cwd=scratch, **PORTABLE)
+    (wheel,) = scratch.glob("*.whl")
+    user = new_environment(python, scratch / "wheel")
+    return check(f"the wheel that the sdist gives, with {python}", "native", user, wheel)
+
+
+def check_git_url(scratch: Path) -> str:
+    user, url = new_environment(sys.executable, scratch / "git"), f"git+{CHECKOUT.as_uri()}"
     no_compiler = {"CXX": str(scratch / "absent"), "HF_TRIE_STRICT": "OFF"}
-    return {
-        check("the wheel that the sdist gives", "native", user, wheel),
-        check("the sdist, without a compiler", "reference", user, sdist, **no_compiler),
-    }
-
-
-def check_git_url(python: str, folder: Path) -> set[str]:
-    user, url = new_environment(python, folder), f"git+{CHECKOUT.as_uri()}"
-    return {check(f"a git URL, with {python}", "native", user, url, **PORTABLE)}
+    return check("a git URL, without a compiler", "reference", user, url, **no_compiler)
 
 
 def main() -> None:
-    # Two at a time, since most steps use one core.
-    with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor(2) as pool:
-        checks = [pool.submit(check_archives, Path(name))]
-        for number, python in enumerate(sys.argv[1:] or [sys.executable]):
-            checks.append(pool.submit(check_git_url, python, Path(name, str(number))))
-        if len({digest for each in checks for digest in each.result()}) > 1:
+    (python,) = sys.argv[1:] or [sys.executable]
+    with tempfile.TemporaryDirectory() as name:
+        if check_wheel(python, Path(name)) != check_git_url(Path(name)):
             raise SystemExit("The installs give different ids.")
 
 

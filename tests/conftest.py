@@ -1,4 +1,5 @@
 import functools
+import gc
 import importlib.util
 import json
 import lzma
@@ -20,13 +21,16 @@ settings.register_profile(
 settings.register_profile(
     "thorough", settings.get_profile("quick"), derandomize=False, max_examples=5000
 )
+settings.register_profile("sanitized", settings.get_profile("quick"), max_examples=50)
 settings.load_profile("quick")
 
 
 def pytest_addoption(parser):
     parser.addoption("--kernel", help="another build of the kernel to test")
     parser.addoption(
-        "--every-document", action="store_true", help="give slow peers whole corpora, not a tenth"
+        "--exhaustive",
+        action="store_true",
+        help="give slow peers whole corpora, and train the built-in tokenizer again",
     )
 
 
@@ -35,6 +39,12 @@ def pytest_configure(config):
         use_kernel(path)
     if not default_backend().__name__.endswith("_kernel.native"):
         raise pytest.UsageError("the C++ kernel is not built, and these tests are about it")
+
+
+def pytest_collection_finish():
+    # Or else a tenth of the run goes to searching the objects of torch and transformers for cycles.
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @functools.cache
@@ -56,7 +66,7 @@ def corpus(request):
 
 @pytest.fixture(scope="session")
 def corpus_for_slow_peers(corpus, pytestconfig):
-    return corpus if pytestconfig.getoption("--every-document") else corpus[::10]
+    return corpus if pytestconfig.getoption("--exhaustive") else corpus[::10]
 
 
 @pytest.fixture(scope="session")

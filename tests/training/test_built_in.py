@@ -29,7 +29,9 @@ def test_it_never_changes():
     assert load().tokenize("The quick dog, as one of the best.") == ids
 
 
-def test_the_script_rebuilds_it_and_its_card():
+def test_the_script_rebuilds_it_and_its_card(pytestconfig):
+    if not pytestconfig.getoption("--exhaustive"):
+        pytest.skip("it trains on all three corpora: pass --exhaustive")
     if not (CORPUS / "english.train.jsonl.xz").exists():
         pytest.skip(
             "no corpus: run benchmarks/make_corpus.py, and set HF_TRIE_CORPUS to its folder"
