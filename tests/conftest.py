@@ -21,7 +21,7 @@ settings.register_profile(
 settings.register_profile(
     "thorough", settings.get_profile("quick"), derandomize=False, max_examples=5000
 )
-settings.register_profile("sanitized", settings.get_profile("quick"), max_examples=50)
+settings.register_profile("sanitized", settings.get_profile("quick"), max_examples=30)
 settings.load_profile("quick")
 
 

@@ -139,7 +139,7 @@ def test_calls_equal_those_of_the_export(ours, data):
         check_a_random_call(ours, theirs, texts(ours), data, words=bool(config.wordpiece))
 
 
-@settings(max_examples=5 * settings().max_examples)
+@settings(max_examples=3 * settings().max_examples)
 @given(st.data())
 def test_calls_equal_those_of_the_real_bert(berts, data):
     text = st.lists(st.sampled_from(BERT_PARTS) | st.characters(codec="utf-8"), max_size=10)

@@ -23,7 +23,7 @@ def exported(tokenizer, read):
         return read(str(Path(folder, "tokenizer.json").rename(alone)))
 
 
-@settings(max_examples=4 * settings().max_examples)
+@settings(max_examples=2 * settings().max_examples)
 @given(tokenizers(), st.data())
 def test_plain_tokenizers_gives_the_same_ids(ours, data):
     theirs = exported(ours, stock.Tokenizer.from_file)

@@ -12,6 +12,7 @@ from unittest import mock
 
 import pytest
 import transformers
+from filelock import FileLock
 
 from hf_trie_tokenizer import TrieTokenizer
 
@@ -26,7 +27,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:TrieTokenizer does not know.*src
 
 
 def download(package):
-    """Other test processes may be doing the same, so the folder appears in one step."""
+    """The folder appears in one step, so an interrupted run leaves no half of it."""
     with tempfile.TemporaryDirectory(dir=package.parent) as work:
         pip = [sys.executable, "-m", "pip", "download", "--no-deps", "--no-binary", "transformers"]
         done = subprocess.run(
@@ -45,18 +46,15 @@ def download(package):
             for name in MODULES:
                 member = archive.extractfile(f"transformers-{VERSION}/tests/test_{name}.py")
                 (tests / f"test_{name}.py").write_bytes(member.read())
-        try:
-            tests.parent.rename(package)
-        except OSError:
-            if not package.exists():
-                raise
+        tests.parent.rename(package)
 
 
 def import_tests():
     cache = Path(__file__).parents[2] / ".pytest_cache" / "downloads"
     cache.mkdir(parents=True, exist_ok=True)
-    if not (cache / PACKAGE).exists():
-        download(cache / PACKAGE)
+    with FileLock(cache / "lock"):
+        if not (cache / PACKAGE).exists():
+            download(cache / PACKAGE)
     sys.path.append(str(cache))
     with mock.patch.dict(os.environ, RUN_SLOW="1"):
         return importlib.import_module(f"{PACKAGE}.tests.test_tokenization_common")
