@@ -4,6 +4,7 @@ import dataclasses
 import importlib
 import inspect
 import json
+import pickle
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,8 @@ from hf_trie_tokenizer.compare.results import Amount, Figures, Measured, Split
 from hf_trie_tokenizer.converters.report import Report
 
 FIXTURES = Path(__file__).with_name("fixtures")
-STORED = json.loads((FIXTURES / "tokenizers-v1" / "expected.json").read_text())
+FOLDERS = FIXTURES / "tokenizers-v1"
+STORED = json.loads((FOLDERS / "expected.json").read_text())
 MODULES = ["", ".card", ".compare", ".corpus", ".shards", ".shards.datatrove"]
 # Classes whose constructors, or whose other members, are not documented.
 MADE_BY_US = {"Tokenizer", "TrieTokenizer", "TextComparison", "CorpusComparison"}
@@ -27,18 +29,36 @@ ONLY_MEMBERS = {
 }
 
 
-@pytest.mark.parametrize(("name", "expected"), STORED["tokenizers"].items())
-def test_a_stored_tokenizer_gives_its_ids(name, expected):
-    folder, text = FIXTURES / "tokenizers-v1" / name, STORED["text"]
-    core, hf = load(folder), AutoTokenizer.from_pretrained(folder)
+def behaviour(core, hf):
+    text = STORED["text"]
     versions = map(core.at_version, range(1, core.version + 1))
     assert isinstance(hf, TrieTokenizer)
-    assert expected == {
+    return {
         "fingerprint": core.fingerprint,
         "ids_by_version": [each.tokenize(text) for each in versions],
         "decoded": core.detokenize(core.tokenize(text)),
         "input_ids": hf(text)["input_ids"],
     }
+
+
+@pytest.mark.parametrize(("name", "expected"), STORED["tokenizers"].items())
+def test_a_stored_tokenizer_gives_its_ids(name, expected):
+    folder = FOLDERS / name
+    assert behaviour(load(folder), AutoTokenizer.from_pretrained(folder)) == expected
+
+
+@pytest.mark.filterwarnings("ignore:saved without a stock")
+@pytest.mark.parametrize(("name", "expected"), STORED["tokenizers"].items())
+def test_a_pickled_tokenizer_opens_whole(name, expected, tmp_path):
+    core, hf = (
+        pickle.loads((FIXTURES / "pickles-v1" / f"{name}.{kind}.pickle").read_bytes())
+        for kind in ("core", "hf")
+    )
+    assert behaviour(core, hf) == behaviour(hf.core, hf) == expected
+    hf.save_pretrained(tmp_path)
+    saved, stored = (AutoTokenizer.from_pretrained(at) for at in (tmp_path, FOLDERS / name))
+    assert saved.special_tokens_map == stored.special_tokens_map
+    assert saved.chat_template == stored.chat_template
 
 
 def spelled(name, member):
