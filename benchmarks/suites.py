@@ -19,8 +19,9 @@ from huggingface_hub import hf_hub_download
 from tiktoken_ext.openai_public import r50k_pat_str
 from transformers import AutoTokenizer
 
-from hf_trie_tokenizer import Tokenizer, convert, load, reference, train
-from hf_trie_tokenizer.engine import Engine
+from hf_trie_tokenizer import Tokenizer, convert, load, train
+from hf_trie_tokenizer.core import reference
+from hf_trie_tokenizer.core.engine import Engine
 
 GPT2 = "openai-community/gpt2"
 BERT = "google-bert/bert-base-uncased"

@@ -15,7 +15,7 @@ from timing import in_new_process, megabytes, print_table, seconds
 from hf_trie_tokenizer import Tokenizer, train
 from hf_trie_tokenizer.compare import rivals
 from hf_trie_tokenizer.corpus import Corpus
-from hf_trie_tokenizer.threads import core_count
+from hf_trie_tokenizer.support.threads import core_count
 from hf_trie_tokenizer.training.measures import measure
 
 BPE, UNSPLIT, WORDS, PHRASES = "BPE", "BPE, no word split", "Trie, words", "Trie, phrases"

@@ -7,8 +7,8 @@ import sentencepiece
 from sentencepiece import sentencepiece_model_pb2
 
 from hf_trie_tokenizer import Config, Tokenizer, build
-from hf_trie_tokenizer.config import BertNormalization, SentencePieceNormalization
-from hf_trie_tokenizer.vocabulary import AddedToken, Piece
+from hf_trie_tokenizer.core.config import BertNormalization, SentencePieceNormalization
+from hf_trie_tokenizer.core.vocabulary import AddedToken, Piece
 
 from ._support import scratch
 

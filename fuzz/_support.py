@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 from unittest import mock
 
-from hf_trie_tokenizer import Tokenizer, load, storage, vocabulary
+from hf_trie_tokenizer import Tokenizer, load
 from hf_trie_tokenizer.converters import lines
 from hf_trie_tokenizer.converters.report import losses
+from hf_trie_tokenizer.core import vocabulary
+from hf_trie_tokenizer.formats import trie_vocab
 
 from ._mutation import SEPARATOR
 
@@ -46,7 +48,7 @@ def scratch() -> Iterator[Path]:
         else:
             stack.callback(os.environ.update, HF_HUB_OFFLINE=os.environ["HF_HUB_OFFLINE"])
         os.environ["HF_HUB_OFFLINE"] = "1"
-        for module in (vocabulary, storage, lines):
+        for module in (vocabulary, trie_vocab, lines):
             stack.enter_context(mock.patch.object(module, "MAX_ID", _MAX_ID))
         yield Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="fuzz-", dir=_MEMORY)))
 

@@ -8,15 +8,15 @@ from tokenizers import Regex, Tokenizer, decoders, models, processors
 from tokenizers import normalizers as norm
 from tokenizers import pre_tokenizers as pre
 
-from hf_trie_tokenizer import storage
-from hf_trie_tokenizer.hf.export import tokenizer_json
+from hf_trie_tokenizer.formats import trie_vocab
+from hf_trie_tokenizer.formats.tokenizer_json import tokenizer_json
 
 from ._converting import check_conversion
 from ._samples import character_map, tokenizers
 from ._support import pack, put_files, scratch, unpack
 from .vocabulary_files import model
 
-_MAIN_FILES = ["tokenizer.json", "vocab.json", "vocab.txt", "spiece.model", storage.FILE_NAME]
+_MAIN_FILES = ["tokenizer.json", "vocab.json", "vocab.txt", "spiece.model", trie_vocab.FILE_NAME]
 _OTHER_FILES = [
     *("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
     *("config.json", "merges.txt", "chat_template.jinja"),
@@ -44,7 +44,7 @@ def seeds() -> list[bytes]:
     return [
         *(pack(b"\0\0", file) for file in stock),
         *(pack(b"\0\0", tokenizer_json(each)) for each in (ours, spaced)),
-        pack(b"\4\0", storage.dumps(ours), {"tokenizer_class": "TrieTokenizer"}),
+        pack(b"\4\0", trie_vocab.dumps(ours), {"tokenizer_class": "TrieTokenizer"}),
         pack(b"\0\0", stock[1] | {"pre_tokenizer": splits, "normalizer": lowered}),
         pack(b"\0\0", stock[0], newer),
         pack(

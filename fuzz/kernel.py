@@ -7,13 +7,14 @@ import functools
 import random
 from typing import Any
 
-from hf_trie_tokenizer import Config, Tokenizer, reference
+from hf_trie_tokenizer import Config, Tokenizer
 from hf_trie_tokenizer._kernel import native
-from hf_trie_tokenizer.config import BertNormalization, SentencePieceNormalization
-from hf_trie_tokenizer.definition import Definition
-from hf_trie_tokenizer.engine import Engine
-from hf_trie_tokenizer.plan import Recognize
-from hf_trie_tokenizer.vocabulary import AddedToken, Vocabulary, place_pieces
+from hf_trie_tokenizer.core import reference
+from hf_trie_tokenizer.core.config import BertNormalization, SentencePieceNormalization
+from hf_trie_tokenizer.core.definition import Definition
+from hf_trie_tokenizer.core.engine import Engine
+from hf_trie_tokenizer.core.plan import Recognize
+from hf_trie_tokenizer.core.vocabulary import AddedToken, Vocabulary, place_pieces
 from tests.core.strategies import ALPHABETS, character_map
 
 _CHOICE_BYTES = 16

@@ -4,16 +4,17 @@ import contextlib
 import dataclasses
 import json
 
-from hf_trie_tokenizer import Tokenizer, load, storage
-from hf_trie_tokenizer.description import describe
-from hf_trie_tokenizer.folder import tokenizer_config
-from hf_trie_tokenizer.notation import from_byte_level, to_byte_level
+from hf_trie_tokenizer import Tokenizer, load
+from hf_trie_tokenizer.core.facts import describe
+from hf_trie_tokenizer.formats import trie_vocab
+from hf_trie_tokenizer.formats.byte_level import from_byte_level, to_byte_level
+from hf_trie_tokenizer.formats.folder_writing import tokenizer_config
 
 from ._samples import tokenizers
 from ._support import check_works, pack, put_files, scratch, unless_refused, unpack
 
 _FILES = [
-    *(storage.FILE_NAME, "tokenizer_config.json"),
+    *(trie_vocab.FILE_NAME, "tokenizer_config.json"),
     *("chat_template.jinja", "additional_chat_templates/tools.jinja"),
 ]
 
@@ -24,9 +25,9 @@ def seeds() -> list[bytes]:
     definitions = [each._definition for each in tokenizers()]
     small = dataclasses.replace(definitions[0], settings=settings)
     return [
-        *map(storage.dumps, [*definitions, small]),
-        pack(storage.dumps(small), tokenizer_config(small) | edits),
-        pack(storage.dumps(small), {"tokenizer_class": "TrieTokenizer"}, "{{ a }}", "{{ b }}"),
+        *map(trie_vocab.dumps, [*definitions, small]),
+        pack(trie_vocab.dumps(small), tokenizer_config(small) | edits),
+        pack(trie_vocab.dumps(small), {"tokenizer_class": "TrieTokenizer"}, "{{ a }}", "{{ b }}"),
     ]
 
 
@@ -44,9 +45,9 @@ def check(data: bytes) -> None:
 def _signed(data: bytes) -> bytes:
     """With the checksums of its content, as another program that writes the format would."""
     with contextlib.suppress(Exception):  # `load` will meet the same fault.
-        saved, definition = json.loads(data), storage._definition_from_json(json.loads(data))
+        saved, definition = json.loads(data), trie_vocab._definition_from_json(json.loads(data))
         saved["fingerprint"] = definition.fingerprint()
-        saved["ancestors_sha256"] = storage._checksum(definition.ancestors)
+        saved["ancestors_sha256"] = trie_vocab._checksum(definition.ancestors)
         return json.dumps(saved).encode()
     return data
 
@@ -55,7 +56,7 @@ def _check_versions(tokenizer: Tokenizer) -> None:
     describe(tokenizer)
     tokenizer.spellings(since=1)
     for earlier in map(tokenizer.at_version, range(1, tokenizer.version)):
-        assert Tokenizer(storage.loads(storage.dumps(earlier._definition), "it")) == earlier
+        assert Tokenizer(trie_vocab.loads(trie_vocab.dumps(earlier._definition), "it")) == earlier
 
 
 def _check_names(tokenizer: Tokenizer) -> None:

@@ -10,9 +10,10 @@ from unittest import mock
 
 from hf_trie_tokenizer import Config, Tokenizer, build
 from hf_trie_tokenizer.cli.shard import summary
-from hf_trie_tokenizer.shards import PackedDataset, job, manifest, shard, verify
+from hf_trie_tokenizer.shards import PackedDataset, manifest, shard, verify
 from hf_trie_tokenizer.shards.formats import FORMATS
-from hf_trie_tokenizer.shards.workspace import Journal
+from hf_trie_tokenizer.shards.writing import job
+from hf_trie_tokenizer.shards.writing.workspace import Journal
 
 from ._support import pack, scratch, unless_refused, unpack
 

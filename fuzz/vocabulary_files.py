@@ -2,7 +2,7 @@
 
 import base64
 
-from hf_trie_tokenizer.converters.formats import FORMATS
+from hf_trie_tokenizer.converters.readers import FORMATS
 from hf_trie_tokenizer.converters.tiktoken_ranks import LINE
 
 from ._converting import check_conversion

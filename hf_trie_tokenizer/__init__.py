@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from .config import Config
+from .core.config import Config
 from .hf.registration import register_with_auto_tokenizer
 from .tokenizer import Tokenizer, build, load
 

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from .config import POLICIES, ROLES
-from .description import describe
-from .files import read_limited, write_atomically
+from .core.config import POLICIES, ROLES
+from .core.facts import describe
+from .support.files import read_limited, write_atomically
 from .tokenizer import Tokenizer
 from .training.measures import Measures, measure
 from .training.texts import read_parts

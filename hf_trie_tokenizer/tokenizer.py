@@ -10,18 +10,19 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from . import growth, plan, storage
-from .batch import TokenBatch
-from .config import Config
-from .definition import Definition
-from .engine import Engine
-from .folder import write_folder
-from .folder_reading import with_folder_settings
-from .names import Names
-from .plan import Recognize
-from .streaming import StreamDecoder, StreamEncoder, utf8
-from .threads import thread_count, threads_for
-from .vocabulary import Piece, Vocabulary, brief, place_pieces
+from .core import growth, plan
+from .core.batch import TokenBatch
+from .core.config import Config
+from .core.definition import Definition
+from .core.engine import Engine
+from .core.names import Names
+from .core.plan import Recognize
+from .core.streaming import StreamDecoder, StreamEncoder, utf8
+from .core.vocabulary import Piece, Vocabulary, brief, place_pieces
+from .formats import trie_vocab
+from .formats.folder_reading import with_folder_settings
+from .formats.folder_writing import write_folder
+from .support.threads import thread_count, threads_for
 
 if TYPE_CHECKING:
     from .converters.report import Report
@@ -208,7 +209,7 @@ class Tokenizer:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The saved format is the same bytes in every process, which `datasets` needs for its cache.
-        return _unpickle, (storage.dumps(self._definition),)
+        return _unpickle, (trie_vocab.dumps(self._definition),)
 
     def __deepcopy__(self, memo: object) -> "Tokenizer":
         return self
@@ -261,18 +262,18 @@ def load(folder: str | os.PathLike[str] | None = None) -> Tokenizer:
     """Open what `save` or `save_pretrained` wrote, or with no folder the built-in tokenizer."""
     if folder is None:
         return _built_in()
-    definition = with_folder_settings(storage.read(Path(folder)), Path(folder))
-    with storage.blaming(folder):
+    definition = with_folder_settings(trie_vocab.read(Path(folder)), Path(folder))
+    with trie_vocab.blaming(folder):
         return Tokenizer(definition)
 
 
 @cache
 def _built_in() -> Tokenizer:
-    return Tokenizer(storage.read(BUILT_IN_FILE))
+    return Tokenizer(trie_vocab.read(BUILT_IN_FILE))
 
 
 def _unpickle(saved: bytes) -> Tokenizer:
-    return Tokenizer(storage.loads(saved, "a pickled tokenizer"))
+    return Tokenizer(trie_vocab.loads(saved, "a pickled tokenizer"))
 
 
 def _recognize(allow_special: bool) -> Recognize:

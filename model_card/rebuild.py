@@ -10,8 +10,9 @@ import dataclasses
 import hashlib
 from pathlib import Path
 
-from hf_trie_tokenizer import Config, Tokenizer, card, storage, train
+from hf_trie_tokenizer import Config, Tokenizer, card, train
 from hf_trie_tokenizer.corpus import Corpus
+from hf_trie_tokenizer.formats import trie_vocab
 from hf_trie_tokenizer.tokenizer import BUILT_IN_FILE
 
 HERE = Path(__file__).parent
@@ -51,7 +52,7 @@ def rebuild(folder: Path) -> dict[Path, bytes]:
     held_out = {f"{name}.test": texts for name, texts in read(folder, "test").items()}
     written = CARD.read_text(encoding="utf-8").partition(MARKER)[0]
     return {
-        BUILT_IN_FILE: storage.dumps(definition),
+        BUILT_IN_FILE: trie_vocab.dumps(definition),
         CARD: (written + MARKER + card.sections(Tokenizer(definition), held_out)).encode(),
     }
 

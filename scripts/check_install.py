@@ -22,7 +22,7 @@ import warnings
 
 warnings.simplefilter("ignore")
 import hf_trie_tokenizer
-from hf_trie_tokenizer.backend import default_backend
+from hf_trie_tokenizer.core.backend import default_backend
 from transformers import AutoTokenizer
 
 text = "Unmistakably naïve 語 🥝\r\n"

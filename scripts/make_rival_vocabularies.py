@@ -11,7 +11,7 @@ import lzma
 
 from hf_trie_tokenizer.compare.lineup import RIVALS, VOCABULARIES
 from hf_trie_tokenizer.corpus import Corpus
-from hf_trie_tokenizer.files import write_atomically
+from hf_trie_tokenizer.support.files import write_atomically
 
 VOCAB_SIZE = 32_768
 

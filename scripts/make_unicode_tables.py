@@ -1,4 +1,4 @@
-"""Regenerate the two tables in hf_trie_tokenizer/unicode.
+"""Regenerate the two tables in hf_trie_tokenizer/core/unicode.
 
     python scripts/make_unicode_tables.py /usr/share/unicode
 
@@ -174,7 +174,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Regenerate the Unicode tables.")
     parser.add_argument("database", type=Path, help="the folder with UnicodeData.txt")
     parser.add_argument(
-        "--out", type=Path, default=Path(__file__).parents[1] / "hf_trie_tokenizer/unicode"
+        "--out", type=Path, default=Path(__file__).parents[1] / "hf_trie_tokenizer/core/unicode"
     )
     arguments = parser.parse_args()
     for name, table in [("ucd", read_database(arguments.database)), ("stock", probe_stock())]:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from hf_trie_tokenizer.backend import default_backend
+from hf_trie_tokenizer.core.backend import default_backend
 
 from .helpers import convert_silently, require_hub, use_kernel
 

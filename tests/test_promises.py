@@ -12,9 +12,9 @@ import typer
 from transformers import AutoTokenizer
 
 from hf_trie_tokenizer import TrieTokenizer, cli, load
-from hf_trie_tokenizer.batch import TokenBatch
 from hf_trie_tokenizer.compare.results import Amount, Figures, Measured, Split
 from hf_trie_tokenizer.converters.report import Report
+from hf_trie_tokenizer.core.batch import TokenBatch
 
 FIXTURES = Path(__file__).with_name("fixtures")
 FOLDERS = FIXTURES / "tokenizers-v1"

@@ -1,4 +1,4 @@
-// The whole way from text to ids, for one part of a text. `reference/` is its specification.
+// The whole way from text to ids, for one part of a text. `core/reference/` is its specification.
 #pragma once
 
 #include "added_tokens.hpp"

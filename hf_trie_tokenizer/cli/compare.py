@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..corpus import Corpus
-from ..files import MAX_FILE_BYTES, decode_text, write_atomically
+from ..support.files import MAX_FILE_BYTES, decode_text, write_atomically
 from .corpus_options import FieldOption, InputFormatOption, SkipBadOption, SplitOption
 from .options import JsonOption, ProgressOption, note_file_names, open_inputs
 from .output import tell, write_json, write_styled

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ..corpus import Corpus
-from ..files import decode_text, parse_json
+from ..support.files import decode_text, parse_json
 from ..tokenizer import Tokenizer
 from . import corpus_options as reading
 from . import training_options as training

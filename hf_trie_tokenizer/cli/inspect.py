@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
+from ..core.facts import describe
+from ..core.growth import compatibility
 from ..corpus import Corpus
-from ..description import describe
-from ..folder import is_ours
-from ..growth import compatibility
+from ..formats.folder_writing import is_ours
 from ..tokenizer import Tokenizer
 from . import corpus_options as reading
 from .options import JsonOption, open_tokenizer

@@ -8,8 +8,8 @@ from typing import Annotated, BinaryIO
 
 import typer
 
-from ..folder import is_ours, write_folder
-from ..hf.export import NotExportableError, tokenizer_json
+from ..formats.folder_writing import is_ours, write_folder
+from ..formats.tokenizer_json import NotExportableError, tokenizer_json
 from ..tokenizer import Tokenizer, load
 from .output import tell
 

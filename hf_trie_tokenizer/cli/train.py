@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ..config import Config
+from ..core.config import Config
 from ..corpus import Corpus
 from . import config_options as fields
 from . import corpus_options as reading

@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from ..progress import progress_bar
+from ..support.progress import progress_bar
 from . import rivals
-from .contenders import Contender, Stock, Trie, blaming
+from .adapters import Contender, Stock, Trie, blaming
 from .costs import Timing, measure_costs
 from .lineup import RIVALS, Entry, byte_entry
 from .metrics import LOSSES, Passage, Tally, renyi_efficiency, tally

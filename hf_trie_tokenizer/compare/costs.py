@@ -13,7 +13,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from .contenders import Contender
+from .adapters import Contender
 from .lineup import Entry
 
 TIMED_BYTES = 1_000_000  # Of each file.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import rivals
-from .contenders import Contender, SentencePiece, Stock
+from .adapters import Contender, SentencePiece, Stock
 
 VOCABULARIES = Path(__file__).with_name("vocabularies")
 

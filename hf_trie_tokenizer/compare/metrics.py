@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import regex  # type: ignore[import-untyped]
 
-from .contenders import Contender, Integers, Tokens
+from .adapters import Contender, Integers, Tokens
 
 RENYI_ORDER = 2.5
 LOSSES = UNKNOWN, WHITESPACE, CHARACTERS = ("unknown text", "whitespace", "characters")

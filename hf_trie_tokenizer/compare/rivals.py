@@ -14,8 +14,8 @@ from sentencepiece import sentencepiece_model_pb2
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 
 from ..converters.tiktoken_ranks import _SPLITS
-from ..notation import ALPHABET
-from ..streaming import utf8
+from ..core.streaming import utf8
+from ..formats.byte_level import ALPHABET
 
 UNKNOWN = "[UNK]"
 

@@ -9,9 +9,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+from ..core.streaming import utf8
 from ..corpus import Corpus
-from ..progress import Report
-from ..streaming import utf8
+from ..support.progress import Report
 from ..training.sample import Parts, chunks
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]

@@ -5,15 +5,15 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from .. import storage
 from ..converters import sentencepiece_files, tiktoken_ranks
 from ..converters.detection import detect
-from ..converters.formats import _main_file, read_source
+from ..converters.readers import _main_file, read_source
 from ..converters.source import Source
-from ..files import decode_text, parse_json, read_limited
-from ..folder import is_ours
+from ..formats import trie_vocab
+from ..formats.folder_writing import is_ours
+from ..support.files import decode_text, parse_json, read_limited
 from ..tokenizer import Tokenizer, load
-from .contenders import SentencePiece, Stock, Tiktoken, Trie, blaming
+from .adapters import SentencePiece, Stock, Tiktoken, Trie, blaming
 from .lineup import Entry
 
 Other = str | os.PathLike[str] | Tokenizer
@@ -35,7 +35,7 @@ def _open(other: Other) -> Entry:
         )
     source = Source(other)
     path = source.file or _main_file(source)
-    if not source.file and path.name == storage.FILE_NAME and is_ours(path.parent):
+    if not source.file and path.name == trie_vocab.FILE_NAME and is_ours(path.parent):
         return Entry(source.name, Trie(load(path.parent)))
     data = read_limited(path)
     format = detect(path, data)
@@ -45,8 +45,8 @@ def _open(other: Other) -> Entry:
         if format == "tiktoken":
             return _open_ranks(source, path, data)
         match parse_json(data, path) if format == "json" else None:
-            case {"format": storage.FORMAT}:
-                return Entry(source.name, Trie(Tokenizer(storage.loads(data, path))))
+            case {"format": trie_vocab.FORMAT}:
+                return Entry(source.name, Trie(Tokenizer(trie_vocab.loads(data, path))))
             case {"model": dict()}:
                 return Entry(source.name, Stock.load(decode_text(data, path).encode()))
     read_source(source, None)  # What is wrong with a damaged file, this says best.

@@ -3,9 +3,9 @@
 import functools
 from collections.abc import Iterable
 
-from ..streaming import utf8
+from ..core.streaming import utf8
 from ..tokenizer import load
-from .contenders import Trie, blaming
+from .adapters import Trie, blaming
 from .lineup import RIVALS, Entry, byte_entry
 from .metrics import losses
 from .results import Split, TextComparison

@@ -6,13 +6,13 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
-from ..config import POLICIES, ROLES, Config, templates
-from ..definition import Definition
+from ..core.config import POLICIES, ROLES, Config, templates
+from ..core.definition import Definition
+from ..core.vocabulary import as_text
 from ..tokenizer import Tokenizer
-from ..vocabulary import as_text
-from .formats import read_source
 from .imported import Imported
 from .lossless import make_lossless, spell_word_starts
+from .readers import read_source
 from .report import SAMPLE, encode_with_source, make_report
 from .source import Source
 from .wordpiece import settle_casing

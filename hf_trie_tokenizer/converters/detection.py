@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from ..files import decode_text
+from ..support.files import decode_text
 from . import rwkv, tiktoken_ranks
 from .lines import SCORED, split_lines
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ..config import Config
-from ..definition import Definition
-from ..settings import check_settings
-from ..vocabulary import AddedToken, Vocabulary, brief, checked_id, piece_bytes
+from ..core.config import Config
+from ..core.definition import Definition
+from ..core.settings import check_settings
+from ..core.vocabulary import AddedToken, Vocabulary, brief, checked_id, piece_bytes
 
 SourceEncoder = Callable[[list[str]], list[list[int]]]
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ..vocabulary import MAX_ID, Piece, brief, place_at_ids
+from ..core.vocabulary import MAX_ID, Piece, brief, place_at_ids
 from .imported import Imported
 
 _NUMBER = r"[-+]?(?:[0-9]+(?:[.,][0-9]*)?(?:[eE][-+]?[0-9]+)?|inf|nan)"

@@ -3,8 +3,8 @@
 import dataclasses
 from typing import Any
 
-from ..config import Config, word_rule
-from ..vocabulary import as_text
+from ..core.config import Config, word_rule
+from ..core.vocabulary import as_text
 from .imported import Imported
 from .spelling import Spelling
 

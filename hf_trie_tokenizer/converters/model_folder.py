@@ -3,11 +3,11 @@
 import dataclasses
 from typing import Any
 
-from ..config import Config, bert_options
-from ..folder import CHAT_TEMPLATE_FILE, CHAT_TEMPLATE_FOLDER, CONFIG_FILE
-from ..folder_reading import take_chat_templates
-from ..unicode import is_bert
-from ..vocabulary import AddedToken, brief, piece_bytes
+from ..core.config import Config, bert_options
+from ..core.unicode import is_bert
+from ..core.vocabulary import AddedToken, brief, piece_bytes
+from ..formats.folder_reading import take_chat_templates
+from ..formats.folder_writing import CHAT_TEMPLATE_FILE, CHAT_TEMPLATE_FOLDER, CONFIG_FILE
 from .imported import Imported
 from .source import Source
 from .special_tokens import name_special_tokens

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from ..vocabulary import place_pieces
+from ..core.vocabulary import place_pieces
 from .imported import Imported
 from .lines import read_one_piece_a_line, warn_of_spaces
 

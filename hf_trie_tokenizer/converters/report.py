@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from ..config import SentencePieceNormalization
-from ..streaming import utf8
+from ..core.config import SentencePieceNormalization
+from ..core.streaming import utf8
+from ..core.unicode import is_bert
 from ..tokenizer import Tokenizer
-from ..unicode import is_bert
 from .imported import Imported, is_library_failure
 
 SAMPLE = [

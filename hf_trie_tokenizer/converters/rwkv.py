@@ -5,7 +5,7 @@ import re
 import warnings
 from pathlib import Path
 
-from ..vocabulary import Piece, piece_bytes
+from ..core.vocabulary import Piece, piece_bytes
 from .imported import Imported
 from .lines import place_lines, split_lines
 

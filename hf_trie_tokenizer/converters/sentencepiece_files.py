@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from ..config import SentencePieceNormalization
-from ..vocabulary import AddedToken, Piece, brief, place_pieces
+from ..core.config import SentencePieceNormalization
+from ..core.vocabulary import AddedToken, Piece, brief, place_pieces
 from .imported import FUSED_UNKNOWNS, Imported
 from .lines import SCORED, place_lines, split_lines
 from .spelling import BYTE_TOKEN, Spelling, import_names, prefer_ordinary_pieces

@@ -6,7 +6,7 @@ import re
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from ..files import parse_json, read_limited
+from ..support.files import parse_json, read_limited
 
 _FILE_SUFFIXES = (".json", ".txt", ".model", ".vocab", ".tiktoken", ".spm")
 

@@ -3,8 +3,8 @@
 import dataclasses
 from typing import Any
 
-from ..config import ROLES
-from ..vocabulary import AddedToken
+from ..core.config import ROLES
+from ..core.vocabulary import AddedToken
 from .imported import Imported
 from .tokenizer_json import token_from_json
 

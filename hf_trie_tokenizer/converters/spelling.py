@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..notation import DECODE_ONLY_MARK, from_byte_level
-from ..vocabulary import brief, checked_id, piece_bytes, place_at_ids
+from ..core.vocabulary import brief, checked_id, piece_bytes, place_at_ids
+from ..formats.byte_level import DECODE_ONLY_MARK, from_byte_level
 from .imported import Imported
 
 BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ..config import BertNormalization, SentencePieceNormalization, WordRule
+from ..core.config import BertNormalization, SentencePieceNormalization, WordRule
 from .spelling import Spelling
 
 Step = dict[str, Any]

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ..config import SEQUENCES
-from ..vocabulary import brief
+from ..core.config import SEQUENCES
+from ..core.vocabulary import brief
 from .imported import Imported
 from .stock_pipeline import Step, steps
 

@@ -5,7 +5,7 @@ import importlib.util
 import re
 from pathlib import Path
 
-from ..vocabulary import Piece
+from ..core.vocabulary import Piece
 from .imported import Imported, SourceEncoder
 from .lines import place_lines, split_lines
 

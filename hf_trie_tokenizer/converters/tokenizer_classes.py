@@ -6,7 +6,7 @@ Needed only for a folder without a tokenizer.json, which would spell all of that
 import re
 from typing import Any
 
-from ..vocabulary import AddedToken, checked_id
+from ..core.vocabulary import AddedToken, checked_id
 from .imported import Imported, SourceEncoder
 
 _STARTS_WITH_BOS = {"llama", "mistral", "mixtral", "gemma", "gemma2"}

@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from ..notation import ANY_CHARACTER, DECODE_ONLY_MARK, to_byte_level
-from ..vocabulary import AddedToken, brief
+from ..core.vocabulary import AddedToken, brief
+from ..formats.byte_level import ANY_CHARACTER, DECODE_ONLY_MARK, to_byte_level
 from .imported import FUSED_UNKNOWNS, Imported, SourceEncoder, is_library_failure, stock_encoder
 from .spelling import import_names
 from .stock_pipeline import Pipeline

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from ..files import decode_text, read_limited
-from ..notation import ALPHABET
+from ..formats.byte_level import ALPHABET
+from ..support.files import decode_text, read_limited
 from .imported import Imported, SourceEncoder, stock_encoder
 from .lines import split_lines
 from .source import Source

@@ -9,9 +9,9 @@ from transformers import BatchEncoding, PreTrainedTokenizer
 from transformers.tokenization_utils_base import TruncationStrategy
 from transformers.utils.generic import PaddingStrategy, TensorType
 
-from ..config import templates
-from ..engine import is_one_id
-from ..plan import Recognize
+from ..core.config import templates
+from ..core.engine import is_one_id
+from ..core.plan import Recognize
 from ..tokenizer import Tokenizer
 from .chat import sanitized_columns
 from .encodings import LazyEncodings

@@ -5,7 +5,7 @@ from typing import Any
 
 from transformers.utils import chat_template_utils
 
-from ..plan import Recognize
+from ..core.plan import Recognize
 from .layout import Request
 from .outputs import Columns
 from .padding import pad_columns

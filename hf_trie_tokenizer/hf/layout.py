@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..config import SEQUENCES, Template, templates
+from ..core.config import SEQUENCES, Template, templates
 from ..tokenizer import Tokenizer
 from .inputs import Inputs
 from .sequences import Ints, Sequences, encode_sequences

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import default_backend
+from ..core.backend import default_backend
 from .layout import Layout, Request
 from .plain import PlainRows, is_plain
 from .sequences import Ints

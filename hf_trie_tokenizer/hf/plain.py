@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..backend import default_backend
-from ..threads import threads_for
+from ..core.backend import default_backend
+from ..support.threads import threads_for
 from .layout import Padding, Request
 from .sequences import Ints
 

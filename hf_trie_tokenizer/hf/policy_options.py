@@ -3,9 +3,9 @@
 import dataclasses
 from typing import Any
 
-from ..config import POLICIES, Config, Template, bert_options, templates
+from ..core.config import POLICIES, Config, Template, bert_options, templates
+from ..core.unicode import is_bert
 from ..tokenizer import Tokenizer
-from ..unicode import is_bert
 
 _FIELDS = {"do_lower_case": "lowercase"} | {
     name: name for name in (*POLICIES, "template", "pair_template")

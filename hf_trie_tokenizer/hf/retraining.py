@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from ..config import ROLES, templates
+from ..core.config import ROLES, templates
+from ..core.vocabulary import AddedToken
 from ..corpus import Corpus
 from ..tokenizer import Tokenizer
 from ..training.trainer import Options, train_new, untrained
-from ..vocabulary import AddedToken
-from .settings import PLAIN_TOKENS
+from .saved_options import PLAIN_TOKENS
 
 
 @dataclass

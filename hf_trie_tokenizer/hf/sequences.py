@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..config import SentencePieceNormalization, word_rule
-from ..engine import Engine
-from ..threads import thread_count
-from ..unicode import whitespace
+from ..core.config import SentencePieceNormalization, word_rule
+from ..core.engine import Engine
+from ..core.unicode import whitespace
+from ..support.threads import thread_count
 from .inputs import Input
 
 Ints = NDArray[Any]

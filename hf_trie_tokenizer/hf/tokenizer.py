@@ -12,16 +12,16 @@ from typing import Any, Self
 import tokenizers
 from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
-from .. import storage
-from ..config import ROLES, templates
-from ..definition import Definition
-from ..engine import is_one_id
-from ..files import write_atomically
-from ..folder import STOCK_GUARDS, tokenizer_options, write_folder
-from ..streaming import utf8
+from ..core.config import ROLES, templates
+from ..core.definition import Definition
+from ..core.engine import is_one_id
+from ..core.streaming import utf8
+from ..core.vocabulary import AddedToken
+from ..formats import tokenizer_json, trie_vocab
+from ..formats.folder_writing import STOCK_GUARDS, tokenizer_options, write_folder
+from ..support.files import write_atomically
 from ..tokenizer import Tokenizer, load
-from ..vocabulary import AddedToken
-from . import export, retraining, settings
+from . import retraining, saved_options
 from .calls import TrieCalls
 from .policy_options import OPTION_NAMES, apply_policy_options, with_template_end
 from .registration import register_with_auto_tokenizer
@@ -52,7 +52,7 @@ class TrieTokenizer(TrieCalls):
     """A Hugging Face tokenizer that delegates to a `Tokenizer`, its `core`."""
 
     # Under the usual key, transformers would pass any tokenizer.model that lies in the folder.
-    vocab_files_names = {"trie_file": storage.FILE_NAME}  # noqa: RUF012
+    vocab_files_names = {"trie_file": trie_vocab.FILE_NAME}  # noqa: RUF012
 
     def __init__(self, vocab_file: str | None = None, **options: Any) -> None:
         """Use `from_core` or `from_pretrained`."""
@@ -62,7 +62,7 @@ class TrieTokenizer(TrieCalls):
         path = options.pop("trie_file", None) or vocab_file
         if core is None and path is None:
             raise ValueError(
-                f"{options.get('name_or_path') or 'this folder'} has no {storage.FILE_NAME}. "
+                f"{options.get('name_or_path') or 'this folder'} has no {trie_vocab.FILE_NAME}. "
                 "To import another kind of tokenizer, use TrieTokenizer.from_core(convert(source))."
             )
         # A saved tokenizer_config.json has every setting, and what it leaves out is unset.
@@ -78,7 +78,7 @@ class TrieTokenizer(TrieCalls):
         }
         listed = options.pop("added_tokens_decoder", {})
         _check_listed_flags(listed, saved)
-        plain_tokens = options.pop(settings.PLAIN_TOKENS, {})
+        plain_tokens = options.pop(saved_options.PLAIN_TOKENS, {})
         for name in STOCK_GUARDS:
             options.pop(name, None)
         object.__setattr__(self, "_core", core)
@@ -86,7 +86,7 @@ class TrieTokenizer(TrieCalls):
         # Skips `PreTrainedTokenizer`'s own set-up, which keeps a second table of added tokens.
         PreTrainedTokenizerBase.__init__(self, **options)
         self._adopt_listed_tokens(listed)
-        settings.restore_plain_tokens(self, plain_tokens)
+        saved_options.restore_plain_tokens(self, plain_tokens)
         for name, value in ends.items():
             if value is not None:
                 setattr(self, name, value)
@@ -212,7 +212,7 @@ class TrieTokenizer(TrieCalls):
             if self._core._engine.added_ids.get(str(token)) != int(id_):
                 raise ValueError(
                     f"added_tokens_decoder gives {str(token)!r} the id {id_}, but "
-                    f"{storage.FILE_NAME} does not. Ids never move: undo the edit, "
+                    f"{trie_vocab.FILE_NAME} does not. Ids never move: undo the edit, "
                     "and use add_tokens."
                 )
 
@@ -354,8 +354,8 @@ class TrieTokenizer(TrieCalls):
         refuse_edits(self)
         folder, definition = Path(save_directory), self._definition_to_save()
         try:
-            stock = export.tokenizer_json(definition)
-        except export.NotExportableError as reason:
+            stock = tokenizer_json.tokenizer_json(definition)
+        except tokenizer_json.NotExportableError as reason:
             stock = None
             warnings.warn(f"saved without a stock tokenizer.json, because {reason}", stacklevel=2)
         prefix = f"{filename_prefix}-" if filename_prefix else ""
@@ -368,12 +368,12 @@ class TrieTokenizer(TrieCalls):
     def save_vocabulary(
         self, save_directory: str, filename_prefix: str | None = None
     ) -> tuple[str]:
-        path = Path(save_directory, "-".join(filter(None, [filename_prefix, storage.FILE_NAME])))
-        write_atomically(path, storage.dumps(self._definition_to_save()))
+        path = Path(save_directory, "-".join(filter(None, [filename_prefix, trie_vocab.FILE_NAME])))
+        write_atomically(path, trie_vocab.dumps(self._definition_to_save()))
         return (str(path),)
 
     def _definition_to_save(self) -> Definition:
-        return dataclasses.replace(self._core._definition, settings=settings.current(self))
+        return dataclasses.replace(self._core._definition, settings=saved_options.current(self))
 
 
 def _check_listed_flags(listed: Mapping[int, Any], saved: Definition) -> None:
@@ -384,7 +384,7 @@ def _check_listed_flags(listed: Mapping[int, Any], saved: Definition) -> None:
         for flag in ("special", "single_word", "lstrip", "rstrip"):
             if getattr(token, flag) != getattr(own, flag):
                 raise ValueError(
-                    f"added_tokens_decoder changes {flag} of {own.text!r}, but {storage.FILE_NAME} "
+                    f"added_tokens_decoder changes {flag} of {own.text!r}, but {trie_vocab.FILE_NAME} "
                     "decides that. Undo the edit, and pass an AddedToken to add_tokens."
                 )
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import tokenizers
 
+from ..formats.tokenizer_json import stock_twin
 from ..tokenizer import Tokenizer
-from .export import stock_twin
 
 
 class _Twin(NamedTuple):

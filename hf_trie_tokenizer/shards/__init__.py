@@ -1,7 +1,7 @@
 """From a corpus to token shards, and from those to samples. docs/shards.md describes it."""
 
 from .dataset import PackedDataset
-from .sharding import shard
 from .verification import verify
+from .writing.sharding import shard
 
 __all__ = ["PackedDataset", "shard", "verify"]

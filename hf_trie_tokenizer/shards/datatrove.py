@@ -7,8 +7,8 @@ from typing import Any
 from datatrove.io import get_datafolder
 from datatrove.pipeline.base import PipelineStep
 
-from .encoding import Encoding
 from .formats import datatrove_metadata
+from .writing.encoding import Encoding
 
 __all__ = ["TrieDocumentTokenizer"]
 

@@ -10,10 +10,10 @@ from typing import Any
 
 from ..corpus import Corpus
 from ..corpus.inputs import is_url
-from ..files import parse_json
-from .job import Job
-from .shape import check_shape
-from .spooling import Receipt
+from ..support.files import parse_json
+from .manifest_schema import check_shape
+from .writing.job import Job
+from .writing.tokenizing import Receipt
 
 FILE_NAME = "manifest.json"
 SCRATCH_FOLDER = ".unfinished"

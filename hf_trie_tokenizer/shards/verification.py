@@ -6,15 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from .. import storage
-from ..definition import Definition
-from ..growth import Compatibility, compatibility
-from ..progress import progress_bar
-from ..threads import thread_count
+from ..core.definition import Definition
+from ..core.growth import Compatibility, compatibility
+from ..formats import trie_vocab
+from ..support.progress import progress_bar
+from ..support.threads import thread_count
 from ..tokenizer import Tokenizer
-from .encoding import as_tokenizer
-from .job import SPLITS
 from .manifest import TOKENIZER_FOLDER, Manifest, files_of, read_manifest, size_problem
+from .writing.encoding import as_tokenizer
+from .writing.job import SPLITS
 
 _PROBLEMS_SHOWN = 10
 
@@ -60,10 +60,10 @@ def validity(folder: Path, manifest: Manifest, reader: Tokenizer) -> Compatibili
 
 
 def _maker(folder: Path, manifest: Manifest) -> Definition:
-    copy = folder / TOKENIZER_FOLDER / storage.FILE_NAME
+    copy = folder / TOKENIZER_FOLDER / trie_vocab.FILE_NAME
     if not copy.is_file():
         raise ValueError(f"{copy} is missing: save the tokenizer that made the shards there")
-    definition = storage.read(copy)
+    definition = trie_vocab.read(copy)
     if definition.fingerprint() != manifest["tokenizer"]["fingerprint"]:
         raise ValueError(f"{copy} is not the tokenizer that made the shards")
     return definition

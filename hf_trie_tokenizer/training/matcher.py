@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..backend import default_backend
-from ..engine import PART_SIZE
-from ..plan import Recognize
+from ..core.backend import default_backend
+from ..core.engine import PART_SIZE
+from ..core.plan import Recognize
 from .sample import Sample
 
 if TYPE_CHECKING:

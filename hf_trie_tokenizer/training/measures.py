@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..plan import Recognize
+from ..core.plan import Recognize
 from ..tokenizer import Tokenizer
 from .sample import Parts, chunks
 from .shapes import kinds_of

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..progress import Report
+from ..support.progress import Report
 from . import proposals
 from .matcher import Matcher
 from .sample import Sample

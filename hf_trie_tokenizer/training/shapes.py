@@ -14,7 +14,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ..unicode import ranges
+from ..core.unicode import ranges
 
 MAX_BYTES = 128
 KINDS = b"a0_tn.!"

@@ -3,9 +3,9 @@
 import operator
 from collections.abc import Iterable, Iterator, Mapping
 
+from ..core.streaming import utf8
 from ..corpus import Corpus
-from ..progress import progress_bar
-from ..streaming import utf8
+from ..support.progress import progress_bar
 
 _CHARACTERS_A_PART = 2**20
 

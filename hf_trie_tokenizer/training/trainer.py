@@ -4,14 +4,14 @@ import operator
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from ..config import Config
-from ..definition import Definition
-from ..progress import progress_bar
-from ..threads import thread_count
+from ..core.config import Config
+from ..core.definition import Definition
+from ..core.vocabulary import MAX_ID, AddedToken, Vocabulary
+from ..support.progress import progress_bar
+from ..support.threads import thread_count
 from ..tokenizer import Tokenizer
-from ..vocabulary import MAX_ID, AddedToken, Vocabulary
 from . import shapes
-from .material import BYTES, Material
+from .policy_adapter import BYTES, Material
 from .sample import Sample, draw
 from .search import Search, plan_rounds
 from .texts import read_parts

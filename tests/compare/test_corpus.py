@@ -6,7 +6,7 @@ import pytest
 
 from hf_trie_tokenizer import train
 from hf_trie_tokenizer.compare import compare_corpus, corpus, costs, rivals
-from hf_trie_tokenizer.compare.contenders import Stock, Tiktoken, Trie
+from hf_trie_tokenizer.compare.adapters import Stock, Tiktoken, Trie
 from hf_trie_tokenizer.compare.lineup import RIVALS, Entry
 
 from ..helpers import make

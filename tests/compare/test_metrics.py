@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_trie_tokenizer.compare import metrics, rivals, wording
-from hf_trie_tokenizer.compare.contenders import SentencePiece, Stock, Tiktoken, Trie
+from hf_trie_tokenizer.compare.adapters import SentencePiece, Stock, Tiktoken, Trie
 from hf_trie_tokenizer.compare.metrics import Passage, renyi_efficiency, tally
 from hf_trie_tokenizer.converters.tiktoken_ranks import _SPLITS
-from hf_trie_tokenizer.notation import from_byte_level
+from hf_trie_tokenizer.formats.byte_level import from_byte_level
 
 from ..helpers import make
 from .support import WIDE, code, prose

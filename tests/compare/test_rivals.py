@@ -4,7 +4,7 @@ import pytest
 
 from hf_trie_tokenizer import load
 from hf_trie_tokenizer.compare import rivals
-from hf_trie_tokenizer.compare.contenders import SentencePiece, Stock
+from hf_trie_tokenizer.compare.adapters import SentencePiece, Stock
 from hf_trie_tokenizer.compare.lineup import RIVALS, VOCABULARIES
 
 from .support import HOSTILE, WIDE, prose

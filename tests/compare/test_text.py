@@ -13,7 +13,7 @@ from tokenizers import Tokenizer, models
 from hf_trie_tokenizer import load
 from hf_trie_tokenizer.compare import compare_text, rivals
 from hf_trie_tokenizer.converters.tiktoken_ranks import _SPLITS
-from hf_trie_tokenizer.notation import from_byte_level
+from hf_trie_tokenizer.formats.byte_level import from_byte_level
 
 from ..helpers import make, require_hub
 from .support import HOSTILE, WIDE, prose

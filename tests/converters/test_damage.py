@@ -10,8 +10,8 @@ from tokenizers import processors
 
 from hf_trie_tokenizer import convert
 from hf_trie_tokenizer.cli import main
-from hf_trie_tokenizer.hf.export import tokenizer_json
-from hf_trie_tokenizer.vocabulary import AddedToken
+from hf_trie_tokenizer.core.vocabulary import AddedToken
+from hf_trie_tokenizer.formats.tokenizer_json import tokenizer_json
 
 from ..helpers import convert_silently, make
 from .support import write

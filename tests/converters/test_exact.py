@@ -7,7 +7,7 @@ import unicodedata
 import pytest
 import tokenizers
 
-from hf_trie_tokenizer.unicode import combining_classes
+from hf_trie_tokenizer.core.unicode import combining_classes
 
 from ..helpers import convert_silently
 from .support import AWKWARD, CHARACTERS, assert_same_ids, chunks, from_hub, stock, stock_ids

@@ -9,7 +9,7 @@ from tokenizers import pre_tokenizers as pre
 
 from hf_trie_tokenizer import TrieTokenizer
 from hf_trie_tokenizer.converters.report import SAMPLE
-from hf_trie_tokenizer.hf.export import tokenizer_json
+from hf_trie_tokenizer.formats.tokenizer_json import tokenizer_json
 
 from ..helpers import convert_silently, make
 from .support import AWKWARD, stock_ids, write

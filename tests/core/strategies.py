@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from sentencepiece import sentencepiece_model_pb2
 
 from hf_trie_tokenizer import Config
-from hf_trie_tokenizer.config import BertNormalization, SentencePieceNormalization
-from hf_trie_tokenizer.definition import Definition
-from hf_trie_tokenizer.vocabulary import AddedToken, Vocabulary, place_pieces
+from hf_trie_tokenizer.core.config import BertNormalization, SentencePieceNormalization
+from hf_trie_tokenizer.core.definition import Definition
+from hf_trie_tokenizer.core.vocabulary import AddedToken, Vocabulary, place_pieces
 
 ALPHABETS = [
     "ab",

@@ -2,9 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hf_trie_tokenizer import Tokenizer, load, storage
-from hf_trie_tokenizer.growth import compatibility
-from hf_trie_tokenizer.vocabulary import AddedToken
+from hf_trie_tokenizer import Tokenizer, load
+from hf_trie_tokenizer.core.growth import compatibility
+from hf_trie_tokenizer.core.vocabulary import AddedToken
+from hf_trie_tokenizer.formats import trie_vocab
 
 from ..helpers import make
 from .strategies import cases
@@ -37,7 +38,7 @@ def test_every_version_comes_back_after_any_growth(case, data):
         )
         new = old.changed(vocabulary.with_tokens(tokens))
         versions += [new] if new.version > old.version else []
-    latest = storage.loads(storage.dumps(versions[-1]), "test")
+    latest = trie_vocab.loads(trie_vocab.dumps(versions[-1]), "test")
     assert [latest.at_version(each.version) for each in versions] == versions
     assert Tokenizer(latest).at_version(1).tokenize(case[1]) == Tokenizer(case[0]).tokenize(case[1])
 

@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hf_trie_tokenizer import Tokenizer, reference
+from hf_trie_tokenizer import Tokenizer
 from hf_trie_tokenizer._kernel import native
-from hf_trie_tokenizer.engine import Engine
-from hf_trie_tokenizer.plan import Recognize
+from hf_trie_tokenizer.core import reference
+from hf_trie_tokenizer.core.engine import Engine
+from hf_trie_tokenizer.core.plan import Recognize
 
 from ..helpers import make
 from .strategies import cases

@@ -5,7 +5,8 @@ import pickle
 import pytest
 from hypothesis import given
 
-from hf_trie_tokenizer import Tokenizer, load, storage
+from hf_trie_tokenizer import Tokenizer, load
+from hf_trie_tokenizer.formats import trie_vocab
 
 from ..helpers import make, run_python
 from .strategies import cases
@@ -14,14 +15,14 @@ from .strategies import cases
 @pytest.fixture
 def saved(tmp_path):
     make({"play": 0, b"\xe2\x82": 3, "</s>": 4}, eos="</s>").extend(["ing"]).save(tmp_path)
-    return tmp_path / storage.FILE_NAME
+    return tmp_path / trie_vocab.FILE_NAME
 
 
 @given(cases())
 def test_every_definition_survives_saving(case):
-    data = storage.dumps(case[0])
-    assert storage.loads(data, "test") == case[0]
-    assert storage.dumps(storage.loads(data, "test")) == data
+    data = trie_vocab.dumps(case[0])
+    assert trie_vocab.loads(data, "test") == case[0]
+    assert trie_vocab.dumps(trie_vocab.loads(data, "test")) == data
 
 
 @given(cases())
@@ -142,9 +143,9 @@ def test_a_template_that_cannot_be_a_file_stops_a_save_before_it_writes(saved, n
 
 @pytest.mark.parametrize("size", [0, 5])
 def test_an_earlier_version_that_cannot_have_been_is_refused(saved, size):
-    definition = storage.read(saved)
+    definition = trie_vocab.read(saved)
     ancestors = (dataclasses.replace(definition.ancestors[0], size=size),)
-    saved.write_bytes(storage.dumps(dataclasses.replace(definition, ancestors=ancestors)))
+    saved.write_bytes(trie_vocab.dumps(dataclasses.replace(definition, ancestors=ancestors)))
     with pytest.raises(ValueError, match="the record of version 1 is damaged"):
         load(saved.parent).at_version(1)
 
@@ -160,7 +161,7 @@ def test_an_earlier_version_cannot_have_other_policies(saved):
 def test_another_unicode_version_is_refused_only_where_it_matters(tmp_path):
     for normalization in ("none", "nfc"):
         make(["a"], normalization=normalization).save(tmp_path / normalization)
-        path = tmp_path / normalization / storage.FILE_NAME
+        path = tmp_path / normalization / trie_vocab.FILE_NAME
         path.write_bytes(path.read_bytes().replace(b'"15.0.0"', b'"99.0.0"'))
     assert load(tmp_path / "none").tokenize("a") == [0]
     with pytest.raises(ValueError, match=r"needs Unicode '99\.0\.0'"):
@@ -170,7 +171,7 @@ def test_another_unicode_version_is_refused_only_where_it_matters(tmp_path):
 def test_a_missing_or_huge_file_is_refused(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"has no trie_vocab\.json.*convert"):
         load(tmp_path)
-    with (tmp_path / storage.FILE_NAME).open("wb") as file:
+    with (tmp_path / trie_vocab.FILE_NAME).open("wb") as file:
         file.truncate(2**30)
     with pytest.raises(ValueError, match="over 256 MB"):
         load(tmp_path)

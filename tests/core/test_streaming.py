@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hf_trie_tokenizer import Tokenizer, reference
-from hf_trie_tokenizer.engine import Engine
+from hf_trie_tokenizer import Tokenizer
+from hf_trie_tokenizer.core import reference
+from hf_trie_tokenizer.core.engine import Engine
 
 from ..helpers import make
 from .strategies import cases

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hf_trie_tokenizer import Tokenizer
-from hf_trie_tokenizer.vocabulary import AddedToken
+from hf_trie_tokenizer.core.vocabulary import AddedToken
 
 from ..helpers import make
 from .strategies import cases

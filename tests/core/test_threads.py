@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from hf_trie_tokenizer.threads import thread_count
+from hf_trie_tokenizer.support.threads import thread_count
 
 from ..helpers import make, run_python
 

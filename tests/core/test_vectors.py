@@ -4,10 +4,11 @@ import random
 
 import pytest
 
-from hf_trie_tokenizer import Tokenizer, reference
+from hf_trie_tokenizer import Tokenizer
 from hf_trie_tokenizer._kernel import native
-from hf_trie_tokenizer.config import SentencePieceNormalization
-from hf_trie_tokenizer.engine import Engine
+from hf_trie_tokenizer.core import reference
+from hf_trie_tokenizer.core.config import SentencePieceNormalization
+from hf_trie_tokenizer.core.engine import Engine
 
 from ..helpers import make
 from .strategies import character_map

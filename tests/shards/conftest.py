@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from hf_trie_tokenizer.shards import job
+from hf_trie_tokenizer.shards.writing import job
 
 from ..corpus.support import jsonl, put
 from .support import DOCUMENTS, UNIT_BYTES

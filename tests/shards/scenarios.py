@@ -18,7 +18,8 @@ import psutil
 import pytest
 
 from hf_trie_tokenizer.corpus import Corpus
-from hf_trie_tokenizer.shards import job, shard, workspace
+from hf_trie_tokenizer.shards import shard
+from hf_trie_tokenizer.shards.writing import job, workspace
 
 from .support import OPTIONS, TOKENIZER, UNIT_BYTES, interrupt
 

@@ -6,9 +6,10 @@ import shutil
 import pytest
 
 from hf_trie_tokenizer.corpus import Corpus
-from hf_trie_tokenizer.shards import schedule, shard, sharding, verify, workspace
-from hf_trie_tokenizer.shards.job import divide
-from hf_trie_tokenizer.shards.workspace import Journal
+from hf_trie_tokenizer.shards import shard, verify
+from hf_trie_tokenizer.shards.writing import schedule, sharding, workspace
+from hf_trie_tokenizer.shards.writing.job import divide
+from hf_trie_tokenizer.shards.writing.workspace import Journal
 
 from ..corpus.support import jsonl, put
 from .support import DOCUMENTS, OPTIONS, TOKENIZER, contents, interrupt, run_scenario

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from hf_trie_tokenizer.corpus import Corpus
-from hf_trie_tokenizer.shards import job, shard, sharding, spooling, verify
+from hf_trie_tokenizer.shards import shard, verify
+from hf_trie_tokenizer.shards.writing import job, sharding, tokenizing
 
 from ..corpus.support import Ranges, WholeFiles, jsonl, put, put_parquet, serving
 from ..helpers import make
@@ -174,13 +175,13 @@ def test_a_long_document_falls_in_one_split_however_it_is_stored(tmp_path, monke
     splits = shard(put(tmp_path / "a.jsonl", jsonl(texts)), tmp_path / "a", **options)["splits"]
     assert len(splits) == 2
     assert shard(tmp_path / "files", tmp_path / "b", **options)["splits"] == splits
-    monkeypatch.setattr(spooling, "_LONG_CHARACTERS", 2**20)
+    monkeypatch.setattr(tokenizing, "_LONG_CHARACTERS", 2**20)
     assert shard(tmp_path / "a.jsonl", tmp_path / "c", **options)["splits"] == splits
 
 
 def test_a_record_with_more_tokens_than_an_index_holds_is_refused(source, tmp_path, monkeypatch):
-    monkeypatch.setattr(spooling, "_LONG_CHARACTERS", 20)
-    monkeypatch.setattr(spooling, "MAX_DOCUMENT_TOKENS", 100)
+    monkeypatch.setattr(tokenizing, "_LONG_CHARACTERS", 20)
+    monkeypatch.setattr(tokenizing, "MAX_DOCUMENT_TOKENS", 100)
     with pytest.raises(ValueError, match="has a document of over 100 tokens"):
         shard(source, tmp_path / "out", workers=1, **BARE)
 

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hf_trie_tokenizer import reference
 from hf_trie_tokenizer._kernel import native
-from hf_trie_tokenizer.training.material import BYTES
+from hf_trie_tokenizer.core import reference
+from hf_trie_tokenizer.training.policy_adapter import BYTES
 
 from ..helpers import make
 

@@ -6,8 +6,9 @@ import pytest
 import regex
 import tokenizers
 
-from hf_trie_tokenizer import Config, load, reference, train
+from hf_trie_tokenizer import Config, load, train
 from hf_trie_tokenizer.compare.rivals import train_bpe
+from hf_trie_tokenizer.core import reference
 from hf_trie_tokenizer.corpus import Corpus
 from hf_trie_tokenizer.training import matcher, sample
 from hf_trie_tokenizer.training.measures import measure

@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_trie_tokenizer import load
-from hf_trie_tokenizer.config import UNICODE_FORMS
-from hf_trie_tokenizer.unicode import UNICODE_VERSION
+from hf_trie_tokenizer.core.config import UNICODE_FORMS
+from hf_trie_tokenizer.core.unicode import UNICODE_VERSION
 
 from ..helpers import make
 
@@ -167,6 +167,6 @@ def test_the_table_is_what_the_script_generates(database):
     spec = importlib.util.spec_from_file_location(path.stem, path)
     script = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(script)
-    shipped = resources.files("hf_trie_tokenizer.unicode").joinpath("ucd.json").read_bytes()
+    shipped = resources.files("hf_trie_tokenizer.core.unicode").joinpath("ucd.json").read_bytes()
     assert script.read_database(database) == json.loads(shipped)
     assert script.UNICODE_VERSION == UNICODE_VERSION

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..tokenizer import Tokenizer, load
+from ...tokenizer import Tokenizer, load
 
 _STREAM_BYTES = 2**18
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from transformers.tokenization_utils_base import VERY_LARGE_INTEGER
 
-from ..config import ROLES
+from ..core.config import ROLES
 
 _ATTRIBUTES = {
     "model_max_length": VERY_LARGE_INTEGER,

@@ -11,16 +11,17 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .. import storage
-from ..corpus.corpus import Corpus, Inputs
-from ..corpus.inputs import is_url
-from ..corpus.reading import TOO_LONG
-from ..files import write_atomically
-from ..threads import thread_count
-from . import manifest, schedule
+from ...corpus.corpus import Corpus, Inputs
+from ...corpus.inputs import is_url
+from ...corpus.reading import TOO_LONG
+from ...formats import trie_vocab
+from ...support.files import write_atomically
+from ...support.threads import thread_count
+from .. import manifest
+from ..manifest import Manifest
+from . import schedule
 from .encoding import Encoding
 from .job import Job, Layout, Unit, divide
-from .manifest import Manifest
 from .workers import Workers, default_count, start_workers
 from .workspace import RESULTS, Journal, discard, locked, publish
 
@@ -156,7 +157,9 @@ def _conclude(job: Job, corpus: Corpus, request: Manifest, journal: Journal) -> 
     copy.mkdir(exist_ok=True)
     for leftover in copy.iterdir():
         leftover.unlink()
-    write_atomically(copy / storage.FILE_NAME, storage.dumps(job.encoding.tokenizer._definition))
+    write_atomically(
+        copy / trie_vocab.FILE_NAME, trie_vocab.dumps(job.encoding.tokenizer._definition)
+    )
     write_atomically(job.scratch / manifest.FILE_NAME, manifest.dumps(result))
 
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..corpus.corpus import Corpus, most_ranges
-from ..corpus.inputs import File
-from ..corpus.parquet import import_pyarrow
-from ..corpus.reading import Options
+from ...corpus.corpus import Corpus, most_ranges
+from ...corpus.inputs import File
+from ...corpus.parquet import import_pyarrow
+from ...corpus.reading import Options
+from ..formats import FORMATS
 from .encoding import Encoding
-from .formats import FORMATS
 
 SPLITS = ("train", "validation")
 HASHED_CHARACTERS = 2**16

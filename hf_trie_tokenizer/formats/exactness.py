@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
-from .. import plan
-from ..config import Config, SentencePieceNormalization, WordRule, word_rule
-from ..definition import Definition
-from ..notation import from_byte_level, to_byte_level
-from ..unicode import is_bert, uses_database
-from ..vocabulary import AddedToken, as_text, brief
-from ..words import is_one_word
+from ..core import plan
+from ..core.config import Config, SentencePieceNormalization, WordRule, word_rule
+from ..core.definition import Definition
+from ..core.unicode import is_bert, uses_database
+from ..core.vocabulary import AddedToken, as_text, brief
+from ..core.words import is_one_word
+from .byte_level import from_byte_level, to_byte_level
 
 
 class NotExportableError(ValueError):

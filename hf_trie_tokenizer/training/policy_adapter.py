@@ -7,14 +7,14 @@ from collections import Counter
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import plan
-from ..config import WordRule, word_rule
-from ..definition import Definition
-from ..engine import Engine
-from ..growth import why_never_matched
+from ..core import plan
+from ..core.config import WordRule, word_rule
+from ..core.definition import Definition
+from ..core.engine import Engine
+from ..core.growth import why_never_matched
+from ..core.unicode import CharClass, char_ranges
+from ..core.vocabulary import Vocabulary
 from ..tokenizer import Tokenizer
-from ..unicode import CharClass, char_ranges
-from ..vocabulary import Vocabulary
 from .sample import Sample
 
 BYTES = tuple(bytes([value]) for value in range(256))

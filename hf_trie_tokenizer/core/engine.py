@@ -15,7 +15,7 @@ from .unicode import char_ranges, is_bert, rules
 from .vocabulary import MAX_PIECE_BYTES, brief
 
 if TYPE_CHECKING:
-    from ._kernel import native
+    from .._kernel import native
 
 PART_SIZE = 32_768  # Units of text that go through all stages together, and so stay in cache.
 

@@ -12,11 +12,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ..files import parse_json, write_atomically
+from ...support.files import parse_json, write_atomically
+from ..manifest import FILE_NAME, TOKENIZER_FOLDER, Manifest, check_format
 from .job import SPLITS
-from .manifest import FILE_NAME, TOKENIZER_FOLDER, Manifest, check_format
 from .scratch import JOURNAL, LOCK
-from .spooling import Receipt, Spool
+from .tokenizing import Receipt, Spool
 
 # In the order in which they appear. Only the manifest makes a folder finished.
 RESULTS = (TOKENIZER_FOLDER, *SPLITS[::-1], FILE_NAME)

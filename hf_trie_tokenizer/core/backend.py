@@ -9,7 +9,7 @@ from typing import Any
 @functools.cache
 def default_backend() -> Any:
     try:
-        return importlib.import_module("._kernel.native", __package__)
+        return importlib.import_module(".._kernel.native", __package__)
     except ImportError as error:
         warnings.warn(
             f"hf_trie_tokenizer could not load its C++ kernel ({error}), so it runs in pure "

@@ -13,10 +13,10 @@ import sentencepiece
 import tokenizers
 from numpy.typing import NDArray
 
-from .. import storage
-from ..names import _escape
-from ..notation import from_byte_level
-from ..plan import Recognize
+from ..core.names import _escape
+from ..core.plan import Recognize
+from ..formats import trie_vocab
+from ..formats.byte_level import from_byte_level
 from ..tokenizer import Tokenizer
 
 Integers = NDArray[np.int64]
@@ -70,10 +70,10 @@ class Trie:
 
     @classmethod
     def load(cls, saved: bytes) -> Self:
-        return cls(Tokenizer(storage.loads(saved, "a trie tokenizer")))
+        return cls(Tokenizer(trie_vocab.loads(saved, "a trie tokenizer")))
 
     def save(self) -> bytes:
-        return storage.dumps(self._tokenizer._definition)
+        return trie_vocab.dumps(self._tokenizer._definition)
 
     @property
     def size(self) -> int:

@@ -9,14 +9,14 @@ import itertools
 import json
 from typing import TYPE_CHECKING, Any
 
-from .. import plan
-from ..config import SEQUENCES, Config, Template, WordRule, bert_options, templates, word_rule
-from ..definition import Definition
-from ..folder import stock_token
-from ..notation import ANY_CHARACTER, DECODE_ONLY_MARK, to_byte_level
+from ..core import plan
+from ..core.config import SEQUENCES, Config, Template, WordRule, bert_options, templates, word_rule
+from ..core.definition import Definition
+from ..core.unicode import is_bert
 from ..tokenizer import Tokenizer
-from ..unicode import is_bert
+from .byte_level import ANY_CHARACTER, DECODE_ONLY_MARK, to_byte_level
 from .exactness import NotExportableError, check_exportable
+from .folder_writing import stock_token
 
 if TYPE_CHECKING:
     import tokenizers

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from ..support.threads import threads_for
 from .engine import Engine, as_row, is_one_id
 from .plan import Recognize
-from .threads import threads_for
 from .vocabulary import MAX_PIECE_BYTES
 
 _CONTEXT = 24  # A cut this near the end may be unsafe once more bytes arrive.

@@ -13,9 +13,9 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..corpus.corpus import read
-from ..corpus.reading import Batch, Reading
-from .formats import LENGTH, MAX_DOCUMENT_TOKENS
+from ...corpus.corpus import read
+from ...corpus.reading import Batch, Reading
+from ..formats import LENGTH, MAX_DOCUMENT_TOKENS
 from .job import HASHED_CHARACTERS, SPLITS, Job, Unit
 from .scratch import new_file, progress_path, spool_paths
 

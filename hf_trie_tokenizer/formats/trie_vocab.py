@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from .config import config_from_json, config_to_json
-from .definition import VERSIONED_FIELDS, Ancestor, Definition, check_agreement
-from .files import parse_json, read_limited
-from .settings import check_settings
-from .unicode import UNICODE_VERSION, uses_database
-from .vocabulary import MAX_ID, AddedToken, Vocabulary, as_text
+from ..core.config import config_from_json, config_to_json
+from ..core.definition import VERSIONED_FIELDS, Ancestor, Definition, check_agreement
+from ..core.settings import check_settings
+from ..core.unicode import UNICODE_VERSION, uses_database
+from ..core.vocabulary import MAX_ID, AddedToken, Vocabulary, as_text
+from ..support.files import parse_json, read_limited
 
 FILE_NAME = "trie_vocab.json"
 FORMAT = "hf-trie-tokenizer"

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from .. import storage
-from ..files import decode_text, parse_json, read_limited
-from ..folder import CHAT_TEMPLATE_FILE, CONFIG_FILE, is_ours
-from ..folder_reading import with_folder_settings
-from ..vocabulary import brief
+from ..core.vocabulary import brief
+from ..formats import trie_vocab
+from ..formats.folder_reading import with_folder_settings
+from ..formats.folder_writing import CHAT_TEMPLATE_FILE, CONFIG_FILE, is_ours
+from ..support.files import decode_text, parse_json, read_limited
 from . import (
     model_folder,
     piece_list,
@@ -36,7 +36,7 @@ FORMATS = ("json", "sentencepiece", *_LINE_READERS)
 
 # In order of how much each says.
 _USUAL_FILES = (
-    *(storage.FILE_NAME, "tokenizer.json", "vocab.txt", "tokenizer.model", "spiece.model"),
+    *(trie_vocab.FILE_NAME, "tokenizer.json", "vocab.txt", "tokenizer.model", "spiece.model"),
     *("sentencepiece.bpe.model", "spm.model", "vocab.json", "tiktoken.model"),
 )
 _OTHER_FILES = ("*.model", "*.tiktoken", "rwkv_vocab*.txt", "*.vocab")
@@ -89,7 +89,7 @@ def _main_file(source: Source) -> Path:
         path = source.find(name)
         # Another tokenizer may have been saved over ours.
         if path and (
-            name != storage.FILE_NAME or not source.find(CONFIG_FILE) or is_ours(path.parent)
+            name != trie_vocab.FILE_NAME or not source.find(CONFIG_FILE) or is_ours(path.parent)
         ):
             return path
     for pattern in _OTHER_FILES:
@@ -114,7 +114,7 @@ def _read_file(path: Path, data: bytes, format: str, source: Source) -> Imported
     if format in _LINE_READERS:
         return _LINE_READERS[format](path, decode_text(data, path))
     match parse_json(data, path, object_pairs_hook=_without_repeats):
-        case {"format": storage.FORMAT}:
+        case {"format": trie_vocab.FORMAT}:
             return _from_saved(data, path)
         case {"model": dict()} as file:
             return tokenizer_json.read(file)
@@ -147,7 +147,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _from_saved(data: bytes, path: Path) -> Imported:
-    definition = storage.loads(data, path)
+    definition = trie_vocab.loads(data, path)
     vocabulary = definition.vocabulary
     return Imported(
         "trie tokenizer",

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from .formats import FORMATS, index_bytes
-from .job import SPLITS
+from .writing.job import SPLITS
 
 # A list gives the shape of each item, and the key `str` that of each value. An `int` is a count.
 _COUNTS = {"documents": int, "tokens": int}

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..threads import core_count
+from ...support.threads import core_count
 from .job import Job
 from .scratch import LOCK
 

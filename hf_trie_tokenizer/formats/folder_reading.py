@@ -5,17 +5,17 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from . import storage
-from .definition import Definition
-from .files import decode_text, parse_json, read_limited
-from .folder import (
+from ..core.definition import Definition
+from ..core.settings import check_settings
+from ..support.files import decode_text, parse_json, read_limited
+from . import trie_vocab
+from .folder_writing import (
     CHAT_TEMPLATE_FILE,
     CHAT_TEMPLATE_FOLDER,
     CONFIG_FILE,
     is_ours,
     tokenizer_config,
 )
-from .settings import check_settings
 
 
 def with_folder_settings(definition: Definition, folder: Path) -> Definition:
@@ -26,7 +26,7 @@ def with_folder_settings(definition: Definition, folder: Path) -> Definition:
     if not is_ours(folder):
         warnings.warn(
             f"another tokenizer was saved over {folder}, and AutoTokenizer loads that one. This is "
-            f"the older {storage.FILE_NAME}; to import the newer, use convert",
+            f"the older {trie_vocab.FILE_NAME}; to import the newer, use convert",
             stacklevel=3,
         )
         return definition
@@ -34,7 +34,7 @@ def with_folder_settings(definition: Definition, folder: Path) -> Definition:
     files = {file.stem: file for file in sorted((folder / CHAT_TEMPLATE_FOLDER).glob("*.jinja"))}
     if (folder / CHAT_TEMPLATE_FILE).is_file():
         files["default"] = folder / CHAT_TEMPLATE_FILE
-    with storage.blaming(path):
+    with trie_vocab.blaming(path):
         take_chat_templates(options, files)
         check_settings(options)
     edits = {

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .formats import FORMATS, LENGTH, Content
+from ..formats import FORMATS, LENGTH, Content
 from .job import Job
 from .scratch import new_file, spool_paths
-from .spooling import Spool
+from .tokenizing import Spool
 
 
 class Stretch(NamedTuple):

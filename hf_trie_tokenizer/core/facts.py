@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from ..tokenizer import Tokenizer
 from .backend import default_backend
 from .config import POLICIES, ROLES, Template, config_to_json, templates
-from .tokenizer import Tokenizer
 
 
 def describe(core: Tokenizer) -> dict[str, Any]:
-    from .converters.report import losses
+    from ..converters.report import losses
 
     vocabulary, config = core._definition.vocabulary, config_to_json(core.config)
     if isinstance(rule := config["normalization"], dict) and rule.get("character_map"):

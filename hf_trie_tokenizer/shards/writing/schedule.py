@@ -8,11 +8,11 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from pathlib import Path
 from typing import Any
 
-from ..progress import progress_bar
+from ...support.progress import progress_bar
 from .assembly import Cutter, Draft, write_shard
 from .job import SPLITS, Job, Unit
 from .scratch import progress_path, spool_paths
-from .spooling import Receipt, is_intact, spool_unit
+from .tokenizing import Receipt, is_intact, spool_unit
 from .workers import Workers
 from .workspace import Journal
 

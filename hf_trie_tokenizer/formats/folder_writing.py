@@ -7,11 +7,11 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from . import storage
-from .config import ROLES, Config, templates
-from .definition import Definition
-from .files import decode_text, read_limited, write_atomically
-from .vocabulary import AddedToken
+from ..core.config import ROLES, Config, templates
+from ..core.definition import Definition
+from ..core.vocabulary import AddedToken
+from ..support.files import decode_text, read_limited, write_atomically
+from . import trie_vocab
 
 CONFIG_FILE = "tokenizer_config.json"
 STOCK_FILE = "tokenizer.json"
@@ -57,7 +57,7 @@ def write_folder(
     if not (stock or prefix) and (folder / STOCK_FILE).exists():
         stock = _kept_export(folder, definition)
     files = {
-        storage.FILE_NAME: storage.dumps(definition),
+        trie_vocab.FILE_NAME: trie_vocab.dumps(definition),
         **(_chat_templates(definition) if jinja_files else {}),
         **({STOCK_FILE: stock} if stock else {}),
         CONFIG_FILE: _config_file(definition, with_chat_template=not jinja_files),
@@ -145,7 +145,7 @@ def _chat_templates(definition: Definition) -> dict[str, bytes]:
 def is_ours(folder: Path) -> bool:
     """Whether we saved to the folder, and no other tokenizer class has since."""
     config = folder / CONFIG_FILE
-    return (folder / storage.FILE_NAME).exists() and (
+    return (folder / trie_vocab.FILE_NAME).exists() and (
         not config.exists() or '"TrieTokenizer"' in decode_text(read_limited(config), config)
     )
 
@@ -153,7 +153,9 @@ def is_ours(folder: Path) -> bool:
 def _kept_export(folder: Path, definition: Definition) -> bytes | None:
     """The folder's tokenizer.json, if saving this definition leaves it true."""
     try:
-        is_same = is_ours(folder) and storage.read(folder).fingerprint() == definition.fingerprint()
+        is_same = (
+            is_ours(folder) and trie_vocab.read(folder).fingerprint() == definition.fingerprint()
+        )
         return (folder / STOCK_FILE).read_bytes() if is_same else None
     except (OSError, ValueError):
         return None

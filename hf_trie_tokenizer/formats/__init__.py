@@ -1,0 +1,1 @@
+"""A `Definition` to and from files. docs/formats.md describes them."""

@@ -1,0 +1,1 @@
+"""Making shards. `sharding.py` has the steps."""
