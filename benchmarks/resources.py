@@ -25,7 +25,7 @@ from tiktoken_ext.openai_public import r50k_pat_str
 from timing import in_new_process, megabytes, print_table, read_corpora, seconds
 
 from hf_trie_tokenizer import Tokenizer, build, convert, load
-from hf_trie_tokenizer.tokenizer import BUILT_IN_FILE
+from hf_trie_tokenizer.tokenizer import BUILT_IN_FILE, engine_of
 
 GPT2 = "openai-community/gpt2"
 Corpora = dict[str, list[str]]
@@ -121,7 +121,7 @@ def load_costs(is_ours: bool, path: str) -> list[str]:
 
 def loading(gpt2: Tokenizer, scratch: Path) -> None:
     xlm_r = convert("FacebookAI/xlm-roberta-base")
-    largest = [piece for piece in xlm_r._engine.pieces if piece]
+    largest = [piece for piece in engine_of(xlm_r).matchable if piece]
     tokenizers_by_name = {
         "GPT-2's": gpt2,
         **{f"XLM-R's first {n:,}": build(largest[:n]) for n in (32_000, 64_000, 128_000)},

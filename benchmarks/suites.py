@@ -22,6 +22,7 @@ from transformers import AutoTokenizer
 from hf_trie_tokenizer import Tokenizer, convert, load, train
 from hf_trie_tokenizer.core import reference
 from hf_trie_tokenizer.core.engine import Engine
+from hf_trie_tokenizer.tokenizer import engine_of
 
 GPT2 = "openai-community/gpt2"
 BERT = "google-bert/bert-base-uncased"
@@ -71,7 +72,7 @@ def ours(name: str, folder: str, **checking: Any) -> Contender:
 def is_greedy(folder: str, *, lossless: bool) -> Check:
     """The text comes back if it should, and short documents get the reference matcher's ids."""
     tokenizer = load(folder)
-    slow = Tokenizer(tokenizer._definition, Engine(tokenizer._definition, backend=reference))
+    slow = Tokenizer(Engine(engine_of(tokenizer).definition, backend=reference))
 
     def check(text: str, ids: Row) -> bool:
         if lossless and tokenizer.detokenize(ids) != text:

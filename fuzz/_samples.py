@@ -9,6 +9,7 @@ from sentencepiece import sentencepiece_model_pb2
 from hf_trie_tokenizer import Config, Tokenizer, build
 from hf_trie_tokenizer.core.config import BertNormalization, SentencePieceNormalization
 from hf_trie_tokenizer.core.vocabulary import AddedToken, Piece
+from hf_trie_tokenizer.tokenizer import engine_of
 
 from ._support import scratch
 
@@ -43,5 +44,5 @@ def tokenizers() -> list[Tokenizer]:
 
 def _with_tokens(tokenizer: Tokenizer) -> Tokenizer:
     tokens = [AddedToken("<mask>", lstrip=True), AddedToken("red", False, normalized=True)]
-    definition = tokenizer._definition
+    definition = engine_of(tokenizer).definition
     return Tokenizer(definition.changed(definition.vocabulary.with_tokens(tokens), mask="<mask>"))

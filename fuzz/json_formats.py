@@ -10,6 +10,7 @@ from tokenizers import pre_tokenizers as pre
 
 from hf_trie_tokenizer.formats import trie_vocab
 from hf_trie_tokenizer.formats.tokenizer_json import tokenizer_json
+from hf_trie_tokenizer.tokenizer import engine_of
 
 from ._converting import check_conversion
 from ._samples import character_map, tokenizers
@@ -37,7 +38,7 @@ def seeds() -> list[bytes]:
     llama = {"tokenizer_class": "LlamaTokenizer", "add_prefix_space": False, "add_eos_token": True}
     older = [{"eos_token": "</s>", "additional_special_tokens": ["<x>"]}, {"<x>": 9}]
     gpt2 = _ids("<|endoftext|>", "Ġ", "r", "Ġr", "âĤ")
-    stock, ours = _stock_files(), tokenizers()[2]._definition
+    stock, ours = _stock_files(), engine_of(tokenizers()[2]).definition
     spaced = ours.reconfigured(add_prefix_space=True)
     splits = {"type": "Sequence", "pretokenizers": [each["pre_tokenizer"] for each in stock[:2]]}
     lowered = {"type": "Sequence", "normalizers": [{"type": "Lowercase"}, stock[0]["normalizer"]]}

@@ -4,6 +4,7 @@ import base64
 
 from hf_trie_tokenizer.converters.readers import FORMATS
 from hf_trie_tokenizer.converters.tiktoken_ranks import LINE
+from hf_trie_tokenizer.tokenizer import engine_of
 
 from ._converting import check_conversion
 from ._samples import character_map, protos
@@ -63,7 +64,7 @@ def check(data: bytes) -> None:
             path, folder, bool(flags & 1), _FORMATS[format % len(_FORMATS)]
         )
     if tokenizer and tokenizer.report and content.isascii() and b"\r" not in content:
-        contents = tokenizer._definition.vocabulary.contents()
+        contents = engine_of(tokenizer).definition.vocabulary.contents()
         for id_, piece in _plainly(tokenizer.report.format, content, bool(flags & 1)).items():
             assert contents[id_] == piece
 

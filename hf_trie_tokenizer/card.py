@@ -8,9 +8,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from .core.config import POLICIES, ROLES
+from .core.definition import Definition
 from .core.facts import describe
 from .support.files import read_limited, write_atomically
-from .tokenizer import Tokenizer
+from .tokenizer import Tokenizer, TokenizerLike, as_tokenizer, engine_of
 from .training.measures import Measures, measure
 from .training.texts import read_parts
 
@@ -29,7 +30,7 @@ _LISTED_VERSIONS = 10
 
 
 def write_card(
-    tokenizer: Tokenizer,
+    tokenizer: TokenizerLike,
     folder: str | os.PathLike[str],
     *,
     corpora: Mapping[str, Iterable[str]] | None = None,
@@ -38,10 +39,7 @@ def write_card(
 
     The card has figures only for `corpora`, by name, which are measured now.
     """
-    if not isinstance(tokenizer, Tokenizer):
-        raise TypeError(
-            f"expected a Tokenizer, not {type(tokenizer).__name__}: save it, and give load(folder)"
-        )
+    core = as_tokenizer(tokenizer)
     if not isinstance(corpora, Mapping | None):
         raise TypeError('corpora must give texts by name, such as {"news": texts}')
     paths = [Path(folder, name) for name in _FILE_NAMES]
@@ -51,7 +49,7 @@ def write_card(
             "To get a card, move one away."
         )
     name = path.resolve().parent.name
-    card = f"{_FRONT_MATTER}\n# {_code(name)}\n\n{sections(tokenizer, corpora or {})}\n"
+    card = f"{_FRONT_MATTER}\n# {_code(name)}\n\n{sections(core, corpora or {})}\n"
     card += _how_to_load(name)
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, _sealed(card.encode()))
@@ -59,7 +57,8 @@ def write_card(
 
 
 def sections(tokenizer: Tokenizer, corpora: Mapping[str, Iterable[str]]) -> str:
-    facts = describe(tokenizer)
+    definition = engine_of(tokenizer).definition
+    facts = describe(definition)
     lost = "; ".join(facts["losses"])
     lines = [
         f"Greedy longest-prefix matching on a trie, with {facts['size']:,} ids.",
@@ -71,7 +70,7 @@ def sections(tokenizer: Tokenizer, corpora: Mapping[str, Iterable[str]]) -> str:
         f"- Longest piece: {facts['longest_piece']:,} bytes",
         f"- Chat template: {'yes' if facts['chat_template'] else 'no'}",
         *_special_tokens(tokenizer, facts["special_tokens"]),
-        *_lineage(tokenizer),
+        *_lineage(definition),
         *_figures({n: measure(tokenizer, read_parts(texts, None)) for n, texts in corpora.items()}),
     ]
     return "\n".join(lines) + "\n"
@@ -88,11 +87,11 @@ def _special_tokens(tokenizer: Tokenizer, ids: dict[str, int]) -> list[str]:
     return lines + [f"- {len(ids) - listed:,} reserved or other ones"] * (listed < len(ids))
 
 
-def _lineage(tokenizer: Tokenizer) -> list[str]:
+def _lineage(definition: Definition) -> list[str]:
     lines = ["", "## Lineage", "", "| Version | Ids | Fingerprint |", "|---|---|---|"]
-    for version in range(tokenizer.version, 0, -1)[:_LISTED_VERSIONS]:
-        then = tokenizer._definition.at_version(version)
-        lines.append(f"| {version} | {len(then.vocabulary):,} | `{then.fingerprint()}` |")
+    for version in range(definition.version, 0, -1)[:_LISTED_VERSIONS]:
+        then = definition.at_version(version)
+        lines.append(f"| {version} | {len(then.vocabulary):,} | `{then.fingerprint}` |")
     return lines
 
 

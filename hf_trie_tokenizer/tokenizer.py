@@ -8,28 +8,28 @@ import warnings
 from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol, runtime_checkable
 
 from .core import growth, plan
 from .core.batch import TokenBatch
 from .core.config import Config
 from .core.definition import Definition
 from .core.engine import Engine
-from .core.names import Names
 from .core.plan import Recognize
-from .core.streaming import StreamDecoder, StreamEncoder, utf8
+from .core.report import Report
+from .core.streaming import StreamDecoder, StreamEncoder
 from .core.vocabulary import Piece, Vocabulary, brief, place_pieces
 from .formats import trie_vocab
 from .formats.folder_reading import with_folder_settings
 from .formats.folder_writing import write_folder
-from .support.threads import thread_count, threads_for
-
-if TYPE_CHECKING:
-    from .converters.report import Report
+from .support.errors import blame_file, checked_flag, checked_int
+from .support.text import utf8
+from .support.threads import LITTLE_TEXT, thread_count, threads_for
 
 Text = str | bytes
 
 BUILT_IN_FILE = Path(__file__).with_name("built_in.json")
+_RECOGNIZE = (Recognize.ORDINARY, Recognize.ALL)  # By `allow_special`.
 
 
 class Tokenizer:
@@ -38,14 +38,10 @@ class Tokenizer:
     Get one from `build`, `convert`, `load` or `train`. `tokenize` gives ids, and `encode` pieces.
     """
 
-    def __init__(
-        self, definition: Definition, engine: Engine | None = None, report: "Report | None" = None
-    ) -> None:
-        if not isinstance(definition, Definition):
+    def __init__(self, engine: Engine, report: Report | None = None) -> None:
+        if not isinstance(engine, Engine):
             raise TypeError("make a Tokenizer with build, convert, load or train")
-        self._definition = definition
-        self._engine = engine or Engine(definition)
-        self._report = report
+        self._engine, self._report = engine, report
 
     def tokenize(
         self,
@@ -61,15 +57,16 @@ class Tokenizer:
         `limit` gives only the first ids, and reads little more of the text than they cover.
         `dropout` passes over each match with that probability, as `seed` decides.
         """
-        text, recognize, limit = _as_text(text), _recognize(allow_special), _as_limit(limit)
+        text, recognize = _as_text(text), _recognize(allow_special)
+        limit = _as_limit(limit)
         if dropout == 0:
-            return self._engine.encoder.lists((text,), recognize, threads_for(text), limit)[0]
+            threads = 1 if len(text) <= LITTLE_TEXT else thread_count()
+            return self._engine.encode_lists((text,), recognize, threads, limit)[0]
         if not 0 < dropout <= 1:
             raise ValueError(f"dropout must be from 0 to 1, not {dropout!r}")
         if seed is None:
             raise ValueError("dropout needs a seed; use another for each text and epoch")
-        threshold, state = int(dropout * 2**32), operator.index(seed) % 2**64
-        return self._engine.encoder.sample(text, recognize, threshold, state)[:limit]
+        return self._engine.sample(text, recognize, dropout, operator.index(seed))[:limit]
 
     def tokenize_batch(
         self,
@@ -85,7 +82,7 @@ class Tokenizer:
         batch = tuple(texts)
         if not set(map(type, batch)) <= {str, bytes}:
             batch = tuple(_as_text(text, f"text {i}") for i, text in enumerate(batch))
-        ids, bounds, _ = self._engine.encoder.arrays(
+        ids, bounds, _ = self._engine.encode_arrays(
             batch, _recognize(allow_special), thread_count(threads), _as_limit(limit)
         )
         return TokenBatch(ids, bounds)
@@ -93,7 +90,7 @@ class Tokenizer:
     def count(self, text: Text, *, allow_special: bool = False) -> int:
         """`len(tokenize(text))`, without keeping the ids."""
         text = _as_text(text)
-        return self._engine.encoder.count((text,), _recognize(allow_special), threads_for(text))
+        return self._engine.count((text,), _recognize(allow_special), threads_for(text))
 
     def detokenize(self, ids: Iterable[int]) -> str:
         """The text of `ids`, with U+FFFD for bytes that do not decode."""
@@ -104,7 +101,7 @@ class Tokenizer:
 
     def encode(self, text: Text, *, allow_special: bool = False) -> list[str]:
         """The names of the pieces of `text`."""
-        names: Any = self._names.names
+        names: Any = self._engine.names.names
         return [names[id_] for id_ in self.tokenize(text, allow_special=allow_special)]
 
     def decode(self, pieces: Iterable[Piece]) -> str:
@@ -115,7 +112,7 @@ class Tokenizer:
 
     def piece(self, id: int) -> str:
         """The name of an id: its text, wherever no other id has a better claim to that."""
-        names = self._names.names
+        names = self._engine.names.names
         if not 0 <= operator.index(id) < len(names) or (name := names[id]) is None:
             raise self._engine.unknown_id(id)
         return name
@@ -123,9 +120,9 @@ class Tokenizer:
     def id(self, piece: Piece) -> int:
         """The id of a name, or of a piece's bytes."""
         if isinstance(piece, bytes):
-            id_ = self._names.by_bytes.get(piece)
+            id_ = self._engine.names.by_bytes.get(piece)
         elif isinstance(piece, str):
-            id_ = self._names.ids.get(piece)
+            id_ = self._engine.names.ids.get(piece)
         else:
             raise TypeError(
                 f"a piece must be str or bytes, not {piece!r:.60}; for ids, use detokenize"
@@ -152,11 +149,11 @@ class Tokenizer:
 
     def extend(self, pieces: Iterable[Piece]) -> "Tokenizer":
         """The next version, with `pieces` appended. No id moves."""
-        return self._derive(growth.extended(self._definition, self._engine, self._names, pieces))
+        return derive(self, growth.extended(self._engine, pieces))
 
     def at_version(self, version: int) -> "Tokenizer":
         """This tokenizer as it was at an earlier version. The first is 1."""
-        return self._derive(self._definition.at_version(version))
+        return derive(self, self._engine.definition.at_version(version))
 
     def spellings(self, *, since: int | None = None) -> dict[int, list[int]]:
         """For each id added after version `since`, by default the parent, the ids that spell it."""
@@ -165,36 +162,32 @@ class Tokenizer:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write a folder that `load` and `AutoTokenizer.from_pretrained` open."""
-        write_folder(Path(folder), self._definition)
+        write_folder(Path(folder), self._engine.definition)
 
     @property
     def config(self) -> Config:
-        return self._definition.config
+        return self._engine.definition.config
 
     @property
     def version(self) -> int:
-        return self._definition.version
+        return self._engine.definition.version
 
     @property
     def fingerprint(self) -> str:
         """A SHA-256 of everything that decides ids."""
-        return self._fingerprint
+        return self._engine.definition.fingerprint
 
     @property
     def parent_fingerprint(self) -> str | None:
-        return (
-            self._definition.at_version(self.version - 1).fingerprint()
-            if self.version > 1
-            else None
-        )
+        return self._engine.definition.parent_fingerprint()
 
     @property
-    def report(self) -> "Report | None":
+    def report(self) -> Report | None:
         """What the conversion changed, on a tokenizer that `convert` has just returned."""
         return self._report
 
     def __len__(self) -> int:
-        return len(self._definition.vocabulary)
+        return len(self._engine.definition.vocabulary)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Tokenizer):
@@ -209,30 +202,15 @@ class Tokenizer:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The saved format is the same bytes in every process, which `datasets` needs for its cache.
-        return _unpickle, (trie_vocab.dumps(self._definition),)
+        return _unpickle, (trie_vocab.dumps(self._engine.definition),)
 
     def __deepcopy__(self, memo: object) -> "Tokenizer":
         return self
 
-    def _derive(self, definition: Definition) -> "Tokenizer":
-        if definition == self._definition:
-            return self
-        if definition.vocabulary == self._definition.vocabulary:
-            return Tokenizer(definition, self._engine)
-        return Tokenizer(definition, Engine(definition, like=self._engine))
-
-    @cached_property
-    def _fingerprint(self) -> str:
-        return self._definition.fingerprint()
-
-    @cached_property
-    def _names(self) -> Names:
-        return Names(self._engine)
-
     @cached_property
     def _sorted_surfaces(self) -> list[tuple[bytes, int]]:
-        surfaces = plan.surfaces(self._definition.vocabulary, self.config)
-        emitted = {piece: id_ for id_, piece in enumerate(self._engine.pieces) if piece}
+        surfaces = plan.surfaces(self._engine.definition.vocabulary, self.config)
+        emitted = {piece: id_ for id_, piece in enumerate(self._engine.matchable) if piece}
         return sorted(
             (surfaces[id_] or b"", id_)
             for piece, id_ in emitted.items()
@@ -248,7 +226,7 @@ def build(vocab: Iterable[Piece] | Mapping[Any, int], config: Config | None = No
     if not isinstance(config, Config | None):
         raise TypeError(f"config must be a Config, not {type(config).__name__}")
     given = Vocabulary(place_pieces(vocab))
-    tokenizer = Tokenizer(Definition.create(given, config or Config(), {}))
+    tokenizer = Tokenizer(Engine(Definition.create(given, config or Config(), {})))
     if appended := len(tokenizer) - len(given):
         warnings.warn(
             f"appended {appended} missing bytes or special tokens after the highest id: "
@@ -263,23 +241,57 @@ def load(folder: str | os.PathLike[str] | None = None) -> Tokenizer:
     if folder is None:
         return _built_in()
     definition = with_folder_settings(trie_vocab.read(Path(folder)), Path(folder))
-    with trie_vocab.blaming(folder):
-        return Tokenizer(definition)
+    with blame_file(folder, trie_vocab.DAMAGED):
+        return Tokenizer(Engine(definition))
+
+
+@runtime_checkable
+class WrapsTokenizer(Protocol):
+    """A `TrieTokenizer`, which this layer cannot import."""
+
+    def _core_with_settings(self) -> Tokenizer: ...
+
+
+TokenizerLike = Tokenizer | WrapsTokenizer | str | os.PathLike[str]
+
+
+def as_tokenizer(given: TokenizerLike) -> Tokenizer:
+    """What every function that takes a tokenizer calls. A wrapper gives what it would save."""
+    if isinstance(given, Tokenizer):
+        return given
+    if isinstance(given, str | os.PathLike):
+        return load(given)
+    if isinstance(given, WrapsTokenizer):
+        return given._core_with_settings()
+    raise TypeError(
+        f"expected a Tokenizer, a TrieTokenizer or a saved folder, not {type(given).__name__}. "
+        "To import another kind, save it and use convert."
+    )
+
+
+def engine_of(tokenizer: Tokenizer) -> Engine:
+    """The package's own way in. Call it once, at the top of an operation."""
+    return tokenizer._engine
+
+
+def derive(tokenizer: Tokenizer, definition: Definition) -> Tokenizer:
+    """The tokenizer of another definition, or this very one if they are equal."""
+    engine = tokenizer._engine.derive(definition)
+    return tokenizer if engine is tokenizer._engine else Tokenizer(engine)
 
 
 @cache
 def _built_in() -> Tokenizer:
-    return Tokenizer(trie_vocab.read(BUILT_IN_FILE))
+    return Tokenizer(Engine(trie_vocab.read(BUILT_IN_FILE)))
 
 
 def _unpickle(saved: bytes) -> Tokenizer:
-    return Tokenizer(trie_vocab.loads(saved, "a pickled tokenizer"))
+    """Stored pickles name this function, so it can neither move nor change its arguments."""
+    return Tokenizer(Engine(trie_vocab.loads(saved, "a pickled tokenizer")))
 
 
 def _recognize(allow_special: bool) -> Recognize:
-    if allow_special not in (True, False):
-        raise TypeError(f"allow_special must be True or False, not {allow_special!r:.60}")
-    return Recognize.ALL if allow_special else Recognize.ORDINARY
+    return _RECOGNIZE[allow_special is not False and checked_flag(allow_special, "allow_special")]
 
 
 def _as_text(text: object, name: str = "a text") -> Text:
@@ -293,6 +305,4 @@ def _as_text(text: object, name: str = "a text") -> Text:
 
 
 def _as_limit(limit: int | None) -> int | None:
-    if limit is not None and operator.index(limit) < 0:
-        raise ValueError(f"limit must be 0 or more, not {limit}")
-    return None if limit is None else min(operator.index(limit), 2**62)
+    return None if limit is None else min(checked_int(limit, "limit", 0), 2**62)

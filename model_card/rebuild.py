@@ -11,9 +11,10 @@ import hashlib
 from pathlib import Path
 
 from hf_trie_tokenizer import Config, Tokenizer, card, train
+from hf_trie_tokenizer.core.engine import Engine
 from hf_trie_tokenizer.corpus import Corpus
 from hf_trie_tokenizer.formats import trie_vocab
-from hf_trie_tokenizer.tokenizer import BUILT_IN_FILE
+from hf_trie_tokenizer.tokenizer import BUILT_IN_FILE, engine_of
 
 HERE = Path(__file__).parent
 CARD = HERE / "README.md"
@@ -48,12 +49,12 @@ def rebuild(folder: Path) -> dict[Path, bytes]:
     trained = train(texts, 32_768, CONFIG, phrases=False, reserved=52, sample_mb=128)
     # Roles alone would let the mask token switch on trimmed offsets.
     settings = {"chat_template": (HERE / "chat_template.jinja").read_text(), "trim_offsets": False}
-    definition = dataclasses.replace(trained._definition, settings=settings)
+    definition = dataclasses.replace(engine_of(trained).definition, settings=settings)
     held_out = {f"{name}.test": texts for name, texts in read(folder, "test").items()}
     written = CARD.read_text(encoding="utf-8").partition(MARKER)[0]
     return {
         BUILT_IN_FILE: trie_vocab.dumps(definition),
-        CARD: (written + MARKER + card.sections(Tokenizer(definition), held_out)).encode(),
+        CARD: (written + MARKER + card.sections(Tokenizer(Engine(definition)), held_out)).encode(),
     }
 
 

@@ -27,10 +27,10 @@ def main() -> None:
     for rival in RIVALS:
         if arguments.only not in (None, rival.name):
             continue
-        contender = rival.train(texts, VOCAB_SIZE)
-        packed = lzma.compress(contender.save(), preset=6 | lzma.PRESET_EXTREME)
+        adapter = rival.train(texts, VOCAB_SIZE)
+        packed = lzma.compress(adapter.save(), preset=6 | lzma.PRESET_EXTREME)
         write_atomically(VOCABULARIES / rival.file, packed)
-        print(f"{rival.file}: {contender.size:,} ids, {len(packed):,} bytes", flush=True)
+        print(f"{rival.file}: {adapter.size:,} ids, {len(packed):,} bytes", flush=True)
 
 
 if __name__ == "__main__":

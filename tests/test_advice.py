@@ -18,7 +18,7 @@ from .helpers import make
         (lambda _: TrieTokenizer(load()), "from_core"),
         (lambda _: setattr(TrieTokenizer.from_core(load()), "lowercase", True), "is fixed"),
         (lambda _: setattr(TrieTokenizer.from_core(load()), "strip_accents", True), "is fixed"),
-        (lambda out: shard(__file__, out, shard_size="100M"), "a number of tokens"),
+        (lambda out: shard(__file__, out, shard_size="100M"), "shard size must be a whole number"),
         (lambda out: shard(__file__, out, tokenizer=make(["a"])), r"Config\(eos="),
     ],
 )

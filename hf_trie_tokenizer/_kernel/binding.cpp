@@ -1,4 +1,4 @@
-// With `gil.hpp`, the only file that knows Python. `native.pyi` describes what it exports.
+// With `gil.hpp`, the only file that knows Python. `core/backend.py` lists its exports.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..corpus import Corpus
-from ..support.files import MAX_FILE_BYTES, decode_text, write_atomically
+from ..support.files import read_opened, write_atomically
+from ..support.text import decode_text
 from .corpus_options import FieldOption, InputFormatOption, SkipBadOption, SplitOption
 from .options import JsonOption, ProgressOption, note_file_names, open_inputs
 from .output import tell, write_json, write_styled
@@ -112,13 +113,8 @@ def _read_text(inputs: list[str], file: Path | None) -> str:
     if inputs:
         note_file_names(inputs)
         return inputs[0]
-    [(name, data)] = [
-        (name, opened.read(MAX_FILE_BYTES + 1))
-        for name, opened in open_inputs([file] if file else None)
-    ]
-    if len(data) > MAX_FILE_BYTES:
-        raise ValueError(f"{name} is too long to split token by token: measure it with --corpus")
-    return decode_text(data, name)
+    opened = open_inputs([file] if file else None)
+    return "".join(decode_text(read_opened(each, name), name) for name, each in opened)
 
 
 def _refuse_corpus_options(context: typer.Context) -> None:

@@ -10,7 +10,7 @@ from ..corpus import Corpus
 from ..corpus.inputs import format_by_name
 from . import config_options as fields
 from .corpus_options import tell_skipped
-from .options import JsonOption, OutOption, save
+from .options import JsonOption, OutOption
 from .output import write_facts, write_json
 
 
@@ -52,7 +52,7 @@ def convert(
     tokenizer = convert_quietly(
         source, lossless, format, _read_sample(sample) if sample else None, overrides
     )
-    save(tokenizer, out)
+    tokenizer.save(out)
     report = tokenizer.report
     assert report is not None
     if as_json:

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from ..support.files import decode_text
+from ..support.text import decode_text
 from .options import FilesOption, JsonOption, TokenizerOption, open_inputs, open_tokenizer
 from .output import visible, write, write_json
 

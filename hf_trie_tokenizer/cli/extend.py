@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from ..corpus import Corpus
-from ..support.files import decode_text, parse_json
+from ..support.files import parse_json, read_opened
+from ..support.text import decode_text
 from ..tokenizer import Tokenizer
 from . import corpus_options as reading
 from . import training_options as training
@@ -20,7 +21,6 @@ from .options import (
     note_file_names,
     open_inputs,
     open_tokenizer,
-    save,
 )
 from .output import write_facts, write_json
 
@@ -53,7 +53,7 @@ def extend(
     """
     old, compression = open_tokenizer(tokenizer), []
     if corpus:
-        from ..training.trainer import Options, train_further
+        from ..training.trainer import TrainingOptions, train_further
 
         if pieces or files:
             raise ValueError(
@@ -64,7 +64,7 @@ def extend(
             raise ValueError("--corpus needs --count: how many pieces to learn, 1 or more")
         texts = Corpus(corpus, field=field, format=input_format, split=split, skip_bad=skip_bad)
         training.check_writable(out)
-        options = Options(phrases, sample_mb, seed, threads, progress)
+        options = TrainingOptions(phrases, sample_mb, seed, threads, progress)
         new, sample = train_further(old, texts, len(old) + count, options)
         reading.tell_skipped(texts)
         compression = [training.measure_on(each, sample).bytes_per_token for each in (old, new)]
@@ -74,7 +74,7 @@ def extend(
         raise ValueError("the options for learning pieces and reading a corpus need --corpus")
     else:
         new = old.extend(_listed_pieces(pieces or [], files))
-    save(new, out)
+    new.save(out)
     _report(old, new, compression, out, as_json)
 
 
@@ -111,7 +111,7 @@ def _listed_pieces(pieces: list[str], files: list[Path] | None) -> list[str]:
     note_file_names(pieces)
     wanted = list(pieces)
     for name, file in open_inputs(files) if files or not pieces else ():
-        wanted += _read_pieces(name, file.read())
+        wanted += _read_pieces(name, read_opened(file, name))
     if not wanted:
         raise ValueError("no pieces were given: list them, or use --file or --corpus")
     return wanted

@@ -9,7 +9,7 @@ from ..core.facts import describe
 from ..core.growth import compatibility
 from ..corpus import Corpus
 from ..formats.folder_writing import is_ours
-from ..tokenizer import Tokenizer
+from ..tokenizer import Tokenizer, engine_of
 from . import corpus_options as reading
 from .options import JsonOption, open_tokenizer
 from .output import write_facts, write_json
@@ -60,12 +60,12 @@ def inspect(
     if tokenizer is not None and other is not None:
         _compare((tokenizer, first), (other, open_tokenizer(other)), as_json)
     elif as_json:
-        write_json(describe(first))
+        write_json(describe(engine_of(first).definition))
     else:
         write_facts(
             {
                 name.replace("_", " ").capitalize(): _shown(value)
-                for name, value in describe(first).items()
+                for name, value in describe(engine_of(first).definition).items()
             }
         )
 
@@ -76,9 +76,7 @@ def _write_card(folder: Path, corpora: dict[str, Corpus], as_json: bool) -> None
     # A card is published, and a path can say more than its author means to.
     names = [Path(given).name for given in corpora]
     named = dict(zip(names, corpora.values(), strict=True))
-    path = write_card(
-        open_tokenizer(str(folder)), folder, corpora=named if len(named) == len(names) else corpora
-    )
+    path = write_card(folder, folder, corpora=named if len(named) == len(names) else corpora)
     for corpus in corpora.values():
         reading.tell_skipped(corpus)
     if as_json:
@@ -124,14 +122,15 @@ def _shown(value: object) -> str:
 
 
 def _compare(first: tuple[str, Tokenizer], second: tuple[str, Tokenizer], as_json: bool) -> None:
+    pair = [(name, engine_of(core).definition) for name, core in (first, second)]
     verdicts = [
-        (maker_name, reader_name, compatibility(maker._definition, reader._definition))
-        for (maker_name, maker), (reader_name, reader) in ((first, second), (second, first))
+        (maker_name, reader_name, compatibility(maker, reader))
+        for (maker_name, maker), (reader_name, reader) in (pair, pair[::-1])
     ]
     if as_json:
         write_json(
             {
-                "tokenizers": [describe(first[1]), describe(second[1])],
+                "tokenizers": [describe(definition) for _, definition in pair],
                 "data": [
                     {
                         "made_by": maker,

@@ -8,8 +8,7 @@ from typing import Annotated, BinaryIO
 
 import typer
 
-from ..formats.folder_writing import is_ours, write_folder
-from ..formats.tokenizer_json import NotExportableError, tokenizer_json
+from ..formats.folder_writing import is_ours
 from ..tokenizer import Tokenizer, load
 from .output import tell
 
@@ -38,15 +37,6 @@ def open_tokenizer(source: str | None) -> Tokenizer:
     from ..converters import convert
 
     return convert(source)
-
-
-def save(tokenizer: Tokenizer, folder: Path) -> None:
-    stock = None
-    try:
-        stock = tokenizer_json(tokenizer._definition)
-    except NotExportableError as reason:
-        tell(f"note: no stock tokenizer.json is written, because {reason}")
-    write_folder(folder, tokenizer._definition, stock)
 
 
 def open_inputs(files: list[Path] | None) -> Iterator[tuple[str, BinaryIO]]:

@@ -7,7 +7,8 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-_BACKGROUNDS = ("light_sky_blue1", "navajo_white1", "dark_sea_green2", "thistle1", "light_yellow3")
+from ..support.display import TOKEN_COLOURS
+
 _REORDERING = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
 
 
@@ -45,7 +46,7 @@ def write_pieces(pieces: Iterable[str]) -> None:
 
     console, line = Console(soft_wrap=True), Text()
     has_colour = console.color_system is not None and not console.no_color
-    for piece, background in zip(pieces, itertools.cycle(_BACKGROUNDS), strict=False):
+    for piece, background in zip(pieces, itertools.cycle(TOKEN_COLOURS), strict=False):
         line.append(visible(piece), f"black on {background}")
         line.append("\n" if piece.endswith("\n") else "" if has_colour else "|")
     console.print(line)

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from ..support.display import counted
 from .corpus_options import FieldOption, InputFormatOption, SkipBadOption, SplitOption
 from .options import JsonOption, ProgressOption, TokenizerOption, open_tokenizer
 from .output import write_facts, write_json
@@ -77,24 +78,21 @@ def shard(
 
 def summary(manifest: dict[str, Any]) -> dict[str, str]:
     options, inputs, maker = manifest["options"], manifest["inputs"], manifest["tokenizer"]
+    size = sum(file["bytes"] for file in inputs)
     facts = {
-        "Input": f"{_some(len(inputs), 'file')}, {_some(sum(f['bytes'] for f in inputs), 'byte')}",
+        "Input": f"{counted(len(inputs), 'file')}, {counted(size, 'byte')}",
         "Tokenizer": f"{maker['size']:,} ids, version {maker['version']}, {maker['fingerprint']}",
         "Format": f"{options['format']}, {options['bits']} bits an id",
     }
     for name, split in manifest["splits"].items():
         counts = split | {"shards": len(split["shards"])}
         facts[name.capitalize()] = ", ".join(
-            _some(counts[f"{noun}s"], noun) for noun in ("document", "token", "shard")
+            counted(counts[f"{noun}s"], noun) for noun in ("document", "token", "shard")
         )
     for name in ("skipped", "changed"):
         causes = (f"{cause}: {count:,}" for cause, count in manifest[name].items())
         facts[name.capitalize()] = "; ".join(causes) or "nothing"
     return facts
-
-
-def _some(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _token_count(text: str) -> int:

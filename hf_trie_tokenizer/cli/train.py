@@ -9,7 +9,7 @@ from ..corpus import Corpus
 from . import config_options as fields
 from . import corpus_options as reading
 from . import training_options as training
-from .options import JsonOption, OutOption, ProgressOption, save
+from .options import JsonOption, OutOption, ProgressOption
 from .output import write_facts, write_json
 
 
@@ -42,7 +42,7 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Learn a vocabulary from a corpus, and save a folder for AutoTokenizer."""
-    from ..training.trainer import Options, train_new, untrained
+    from ..training.trainer import TrainingOptions, train_new, untrained
 
     config = Config(
         **fields.given(normalization=normalization, lowercase=lowercase, fallback=fallback),
@@ -51,10 +51,10 @@ def train(
     )
     corpus = Corpus(inputs, field=field, format=input_format, split=split, skip_bad=skip_bad)
     training.check_writable(out)
-    options = Options(phrases, sample_mb, seed, threads, progress)
+    options = TrainingOptions(phrases, sample_mb, seed, threads, progress)
     tokenizer, sample = train_new(untrained(config, reserved), corpus, vocab_size, options)
     reading.tell_skipped(corpus)
-    save(tokenizer, out)
+    tokenizer.save(out)
     measures = training.measure_on(tokenizer, sample)
     if as_json:
         write_json(

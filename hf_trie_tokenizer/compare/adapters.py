@@ -1,9 +1,8 @@
 """One interface over the libraries whose tokenizers are compared."""
 
 import base64
-import contextlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Protocol, Self
@@ -13,11 +12,13 @@ import sentencepiece
 import tokenizers
 from numpy.typing import NDArray
 
-from ..core.names import _escape
+from ..core.config import id_rules
+from ..core.engine import Engine
+from ..core.names import escape_bytes
 from ..core.plan import Recognize
 from ..formats import trie_vocab
 from ..formats.byte_level import from_byte_level
-from ..tokenizer import Tokenizer
+from ..tokenizer import Tokenizer, engine_of
 
 Integers = NDArray[np.int64]
 
@@ -36,7 +37,7 @@ class Tokens:
         return cls(np.array(ids, np.int64), pairs[:, 0], pairs[:, 1])
 
 
-class Contender(Protocol):
+class Adapter(Protocol):
     """Text that spells a special token is ordinary text, and no template is applied."""
 
     distribution: ClassVar[str]
@@ -62,34 +63,26 @@ class Contender(Protocol):
     def decode(self, rows: Sequence[list[int]]) -> list[str]: ...
 
 
-class Trie:
+class TrieAdapter:
     distribution: ClassVar[str] = "hf-trie-tokenizer"
 
     def __init__(self, tokenizer: Tokenizer) -> None:
-        self._tokenizer = tokenizer
+        self._tokenizer, self.size = tokenizer, len(tokenizer)
+        self.unknown_id = engine_of(tokenizer).find(id_rules(tokenizer.config)["unk"])
 
     @classmethod
     def load(cls, saved: bytes) -> Self:
-        return cls(Tokenizer(trie_vocab.loads(saved, "a trie tokenizer")))
+        return cls(Tokenizer(Engine(trie_vocab.loads(saved, "a trie tokenizer"))))
 
     def save(self) -> bytes:
-        return trie_vocab.dumps(self._tokenizer._definition)
-
-    @property
-    def size(self) -> int:
-        return len(self._tokenizer)
-
-    @property
-    def unknown_id(self) -> int | None:
-        config = self._tokenizer.config
-        return self._tokenizer.id(config.unk) if config.unk and config.fallback == "unk" else None
+        return trie_vocab.dumps(engine_of(self._tokenizer).definition)
 
     def piece(self, id_: int) -> str:
         return self._tokenizer.piece(id_)
 
     def trace(self, texts: list[str]) -> list[Tokens]:
-        encoder = self._tokenizer._engine.encoder
-        results = (encoder.arrays((text,), Recognize.ORDINARY, 1, None, True) for text in texts)
+        encode = engine_of(self._tokenizer).encode_arrays
+        results = (encode((text,), Recognize.ORDINARY, offsets=True) for text in texts)
         return [Tokens.of(ids, spans) for ids, _, spans in results]
 
     def encode(self, texts: list[str]) -> Any:
@@ -99,7 +92,7 @@ class Trie:
         return list(map(self._tokenizer.detokenize, rows))
 
 
-class Stock:
+class StockAdapter:
     """A `tokenizers.Tokenizer`. Only the environment can hold it to one thread."""
 
     distribution: ClassVar[str] = "tokenizers"
@@ -136,7 +129,7 @@ class Stock:
     def piece(self, id_: int) -> str:
         name = str(self._tokenizer.id_to_token(id_))
         data = from_byte_level(name) if self._is_byte_level else None
-        return name if data is None else _escape(data)
+        return name if data is None else escape_bytes(data)
 
     def trace(self, texts: list[str]) -> list[Tokens]:
         encodings = self._tokenizer.encode_batch(texts, add_special_tokens=False)
@@ -160,11 +153,13 @@ class Stock:
         return "ByteLevel" in f"{self._tokenizer.pre_tokenizer} {self._tokenizer.decoder}"
 
 
-class SentencePiece:
+class SentencePieceAdapter:
     distribution: ClassVar[str] = "sentencepiece"
 
     def __init__(self, processor: sentencepiece.SentencePieceProcessor) -> None:
         self._processor: Any = processor
+        self.size = len(self._processor)
+        self.unknown_id = id_ if (id_ := int(self._processor.unk_id())) >= 0 else None
 
     @classmethod
     def load(cls, saved: bytes) -> Self:
@@ -172,14 +167,6 @@ class SentencePiece:
 
     def save(self) -> bytes:
         return bytes(self._processor.serialized_model_proto())
-
-    @property
-    def size(self) -> int:
-        return len(self._processor)
-
-    @property
-    def unknown_id(self) -> int | None:
-        return id_ if (id_ := int(self._processor.unk_id())) >= 0 else None
 
     def piece(self, id_: int) -> str:
         return str(self._processor.id_to_piece(id_))
@@ -201,8 +188,9 @@ class SentencePiece:
         return list(self._processor.decode(list(rows), num_threads=1))
 
 
-class Tiktoken:
+class TiktokenAdapter:
     distribution: ClassVar[str] = "tiktoken"
+    unknown_id: int | None = None
 
     def __init__(self, ranks: dict[bytes, int], split: str) -> None:
         import tiktoken
@@ -211,6 +199,7 @@ class Tiktoken:
         self._encoding = tiktoken.Encoding(
             "compared", pat_str=split, mergeable_ranks=ranks, special_tokens={}
         )
+        self.size = self._encoding.n_vocab
 
     @classmethod
     def load(cls, saved: bytes) -> Self:
@@ -222,16 +211,8 @@ class Tiktoken:
         lines = (b"%b %d" % (base64.b64encode(piece), rank) for piece, rank in self._ranks.items())
         return b"\n".join([self._split.encode(), *lines])
 
-    @property
-    def size(self) -> int:
-        return self._encoding.n_vocab
-
-    @property
-    def unknown_id(self) -> None:
-        return None
-
     def piece(self, id_: int) -> str:
-        return _escape(self._encoding.decode_single_token_bytes(id_))
+        return escape_bytes(self._encoding.decode_single_token_bytes(id_))
 
     def trace(self, texts: list[str]) -> list[Tokens]:
         return list(map(self._trace, texts))
@@ -250,14 +231,3 @@ class Tiktoken:
         return Tokens(
             np.array(ids, np.int64), code_point_at[ends - lengths], code_point_at[ends - 1] + 1
         )
-
-
-@contextlib.contextmanager
-def blaming(name: str) -> Iterator[None]:
-    """The libraries raise plain Exceptions, and their panics are not even those."""
-    try:
-        yield
-    except BaseException as error:
-        if type(error) in (Exception, RuntimeError) or type(error).__name__ == "PanicException":
-            raise ValueError(f"{name} fails in its own library: {error!s:.300}") from error
-        raise

@@ -3,21 +3,24 @@
 import functools
 import importlib.metadata
 import math
-import operator
 import time
 from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from ..support.errors import blame_library, checked_int
 from ..support.progress import progress_bar
+from ..tokenizer import TokenizerLike
+from ..training import train
 from . import rivals
-from .adapters import Contender, Stock, Trie, blaming
+from .adapters import Adapter, StockAdapter, TrieAdapter
+from .comparisons import CorpusComparison, TextComparison
 from .costs import Timing, measure_costs
 from .lineup import RIVALS, Entry, byte_entry
 from .metrics import LOSSES, Passage, Tally, renyi_efficiency, tally
-from .results import Amount, CorpusComparison, Figures, Measured, TextComparison
-from .sampling import Reader, Sample, Texts, draw
-from .sources import Other, open_others
+from .results import Amount, Figures, Measured
+from .sampling import CorpusLike, Reader, TrainTestSplit, draw
+from .sources import open_others
 from .text import checked_text, others_notes, split_all
 
 SMALLEST_SIZE = 300
@@ -25,11 +28,11 @@ _EXAMPLE_LENGTH, _EXAMPLES = 120, 3
 
 
 def compare_corpus(
-    corpus: Texts,
+    corpus: CorpusLike,
     vocab_size: int,
     *,
-    held_out: Texts | None = None,
-    others: Iterable[Other] = (),
+    held_out: CorpusLike | None = None,
+    others: Iterable[TokenizerLike] = (),
     unsplit_bpe: bool = False,
     examples: Iterable[str] | None = None,
     sample_mb: float = 30,
@@ -44,11 +47,8 @@ def compare_corpus(
     samples of at most `sample_mb` and `held_out_mb` that are kept. `unsplit_bpe` adds a BPE with
     no word split. `examples` are shown token by token; by default, some of the held-out text.
     """
-    vocab_size, seed = operator.index(vocab_size), operator.index(seed)
-    if vocab_size < SMALLEST_SIZE:
-        raise ValueError(f"the vocabulary size must be {SMALLEST_SIZE} or more, not {vocab_size}")
-    if not 0 <= seed < 2**64:
-        raise ValueError(f"the seed must be from 0 to 2**64 - 1, not {seed}")
+    vocab_size = checked_int(vocab_size, "the vocabulary size", SMALLEST_SIZE)
+    seed = checked_int(seed, "the seed", 0, 2**64 - 1)
     for name, budget in (("training", sample_mb), ("held-out", held_out_mb)):
         if not 0 < budget < math.inf:
             raise ValueError(f"the MB of {name} text must be a number above 0, not {budget}")
@@ -86,15 +86,17 @@ def compare_corpus(
 def _train(
     texts: list[str], size: int, unsplit_bpe: bool, seed: int, progress: bool | None
 ) -> tuple[list[Entry], list[str]]:
-    from .. import train
-
     # The trainer must not draw a smaller sample than the rivals get. It charges for each text too.
     whole = math.ceil((2 * _amount(texts).bytes + 256 * len(texts)) / 1e6)
     trie = functools.partial(train, texts, size, sample_mb=whole, seed=seed, progress=False)
-    trainers: list[tuple[str, Callable[[], Contender]]] = [
-        ("Trie, phrases", lambda: Trie(trie(phrases=True))),
-        ("Trie, in words", lambda: Trie(trie(phrases=False))),
-        *[("BPE, unsplit", lambda: Stock(rivals.train_bpe(texts, size, False)))] * unsplit_bpe,
+    tries = {
+        "Trie, phrases": lambda: TrieAdapter(trie(phrases=True)),
+        "Trie, in words": lambda: TrieAdapter(trie(phrases=False)),
+    }
+    trainers: list[tuple[str, Callable[[], Adapter]]] = [
+        *tries.items(),
+        *[("BPE, unsplit", lambda: StockAdapter(rivals.train_bpe(texts, size, False)))]
+        * unsplit_bpe,
         *((rival.name, functools.partial(rival.train, texts, size)) for rival in RIVALS),
     ]
     entries, failures = [], []
@@ -104,43 +106,43 @@ def _train(
             try:
                 entries.append(Entry(name, trainer(), time.perf_counter() - start))
             except ValueError as error:
-                if name.startswith("Trie"):
+                if name in tries:
                     raise
                 failures.append(f"{name} is left out. {error}")
             report(done)
     return entries, failures
 
 
-def _measure(entries: list[Entry], sample: Sample, progress: bool | None) -> list[Measured]:
+def _measure(entries: list[Entry], sample: TrainTestSplit, progress: bool | None) -> list[Measured]:
     measured = []
     with progress_bar("Measuring", len(entries), shown=progress, counts_bytes=False) as report:
         files = [list(map(Passage.of, texts)) for texts in sample.held_out.values()]
         for entry in entries:
-            contender = entry.contender
-            with blaming(entry.name):
-                tallies = [tally(contender, passages) for passages in files]
+            adapter = entry.adapter
+            with blame_library(entry.name):
+                tallies = [tally(adapter, passages) for passages in files]
             costs = measure_costs(entry, list(sample.held_out.values()))
             each = zip(sample.held_out, tallies, costs.timings, strict=True)
-            version = importlib.metadata.version(contender.distribution)
+            version = importlib.metadata.version(adapter.distribution)
             measured.append(
                 Measured(
                     name=entry.name,
-                    library=f"{contender.distribution} {version}",
-                    vocab_size=contender.size,
+                    library=f"{adapter.distribution} {version}",
+                    vocab_size=adapter.size,
                     training_seconds=entry.training_seconds,
                     load_seconds=costs.load_seconds,
                     memory_mb=None if costs.memory_bytes is None else costs.memory_bytes / 1e6,
-                    files={name: _figures(contender, one, [timing]) for name, one, timing in each},
-                    overall=_figures(contender, sum(tallies[1:], tallies[0]), costs.timings),
+                    files={name: _figures(adapter, one, [timing]) for name, one, timing in each},
+                    overall=_figures(adapter, sum(tallies[1:], tallies[0]), costs.timings),
                 )
             )
             report(len(measured))
     return measured
 
 
-def _figures(contender: Contender, counts: Tally, timings: list[Timing]) -> Figures:
+def _figures(adapter: Adapter, counts: Tally, timings: list[Timing]) -> Figures:
     tokens = int(counts.uses.sum())
-    unknown = 0 if contender.unknown_id is None else int(counts.uses[contender.unknown_id])
+    unknown = 0 if adapter.unknown_id is None else int(counts.uses[adapter.unknown_id])
     timed_mb = sum(timing.bytes for timing in timings) / 1e6
     return Figures(
         tokens=tokens,
@@ -159,9 +161,9 @@ def _figures(contender: Contender, counts: Tally, timings: list[Timing]) -> Figu
 
 def _fairness_notes(trained: list[Entry], size: int, unsplit_bpe: bool) -> list[str]:
     notes = [
-        f"{entry.name} found only {entry.contender.size:,} ids to learn, of {size:,}."
+        f"{entry.name} found only {entry.adapter.size:,} ids to learn, of {size:,}."
         for entry in trained
-        if entry.contender.size < size
+        if entry.adapter.size < size
     ]
     if not unsplit_bpe:
         notes.append(
@@ -171,7 +173,7 @@ def _fairness_notes(trained: list[Entry], size: int, unsplit_bpe: bool) -> list[
     return notes
 
 
-def _excerpts(sample: Sample) -> list[str]:
+def _excerpts(sample: TrainTestSplit) -> list[str]:
     return [texts[0][:_EXAMPLE_LENGTH] for texts in sample.held_out.values()][:_EXAMPLES]
 
 

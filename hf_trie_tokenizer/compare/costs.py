@@ -13,7 +13,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from .adapters import Contender
+from ..support.sampling import batches
+from .adapters import Adapter
 from .lineup import Entry
 
 TIMED_BYTES = 1_000_000  # Of each file.
@@ -41,7 +42,8 @@ class Costs:
 
 
 def measure_costs(entry: Entry, files: list[list[str]]) -> Costs:
-    job = (type(entry.contender), entry.contender.save(), list(map(_first_texts, files)))
+    timed = [next(batches(texts, lambda t: len(t.encode()), TIMED_BYTES), []) for texts in files]
+    job = (type(entry.adapter), entry.adapter.save(), timed)
     done = subprocess.run(
         [sys.executable, "-P", "-c", f"from {__name__} import _serve; _serve()"],
         input=pickle.dumps(job),
@@ -56,37 +58,29 @@ def measure_costs(entry: Entry, files: list[list[str]]) -> Costs:
     return costs
 
 
-def _first_texts(texts: list[str]) -> list[str]:
-    size = 0
-    for count, text in enumerate(texts, 1):
-        if (size := size + len(text.encode())) >= TIMED_BYTES:
-            return texts[:count]
-    return texts
-
-
 def _serve() -> None:
     kind, saved, files = pickle.load(sys.stdin.buffer)
     importlib.import_module(kind.distribution.replace("-", "_"))
 
-    def load() -> Contender:
-        contender: Contender = kind.load(saved)
-        contender.encode(["ready"])  # Whatever a library puts off until first use counts too.
-        return contender
+    def load() -> Adapter:
+        adapter: Adapter = kind.load(saved)
+        adapter.encode(["ready"])  # Whatever a library puts off until first use counts too.
+        return adapter
 
     before = _resident_bytes()
-    contender = load()
+    adapter = load()
     after = _resident_bytes()
     memory = None if before is None or after is None else max(0, after - before)
-    costs = Costs(_best_time(load), memory, [_time(contender, texts) for texts in files])
+    costs = Costs(_best_time(load), memory, [_time(adapter, texts) for texts in files])
     pickle.dump(costs, sys.stdout.buffer)
 
 
-def _time(contender: Contender, texts: list[str]) -> Timing:
-    rows = [row.ids if hasattr(row, "ids") else row.tolist() for row in contender.encode(texts)]
+def _time(adapter: Adapter, texts: list[str]) -> Timing:
+    rows = [row.ids if hasattr(row, "ids") else row.tolist() for row in adapter.encode(texts)]
     return Timing(
         sum(len(text.encode()) for text in texts),
-        _best_time(functools.partial(contender.encode, texts)),
-        _best_time(functools.partial(contender.decode, rows)),
+        _best_time(functools.partial(adapter.encode, texts)),
+        _best_time(functools.partial(adapter.decode, rows)),
     )
 
 

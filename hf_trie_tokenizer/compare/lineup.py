@@ -4,9 +4,10 @@ import lzma
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from . import rivals
-from .adapters import Contender, SentencePiece, Stock
+from .adapters import Adapter, SentencePieceAdapter, StockAdapter
 
 VOCABULARIES = Path(__file__).with_name("vocabularies")
 
@@ -14,7 +15,7 @@ VOCABULARIES = Path(__file__).with_name("vocabularies")
 @dataclass(frozen=True)
 class Entry:
     name: str
-    contender: Contender
+    adapter: Adapter
     training_seconds: float | None = None  # None where it was not trained for this comparison.
     note: str | None = None
 
@@ -23,8 +24,11 @@ class Entry:
 class Rival:
     name: str
     file: str
-    kind: type[Contender]
-    train: Callable[[list[str], int], Contender]
+    kind: type[StockAdapter | SentencePieceAdapter]
+    trainer: Callable[[list[str], int], Any]  # Gives the library's own tokenizer.
+
+    def train(self, texts: list[str], size: int) -> Adapter:
+        return self.kind(self.trainer(texts, size))
 
     def shipped(self) -> Entry:
         saved = lzma.decompress((VOCABULARIES / self.file).read_bytes())
@@ -32,35 +36,13 @@ class Rival:
 
 
 RIVALS = (
-    Rival(
-        "BPE",
-        "bpe.json.xz",
-        Stock,
-        lambda texts, size: Stock(rivals.train_bpe(texts, size)),
-    ),
-    Rival(
-        "Unigram",
-        "unigram.model.xz",
-        SentencePiece,
-        lambda texts, size: SentencePiece(rivals.train_unigram(texts, size)),
-    ),
-    Rival(
-        "WordPiece",
-        "wordpiece.json.xz",
-        Stock,
-        lambda texts, size: Stock(rivals.train_wordpiece(texts, size)),
-    ),
-    Rival(
-        "Words", "words.json.xz", Stock, lambda texts, size: Stock(rivals.train_words(texts, size))
-    ),
-    Rival(
-        "Code points",
-        "code_points.json.xz",
-        Stock,
-        lambda texts, size: Stock(rivals.train_code_points(texts, size)),
-    ),
+    Rival("BPE", "bpe.json.xz", StockAdapter, rivals.train_bpe),
+    Rival("Unigram", "unigram.model.xz", SentencePieceAdapter, rivals.train_unigram),
+    Rival("WordPiece", "wordpiece.json.xz", StockAdapter, rivals.train_wordpiece),
+    Rival("Words", "words.json.xz", StockAdapter, rivals.train_words),
+    Rival("Code points", "code_points.json.xz", StockAdapter, rivals.train_code_points),
 )
 
 
 def byte_entry() -> Entry:
-    return Entry("Bytes", Stock(rivals.build_bytes()))
+    return Entry("Bytes", StockAdapter(rivals.build_bytes()))

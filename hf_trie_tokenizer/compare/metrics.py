@@ -1,13 +1,13 @@
 """What a tokenizer does to held-out text. docs/compare.md defines each figure."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 import regex  # type: ignore[import-untyped]
 
-from .adapters import Contender, Integers, Tokens
+from ..support.sampling import batches
+from .adapters import Adapter, Integers, Tokens
 
 RENYI_ORDER = 2.5
 LOSSES = UNKNOWN, WHITESPACE, CHARACTERS = ("unknown text", "whitespace", "characters")
@@ -48,11 +48,11 @@ class Tally:
         return Tally(**sums)
 
 
-def tally(contender: Contender, passages: list[Passage]) -> Tally:
-    total = Tally(np.zeros(contender.size, np.int64))
-    for batch in _batches(passages):
-        traced = contender.trace([passage.text for passage in batch])
-        decoded = contender.decode([tokens.ids.tolist() for tokens in traced])
+def tally(adapter: Adapter, passages: list[Passage]) -> Tally:
+    total = Tally(np.zeros(adapter.size, np.int64))
+    for batch in batches(passages, lambda passage: len(passage.text), _BATCH):
+        traced = adapter.trace([passage.text for passage in batch])
+        decoded = adapter.decode([tokens.ids.tolist() for tokens in traced])
         for passage, tokens, back in zip(batch, traced, decoded, strict=True):
             np.add.at(total.uses, tokens.ids, 1)
             total.texts += 1
@@ -61,15 +61,15 @@ def tally(contender: Contender, passages: list[Passage]) -> Tally:
             total.graphemes += len(passage.grapheme_ends)
             total.split_graphemes += count_split_graphemes(passage.grapheme_ends, tokens)
             total.round_trips += back == passage.text
-            total.losses.update(losses(contender, passage.text, tokens, back))
+            total.losses.update(losses(adapter, passage.text, tokens, back))
     return total
 
 
-def losses(contender: Contender, text: str, tokens: Tokens, decoded: str) -> tuple[str, ...]:
+def losses(adapter: Adapter, text: str, tokens: Tokens, decoded: str) -> tuple[str, ...]:
     """Why a text did not come back. An unknown token hides whatever else was lost."""
     if decoded == text:
         return ()
-    if contender.unknown_id is not None and contender.unknown_id in tokens.ids:
+    if adapter.unknown_id is not None and adapter.unknown_id in tokens.ids:
         return (UNKNOWN,)
     return (WHITESPACE if "".join(decoded.split()) == "".join(text.split()) else CHARACTERS,)
 
@@ -89,11 +89,3 @@ def renyi_efficiency(uses: Integers) -> float | None:
         return None
     entropy = math.log(np.sum((uses / uses.sum()) ** RENYI_ORDER)) / (1 - RENYI_ORDER)
     return abs(entropy) / math.log(len(uses))
-
-
-def _batches(passages: list[Passage]) -> Iterator[list[Passage]]:
-    start = length = 0
-    for end, passage in enumerate(passages, 1):
-        if (length := length + len(passage.text)) >= _BATCH or end == len(passages):
-            yield passages[start:end]
-            start, length = end, 0

@@ -4,12 +4,10 @@ import base64
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from . import wording
-
-if TYPE_CHECKING:
-    from .results import CorpusComparison
+from .results import CorpusResults
 
 # By this a page is known to be a report, which may be written over.
 SIGNATURE = '<meta name="generator" content="hf-trie compare">'
@@ -40,7 +38,7 @@ def render(result: Any, *, whole: bool) -> str:
     )
     template = environment.from_string((folder / "page.html").read_text(encoding="utf-8"))
     style = (folder / "page.css").read_text(encoding="utf-8")
-    is_corpus = not hasattr(result, "splits")
+    is_corpus = isinstance(result, CorpusResults)
     return template.render(
         result=result,
         whole=whole,
@@ -54,7 +52,7 @@ def render(result: Any, *, whole: bool) -> str:
     )
 
 
-def _compression(result: "CorpusComparison") -> list[Chart]:
+def _compression(result: CorpusResults) -> list[Chart]:
     """One chart for each file, all to one scale, which a tokenizer that loses text may exceed."""
     rows = {file: [each.files[file] for each in result.tokenizers] for file in result.held_out}
     every = [row for each in rows.values() for row in each]
@@ -68,7 +66,7 @@ def _compression(result: "CorpusComparison") -> list[Chart]:
     ]
 
 
-def _costs(result: "CorpusComparison") -> list[Chart]:
+def _costs(result: CorpusResults) -> list[Chart]:
     overall = [each.overall for each in result.tokenizers]
     *_, encode, decode = wording.FIGURES
     *spent, _ = reversed(wording.COSTS)
@@ -79,7 +77,7 @@ def _costs(result: "CorpusComparison") -> list[Chart]:
 
 
 def _chart(
-    result: "CorpusComparison", title: str, column: wording.Column, rows: list[Any], top: float = 0
+    result: CorpusResults, title: str, column: wording.Column, rows: list[Any], top: float = 0
 ) -> Chart:
     values = [getattr(row, column.field) or 0 for row in rows]
     top = top or max(values) or 1

@@ -1,13 +1,7 @@
-"""What a comparison returns."""
+"""The data of a comparison, which the terminal and the page show."""
 
-import dataclasses
-import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
-
-from rich.console import Console, ConsoleOptions, RenderResult
-
-from . import page, terminal
 
 
 @dataclass(frozen=True)
@@ -59,43 +53,20 @@ class Amount:
     bytes: int
 
 
-class _Result:
-    def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
-        assert dataclasses.is_dataclass(self)
-        return dataclasses.asdict(self)
-
-    def to_html(self) -> str:
-        """A whole page that needs no other file and no network."""
-        return page.render(self, whole=True)
-
-    def __str__(self) -> str:
-        lines = terminal.render(self, shutil.get_terminal_size((120, 24)).columns)
-        return "\n".join(line.plain.rstrip() for line in lines)
-
-    __repr__ = __str__
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        yield from terminal.render(self, options.max_width)
-
-    def _repr_html_(self) -> str:
-        return page.render(self, whole=False)
-
-
-@dataclass(frozen=True, repr=False)
-class TextComparison(_Result):
+@dataclass(frozen=True)
+class TextResults:
     text: str
     splits: list[Split]
     notes: list[str]
 
 
-@dataclass(frozen=True, repr=False)
-class CorpusComparison(_Result):
+@dataclass(frozen=True)
+class CorpusResults:
     vocab_size: int
     seed: int
     training_files: list[str]
     training: Amount
     held_out: dict[str, Amount]
     tokenizers: list[Measured]
-    examples: list[TextComparison]
+    examples: Sequence[TextResults]
     notes: list[str]

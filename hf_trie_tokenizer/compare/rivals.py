@@ -13,15 +13,16 @@ from numpy.typing import NDArray
 from sentencepiece import sentencepiece_model_pb2
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 
-from ..converters.tiktoken_ranks import _SPLITS
-from ..core.streaming import utf8
+from ..converters.tiktoken_ranks import SPLITS
 from ..formats.byte_level import ALPHABET
+from ..support.errors import checked_int
+from ..support.text import utf8
 
 UNKNOWN = "[UNK]"
 
 # GPT-4's own split cuts a word at each combining mark, and so at most vowels of Hindi or Khmer.
 _WORD_WITH_MARKS = (
-    _SPLITS["GPT-4"].replace(r"\p{L}\p{N}", r"\p{L}\p{M}\p{N}").replace(r"\p{L}+", r"[\p{L}\p{M}]+")
+    SPLITS["GPT-4"].replace(r"\p{L}\p{N}", r"\p{L}\p{M}\p{N}").replace(r"\p{L}+", r"[\p{L}\p{M}]+")
 )
 # A line with the whitespace after it, which is also as far as the trie's phrases reach.
 _LINE = r"[^\r\n]+\s*|\s+"
@@ -32,7 +33,7 @@ _SEEDS_FOR_EACH_ID = 3
 
 def train_bpe(texts: Iterable[str], vocab_size: int, word_split: bool = True) -> Tokenizer:
     """Byte-level BPE within words, which are those of the trie's trainer, or else within lines."""
-    _require_size(vocab_size, 256, "BPE")
+    checked_int(vocab_size, "the vocab_size of BPE", 256)
     tokenizer = _byte_level(models.BPE(), _WORD_WITH_MARKS if word_split else _LINE)
     trainer = trainers.BpeTrainer(
         vocab_size=vocab_size, initial_alphabet=list(ALPHABET), show_progress=False
@@ -43,7 +44,7 @@ def train_bpe(texts: Iterable[str], vocab_size: int, word_split: bool = True) ->
 
 def train_unigram(texts: Iterable[str], vocab_size: int) -> sentencepiece.SentencePieceProcessor:
     """Lossless Unigram: byte fallback, no normalization, and all whitespace kept."""
-    _require_size(vocab_size, 260, "Unigram")
+    checked_int(vocab_size, "the vocab_size of Unigram", 260)
     parts = [part for text in _valid(texts) for part in text.split(_RESERVED) if part]
     if not parts:
         raise ValueError("Unigram cannot be trained: there is no text")
@@ -80,7 +81,7 @@ def train_unigram(texts: Iterable[str], vocab_size: int) -> sentencepiece.Senten
 
 def train_wordpiece(texts: Iterable[str], vocab_size: int) -> Tokenizer:
     """As cased BERT has it: whitespace is dropped, and a word that fails is one unknown token."""
-    _require_size(vocab_size, 4, "WordPiece")
+    checked_int(vocab_size, "the vocab_size of WordPiece", 4)
     texts = list(_valid(texts))
     tokenizer = _bert(models.WordPiece(unk_token=UNKNOWN))
     alphabet = [char for char in _count_characters(texts)[0] if _words(tokenizer, char)]
@@ -100,7 +101,7 @@ def train_wordpiece(texts: Iterable[str], vocab_size: int) -> Tokenizer:
 
 def train_words(texts: Iterable[str], vocab_size: int) -> Tokenizer:
     """The most frequent words and runs of punctuation. Whitespace is dropped."""
-    _require_size(vocab_size, 1, "a word-level tokenizer")
+    checked_int(vocab_size, "the vocab_size of a word-level tokenizer", 1)
     learner = Tokenizer(models.WordLevel(unk_token=UNKNOWN))
     learner.pre_tokenizer = pre_tokenizers.Whitespace()
     trainer = trainers.WordLevelTrainer(
@@ -114,7 +115,7 @@ def train_words(texts: Iterable[str], vocab_size: int) -> Tokenizer:
 
 def train_code_points(texts: Iterable[str], vocab_size: int) -> Tokenizer:
     """The most frequent code points, as a BPE with no merges."""
-    _require_size(vocab_size, 1, "a character-level tokenizer")
+    checked_int(vocab_size, "the vocab_size of a character-level tokenizer", 1)
     pieces = [UNKNOWN, *_count_characters(_valid(texts))[0]][:vocab_size]
     vocab = {piece: id_ for id_, piece in enumerate(pieces)}
     tokenizer = Tokenizer(models.BPE(vocab, [], unk_token=UNKNOWN))
@@ -172,8 +173,3 @@ def _valid(texts: Iterable[str]) -> Iterator[str]:
     if isinstance(texts, str):
         raise TypeError("texts must be a list of texts, not one str")
     return (text if text.isascii() else utf8(text).decode() for text in texts)
-
-
-def _require_size(vocab_size: int, least: int, algorithm: str) -> None:
-    if vocab_size < least:
-        raise ValueError(f"{algorithm} needs a vocab_size of {least} or more, not {vocab_size}")

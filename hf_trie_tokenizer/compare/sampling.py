@@ -1,31 +1,29 @@
 """Drawing training and held-out text from a corpus, in one pass and bounded memory."""
 
+import bisect
 import copy
-import heapq
 import itertools
-import os
-import random
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from ..core.streaming import utf8
-from ..corpus import Corpus
-from ..support.progress import Report
+from ..corpus.corpus import Corpus, Paths
+from ..support.progress import ProgressCallback
+from ..support.sampling import Reservoir
 from ..training.sample import Parts, chunks
+from ..training.texts import read_parts
 
-Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
-Texts = Corpus | Paths | Mapping[str, Iterable[str]]
+CorpusLike = Corpus | Paths | Mapping[str, Iterable[str]]
 
 MAX_FILES = 12  # More would make a report that nobody reads, so they are measured as one.
 HELD_OUT_SHARE = 0.1
 _PASSAGE = 65_536  # Bytes. A longer document is cut, so that no one text outgrows a budget.
 _FEWEST_PASSAGES = 10
-_OVERHEAD = 200  # Bytes of memory that a kept text takes, however short it is.
+_LEAST_CHARGE = 20  # Bytes of the budget for a text, since even the shortest takes 200 of memory.
 
 
 @dataclass(frozen=True)
-class Sample:
+class TrainTestSplit:
     training: list[str]
     held_out: dict[str, list[str]]
     notes: list[str]
@@ -34,7 +32,7 @@ class Sample:
 class Reader:
     """The files of a corpus, or the values of a mapping, one after another."""
 
-    def __init__(self, texts: Texts) -> None:
+    def __init__(self, texts: CorpusLike) -> None:
         self.texts = texts if isinstance(texts, Corpus | Mapping) else Corpus(texts)
         self.irregular: Counter[str] = Counter()
         self.bytes_read = 0
@@ -51,7 +49,8 @@ class Reader:
         if isinstance(self.texts, Corpus):
             each = self._files(self.texts)
         else:
-            each = map(_documents, self.texts.values())
+            listed = ([t] if isinstance(t, str) else t for t in self.texts.values())
+            each = (read_parts(texts, False) for texts in listed)
         if self.groups == len(self.names):
             return zip(self.names, each, strict=True)
         return iter([(f"{len(self.names):,} files", itertools.chain.from_iterable(each))])
@@ -72,53 +71,16 @@ class Reader:
             self.irregular.update({f"{verb} {cause}": n for cause, n in counts.items()})
 
 
-class _Reservoir:
-    """A uniform sample: the texts with the lowest random keys that fit the budget."""
-
-    def __init__(self, budget: float, seed: str) -> None:
-        self._budget, self._random = budget, random.Random(seed)
-        self._heap: list[tuple[float, int, bytes]] = []
-        self._cutoff, self._used, self._count = 1.0, 0, 0
-        self.offered_bytes = 0
-
-    def offer(self, text: bytes) -> None:
-        size, key = len(text), self._random.random()
-        self.offered_bytes += size
-        self._count += 1
-        if key >= self._cutoff:
-            return
-        heapq.heappush(self._heap, (-key, self._count, text))
-        self._used += size
-        while len(self._heap) > 1 and (
-            self._used > self._budget or len(self._heap) * _OVERHEAD > 10 * self._budget
-        ):
-            highest, _, dropped = heapq.heappop(self._heap)
-            self._cutoff, self._used = -highest, self._used - len(dropped)
-
-    def in_order(self) -> list[str]:
-        return [text.decode() for *_, text in sorted(self._heap, key=lambda item: item[1])]
-
-    def shuffled(self, share: float) -> list[str]:
-        """Up to that share of all that was offered, and at least one text."""
-        kept: list[str] = []
-        room = share * self.offered_bytes
-        for *_, text in sorted(self._heap, reverse=True):
-            if (room := room - len(text)) < 0 and kept:
-                break
-            kept.append(text.decode())
-        return kept
-
-
 def draw(
     corpus: Reader,
     named: Reader | None,
     training_bytes: float,
     held_out_bytes: float,
     seed: int,
-    report: Report,
-) -> Sample:
+    report: ProgressCallback,
+) -> TrainTestSplit:
     """Without `named` held-out text, a share of each file of the corpus is held out."""
-    training = _Reservoir(training_bytes, f"training {seed}")
+    training = Reservoir[bytes](training_bytes, f"training {seed}")
     held_out: dict[str, list[str]] = {}
     notes = []
     for reader in filter(None, (corpus, named)):
@@ -133,19 +95,25 @@ def draw(
                     f"{name} has few documents, so parts of them are held out. Those are more "
                     "like the training text than new documents would be."
                 )
-            candidates = _Reservoir(held_out_bytes / reader.groups, f"held out {seed}")
+            candidates = Reservoir[bytes](held_out_bytes / reader.groups, f"held out {seed}")
+            size = 0
             for passage in itertools.chain(first, passages):
+                size += len(passage)
                 if reader is corpus:
-                    training.offer(passage)
+                    training.offer(passage, max(len(passage), _LEAST_CHARGE))
                 if is_held_out:
-                    candidates.offer(passage)
+                    candidates.offer(passage, max(len(passage), _LEAST_CHARGE))
                 report(corpus.bytes_read + (named.bytes_read if named else 0))
             if not first:
                 notes.append(f"{name} holds no text.")
             elif is_held_out:
-                held_out[name] = candidates.shuffled(1 if named else HELD_OUT_SHARE)
+                held_out[name] = _share(
+                    candidates.shuffled(), size * (1 if named else HELD_OUT_SHARE)
+                )
         notes += [f"{what}: {count:,}." for what, count in sorted(reader.irregular.items())]
-    return Sample(_unseen(training.in_order(), held_out), held_out, notes)
+    return TrainTestSplit(
+        _unseen(list(map(bytes.decode, training.in_order())), held_out), held_out, notes
+    )
 
 
 def _unseen(training: list[str], held_out: dict[str, list[str]]) -> list[str]:
@@ -157,11 +125,10 @@ def _unseen(training: list[str], held_out: dict[str, list[str]]) -> list[str]:
     raise ValueError("nothing is left to train on: every document is also in the held-out text")
 
 
-def _documents(texts: Iterable[str]) -> Parts:
-    for text in [texts] if isinstance(texts, str) else texts:
-        if not isinstance(text, str):
-            raise TypeError(f"a document must be a str, not {type(text).__name__}")
-        yield utf8(text), True
+def _share(shuffled: list[bytes], room: float) -> list[str]:
+    """The first texts that fit in `room` bytes, and at least one."""
+    count = bisect.bisect_right(list(itertools.accumulate(map(len, shuffled))), room)
+    return [text.decode() for text in shuffled[: max(1, count)]]
 
 
 def _passages(parts: Parts, limit: int) -> Iterator[bytes]:

@@ -1,19 +1,17 @@
 """A comparison as lines for a terminal. Users' text is never parsed as markup."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.cells import cell_len, chop_cells
 from rich.console import Console
 from rich.text import Text
 
+from ..support.display import TOKEN_COLOURS, counted
 from . import wording
-from .wording import MARK, Token
+from .results import CorpusResults, TextResults
+from .wording import MARK, ShownToken
 
-if TYPE_CHECKING:
-    from .results import CorpusComparison, TextComparison
-
-BACKGROUNDS = ("light_sky_blue1", "navajo_white1", "dark_sea_green2", "thistle1", "light_yellow3")
 _NARROWEST, _WIDEST_NAME = 20, 32
 # Without this mark a terminal may reverse a run of Arabic pieces, and leave their ids behind.
 _LEFT_TO_RIGHT = "\u200e"
@@ -23,7 +21,7 @@ Row = list[str]
 
 def render(result: Any, width: int) -> list[Text]:
     width = max(width, _NARROWEST)
-    lines = _text(result, width) if hasattr(result, "splits") else _corpus(result, width)
+    lines = _text(result, width) if isinstance(result, TextResults) else _corpus(result, width)
     console = Console()
     return [
         part
@@ -32,11 +30,11 @@ def render(result: Any, width: int) -> list[Text]:
     ]
 
 
-def _text(result: "TextComparison", width: int) -> Iterator[Text]:
+def _text(result: TextResults, width: int) -> Iterator[Text]:
     for split in result.splits:
         yield Text.assemble(
             (wording.escaped(split.name), "bold"),
-            f"  {wording.count(len(split.ids), 'token')}",
+            f"  {counted(len(split.ids), 'token')}",
             (f", vocabulary of {split.vocab_size:,}", "dim"),
             (f"  {wording.loss(split.losses)}" if split.losses else "", "red"),
         )
@@ -46,11 +44,11 @@ def _text(result: "TextComparison", width: int) -> Iterator[Text]:
     yield from _paragraphs([*marked, *wording.cut_note(result.text), *result.notes])
 
 
-def _pieces_over_ids(tokens: list[Token], width: int) -> Iterator[Text]:
+def _pieces_over_ids(tokens: list[ShownToken], width: int) -> Iterator[Text]:
     pieces, ids = Text(), Text()
     used = 0
     for number, token in enumerate(tokens):
-        colour = f"black on {BACKGROUNDS[number % len(BACKGROUNDS)]}"
+        colour = f"black on {TOKEN_COLOURS[number % len(TOKEN_COLOURS)]}"
         # Only a piece that is wider than the terminal has several parts.
         for place, part in enumerate(chop_cells(token.label.replace(" ", "␣"), width) or [""]):
             id_ = "" if place else str(token.id)
@@ -68,7 +66,7 @@ def _pieces_over_ids(tokens: list[Token], width: int) -> Iterator[Text]:
         yield from (pieces, ids)
 
 
-def _corpus(result: "CorpusComparison", width: int) -> Iterator[Text]:
+def _corpus(result: CorpusResults, width: int) -> Iterator[Text]:
     yield from _paragraphs([wording.summary(result)])
     for table in wording.tables(result):
         yield Text()

@@ -3,18 +3,20 @@
 import functools
 from collections.abc import Iterable
 
-from ..core.streaming import utf8
-from ..tokenizer import load
-from .adapters import Trie, blaming
+from ..support.errors import blame_library
+from ..support.text import utf8
+from ..tokenizer import TokenizerLike, load
+from .adapters import TrieAdapter
+from .comparisons import TextComparison
 from .lineup import RIVALS, Entry, byte_entry
 from .metrics import losses
-from .results import Split, TextComparison
-from .sources import Other, open_others
+from .results import Split
+from .sources import open_others
 
 MAX_TEXT_BYTES = 200_000
 
 
-def compare_text(text: str, *, others: Iterable[Other] = ()) -> TextComparison:
+def compare_text(text: str, *, others: Iterable[TokenizerLike] = ()) -> TextComparison:
     """Split `text` with the built-in trie, and with rivals trained on its text at its size.
 
     `others` adds tokenizers: Hub names, folders, files, or `Tokenizer` objects.
@@ -24,7 +26,7 @@ def compare_text(text: str, *, others: Iterable[Other] = ()) -> TextComparison:
     lineup = _shipped()
     notes = [
         f"Trie is the built-in tokenizer. The rivals were trained on its text, which is mostly "
-        f"technical writing, with its limit of {lineup[0].contender.size:,} ids. None has "
+        f"technical writing, with its limit of {lineup[0].adapter.size:,} ids. None has "
         "phrases; --corpus also trains a trie with them.",
         *others_notes(added),
     ]
@@ -45,7 +47,7 @@ def checked_text(text: str) -> str:
 
 
 def others_notes(added: list[Entry]) -> list[str]:
-    names = ", ".join(f"{entry.name} ({entry.contender.size:,} ids)" for entry in added)
+    names = ", ".join(f"{entry.name} ({entry.adapter.size:,} ids)" for entry in added)
     caution = f"Trained elsewhere, on other text or at another size, so not like for like: {names}."
     return [caution, *(entry.note for entry in added if entry.note)] if added else []
 
@@ -55,23 +57,27 @@ def split_all(entries: list[Entry], text: str) -> list[Split]:
 
 
 def _split(entry: Entry, text: str) -> Split:
-    contender = entry.contender
-    with blaming(entry.name):
-        [tokens] = contender.trace([text])
+    adapter = entry.adapter
+    with blame_library(entry.name):
+        [tokens] = adapter.trace([text])
         ids = tokens.ids.tolist()
-        [decoded] = contender.decode([ids])
+        [decoded] = adapter.decode([ids])
     return Split(
         name=entry.name,
-        vocab_size=contender.size,
-        pieces=list(map(functools.cache(contender.piece), ids)),
+        vocab_size=adapter.size,
+        pieces=list(map(functools.cache(adapter.piece), ids)),
         ids=ids,
         offsets=list(zip(tokens.starts.tolist(), tokens.ends.tolist(), strict=True)),
-        unknown_id=contender.unknown_id,
+        unknown_id=adapter.unknown_id,
         decoded=decoded,
-        losses=losses(contender, text, tokens, decoded),
+        losses=losses(adapter, text, tokens, decoded),
     )
 
 
 @functools.cache
 def _shipped() -> list[Entry]:
-    return [Entry("Trie", Trie(load())), *(rival.shipped() for rival in RIVALS), byte_entry()]
+    return [
+        Entry("Trie", TrieAdapter(load())),
+        *(rival.shipped() for rival in RIVALS),
+        byte_entry(),
+    ]

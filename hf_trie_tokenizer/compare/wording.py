@@ -4,12 +4,11 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 
-if TYPE_CHECKING:
-    from .results import Amount, CorpusComparison, Figures, Measured, Split
+from ..support.display import counted
+from .results import Amount, CorpusResults, Figures, Measured, Split
 
 MARK = "†"
 MARK_MEANING = f"{MARK} Loses text, so its token count is not to be taken at face value."
@@ -59,16 +58,18 @@ def _spelled(char: str) -> str:
 
 
 @dataclass(frozen=True)
-class Token:
+class ShownToken:
     label: str
     id: int
     is_unknown: bool
     direction: str  # Of the text that it stands for.
 
 
-def shown_tokens(text: str, split: "Split", *, joins: bool) -> list[Token]:
+def shown_tokens(text: str, split: Split, *, joins: bool) -> list[ShownToken]:
     return [
-        Token(label(piece, joins=joins), id_, id_ == split.unknown_id, direction(text[start:end]))
+        ShownToken(
+            label(piece, joins=joins), id_, id_ == split.unknown_id, direction(text[start:end])
+        )
         for piece, id_, (start, end) in zip(split.pieces, split.ids, split.offsets, strict=True)
         if start < SHOWN_CODE_POINTS
     ]
@@ -79,21 +80,17 @@ def cut_note(text: str) -> list[str]:
     return [note] if len(text) > SHOWN_CODE_POINTS else []
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def loss(losses: tuple[str, ...]) -> str:
     return f"{MARK} loses {', '.join(losses)}" if losses else ""
 
 
-def amount(amount: "Amount") -> str:
-    return f"{significant(amount.bytes / 1e6)} MB in {count(amount.documents, 'document')}"
+def amount(amount: Amount) -> str:
+    return f"{significant(amount.bytes / 1e6)} MB in {counted(amount.documents, 'document')}"
 
 
-def summary(result: "CorpusComparison") -> str:
+def summary(result: CorpusResults) -> str:
     files = result.training_files
-    source = ", ".join(files) if len(files) <= 3 else count(len(files), "file")
+    source = ", ".join(files) if len(files) <= 3 else counted(len(files), "file")
     return escaped(
         f"Trained at {result.vocab_size:,} ids on the same {amount(result.training)} from "
         f"{source}, with seed {result.seed}. Speeds are on one thread."
@@ -120,7 +117,7 @@ class Column:
     format: Callable[[float], str]
     meaning: str
 
-    def show(self, row: "Figures | Measured") -> str:
+    def show(self, row: Figures | Measured) -> str:
         return "-" if (value := getattr(row, self.field)) is None else self.format(value)
 
 
@@ -164,10 +161,10 @@ COSTS = (
 class Table:
     title: str
     subtitle: str
-    rows: list[tuple[str, "Figures"]]
+    rows: list[tuple[str, Figures]]
 
 
-def tables(result: "CorpusComparison") -> Iterator[Table]:
+def tables(result: CorpusResults) -> Iterator[Table]:
     """One for each file, and where there are several, one for all."""
     for file, size in result.held_out.items():
         rows = [(escaped(each.name), each.files[file]) for each in result.tokenizers]
@@ -177,7 +174,7 @@ def tables(result: "CorpusComparison") -> Iterator[Table]:
         yield Table("All files", "the held-out text together", rows)
 
 
-def loss_notes(result: "CorpusComparison") -> list[str]:
+def loss_notes(result: CorpusResults) -> list[str]:
     lossy = [
         f"{each.name} loses {', '.join(each.overall.losses)}."
         for each in result.tokenizers

@@ -6,9 +6,11 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
-from ..core.config import POLICIES, ROLES, Config, templates
+from ..core.config import ROLES, Config, id_rules, templates
 from ..core.definition import Definition
+from ..core.engine import Engine
 from ..core.vocabulary import as_text
+from ..support.errors import checked_flag
 from ..tokenizer import Tokenizer
 from .imported import Imported
 from .lossless import make_lossless, spell_word_starts
@@ -52,8 +54,7 @@ def convert_quietly(
     """`convert`, without the warning."""
     if isinstance(sample, str):
         raise TypeError("sample must be a list of texts, not one str")
-    if lossless not in (True, False):
-        raise TypeError(f"lossless must be True or False, not {lossless!r:.60}")
+    lossless = checked_flag(lossless, "lossless")
     imported = read_source(Source(source), format)
     settle_casing(imported, overrides.get("lowercase"))
     source_size = len(imported.pieces) - imported.appended
@@ -66,12 +67,11 @@ def convert_quietly(
             spell_word_starts(imported)
         if not imported.definition:
             _choose_match(imported, overrides)
-        definition = _define(imported, overrides)
-        tokenizer = Tokenizer(definition)
+        engine = Engine(_define(imported, overrides))
     except ValueError as error:  # Some faults of a file only show together with the options.
         raise ValueError(f"{source} cannot be imported: {error}") from error
-    report = make_report(str(source), imported, source_size, tokenizer, samples, source_ids)
-    return Tokenizer(definition, tokenizer._engine, report)
+    report = make_report(str(source), imported, source_size, Tokenizer(engine), samples, source_ids)
+    return Tokenizer(engine, report)
 
 
 def _define(imported: Imported, overrides: dict[str, Any]) -> Definition:
@@ -81,7 +81,8 @@ def _define(imported: Imported, overrides: dict[str, Any]) -> Definition:
     if "template" in overrides and "pair_template" not in overrides and config.pair_template:
         imported.warnings.append("Pairs keep the source's template: set pair_template too.")
     definition = Definition.create(vocabulary, config.replace(**overrides), imported.settings)
-    imported.is_exact &= _rules(definition.config) == _rules(config)
+    before, after = ((id_rules(each), templates(each)) for each in (config, definition.config))
+    imported.is_exact &= before == after
     if "special_tokens" in overrides or not overrides.keys().isdisjoint(ROLES):
         # Made special, an ordinary piece no longer comes out of text.
         added = vocabulary.completed(config).added
@@ -91,12 +92,6 @@ def _define(imported: Imported, overrides: dict[str, Any]) -> Definition:
     if saved and (saved.vocabulary, saved.config) == (definition.vocabulary, definition.config):
         return dataclasses.replace(saved, settings=imported.settings)  # With its earlier versions.
     return definition
-
-
-def _rules(config: Config) -> list[object]:
-    """All that decides which ids a model is given."""
-    unk = config.unk if config.fallback == "unk" else None
-    return [*(getattr(config, name) for name in POLICIES), unk, templates(config)]
 
 
 def _choose_match(imported: Imported, overrides: dict[str, Any]) -> None:

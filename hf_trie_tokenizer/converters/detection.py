@@ -3,15 +3,16 @@
 import re
 from pathlib import Path
 
-from ..support.files import decode_text
+from ..corpus.compression import compression_of
+from ..support.errors import FileError
+from ..support.files import refuse_lfs_pointer
+from ..support.text import NOT_TEXT, decode_text, is_binary
 from . import rwkv, tiktoken_ranks
 from .lines import SCORED, split_lines
 
 _WRONG_KINDS = {
-    rb"version https://git-lfs": "is a Git LFS pointer. Run `git lfs pull`",
     rb"(?i:\s*<!doctype html|<html>\s*<head)": "is a web page. Download the raw file",
     rb"#version:": "is a list of BPE merges. Convert the vocab.json beside it",
-    rb"\x1f\x8b|\xfd7zXZ|BZh.1AY|\x28\xb5\x2f\xfd": "is compressed. Unpack it first",
     rb"PK\x03\x04": "is an archive or a checkpoint. Convert the tokenizer's own file",
     rb'GGUF[^\n\r]\0|.{5}\0{3}\{"': "holds weights. Convert the tokenizer's own file",
 }
@@ -32,21 +33,19 @@ _NOT_LISTS = {
 
 def detect(path: Path, data: bytes) -> str:
     """One of the names that `format` takes."""
+    refuse_lfs_pointer(path, data)
+    if compression_of(data):
+        raise FileError(path, "is compressed. Unpack it first.")
     for start, problem in _WRONG_KINDS.items():
         if re.match(start, data[:200].removeprefix(b"\xef\xbb\xbf"), re.DOTALL):
-            raise ValueError(f"{path} {problem}.")
+            raise FileError(path, f"{problem}.")
     if _is_sentencepiece(path, data):
         return "sentencepiece"
-    if data[:4096].count(b"\0") > 4 and not data.startswith(
-        (b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe")
-    ):
-        raise ValueError(
-            f"{path} is binary, or UTF-16 without a byte order mark. "
-            "Give a vocabulary file, saved as UTF-8."
-        )
+    if is_binary(data):
+        raise FileError(path, f"is {NOT_TEXT}. Give a vocabulary file, saved as UTF-8.")
     text = decode_text(data, path)
     if not text.strip("\r\n"):
-        raise ValueError(f"{path} is empty. Copy or download it again.")
+        raise FileError(path, "is empty. Copy or download it again.")
     if path.suffix.lower() == ".json" or _JSON_START.match(text[:4096]):
         return "json"
     return _line_format(path, text)
@@ -87,7 +86,7 @@ def _line_format(path: Path, text: str) -> str:
     if suffix not in _LIST_SUFFIXES:
         problems.append("is in no known vocabulary format")
     if problems:
-        raise ValueError(
-            f'{path} {problems[0]}. If each whole line is a piece, set format to "pieces".'
+        raise FileError(
+            path, f'{problems[0]}. If each whole line is a piece, set format to "pieces".'
         )
     return "pieces"

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from ..core.config import Config
 from ..core.definition import Definition
-from ..core.settings import check_settings
 from ..core.vocabulary import AddedToken, Vocabulary, brief, checked_id, piece_bytes
+from ..formats.schema import check_settings
 
 SourceEncoder = Callable[[list[str]], list[list[int]]]
 
@@ -89,8 +89,3 @@ def stock_encoder(stock: Any) -> SourceEncoder:
     stock.no_truncation()
     stock.no_padding()
     return lambda texts: [stock.encode(text, add_special_tokens=False).ids for text in texts]
-
-
-def is_library_failure(error: BaseException) -> bool:
-    """`tokenizers` raises plain Exceptions, and its panics are not even those."""
-    return isinstance(error, Exception) or type(error).__name__ == "PanicException"

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ..core.vocabulary import MAX_ID, Piece, brief, place_at_ids
+from ..support.errors import FileError
 from .imported import Imported
 
 _NUMBER = r"[-+]?(?:[0-9]+(?:[.,][0-9]*)?(?:[eE][-+]?[0-9]+)?|inf|nan)"
@@ -37,9 +38,8 @@ def place_lines(
     try:
         return list(place_at_ids(entries()))
     except ValueError as error:
-        raise ValueError(
-            f"{path}, line {number}: {error}. Correct the line, or copy or download the file again."
-        ) from None
+        problem = f"{error}. Correct the line, or copy or download the file again."
+        raise FileError(path, problem, number) from None
 
 
 def read_one_piece_a_line(path: Path, text: str, format: str) -> Imported:

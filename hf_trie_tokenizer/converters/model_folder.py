@@ -6,13 +6,12 @@ from typing import Any
 from ..core.config import Config, bert_options
 from ..core.unicode import is_bert
 from ..core.vocabulary import AddedToken, brief, piece_bytes
-from ..formats.folder_reading import take_chat_templates
-from ..formats.folder_writing import CHAT_TEMPLATE_FILE, CHAT_TEMPLATE_FOLDER, CONFIG_FILE
+from ..formats.folder_reading import with_chat_templates
+from ..formats.schema import CHAT_TEMPLATE_FILE, CHAT_TEMPLATE_FOLDER, CONFIG_FILE, token_from_stock
 from .imported import Imported
 from .source import Source
 from .special_tokens import name_special_tokens
 from .tokenizer_classes import BERT_LIKE, DECODERS, apply_class, family
-from .tokenizer_json import token_from_json
 
 _COPIED_SETTINGS = {
     "model_max_length": (int, float),
@@ -43,7 +42,7 @@ def apply_folder(imported: Imported, source: Source) -> None:
         )
     if "added_tokens_decoder" in options:
         for id_, entry in options["added_tokens_decoder"].items():
-            _add_listed_token(imported, int(id_), token_from_json(entry))
+            _add_listed_token(imported, int(id_), token_from_stock(entry))
     else:
         _add_older_tokens(imported, source.json("added_tokens.json"), options)
     apply_options(imported, options)
@@ -73,8 +72,7 @@ def _read_options(source: Source) -> dict[str, Any]:
     files = {path.stem: path for path in source.matching(f"{CHAT_TEMPLATE_FOLDER}/*.jinja")}
     if default := source.find(CHAT_TEMPLATE_FILE):
         files["default"] = default
-    take_chat_templates(options, files)
-    return options
+    return with_chat_templates(options, files)
 
 
 def _add_older_tokens(imported: Imported, ids: dict[str, int], options: dict[str, Any]) -> None:
@@ -83,7 +81,7 @@ def _add_older_tokens(imported: Imported, ids: dict[str, int], options: dict[str
     special = [*options.values(), *(options.get("additional_special_tokens") or [])]
     for text, id_ in ids.items():
         if known.get(text) != id_:
-            token = token_from_json({"content": text, "special": text in special})
+            token = token_from_stock({"content": text, "special": text in special})
             _add_listed_token(imported, id_, token)
 
 

@@ -1,16 +1,18 @@
 """Choosing the file of a source, and calling its reader."""
 
+import functools
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from ..core.vocabulary import brief
 from ..formats import trie_vocab
 from ..formats.folder_reading import with_folder_settings
-from ..formats.folder_writing import CHAT_TEMPLATE_FILE, CONFIG_FILE, is_ours
-from ..support.files import decode_text, parse_json, read_limited
+from ..formats.folder_writing import is_ours
+from ..formats.schema import CHAT_TEMPLATE_FILE, CONFIG_FILE
+from ..support.errors import FileError, blame_file
+from ..support.files import parse_json, read_limited
+from ..support.text import decode_text
 from . import (
     model_folder,
     piece_list,
@@ -42,29 +44,26 @@ _USUAL_FILES = (
 _OTHER_FILES = ("*.model", "*.tiktoken", "rwkv_vocab*.txt", "*.vocab")
 # Such a file belongs with the tokenizer_config.json beside it. Any other is read alone.
 _FILES_OF_A_FOLDER = ("tokenizer.json", "vocab.txt", "vocab.json")
+_NOT_IMPORTED = "cannot be imported: {}. Correct it, or copy or download it again."
 _ID = re.compile(r"[0-9]+(\.0)?")
 
 
 def read_source(source: Source, format: str | None) -> Imported:
     if format not in (None, *FORMATS):
         raise ValueError(f"format must be one of {', '.join(FORMATS)}, not {format!r}")
-    path = source.file or _main_file(source)
+    path = source.file or main_file(source)
     data = read_limited(path)
-    with _naming(path):
+    with blame_file(path, _NOT_IMPORTED):
         detected = format or detect(path, data)
         try:
-            imported = _read_file(path, data, detected, source)
-        except ValueError as error:
-            if (
-                format
-                or detected not in ("rwkv", "json")
-                or path.suffix == ".json"
-                or "rwkv" in path.name
-            ):
+            with blame_file(path, _NOT_IMPORTED):
+                imported = _read_file(path, data, detected, source)
+        except FileError as error:
+            is_sure = format or path.suffix == ".json" or "rwkv" in path.name
+            if is_sure or detected not in ("rwkv", "json"):
                 raise
-            raise ValueError(
-                f'{error} If each whole line is a piece, set format to "pieces".'
-            ) from error
+            problem = f'{error.problem} If each whole line is a piece, set format to "pieces".'
+            raise FileError(error.path, problem, error.line) from error
         if not any(imported.pieces) and not imported.added:
             raise ValueError("it holds no pieces")
         imported.check()
@@ -78,13 +77,13 @@ def read_source(source: Source, format: str | None) -> Imported:
     if source.file and path.name not in _FILES_OF_A_FOLDER:
         model_folder.apply_options(imported, {})
         return imported
-    with _naming(f"the tokenizer_config.json of {source.name}"):
+    with blame_file(f"the {CONFIG_FILE} of {source.name}", _NOT_IMPORTED):
         model_folder.apply_folder(imported, source)
         imported.check()
     return imported
 
 
-def _main_file(source: Source) -> Path:
+def main_file(source: Source) -> Path:
     for name in _USUAL_FILES:
         path = source.find(name)
         # Another tokenizer may have been saved over ours.
@@ -113,7 +112,7 @@ def _read_file(path: Path, data: bytes, format: str, source: Source) -> Imported
         return sentencepiece_files.read_model(path, data)
     if format in _LINE_READERS:
         return _LINE_READERS[format](path, decode_text(data, path))
-    match parse_json(data, path, object_pairs_hook=_without_repeats):
+    match parse_json(data, path, object_pairs_hook=functools.partial(_without_repeats, path)):
         case {"format": trie_vocab.FORMAT}:
             return _from_saved(data, path)
         case {"model": dict()} as file:
@@ -122,8 +121,8 @@ def _read_file(path: Path, data: bytes, format: str, source: Source) -> Imported
             return vocab_json.read(vocab, source)
         case list(pieces):
             return piece_list.read_array(pieces)
-    raise ValueError(
-        f"{path} holds no vocabulary. Convert a tokenizer.json, a vocab.json or the whole folder."
+    raise FileError(
+        path, "holds no vocabulary. Convert a tokenizer.json, a vocab.json or the whole folder."
     )
 
 
@@ -135,14 +134,13 @@ def _maps_to_ids(content: dict[str, Any]) -> bool:
     return 2 * len(ids) > len(content) and not is_config
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _without_repeats(path: Path, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """A repeated name would lose its first id without a word."""
     content = dict(pairs)
     for name, value in pairs if len(content) < len(pairs) else ():
         if content[name] != value:
-            raise ValueError(
-                f"it gives {brief(name)} twice, as {value!r:.20} and {content[name]!r:.20}"
-            )
+            cause = f"it gives {brief(name)} twice, as {value!r:.20} and {content[name]!r:.20}"
+            raise FileError(path, _NOT_IMPORTED.format(cause))
     return content
 
 
@@ -160,18 +158,3 @@ def _from_saved(data: bytes, path: Path) -> Imported:
         load_encoder="the source is a trie tokenizer already",
         definition=definition,
     )
-
-
-@contextmanager
-def _naming(file: object) -> Iterator[None]:
-    """Readers index into a file's structure freely. Where it is not as expected, this says so."""
-    try:
-        yield
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
-        names_file = re.match(rf"{re.escape(str(file))}|[^'\"]+\.(json|jinja)\b", str(error))
-        if isinstance(error, ValueError) and names_file:
-            raise
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise ValueError(
-            f"{file} cannot be imported: {cause}. Correct it, or copy or download it again."
-        ) from error

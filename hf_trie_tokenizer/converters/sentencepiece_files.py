@@ -5,6 +5,7 @@ from typing import Any
 
 from ..core.config import SentencePieceNormalization
 from ..core.vocabulary import AddedToken, Piece, brief, place_pieces
+from ..support.errors import FileError
 from .imported import FUSED_UNKNOWNS, Imported
 from .lines import SCORED, place_lines, split_lines
 from .spelling import BYTE_TOKEN, Spelling, import_names, prefer_ordinary_pieces
@@ -13,7 +14,7 @@ _ALGORITHMS = {1: "Unigram", 2: "BPE", 3: "Word", 4: "Char"}
 
 
 def read_model(path: Path, data: bytes) -> Imported:
-    model, processor = _load(path, data)
+    model, processor = load_model(path, data)
     algorithm = _ALGORITHMS[model.trainer_spec.model_type]
     imported = _read_pieces(f"SentencePiece {algorithm}", model)
     imported.cannot_honour(f"the {algorithm} algorithm")
@@ -25,7 +26,7 @@ def read_model(path: Path, data: bytes) -> Imported:
     return imported
 
 
-def _load(path: Path, data: bytes) -> tuple[Any, Any]:
+def load_model(path: Path, data: bytes) -> tuple[Any, Any]:
     import sentencepiece
     from google.protobuf.message import DecodeError
     from sentencepiece import sentencepiece_model_pb2
@@ -37,8 +38,8 @@ def _load(path: Path, data: bytes) -> tuple[Any, Any]:
             raise DecodeError("it ends before its settings")
         return model, sentencepiece.SentencePieceProcessor(model_proto=data)
     except (DecodeError, RuntimeError) as error:
-        raise ValueError(
-            f"{path} is not a whole SentencePiece model ({error}). Copy or download it again."
+        raise FileError(
+            path, f"is not a whole SentencePiece model ({error}). Copy or download it again."
         ) from None
 
 

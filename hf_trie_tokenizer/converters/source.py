@@ -6,6 +6,7 @@ import re
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from ..support.errors import FileError
 from ..support.files import parse_json, read_limited
 
 _FILE_SUFFIXES = (".json", ".txt", ".model", ".vocab", ".tiktoken", ".spm")
@@ -32,7 +33,7 @@ class Source:
         path = self.find(file_name)
         content = parse_json(read_limited(path), path) if path else {}
         if not isinstance(content, dict):
-            raise ValueError(f"{path} should hold a JSON object. Restore it, or remove it.")
+            raise FileError(path, "should hold a JSON object. Restore it, or remove it.")
         return content
 
     def matching(self, pattern: str) -> list[Path]:

@@ -5,8 +5,8 @@ from typing import Any
 
 from ..core.config import ROLES
 from ..core.vocabulary import AddedToken
+from ..formats.schema import token_from_stock
 from .imported import Imported
-from .tokenizer_json import token_from_json
 
 # Older folders leave these to their tokenizer class. transformers numbers new ones in this order.
 _USUAL_NAMES = {
@@ -74,7 +74,7 @@ def _make_special(imported: Imported, listed: str | dict[str, Any]) -> str:
     if isinstance(listed, str):
         token = AddedToken(listed)
     else:
-        token = token_from_json(listed | {"special": True})
+        token = token_from_stock(listed | {"special": True})
     id_ = imported.find(token.text)
     if id_ is not None and id_ in imported.added:
         token = dataclasses.replace(imported.added[id_], special=True)

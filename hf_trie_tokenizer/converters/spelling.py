@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..core.vocabulary import brief, checked_id, piece_bytes, place_at_ids
-from ..formats.byte_level import DECODE_ONLY_MARK, from_byte_level
+from ..formats.byte_level import from_byte_level
+from ..formats.schema import DECODE_ONLY_MARK
 from .imported import Imported
 
 BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")

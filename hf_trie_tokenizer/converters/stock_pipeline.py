@@ -5,17 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ..core.config import BertNormalization, SentencePieceNormalization, WordRule
+from ..core.config import UNICODE_FORMS, BertNormalization, SentencePieceNormalization, WordRule
+from ..formats.schema import DECODE_ONLY_PATTERN, PREFIX_NORMALIZER, WORD_SPLITS, Json
 from .spelling import Spelling
 
-Step = dict[str, Any]
-
-_WORD_SPLITS: dict[str, Any] = {
-    "BertPreTokenizer": "bert",
-    "WhitespaceSplit": "whitespace",
-    "Whitespace": "word-characters",
-}
-_UNICODE_FORMS = ("NFC", "NFKC", "NFD", "NFKD")
+_WORD_SPLITS = {step: split for split, step in WORD_SPLITS.items()}
 # These only undo the spelling of pieces.
 _PLAIN_DECODERS = {"ByteLevel", "Metaspace", "ByteFallback", "Fuse", "BPEDecoder", "WordPiece"}
 
@@ -40,7 +34,7 @@ class Pipeline:
         self.exported_trie = _exported_trie(splitters) if kind == "WordLevel" else None
         if self.exported_trie:
             self.spelling.is_byte_level = self.is_greedy = True
-            if normalizers == [{"type": "Prepend", "prepend": "X "}]:
+            if normalizers == [PREFIX_NORMALIZER]:
                 self.config["add_prefix_space"], normalizers = True, []
         elif rule := self._word_rule(model, kind, splitters, decoders):
             self.config["wordpiece"], self.is_greedy = rule, True
@@ -54,7 +48,7 @@ class Pipeline:
         ]
 
     def _word_rule(
-        self, model: Step, kind: str, splitters: list[Step], decoders: list[Step]
+        self, model: Json, kind: str, splitters: list[Json], decoders: list[Json]
     ) -> WordRule | None:
         splits: list[Any] = [_WORD_SPLITS.get(step["type"]) for step in splitters]
         if kind not in ("WordPiece", "WordLevel") or not splits or not all(splits):
@@ -72,7 +66,7 @@ class Pipeline:
         tidy = any(step["type"] == "WordPiece" and step.get("cleanup") for step in decoders)
         return WordRule(prefix=prefix, max_word_length=limit, split=(finer or splits)[0], tidy=tidy)
 
-    def _read_spelling(self, model: Step, splitters: list[Step], decoders: list[Step]) -> None:
+    def _read_spelling(self, model: Json, splitters: list[Json], decoders: list[Json]) -> None:
         """A trie has no word split. What matters is how these steps spell and treat spaces."""
         spelling = self.spelling = Spelling(
             is_byte_level=any(step["type"] == "ByteLevel" for step in splitters + decoders),
@@ -102,7 +96,7 @@ class Pipeline:
                 f"the end-of-word mark {spelling.word_end}, which becomes a space"
             )
 
-    def _read_normalizers(self, normalizers: list[Step]) -> None:
+    def _read_normalizers(self, normalizers: list[Json]) -> None:
         left = [step for step in normalizers if not self._rewrite(step) and not self._space(step)]
         current = self.config.get("normalization", SentencePieceNormalization())
         if self._collapses_spaces and isinstance(current, SentencePieceNormalization):
@@ -115,7 +109,7 @@ class Pipeline:
             pattern = f" of {step['pattern']!r:.60}" if "pattern" in step else ""
             self.not_honoured.append(f"the normalizer {step['type']}{pattern}")
 
-    def _rewrite(self, step: Step) -> bool:
+    def _rewrite(self, step: Json) -> bool:
         """Take over a step that rewrites characters. There is room for one, and lowercasing."""
         kind, config = step["type"], self.config
         current = config.get("normalization")
@@ -142,7 +136,7 @@ class Pipeline:
                 strip_accents=strips,
             )
             return True
-        elif kind in _UNICODE_FORMS:
+        elif kind in map(str.upper, UNICODE_FORMS):
             config["normalization"] = kind.lower()
         elif kind == "Precompiled":
             character_map = base64.b64decode(step["precompiled_charsmap"] or "", validate=True)
@@ -159,7 +153,7 @@ class Pipeline:
             )
         return True
 
-    def _space(self, step: Step) -> bool:
+    def _space(self, step: Json) -> bool:
         """Take over a step that adds, spells or drops spaces."""
         kind, pattern = step["type"], step.get("pattern")
         collapses = pattern == {"Regex": " {2,}"} and kind == "Replace"
@@ -179,7 +173,7 @@ class Pipeline:
         return True
 
 
-def steps(step: Step | None) -> Iterator[Step]:
+def steps(step: Json | None) -> Iterator[Json]:
     """One part of the pipeline, with its sequences flattened."""
     if step and not isinstance(step["type"], str):
         raise ValueError(f"the type of a step must be a name, not {step['type']!r:.40}")
@@ -191,7 +185,7 @@ def steps(step: Step | None) -> Iterator[Step]:
         yield step
 
 
-def _exported_trie(splitters: list[Step]) -> str | None:
+def _exported_trie(splitters: list[Json]) -> str | None:
     """Our export spells the text as bytes, and cuts it with the trie as a regular expression."""
     match splitters:
         case [*_, {"type": "ByteLevel", "use_regex": False}, {"pattern": {"Regex": str(trie)}}]:
@@ -199,7 +193,7 @@ def _exported_trie(splitters: list[Step]) -> str | None:
     return None
 
 
-def _adds_space(step: Step) -> bool:
+def _adds_space(step: Json) -> bool:
     """Metaspace has an old key for this, and a new one."""
     return bool(
         step["type"] in ("ByteLevel", "Metaspace")
@@ -208,16 +202,16 @@ def _adds_space(step: Step) -> bool:
     )
 
 
-def _splits(step: Step) -> bool:
+def _splits(step: Json) -> bool:
     return bool(step.get("use_regex", True) and step.get("split", True))
 
 
-def _is_plain_decoder(step: Step) -> bool:
+def _is_plain_decoder(step: Json) -> bool:
     match step:
         case {"type": "Replace", "pattern": {"String": "▁"}, "content": " "}:
             return True
         case {"type": "Replace", "pattern": {"Regex": str(pattern)}, "content": ""}:
-            return pattern.startswith(r" \x00#")  # Our export's mark.
+            return pattern == DECODE_ONLY_PATTERN
         case {"type": "Strip", "content": " ", "start": 0 | 1, "stop": 0}:
             return True
     return step["type"] in _PLAIN_DECODERS

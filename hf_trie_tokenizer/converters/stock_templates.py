@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from ..core.config import SEQUENCES
 from ..core.vocabulary import brief
+from ..formats.schema import Json
 from .imported import Imported
-from .stock_pipeline import Step, steps
+from .stock_pipeline import steps
 
 
-def read_post_processor(imported: Imported, processor: Step | None) -> None:
+def read_post_processor(imported: Imported, processor: Json | None) -> None:
     for step in steps(processor):
         kind = step["type"]
         if kind == "TemplateProcessing":
@@ -25,7 +26,7 @@ def read_post_processor(imported: Imported, processor: Step | None) -> None:
             imported.settings["trim_offsets"] = bool(step["trim_offsets"])
 
 
-def _read_templates(imported: Imported, step: Step) -> None:
+def _read_templates(imported: Imported, step: Json) -> None:
     special = {
         name: [
             _checked(imported, *each) for each in zip(entry["tokens"], entry["ids"], strict=True)
@@ -33,7 +34,7 @@ def _read_templates(imported: Imported, step: Step) -> None:
         for name, entry in step["special_tokens"].items()
     }
 
-    def template(items: list[Step]) -> Iterator[tuple[str, int]]:
+    def template(items: list[Json]) -> Iterator[tuple[str, int]]:
         for item in items:
             ((kind, fields),) = item.items()
             texts = [f"${fields['id']}"] if kind == "Sequence" else special[fields["id"]]

@@ -13,7 +13,7 @@ _BASE64 = r"(?:[A-Za-z0-9+/]{4})*[A-Za-z0-9+/]{2}(?:[A-Za-z0-9+/]{2}|[A-Za-z0-9+
 LINE = re.compile(rf"({_BASE64})[ \t]+([0-9]{{1,18}})[ \t]*")
 
 _CONTRACTIONS = r"'(?:[sdmt]|ll|ve|re)"
-_SPLITS = {
+SPLITS = {
     "GPT-2": rf"{_CONTRACTIONS}| ?\p{{L}}+| ?\p{{N}}+| ?[^\s\p{{L}}\p{{N}}]+|\s+(?!\S)|\s+",
     "GPT-4": rf"(?i:{_CONTRACTIONS})|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|\p{{N}}{{1,3}}"
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
@@ -28,18 +28,18 @@ def read(path: Path, text: str) -> Imported:
     imported.cannot_honour("the BPE merges, which the ranks imply")
     imported.notes.append("A rank file holds no special tokens; name any that you need.")
     ranks = {piece: id_ for id_, piece in enumerate(imported.pieces) if piece}
-    split = "GPT-2" if len(ranks) < 60_000 else "GPT-4"
+    split = assumed_split(ranks)
 
     def load_encoder() -> SourceEncoder:
         import tiktoken
 
         encoding = tiktoken.Encoding(
-            "source", pat_str=_SPLITS[split], mergeable_ranks=ranks, special_tokens={}
+            "source", pat_str=SPLITS[split], mergeable_ranks=ranks, special_tokens={}
         )
         return lambda texts: [encoding.encode_ordinary(text) for text in texts]
 
     if importlib.util.find_spec("tiktoken") is None:
-        imported.load_encoder = "tiktoken is not installed"
+        imported.load_encoder = "tiktoken is not installed (`pip install tiktoken`)"
     elif imported.vocabulary().missing_bytes():
         imported.load_encoder = "tiktoken needs a rank for every byte"
     else:
@@ -48,6 +48,11 @@ def read(path: Path, text: str) -> Imported:
             f"It holds no word split either, so the comparison assumes {split}'s."
         )
     return imported
+
+
+def assumed_split(ranks: dict[bytes, int]) -> str:
+    """A key of `SPLITS`. The file does not say, but its size tells the generation."""
+    return "GPT-2" if len(ranks) < 60_000 else "GPT-4"
 
 
 def _parse(line: str, index: int) -> tuple[Piece, int]:

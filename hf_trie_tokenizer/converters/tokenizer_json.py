@@ -3,9 +3,11 @@
 import json
 from typing import Any
 
-from ..core.vocabulary import AddedToken, brief
-from ..formats.byte_level import ANY_CHARACTER, DECODE_ONLY_MARK, to_byte_level
-from .imported import FUSED_UNKNOWNS, Imported, SourceEncoder, is_library_failure, stock_encoder
+from ..core.vocabulary import brief
+from ..formats.byte_level import to_byte_level
+from ..formats.schema import ANY_CHARACTER, DECODE_ONLY_MARK, token_from_stock
+from ..support.errors import blame_library
+from .imported import FUSED_UNKNOWNS, Imported, SourceEncoder, stock_encoder
 from .spelling import import_names
 from .stock_pipeline import Pipeline
 from .stock_templates import read_post_processor
@@ -33,7 +35,7 @@ def read(file: dict[str, Any]) -> Imported:
 
     space = pipeline.spelling.space
     for entry in file.get("added_tokens") or []:
-        token = token_from_json(entry)
+        token = token_from_stock(entry)
         piece = imported.content(entry["id"])
         if (
             pipeline.spelling.is_byte_level
@@ -78,14 +80,10 @@ def _find_added_pieces(imported: Imported, pattern: str) -> None:
     import tokenizers
 
     names = {id_: to_byte_level(data) for id_, data in ordinary.items()}
-    try:
+    with blame_library("the pattern of its pre-tokenizer"):
         trie = tokenizers.Regex(pattern.replace(ANY_CHARACTER, ""))
         matcher = tokenizers.pre_tokenizers.Split(trie, "removed", invert=True)
         found = {id_: matcher.pre_tokenize_str(name) for id_, name in names.items()}
-    except BaseException as error:
-        if not is_library_failure(error):
-            raise
-        raise ValueError(f"the pattern of its pre-tokenizer is damaged ({error})") from None
     others = {piece for id_, piece in enumerate(imported.pieces) if id_ not in imported.added}
     for id_, data in ordinary.items():
         is_in_trie = [match for match, _ in found[id_]] == [names[id_]]
@@ -105,14 +103,6 @@ def _read_unknown(imported: Imported, model: dict[str, Any], is_emitted: bool) -
     elif "wordpiece" in imported.config:
         imported.config |= {"fallback": "unk", "unk": unk or "[UNK]"}
         imported.cannot_honour(f"failing on an unknown word, for want of {unk!r:.60}")
-
-
-def token_from_json(entry: dict[str, Any]) -> AddedToken:
-    special = bool(entry.get("special", False))
-    flags = {flag: bool(entry.get(flag, False)) for flag in ("single_word", "lstrip", "rstrip")}
-    return AddedToken(
-        entry["content"], special, **flags, normalized=bool(entry.get("normalized", not special))
-    )
 
 
 def _model_kind(model: dict[str, Any]) -> str:

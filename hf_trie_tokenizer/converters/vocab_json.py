@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from ..formats.byte_level import ALPHABET
-from ..support.files import decode_text, read_limited
+from ..support.files import read_limited
+from ..support.text import decode_text
 from .imported import Imported, SourceEncoder, stock_encoder
 from .lines import split_lines
 from .source import Source

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from ..core.config import Config, bert_options
-from ..formats.folder_writing import stock_token
+from ..formats.schema import stock_token
 from .imported import Imported, SourceEncoder, stock_encoder
 from .lines import read_one_piece_a_line, warn_of_spaces
 

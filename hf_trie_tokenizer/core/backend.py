@@ -1,13 +1,105 @@
-"""Chooses between the compiled kernel and the pure-Python reference, which behave the same."""
+"""The loops over bytes and ids, which the C++ kernel and `reference/` both provide.
+
+The protocols say what the two export. mypy holds the reference to them, and tests hold the kernel
+to the reference.
+"""
 
 import functools
 import importlib
 import warnings
-from typing import Any
+from collections.abc import Hashable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .plan import Keys, TokenFields
+from .unicode import CharRanges
+
+Texts = tuple[str | bytes, ...]
+Ids = NDArray[np.int32]
+Positions = NDArray[np.int64]
+Handle = Any  # Made by a backend, and only ever given back to it.
+
+
+class SupportsNormalize(Protocol):
+    def normalize(self, text: bytes, is_whole: bool, /) -> bytes: ...
+
+
+class SupportsEncode(Protocol):
+    def lists(
+        self, texts: Texts, recognize: int, threads: int, limit: int | None, /
+    ) -> list[list[int]]: ...
+    def arrays(
+        self,
+        texts: Texts,
+        recognize: int,
+        threads: int,
+        limit: int | None = None,
+        offsets: bool = False,
+        starts_text: bool = True,
+        ends_text: bool = True,
+    ) -> tuple[Ids, Positions, Positions | None]: ...
+    def count(self, texts: Texts, recognize: int, threads: int, /) -> int: ...
+    def sample(
+        self, text: str | bytes, recognize: int, threshold: int, seed: int, /
+    ) -> list[int]: ...
+    def next_cut(self, text: bytes, start: int, stop: int, between_tokens: bool, /) -> int: ...
+
+
+class SupportsDecode(Protocol):
+    def decode(
+        self, ids: Any, skip_unknown: bool, skip_special: bool, /
+    ) -> tuple[bytes, int | None, int | None]: ...
+
+
+class SupportsPrice(Protocol):
+    def price(self, texts: tuple[bytes, ...], documents: Positions, /) -> NDArray[np.int64]: ...
+
+
+class Backend(Hashable, Protocol):
+    __name__: str
+
+    def Trie(self, keys: Keys, /) -> Handle: ...
+    def CharClasses(self, ranges: CharRanges, /) -> Handle: ...
+    def WordPiece(
+        self, keys: Keys, aliases: Sequence[int], classes: Handle, max_word_length: int, /
+    ) -> Handle: ...
+    def CodePointRules(self, expansions: Any, classes: Any, compositions: Any, /) -> Handle: ...
+    def CharacterMap(self, units: Sequence[int], replacements: bytes, /) -> Handle: ...
+    def Normalizer(self, rewriters: list[Handle], collapse: bool, /) -> SupportsNormalize: ...
+    def Encoder(
+        self,
+        trie: Handle,
+        wordpiece: Handle | None,
+        raw_tokens: Sequence[TokenFields],
+        normalized_tokens: Sequence[TokenFields],
+        classes: Handle | None,
+        normalizer: Handle,
+        prefix_space: bool,
+        unknown: int | None,
+        part_size: int,
+    ) -> SupportsEncode: ...
+    def Decoder(self, surfaces: Keys, special_ids: Sequence[int], /) -> SupportsDecode: ...
+    def Pricer(
+        self, trie: Handle, pieces: tuple[bytes, ...], candidates: tuple[bytes, ...], /
+    ) -> SupportsPrice: ...
+    def to_lists(self, ids: Ids, bounds: Positions, /) -> list[list[int]]: ...
+    def to_table(
+        self,
+        ids: Ids,
+        bounds: Positions,
+        before: Sequence[int],
+        constant: int | None,
+        after: Sequence[int],
+        filler: int,
+        width: int,
+        pads_left: bool,
+    ) -> NDArray[np.int64]: ...
 
 
 @functools.cache
-def default_backend() -> Any:
+def default_backend() -> Backend:
     try:
         return importlib.import_module(".._kernel.native", __package__)
     except ImportError as error:
@@ -18,4 +110,6 @@ def default_backend() -> Any:
             RuntimeWarning,
             stacklevel=1,
         )
-        return importlib.import_module(".reference", __package__)
+    from . import reference
+
+    return reference

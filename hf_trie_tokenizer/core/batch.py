@@ -32,5 +32,4 @@ class TokenBatch:
         return map(self.__getitem__, range(len(self)))
 
     def tolist(self) -> list[list[int]]:
-        rows: list[list[int]] = default_backend().to_lists(self.ids, self.bounds)
-        return rows
+        return default_backend().to_lists(self.ids, self.bounds)

@@ -142,20 +142,31 @@ def bert_options(config: Config) -> BertNormalization:
     return kind if isinstance(kind, BertNormalization) else BertNormalization()
 
 
+def id_rules(config: Config) -> dict[str, Any]:
+    """All of a config that decides the ids of a text, the templates aside."""
+    unk = config.unk if config.fallback == "unk" else None
+    return {**fields_of(config, *POLICIES), "unk": unk}
+
+
+def fields_of(value: object, *names: str) -> dict[str, Any]:
+    """Stored keys are always named, so that no change to a class can change a format unnoticed."""
+    return {name: getattr(value, name) for name in names}
+
+
 def config_to_json(config: Config) -> dict[str, Any]:
-    fields = dict(vars(config))
-    if isinstance(config.wordpiece, WordRule):
-        fields["wordpiece"] = dict(vars(config.wordpiece))
+    fields = fields_of(config, *POLICIES, "special_tokens", *ROLES, "template", "pair_template")
+    if rule := word_rule(config):
+        fields["wordpiece"] = fields_of(rule, "prefix", "max_word_length", "split", "tidy")
     match config.normalization:
         case BertNormalization() as bert:
-            fields["normalization"] = {"kind": "bert", **vars(bert)}
-        case SentencePieceNormalization() as rule:
-            encoded = base64.b64encode(rule.character_map).decode()
-            fields["normalization"] = {
-                "kind": "sentencepiece",
-                **vars(rule),
-                "character_map": encoded,
+            options = fields_of(bert, "clean_text", "split_cjk", "strip_accents")
+            fields["normalization"] = {"kind": "bert", **options}
+        case SentencePieceNormalization(character_map=data, collapse_spaces=collapses):
+            options = {
+                "character_map": base64.b64encode(data).decode(),
+                "collapse_spaces": collapses,
             }
+            fields["normalization"] = {"kind": "sentencepiece", **options}
     return fields
 
 

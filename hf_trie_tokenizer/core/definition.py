@@ -1,5 +1,6 @@
 """Everything that a tokenizer is saved as, and how one version of it leads to the next."""
 
+import functools
 import hashlib
 import json
 from collections.abc import Mapping
@@ -8,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .config import POLICIES, ROLES, Config, config_to_json, templates
+from .config import POLICIES, ROLES, Config, config_to_json, fields_of, templates
 from .unicode import UNICODE_VERSION, uses_database
 from .vocabulary import AddedToken, Vocabulary
 
@@ -43,6 +44,7 @@ class Definition:
     def version(self) -> int:
         return len(self.ancestors) + 1
 
+    @functools.cached_property
     def fingerprint(self) -> str:
         """Released fingerprints must not change: leave out a new field at its default."""
         vocabulary, config = self.vocabulary, config_to_json(self.config)
@@ -51,7 +53,7 @@ class Definition:
             "unicode": UNICODE_VERSION if uses_database(self.config) else None,
             "unk": self.config.unk if self.config.fallback == "unk" else None,
             "templates": templates(self.config),
-            "added": [[id_, vars(token)] for id_, token in sorted(vocabulary.added.items())],
+            "added": [[id_, token.to_json()] for id_, token in sorted(vocabulary.added.items())],
             "decode_only": sorted(vocabulary.decode_only),
             "size": len(vocabulary),
         }
@@ -61,6 +63,9 @@ class Definition:
         digest.update(b"".join(pieces))
         return digest.hexdigest()
 
+    def parent_fingerprint(self) -> str | None:
+        return self.at_version(self.version - 1).fingerprint if self.ancestors else None
+
     def changed(self, vocabulary: Vocabulary, **fields: Any) -> Self:
         """After growth or a change of `VERSIONED_FIELDS`: the next version, if ids can differ."""
         old, config = self.vocabulary, _listing_specials(self.config, vocabulary).replace(**fields)
@@ -69,7 +74,7 @@ class Definition:
         ancestor = Ancestor(
             size=len(old),
             special_tokens=len(self.config.special_tokens),
-            config={name: getattr(self.config, name) for name in VERSIONED_FIELDS},
+            config=fields_of(self.config, *VERSIONED_FIELDS),
             added={
                 id_: old.added.get(id_)
                 for id_, token in vocabulary.added.items()

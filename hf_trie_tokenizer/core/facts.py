@@ -2,23 +2,22 @@
 
 from typing import Any
 
-from ..tokenizer import Tokenizer
 from .backend import default_backend
-from .config import POLICIES, ROLES, Template, config_to_json, templates
+from .config import POLICIES, ROLES, SentencePieceNormalization, Template, config_to_json, templates
+from .definition import Definition
+from .unicode import is_bert
 
 
-def describe(core: Tokenizer) -> dict[str, Any]:
-    from ..converters.report import losses
-
-    vocabulary, config = core._definition.vocabulary, config_to_json(core.config)
+def describe(definition: Definition) -> dict[str, Any]:
+    vocabulary, config = definition.vocabulary, config_to_json(definition.config)
     if isinstance(rule := config["normalization"], dict) and rule.get("character_map"):
         rule["character_map"] = True
-    single, pair = templates(core.config)
+    single, pair = templates(definition.config)
     return {
-        "size": len(core),
-        "version": core.version,
-        "fingerprint": core.fingerprint,
-        "parent_fingerprint": core.parent_fingerprint,
+        "size": len(vocabulary),
+        "version": definition.version,
+        "fingerprint": definition.fingerprint,
+        "parent_fingerprint": definition.parent_fingerprint(),
         "gaps": vocabulary.contents().count(None),
         "longest_piece": max(len(piece or b"") for piece in vocabulary.pieces),
         **{name: config[name] for name in POLICIES},
@@ -31,10 +30,28 @@ def describe(core: Tokenizer) -> dict[str, Any]:
         },
         "template": _spelled(single),
         "pair_template": _spelled(pair),
-        "chat_template": "chat_template" in core._definition.settings,
-        "losses": list(losses(core)),
+        "chat_template": "chat_template" in definition.settings,
+        "losses": list(losses(definition)),
         "matcher": "C++ kernel" if default_backend().__name__.endswith("native") else "pure Python",
     }
+
+
+def losses(definition: Definition) -> tuple[str, ...]:
+    """What a round trip loses. Empty for a lossless tokenizer."""
+    config, rule = definition.config, definition.config.normalization
+    is_mapped = isinstance(rule, SentencePieceNormalization) and bool(rule.character_map)
+    added = definition.vocabulary.added.values()
+    found = {
+        "case": config.lowercase,
+        "control characters, and accents where it strips them (BERT's normalizer)": is_bert(config),
+        f"the characters that {rule} changes": isinstance(rule, str) and rule.startswith("nf"),
+        "the characters that the model's map changes": is_mapped,
+        "repeated, leading and trailing spaces": getattr(rule, "collapse_spaces", False),
+        "the whitespace between words": config.wordpiece,
+        f"unknown {'words' if config.wordpiece else 'characters'}": config.fallback == "unk",
+        "whitespace beside some added tokens": any(token.lstrip or token.rstrip for token in added),
+    }
+    return tuple(loss for loss, applies in found.items() if applies)
 
 
 def _spelled(template: Template) -> str:

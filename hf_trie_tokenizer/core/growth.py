@@ -8,14 +8,12 @@ from . import plan
 from .config import word_rule
 from .definition import Definition
 from .engine import Engine
-from .names import Names
+from .unicode import word_pattern
 from .vocabulary import Piece, as_text, brief, piece_bytes
-from .words import is_one_word
 
 
-def extended(
-    definition: Definition, engine: Engine, names: Names, pieces: Iterable[Piece]
-) -> Definition:
+def extended(engine: Engine, pieces: Iterable[Piece]) -> Definition:
+    definition, names = engine.definition, engine.names
     if isinstance(pieces, Mapping | Set | str | bytes) or not isinstance(pieces, Iterable):
         raise TypeError("extend takes a list of pieces: their ids follow the highest one, in order")
     given = list(dict.fromkeys(map(piece_bytes, pieces)))
@@ -36,27 +34,28 @@ def extended(
 
 
 def why_never_matched(engine: Engine, piece: bytes) -> str | None:
-    rule, text = word_rule(engine.config), as_text(piece)
+    config, text = engine.definition.config, as_text(piece)
+    rule = word_rule(config)
     if text is None:
         return (
             'it is not UTF-8, and match is "codepoint"'
-            if engine.config.match == "codepoint" and len(piece) > 1
+            if config.match == "codepoint" and len(piece) > 1
             else None
         )
     if rule:
         text = text.removeprefix(rule.prefix) or text
-    normalized = engine.normalizer.normalize(text.encode(), False).decode()
+    normalized = engine.normalize(text.encode()).decode()
     if (normalized.strip(" ") if rule else normalized) != text:
         return f"the normalizer turns such text into {brief(normalized)}. Add that instead"
-    if rule and not is_one_word(text, rule.split):
+    if rule and not word_pattern(rule.split).fullmatch(text):
         return "WordPiece splits such text into words. Add it with TrieTokenizer.add_tokens"
     return None
 
 
 def spellings(old: Engine, new: Engine) -> dict[int, list[int]]:
-    rule = word_rule(old.config)
+    rule = word_rule(old.definition.config)
     prefix = rule.prefix.encode() if rule else b""
-    old_ids = {piece: id_ for id_, piece in enumerate(old.pieces) if piece}
+    old_ids = {piece: id_ for id_, piece in enumerate(old.matchable) if piece}
 
     def spell_continuation(rest: bytes) -> list[int]:
         """The encoder would read it as the start of a word."""
@@ -64,7 +63,7 @@ def spellings(old: Engine, new: Engine) -> dict[int, list[int]]:
         while rest:
             size = next((n for n in range(len(rest), 0, -1) if prefix + rest[:n] in old_ids), 0)
             if not size:
-                return [old.added_ids[old.config.unk or ""]]
+                return [old.added_ids[old.definition.config.unk or ""]]
             ids.append(old_ids[prefix + rest[:size]])
             rest = rest[size:]
         return ids
@@ -72,15 +71,15 @@ def spellings(old: Engine, new: Engine) -> dict[int, list[int]]:
     def spell(piece: bytes) -> list[int]:
         if prefix and piece.startswith(prefix) and piece != prefix:
             return spell_continuation(piece[len(prefix) :])
-        ids, _, _ = old.encoder.arrays(
-            (piece,), plan.Recognize.NONE, 1, starts_text=False, ends_text=False
+        ids, _, _ = old.encode_arrays(
+            (piece,), plan.Recognize.NONE, starts_text=False, ends_text=False
         )
         return [int(id_) for id_ in ids]
 
-    first = len(old.vocabulary)
+    first = len(old.definition.vocabulary)
     return {
         id_: spell(piece)
-        for id_, piece in enumerate(new.vocabulary.contents()[first:], first)
+        for id_, piece in enumerate(new.definition.vocabulary.contents()[first:], first)
         if piece
     }
 
@@ -94,7 +93,7 @@ class Compatibility:
 
 
 def compatibility(maker: Definition, reader: Definition) -> Compatibility:
-    if maker.fingerprint() == reader.fingerprint():
+    if maker.fingerprint == reader.fingerprint:
         return Compatibility(True, "both give the same ids for all text")
     made, read = (plan.surfaces(each.vocabulary, each.config) for each in (maker, reader))
     for id_, surface in enumerate(made):

@@ -6,29 +6,29 @@ an id whose name another id has the better claim to gets its number, as in `red<
 
 import re
 
-from .engine import Engine
-from .vocabulary import as_text
+from .plan import Keys
+from .vocabulary import Vocabulary, as_text
 
 
 class Names:
-    def __init__(self, engine: Engine) -> None:
-        contents = engine.vocabulary.contents()
+    def __init__(self, vocabulary: Vocabulary, matchable: Keys) -> None:
+        contents = vocabulary.contents()
         # Later claims win: any piece, then one that is matched, then an added token.
         self.by_bytes = {piece: id_ for id_, piece in enumerate(contents) if piece}
-        self.by_bytes |= {piece: id_ for id_, piece in enumerate(engine.pieces) if piece}
+        self.by_bytes |= {piece: id_ for id_, piece in enumerate(matchable) if piece}
         self.ids = {text: id_ for piece, id_ in self.by_bytes.items() if (text := as_text(piece))}
-        self.ids |= engine.added_ids
+        self.ids |= vocabulary.added_ids()
         self.names: list[str | None] = [None] * len(contents)
         for name, id_ in self.ids.items():
             self.names[id_] = name
         for id_, piece in enumerate(contents):
             if piece and self.names[id_] is None:
-                name = f"<0x{piece[0]:02X}>" if len(piece) == 1 else _escape(piece)
+                name = f"<0x{piece[0]:02X}>" if len(piece) == 1 else escape_bytes(piece)
                 while self.ids.setdefault(name, id_) != id_:
                     name += f"<#{id_}>"
                 self.names[id_] = name
 
 
-def _escape(piece: bytes) -> str:
+def escape_bytes(piece: bytes) -> str:
     text = piece.decode("utf-8", "surrogateescape")
     return re.sub("[\udc80-\udcff]", lambda escaped: f"<0x{ord(escaped[0]) & 0xFF:02X}>", text)

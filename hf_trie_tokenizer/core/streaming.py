@@ -1,13 +1,13 @@
 """Encoding and decoding of text that arrives in chunks."""
 
 import codecs
-import re
 from collections.abc import Iterable
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..support.text import utf8
 from ..support.threads import threads_for
+from .backend import Ids
 from .engine import Engine, as_row, is_one_id
 from .plan import Recognize
 from .vocabulary import MAX_PIECE_BYTES
@@ -17,51 +17,52 @@ _FORCE_CUT_AFTER = 65_536
 
 
 class StreamEncoder:
-    """However a text is split into chunks, the ids are those of the whole."""
+    """Turns text that arrives in chunks into the ids of the whole, however it is split."""
 
     def __init__(self, engine: Engine, recognize: Recognize) -> None:
-        self._encoder, self._recognize = engine.encoder, recognize
-        self._reset()
+        self._stream = ArrayStream(engine, recognize)
 
-    def _reset(self) -> None:
+    def feed(self, chunk: str | bytes) -> list[int]:
+        ids: list[int] = self._stream.feed(chunk).tolist()
+        return ids
+
+    def finish(self) -> list[int]:
+        ids: list[int] = self._stream.finish().tolist()
+        return ids
+
+
+class ArrayStream:
+    """`StreamEncoder` with arrays for results. It holds back the text after the last safe cut."""
+
+    def __init__(self, engine: Engine, recognize: Recognize, threads: int | None = None) -> None:
+        self._engine, self._recognize, self._threads = engine, recognize, threads
         self._held = bytearray()
         self._starts_text = True
         self._searched = 0  # No safe cut lies before this in `_held`.
         self._force_cut_at = _FORCE_CUT_AFTER
 
-    def feed(self, chunk: str | bytes) -> list[int]:
-        """The ids that no later text can change."""
-        ids: list[int] = self._feed(chunk).tolist()
-        return ids
-
-    def finish(self) -> list[int]:
-        """The remaining ids. The encoder is then ready for another text."""
-        ids: list[int] = self._finish().tolist()
-        return ids
-
-    def _feed(self, chunk: str | bytes, threads: int | None = None) -> NDArray[np.int32]:
+    def feed(self, chunk: str | bytes) -> Ids:
         self._held += utf8(chunk)
         cut = self._last_cut(self._searched, between_tokens=False)
         if not cut and len(self._held) >= self._force_cut_at:
             cut = self._settled_token_boundary()
             self._force_cut_at = 2 * len(self._held)
-        ids = self._release(cut, threads, ends_text=False) if cut else np.empty(0, np.int32)
+        ids = self._release(cut, ends_text=False) if cut else np.empty(0, np.int32)
         self._searched = max(0, len(self._held) - 2 * _CONTEXT)
         return ids
 
-    def _finish(self, threads: int | None = None) -> NDArray[np.int32]:
-        ids = self._release(len(self._held), threads, ends_text=True)
-        self._reset()
-        return ids
+    def finish(self) -> Ids:
+        self._searched = 0
+        return self._release(len(self._held), ends_text=True)
 
-    def _release(self, size: int, threads: int | None, *, ends_text: bool) -> NDArray[np.int32]:
+    def _release(self, size: int, *, ends_text: bool) -> Ids:
         text = bytes(self._held[:size])
-        threads = threads or threads_for(text)
-        ids, _, _ = self._encoder.arrays(
-            (text,), self._recognize, threads, None, False, self._starts_text, ends_text
+        threads = self._threads or threads_for(text)
+        ids, _, _ = self._engine.encode_arrays(
+            (text,), self._recognize, threads, starts_text=self._starts_text, ends_text=ends_text
         )
         del self._held[:size]
-        self._starts_text, self._force_cut_at = False, _FORCE_CUT_AFTER
+        self._starts_text, self._force_cut_at = ends_text, _FORCE_CUT_AFTER
         return ids
 
     def _last_cut(self, earliest: int, *, between_tokens: bool) -> int:
@@ -77,7 +78,7 @@ class StreamEncoder:
     def _first_cut(self, start: int, stop: int, between_tokens: bool) -> int:
         offset = max(0, start - _CONTEXT)
         window = bytes(self._held[offset : stop + _CONTEXT])
-        cut = offset + self._encoder.next_cut(window, start - offset, stop - offset, between_tokens)
+        cut = offset + self._engine.next_cut(window, start - offset, stop - offset, between_tokens)
         return cut if cut < stop else 0
 
     def _settled_token_boundary(self) -> int:
@@ -86,10 +87,9 @@ class StreamEncoder:
         A token boundary is final once the longest piece could not reach from it to unseen text.
         """
         text = bytes(self._held[: self._last_cut(0, between_tokens=True)])
-        _, _, spans = self._encoder.arrays(
-            (text,), self._recognize, 1, None, True, self._starts_text, False
+        _, _, spans = self._engine.encode_arrays(
+            (text,), self._recognize, offsets=True, starts_text=self._starts_text, ends_text=False
         )
-        assert spans is not None
         # An unfinished added token could still change the end, and each token is a byte or more.
         unchanging = int((spans[:, 1] <= len(text) - MAX_PIECE_BYTES).sum())
         for token in range(unchanging - MAX_PIECE_BYTES, 0, -1):
@@ -118,15 +118,3 @@ class StreamDecoder:
         """U+FFFD for any unfinished character. The decoder is then ready for another text."""
         self._starts_text = True
         return self._utf8.decode(b"", final=True)
-
-
-def utf8(text: str | bytes) -> bytes:
-    """With U+FFFD for each lone surrogate."""
-    if isinstance(text, bytes | bytearray | memoryview):
-        return bytes(text)
-    if not isinstance(text, str):
-        raise TypeError(f"a text must be str or bytes, not {type(text).__name__}")
-    try:
-        return text.encode()
-    except UnicodeEncodeError:
-        return re.sub("[\ud800-\udfff]", "\ufffd", text).encode()

@@ -1,15 +1,17 @@
 """What each id stands for."""
 
-import operator
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from .config import Config, word_rule
+from ..support.errors import checked_int
+from .config import Config, fields_of, word_rule
 
 MAX_ID = 4_000_000
 MAX_PIECE_BYTES = 1024
 MAX_TOTAL_BYTES = 15_000_000
+
+TOKEN_FLAGS = ("special", "single_word", "lstrip", "rstrip", "normalized")
 
 Piece = str | bytes
 
@@ -24,6 +26,12 @@ class AddedToken:
     lstrip: bool = False
     rstrip: bool = False
     normalized: bool = False
+
+    def flags(self) -> dict[str, bool]:
+        return fields_of(self, *TOKEN_FLAGS)
+
+    def to_json(self) -> dict[str, str | bool]:
+        return {"text": self.text, **self.flags()}
 
 
 @dataclass(frozen=True)
@@ -196,11 +204,7 @@ def brief(piece: Piece) -> str:
 
 
 def checked_id(id_: int, owner: str) -> int:
-    if isinstance(id_, bool) or not hasattr(id_, "__index__"):
-        raise TypeError(f"the id of {owner} must be an integer, not {id_!r:.60}")
-    if not 0 <= id_ <= MAX_ID:
-        raise ValueError(f"{owner} has the id {id_}; ids run from 0 to {MAX_ID:,}")
-    return operator.index(id_)
+    return checked_int(id_, f"the id of {owner}", 0, MAX_ID)
 
 
 def _check_total(size: int) -> None:

@@ -1,22 +1,21 @@
 """From a range of a stored file to UTF-8, in blocks or in lines."""
 
-import codecs
 import io
 import itertools
-import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
-from .compression import codec_of, decompressed
+from ..support.files import refuse_lfs_pointer
+from ..support.text import UTF8, as_utf8_blocks, codec_of
+from .compression import compression_of, decompressed
 from .inputs import COMPRESSED_SUFFIXES, File
-from .reading import BLOCK_BYTES, Options, Reading, refuse_lfs_pointer, too_long
+from .reading import BLOCK_BYTES, Reading, ReadOptions, too_long
 
-_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _HEAD_BYTES = 4096
 
 
-def is_divisible(file: File, options: Options) -> bool:
+def is_divisible(file: File, options: ReadOptions) -> bool:
     """Whether ranges of a text or JSONL file can be read by themselves."""
     is_one_document = file.format == "text" and options.split == "file"
     if is_one_document or file.name.lower().endswith(COMPRESSED_SUFFIXES):
@@ -30,7 +29,7 @@ def is_divisible(file: File, options: Options) -> bool:
         except (OSError, ValueError):
             return False
         head = stored.read(16)
-    return not (codec_of(head) or head.startswith(_WIDE_MARKS))
+    return not compression_of(head) and codec_of(head) == UTF8
 
 
 def utf8_blocks(reading: Reading) -> Iterator[bytes]:
@@ -41,26 +40,23 @@ def utf8_blocks(reading: Reading) -> Iterator[bytes]:
         if reading.start:
             yield from blocks
             return
-        head, blocks = _peek(blocks)
+        head = _head(blocks)
         if reading.options.format != "text":
             refuse_lfs_pointer(file.name, head)
-        if codec := codec_of(head):
-            head, blocks = _peek(decompressed(blocks, codec, file.name))
+        if codec := compression_of(head):
+            blocks = decompressed(itertools.chain([head], blocks), codec, file.name)
+            head = _head(blocks)
         elif file.size < 10 and file.name.lower().endswith(COMPRESSED_SUFFIXES):
             raise ValueError(f"{file.name} is cut short: get a fresh copy")
-        if head.startswith(_WIDE_MARKS):
-            yield from _transcoded(blocks, json.detect_encoding(head))
-        else:
-            yield next(blocks).removeprefix(codecs.BOM_UTF8)
-            yield from blocks
+        yield from as_utf8_blocks(head, blocks)
 
 
 def refuse_damaged_archive(reading: Reading) -> None:
     """Reads a compressed file to its end, for the error that this may raise."""
     with reading.file.open(seekable=False) as stored:
-        head, blocks = _peek(_stored_blocks(reading, stored))
-        if codec := codec_of(head):
-            for _ in decompressed(blocks, codec, reading.file.name):
+        head = _head(blocks := _stored_blocks(reading, stored))
+        if codec := compression_of(head):
+            for _ in decompressed(itertools.chain([head], blocks), codec, reading.file.name):
                 pass
 
 
@@ -130,24 +126,9 @@ def _end_of_separator(stored: BinaryIO, separator: re.Pattern[bytes], start: int
     return 0
 
 
-def _peek(blocks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+def _head(blocks: Iterator[bytes]) -> bytes:
+    """Takes enough of the first blocks to tell what a file holds."""
     head = b""
     while len(head) < _HEAD_BYTES and (block := next(blocks, b"")):
         head += block
-    return head, itertools.chain([head], blocks)
-
-
-def _transcoded(blocks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
-    """Whatever is wrong becomes invalid UTF-8, which is then reported with its line."""
-    decoder = codecs.getincrementaldecoder(encoding)("hf-trie-mark")
-    for block in blocks:
-        yield decoder.decode(block).encode("utf-8", "surrogatepass")
-    yield decoder.decode(b"", final=True).encode("utf-8", "surrogatepass")
-
-
-def _mark(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return "\udcff", error.end
-
-
-codecs.register_error("hf-trie-mark", _mark)
+    return head

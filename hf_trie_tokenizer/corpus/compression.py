@@ -26,18 +26,6 @@ class _Gzip:
         return block
 
 
-def _gzip() -> tuple[Any, type[Exception]]:
-    return _Gzip(), zlib.error
-
-
-def _xz() -> tuple[Any, type[Exception]]:
-    return lzma.LZMADecompressor(lzma.FORMAT_XZ), lzma.LZMAError
-
-
-def _bzip2() -> tuple[Any, type[Exception]]:
-    return bz2.BZ2Decompressor(), OSError
-
-
 def _zstd() -> tuple[Any, type[Exception]]:
     if sys.version_info >= (3, 14):
         from compression import zstd
@@ -53,14 +41,14 @@ def _zstd() -> tuple[Any, type[Exception]]:
 Codec = Callable[[], tuple[Any, type[Exception]]]
 
 _SIGNATURES: dict[bytes, Codec] = {
-    rb"\x1f\x8b": _gzip,
-    rb"\xfd7zXZ\x00": _xz,
-    rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": _bzip2,
+    rb"\x1f\x8b": lambda: (_Gzip(), zlib.error),
+    rb"\xfd7zXZ\x00": lambda: (lzma.LZMADecompressor(lzma.FORMAT_XZ), lzma.LZMAError),
+    rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": lambda: (bz2.BZ2Decompressor(), OSError),
     rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": _zstd,  # pzstd starts with a skippable frame.
 }
 
 
-def codec_of(head: bytes) -> Codec | None:
+def compression_of(head: bytes) -> Codec | None:
     return next((codec for mark, codec in _SIGNATURES.items() if re.match(mark, head)), None)
 
 

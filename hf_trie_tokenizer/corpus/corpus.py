@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from . import jsonl, parquet, text
 from .blocks import is_divisible
 from .inputs import FORMATS, File, find_files
-from .reading import Batch, Options, Reading, record_limit
+from .reading import Batch, Reading, ReadOptions, record_limit
 
-Inputs = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 _READERS = {"text": text.read, "jsonl": jsonl.read, "parquet": parquet.read}
 
@@ -23,7 +23,7 @@ class Corpus:
 
     def __init__(
         self,
-        inputs: Inputs,
+        inputs: Paths,
         *,
         field: str = "text",
         format: str | None = None,
@@ -38,7 +38,7 @@ class Corpus:
         self.inputs = list(map(os.fsdecode, given))
         self.files, self.left_out = find_files(self.inputs, format)
         self.total_bytes = sum(file.size for file in self.files)
-        self.options = Options(field, format, split, bool(skip_bad), record_limit())
+        self.options = ReadOptions(field, format, split, bool(skip_bad), record_limit())
         _refuse_idle_options(self.options, self.files)
         self._begin_pass()
 
@@ -81,14 +81,14 @@ def read(reading: Reading) -> Iterator[Batch]:
     return _READERS[reading.file.format](reading)
 
 
-def most_ranges(file: File, options: Options) -> int:
+def most_ranges(file: File, options: ReadOptions) -> int:
     """Into how many the file can be divided, with something to read in each."""
     if file.format == "parquet":
         return parquet.row_groups(file)
     return file.size if is_divisible(file, options) else 1
 
 
-def _refuse_idle_options(options: Options, files: list[File]) -> None:
+def _refuse_idle_options(options: ReadOptions, files: list[File]) -> None:
     formats = {file.format for file in files}
     if options.split != "file" and "text" not in formats:
         raise ValueError(

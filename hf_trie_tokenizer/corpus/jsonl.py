@@ -8,6 +8,7 @@ from typing import Any
 
 import orjson
 
+from ..support.text import NOT_TEXT, is_binary
 from .blocks import numbered_lines, utf8_blocks
 from .reading import BadRecordError, Batch, Reading, no_such_field, not_utf8
 
@@ -92,8 +93,8 @@ def _is_too_deep(source: str) -> bool:
 
 
 def _advice(source: str) -> str:
-    if "\0" in source[:4]:
-        return ". If this is UTF-16 without a byte order mark, save it as UTF-8"
+    if is_binary(source.encode()):
+        return f". This looks like {NOT_TEXT}: save it as UTF-8"
     if source.lstrip().startswith("[") or source.strip() == "{":
         return ". JSONL has one object a line: `jq -c '.[]'` makes it from a list"
     if re.search(r"}\r\s*{", source):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ..support.files import refuse_lfs_pointer
 from .inputs import File
 from .reading import (
     BLOCK_BYTES,
@@ -11,7 +12,6 @@ from .reading import (
     Reading,
     no_such_field,
     not_utf8,
-    refuse_lfs_pointer,
     too_long,
 )
 

@@ -1,21 +1,20 @@
 """What the readers of all formats share."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..support.errors import count_from_environment
 from .inputs import File
 
 BLOCK_BYTES = 2**20
 TOO_LONG = "records that are too long"
 _LIMIT_VARIABLE = "HF_TRIE_MAX_RECORD_MB"
-_LFS_POINTER = b"version https://git-lfs.github.com/spec/v1"
 
 
 @dataclass(frozen=True)
-class Options:
+class ReadOptions:
     field: str
     format: str | None
     split: str
@@ -48,7 +47,7 @@ class Reading:
     file: File
     start: int
     stop: int
-    options: Options
+    options: ReadOptions
     skipped: Counter[str]
     changed: Counter[str]
     position: int = 0  # In stored bytes.
@@ -74,10 +73,7 @@ class Reading:
 
 def record_limit() -> int:
     """In bytes. It is in the environment, because it concerns the machine's memory."""
-    setting = os.environ.get(_LIMIT_VARIABLE, "").strip() or "64"
-    if not setting.isdecimal() or int(setting) < 1:
-        raise ValueError(f"{_LIMIT_VARIABLE} must be a whole number, 1 or more, not {setting!r}")
-    return int(setting) * 2**20
+    return (count_from_environment(_LIMIT_VARIABLE) or 64) * 2**20
 
 
 def too_long(limit: int) -> BadRecordError:
@@ -87,12 +83,6 @@ def too_long(limit: int) -> BadRecordError:
         f"environment variable {_LIMIT_VARIABLE}. Or save the document as a plain text file, "
         "which has no limit",
     )
-
-
-def refuse_lfs_pointer(name: str, head: bytes) -> None:
-    """What a clone holds in place of each large file, if Git LFS was not installed."""
-    if head.startswith(_LFS_POINTER):
-        raise ValueError(f"{name} is a Git LFS pointer: get the data with `git lfs pull`")
 
 
 def not_utf8(error: UnicodeDecodeError, what: str = "records") -> BadRecordError:

@@ -5,6 +5,7 @@ import itertools
 import re
 from collections.abc import Iterator
 
+from ..support.text import NOT_TEXT, is_binary
 from .blocks import numbered_lines, refuse_damaged_archive, utf8_blocks
 from .reading import BLOCK_BYTES, BadRecordError, Batch, Reading, not_utf8, too_long
 
@@ -114,8 +115,8 @@ def _text_blocks(reading: Reading) -> Iterator[bytes]:
             raise _other_format(reading, "JSONL")
         if head.startswith(b"PAR1\x15"):
             raise _other_format(reading, "Parquet")
-        if head.count(b"\0", 0, 4096) > max(1, min(len(head), 4096) // 5):
-            raise _other_format(reading, "binary data, or UTF-16 without a byte order mark")
+        if is_binary(head):
+            raise _other_format(reading, NOT_TEXT)
     yield head
     yield from blocks
 
@@ -125,6 +126,6 @@ def _other_format(reading: Reading, kind: str) -> Exception:
         f"this looks like {kind}, but its name says plain text. Leave it out, save it as UTF-8, "
         "or name the format with --input-format (format= in Python)"
     )
-    if reading.options.split == "file" and kind.startswith("binary"):
+    if reading.options.split == "file" and kind is NOT_TEXT:
         return _BadFileError(BadRecordError("files that are not text", explanation), 1)
     return ValueError(f"{reading.file.name}: {explanation}.")

@@ -9,11 +9,6 @@ ALPHABET = "".join(
 )
 _BYTES = {ord(char): byte for byte, char in enumerate(ALPHABET)}
 
-# Our export gives this, and the id, to the name of a piece that only decodes.
-DECODE_ONLY_MARK = " \0#"
-# And it adds this to its trie's pattern, where an unmatched character is one unknown token.
-ANY_CHARACTER = f"|.[{ALPHABET[0x80:0xC0]}]*"
-
 
 def to_byte_level(data: bytes) -> str:
     return codecs.charmap_decode(data, "strict", ALPHABET)[0]

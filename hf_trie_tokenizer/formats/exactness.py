@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from ..core import plan
 from ..core.config import Config, SentencePieceNormalization, WordRule, word_rule
 from ..core.definition import Definition
-from ..core.unicode import is_bert, uses_database
+from ..core.unicode import is_bert, uses_database, word_pattern
 from ..core.vocabulary import AddedToken, as_text, brief
-from ..core.words import is_one_word
 from .byte_level import from_byte_level, to_byte_level
 
 
@@ -85,7 +84,7 @@ def _check_words(unmatched: list[AddedToken], rule: WordRule, config: Config) ->
     for token in unmatched:
         if not (token.special or token.single_word or (is_bert(config) and not token.normalized)):
             continue
-        if is_one_word(token.text.removeprefix(rule.prefix) or token.text, rule.split):
+        if word_pattern(rule.split).fullmatch(token.text.removeprefix(rule.prefix) or token.text):
             raise NotExportableError(
                 f"a stock model would take {brief(token.text)} from ordinary words"
             )

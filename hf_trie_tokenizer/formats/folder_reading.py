@@ -3,18 +3,23 @@
 import dataclasses
 import warnings
 from pathlib import Path
-from typing import Any
 
 from ..core.definition import Definition
-from ..core.settings import check_settings
-from ..support.files import decode_text, parse_json, read_limited
+from ..support.errors import blame_file
+from ..support.files import parse_json, read_limited
+from ..support.text import decode_text
 from . import trie_vocab
 from .folder_writing import (
+    is_ours,
+    tokenizer_config,
+)
+from .schema import (
     CHAT_TEMPLATE_FILE,
     CHAT_TEMPLATE_FOLDER,
     CONFIG_FILE,
-    is_ours,
-    tokenizer_config,
+    Json,
+    check_settings,
+    without_listed_templates,
 )
 
 
@@ -34,8 +39,8 @@ def with_folder_settings(definition: Definition, folder: Path) -> Definition:
     files = {file.stem: file for file in sorted((folder / CHAT_TEMPLATE_FOLDER).glob("*.jinja"))}
     if (folder / CHAT_TEMPLATE_FILE).is_file():
         files["default"] = folder / CHAT_TEMPLATE_FILE
-    with trie_vocab.blaming(path):
-        take_chat_templates(options, files)
+    with blame_file(path, trie_vocab.DAMAGED):
+        options = with_chat_templates(options, files)
         check_settings(options)
     edits = {
         name: value
@@ -46,10 +51,9 @@ def with_folder_settings(definition: Definition, folder: Path) -> Definition:
     return dataclasses.replace(definition, settings={**definition.settings, **edits})
 
 
-def take_chat_templates(options: dict[str, Any], files: dict[str, Path]) -> None:
+def with_chat_templates(options: Json, files: dict[str, Path]) -> Json:
     """Files, by template name, win over tokenizer_config.json. Several templates become a dict."""
-    if files:
-        texts = {name: decode_text(read_limited(path), path) for name, path in files.items()}
-        options["chat_template"] = texts["default"] if list(texts) == ["default"] else texts
-    elif isinstance(listed := options.get("chat_template"), list):
-        options["chat_template"] = {entry["name"]: entry["template"] for entry in listed}
+    if not files:
+        return without_listed_templates(options)
+    texts = {name: decode_text(read_limited(path), path) for name, path in files.items()}
+    return options | {"chat_template": texts["default"] if list(texts) == ["default"] else texts}

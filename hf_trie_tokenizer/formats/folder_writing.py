@@ -3,22 +3,22 @@
 import copy
 import itertools
 import json
+import tempfile
 import warnings
 from pathlib import Path
 from typing import Any
 
-from ..core.config import ROLES, Config, templates
+from ..core.config import ROLES, templates
 from ..core.definition import Definition
-from ..core.vocabulary import AddedToken
-from ..support.files import decode_text, read_limited, write_atomically
+from ..support.files import read_limited, replace_file, write_atomically
+from ..support.text import decode_text
 from . import trie_vocab
+from .exactness import NotExportableError
+from .schema import CHAT_TEMPLATE_FILE, CHAT_TEMPLATE_FOLDER, CONFIG_FILE, STOCK_FILE, stock_token
+from .tokenizer_json import tokenizer_json
 
-CONFIG_FILE = "tokenizer_config.json"
-STOCK_FILE = "tokenizer.json"
 LOADER_FILE = "tokenization_trie.py"
-CHAT_TEMPLATE_FILE = "chat_template.jinja"
-CHAT_TEMPLATE_FOLDER = "additional_chat_templates"
-_MAX_NAME_BYTES = 230  # With its suffix and a temporary file's, within the usual limit of 255.
+_MAX_NAME_BYTES = 230  # With its suffix, within the usual limit of 255.
 
 # Keys of tokenizer_config.json that keep stock classes from giving other ids.
 STOCK_GUARDS = {
@@ -46,16 +46,14 @@ _FALLBACK_FILES = ("tokenizer.model", "tiktoken.model", "tekken.json")
 
 
 def write_folder(
-    folder: Path,
-    definition: Definition,
-    stock: bytes | None = None,
-    prefix: str = "",
-    *,
-    jinja_files: bool = True,
+    folder: Path, definition: Definition, prefix: str = "", *, jinja_files: bool = True
 ) -> list[Path]:
-    """`stock` is the matching tokenizer.json, if there is one. Returns the files written."""
-    if not (stock or prefix) and (folder / STOCK_FILE).exists():
-        stock = _kept_export(folder, definition)
+    """The one way to save, with a stock tokenizer.json where that is exact. Returns the files."""
+    try:
+        stock = tokenizer_json(definition)
+    except NotExportableError as reason:
+        stock = None
+        warnings.warn(f"saved without a stock {STOCK_FILE}, because {reason}", stacklevel=3)
     files = {
         trie_vocab.FILE_NAME: trie_vocab.dumps(definition),
         **(_chat_templates(definition) if jinja_files else {}),
@@ -68,16 +66,21 @@ def write_folder(
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"{folder} is a file: a tokenizer is saved to a folder")
     folder.mkdir(parents=True, exist_ok=True)
-    if not prefix:
-        _set_aside_other_tokenizer(folder)
-    # Stale files go first: a save that is cut short must not leave one that gives other ids.
-    stale = [folder / (prefix + name) for name in (STOCK_FILE, CHAT_TEMPLATE_FILE)]
-    for path in [*stale, *(folder / (prefix + CHAT_TEMPLATE_FOLDER)).glob("*.jinja")]:
-        if path.is_file() and path.read_bytes() != contents.get(path):
-            path.unlink()
-    for path, data in contents.items():
-        path.parent.mkdir(exist_ok=True)
-        write_atomically(path, data)
+    # All is on the disk before anything is replaced, so a full disk costs no file.
+    with tempfile.TemporaryDirectory(".tmp", ".", folder) as staging:
+        staged = {path: Path(staging, str(number)) for number, path in enumerate(contents)}
+        for path, data in contents.items():
+            write_atomically(staged[path], data)
+        if not prefix:
+            _set_aside_other_tokenizer(folder)
+        # Stale files go first: a save that is cut short must not leave one that gives other ids.
+        stale = [folder / (prefix + name) for name in (STOCK_FILE, CHAT_TEMPLATE_FILE)]
+        for path in [*stale, *(folder / (prefix + CHAT_TEMPLATE_FOLDER)).glob("*.jinja")]:
+            if path.is_file() and path.read_bytes() != contents.get(path):
+                path.unlink()
+        for path in contents:
+            path.parent.mkdir(exist_ok=True)
+            replace_file(staged[path], path)
     return list(contents)
 
 
@@ -98,14 +101,6 @@ def tokenizer_options(definition: Definition) -> dict[str, Any]:
     if config.pair_template and any(token_type for _, token_type in templates(config)[1]):
         options.setdefault("model_input_names", ["input_ids", "token_type_ids", "attention_mask"])
     return options
-
-
-def stock_token(token: AddedToken, config: Config) -> dict[str, Any]:
-    """An added token as the stock classes read it."""
-    fields = dict(vars(token))
-    # They get the prefix space from a normalizer, which must not touch added tokens.
-    fields["normalized"] &= not config.add_prefix_space
-    return {"content": fields.pop("text"), **fields}
 
 
 def tokenizer_config(definition: Definition) -> dict[str, Any]:
@@ -148,17 +143,6 @@ def is_ours(folder: Path) -> bool:
     return (folder / trie_vocab.FILE_NAME).exists() and (
         not config.exists() or '"TrieTokenizer"' in decode_text(read_limited(config), config)
     )
-
-
-def _kept_export(folder: Path, definition: Definition) -> bytes | None:
-    """The folder's tokenizer.json, if saving this definition leaves it true."""
-    try:
-        is_same = (
-            is_ours(folder) and trie_vocab.read(folder).fingerprint() == definition.fingerprint()
-        )
-        return (folder / STOCK_FILE).read_bytes() if is_same else None
-    except (OSError, ValueError):
-        return None
 
 
 def _set_aside_other_tokenizer(folder: Path) -> None:

@@ -7,23 +7,22 @@ WordLevel model to look up. WordPiece mode is plain WordPiece.
 import functools
 import itertools
 import json
-from typing import TYPE_CHECKING, Any
 
 from ..core import plan
 from ..core.config import SEQUENCES, Config, Template, WordRule, bert_options, templates, word_rule
 from ..core.definition import Definition
 from ..core.unicode import is_bert
-from ..tokenizer import Tokenizer
-from .byte_level import ANY_CHARACTER, DECODE_ONLY_MARK, to_byte_level
-from .exactness import NotExportableError, check_exportable
-from .folder_writing import stock_token
-
-if TYPE_CHECKING:
-    import tokenizers
-
-__all__ = ["NotExportableError", "stock_twin", "tokenizer_json"]
-
-Json = dict[str, Any]
+from .byte_level import to_byte_level
+from .exactness import check_exportable
+from .schema import (
+    ANY_CHARACTER,
+    DECODE_ONLY_MARK,
+    DECODE_ONLY_PATTERN,
+    PREFIX_NORMALIZER,
+    WORD_SPLITS,
+    Json,
+    stock_token,
+)
 
 _BYTE_LEVEL = {
     "type": "ByteLevel",
@@ -31,14 +30,8 @@ _BYTE_LEVEL = {
     "trim_offsets": False,
     "use_regex": False,
 }
-_WORD_SPLITS = {
-    "bert": "BertPreTokenizer",
-    "whitespace": "WhitespaceSplit",
-    "word-characters": "Whitespace",
-}
 # No one stock part adds a space only at the very start, and even before another space. So every
 # stretch gets "X ", Metaspace marks the first with a space, and then each loses two characters.
-_PREFIX_NORMALIZER = {"type": "Prepend", "prepend": "X "}
 _PREFIX_STEPS = [
     {"type": "Metaspace", "replacement": " ", "prepend_scheme": "first", "split": False},
     {"type": "Split", "pattern": {"Regex": r"\A(?: X|X )"}, "behavior": "Removed", "invert": False},
@@ -47,41 +40,25 @@ _PREFIX_STEPS = [
 
 def tokenizer_json(definition: Definition) -> bytes:
     """Raises `NotExportableError`, with the reason, where no stock file would be exact."""
-    return (
-        json.dumps(_exact(definition), ensure_ascii=False, separators=(",", ":")).encode() + b"\n"
-    )
+    text = json.dumps(exact_parts(definition), ensure_ascii=False, separators=(",", ":"))
+    return text.encode() + b"\n"
 
 
-def stock_twin(core: Tokenizer) -> "tokenizers.Tokenizer":
-    """Always decodes. Where the export would be inexact, encoding raises instead."""
-    import tokenizers
-
-    try:
-        parts = _exact(core._definition)
-    except NotExportableError:
-        parts = _without_splitting(core._definition, _names(core._definition))
-        parts["model"] |= {"unk_token": ""}
-        parts["normalizer"] = {"type": "Prepend", "prepend": DECODE_ONLY_MARK}
-    if not core.config.wordpiece:
-        # transformers' stop strings read our names for bytes, `<0xE2>`, only if they find a
-        # ByteFallback step. The two replacements keep that step from ever acting.
-        idle = [
-            _replace("String", "<0x", " <0x"),
-            {"type": "ByteFallback"},
-            _replace("String", " <0x", "<0x"),
-        ]
-        parts["decoder"]["decoders"][:0] = idle
-    return tokenizers.Tokenizer.from_str(json.dumps(parts))
+def decoding_parts(definition: Definition) -> Json:
+    """For any definition, a stock tokenizer that decodes, and that raises when it is to encode."""
+    parts = _without_splitting(definition, _names(definition))
+    parts["model"] |= {"unk_token": ""}
+    return parts | {"normalizer": {"type": "Prepend", "prepend": DECODE_ONLY_MARK}}
 
 
-def _exact(definition: Definition) -> Json:
+def exact_parts(definition: Definition) -> Json:
     config, names = definition.config, _names(definition)
     check_exportable(definition, names)
     parts = _without_splitting(definition, names)
     if is_bert(config):
         parts["normalizer"] = _bert_normalizer(config)
     if rule := word_rule(config):
-        return parts | {"pre_tokenizer": {"type": _WORD_SPLITS[rule.split]}}
+        return parts | {"pre_tokenizer": {"type": WORD_SPLITS[rule.split]}}
     pattern = _trie_pattern(plan.matchable_pieces(definition.vocabulary, config))
     if config.fallback == "unk":
         # `convert` knows the export by its opening group, which a trie without a choice lacks.
@@ -91,7 +68,7 @@ def _exact(definition: Definition) -> Json:
         {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False},
     ]
     if config.add_prefix_space:
-        parts["normalizer"], steps = _PREFIX_NORMALIZER, _PREFIX_STEPS + steps
+        parts["normalizer"], steps = PREFIX_NORMALIZER, _PREFIX_STEPS + steps
     return parts | {"pre_tokenizer": {"type": "Sequence", "pretokenizers": steps}}
 
 
@@ -171,11 +148,7 @@ def _post_processor(definition: Definition) -> Json:
 
 
 def _decoder(config: Config, rule: WordRule | None, has_marks: bool) -> Json:
-    steps = (
-        [_replace("Regex", DECODE_ONLY_MARK.replace("\0", r"\x00") + r"\d+\z", "")]
-        if has_marks
-        else []
-    )
+    steps = [replace_step("Regex", DECODE_ONLY_PATTERN, "")] if has_marks else []
     if rule:
         steps.append({"type": "WordPiece", "prefix": rule.prefix, "cleanup": rule.tidy})
         return {"type": "Sequence", "decoders": steps} if has_marks else steps[0]
@@ -185,7 +158,7 @@ def _decoder(config: Config, rule: WordRule | None, has_marks: bool) -> Json:
     return {"type": "Sequence", "decoders": steps}
 
 
-def _replace(kind: str, pattern: str, content: str) -> Json:
+def replace_step(kind: str, pattern: str, content: str) -> Json:
     return {"type": "Replace", "pattern": {kind: pattern}, "content": content}
 
 

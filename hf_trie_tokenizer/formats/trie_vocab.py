@@ -1,23 +1,29 @@
 """The vocabulary file. docs/formats.md describes it."""
 
+import functools
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..core.config import config_from_json, config_to_json
+from ..core.config import config_from_json, config_to_json, fields_of
 from ..core.definition import VERSIONED_FIELDS, Ancestor, Definition, check_agreement
-from ..core.settings import check_settings
 from ..core.unicode import UNICODE_VERSION, uses_database
 from ..core.vocabulary import MAX_ID, AddedToken, Vocabulary, as_text
+from ..support.errors import FileError, blame_file, checked_int
 from ..support.files import parse_json, read_limited
+from .schema import check_settings
 
 FILE_NAME = "trie_vocab.json"
 FORMAT = "hf-trie-tokenizer"
 FORMAT_VERSION = 1
+DAMAGED = (
+    "is damaged or was edited: {}. Restore it from a copy; to change a tokenizer, use extend or "
+    "convert."
+)
 
+_count = functools.partial(checked_int, name="an id or a count", least=0)
 _to_json = json.JSONEncoder(ensure_ascii=False, sort_keys=True).encode
 
 
@@ -28,13 +34,13 @@ def dumps(definition: Definition) -> bytes:
     sections = {
         "format": _to_json(FORMAT),
         "format_version": _to_json(FORMAT_VERSION),
-        "fingerprint": _to_json(definition.fingerprint()),
+        "fingerprint": _to_json(definition.fingerprint),
         "unicode_version": _to_json(UNICODE_VERSION),
         "config": _to_json(config_to_json(definition.config)),
         "settings": _to_json(dict(definition.settings)),
         "ancestors": _lines(map(_ancestor_to_json, definition.ancestors)),
         "ancestors_sha256": _to_json(_checksum(definition.ancestors)),
-        "added_tokens": _lines({"id": id_, **vars(token)} for id_, token in added),
+        "added_tokens": _lines({"id": id_, **token.to_json()} for id_, token in added),
         "decode_only": _to_json(sorted(vocabulary.decode_only)),
         "pieces": _lines(_pieces_to_json(vocabulary.pieces)),
     }
@@ -57,14 +63,15 @@ def read(path: Path) -> Definition:
 def loads(data: bytes, name: object) -> Definition:
     saved = parse_json(data, name)
     if not isinstance(saved, dict) or saved.get("format") != FORMAT:
-        raise ValueError(f"{name} is not a saved trie tokenizer. To import it, use convert.")
+        raise FileError(name, "is not a saved trie tokenizer. To import it, use convert.")
     version = saved.get("format_version")
     if isinstance(version, int) and version > FORMAT_VERSION:
-        raise ValueError(
-            f"{name} has format version {version!r:.20}, and this release reads version "
-            f"{FORMAT_VERSION}. Upgrade hf-trie-tokenizer."
+        raise FileError(
+            name,
+            f"has format version {version!r:.20}, and this release reads version "
+            f"{FORMAT_VERSION}. Upgrade hf-trie-tokenizer.",
         )
-    with blaming(name):
+    with blame_file(name, DAMAGED):
         if version != FORMAT_VERSION:
             raise ValueError(f"{version!r:.20} is no format version")
         definition = _definition_from_json(saved)
@@ -72,23 +79,11 @@ def loads(data: bytes, name: object) -> Definition:
             raise ValueError(
                 f"it needs Unicode {saved['unicode_version']!r:.20}, not {UNICODE_VERSION}"
             )
-        if definition.fingerprint() != saved["fingerprint"]:
+        if definition.fingerprint != saved["fingerprint"]:
             raise ValueError("its content does not match its fingerprint")
         if _checksum(definition.ancestors) != saved["ancestors_sha256"]:
             raise ValueError("its earlier versions do not match their checksum")
     return definition
-
-
-@contextmanager
-def blaming(name: object) -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, TypeError, KeyError, AttributeError) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise ValueError(
-            f"{name} is damaged or was edited: {cause}. Restore it from a copy; to change a "
-            "tokenizer, use extend or convert."
-        ) from error
 
 
 def _lines(entries: Iterable[object]) -> str:
@@ -126,8 +121,8 @@ def _pieces_from_json(entries: list[Any]) -> tuple[bytes | None, ...]:
 
 
 def _ancestor_to_json(ancestor: Ancestor) -> dict[str, Any]:
-    added = [[id_, token and vars(token)] for id_, token in sorted(ancestor.added.items())]
-    return {**vars(ancestor), "added": added}
+    added = [[id_, token and token.to_json()] for id_, token in sorted(ancestor.added.items())]
+    return {**fields_of(ancestor, "size", "special_tokens", "config"), "added": added}
 
 
 def _checksum(ancestors: Iterable[Ancestor]) -> str:
@@ -153,7 +148,7 @@ def _definition_from_json(saved: dict[str, Any]) -> Definition:
             Ancestor(
                 size=_count(entry["size"]),
                 special_tokens=_count(entry["special_tokens"]),
-                config={name: getattr(then, name) for name in VERSIONED_FIELDS},
+                config=fields_of(then, *VERSIONED_FIELDS),
                 added={
                     _count(id_): None if token is None else _token_from_json(token)
                     for id_, token in entry["added"]
@@ -169,9 +164,3 @@ def _token_from_json(fields: dict[str, Any]) -> AddedToken:
         if not isinstance(value, str if name == "text" else bool):
             raise ValueError(f"an added token cannot have {value!r:.60} as its {name:.60}")
     return AddedToken(**fields)
-
-
-def _count(value: object) -> int:
-    if type(value) is not int or value < 0:
-        raise ValueError(f"{value!r:.60} is not an id or a count")
-    return value

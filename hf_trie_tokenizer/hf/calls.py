@@ -10,15 +10,17 @@ from transformers.tokenization_utils_base import TruncationStrategy
 from transformers.utils.generic import PaddingStrategy, TensorType
 
 from ..core.config import templates
-from ..core.engine import is_one_id
+from ..core.engine import Engine, is_one_id
 from ..core.plan import Recognize
-from ..tokenizer import Tokenizer
-from .chat import sanitized_columns
+from ..tokenizer import Tokenizer, engine_of
+from . import compat
 from .encodings import LazyEncodings
 from .inputs import read_inputs
-from .layout import Padding, Request
+from .layout import Layout
 from .outputs import make_columns
 from .padding import as_list_columns, pad_columns, pad_row
+from .request import Padding, Request
+from .sequences import given_sequences
 from .truncation import Truncation
 from .twin import refuse_edits
 
@@ -43,6 +45,10 @@ class TrieCalls(PreTrainedTokenizer):
 
     _core: Tokenizer
     trim_offsets: bool | None
+
+    @property
+    def _engine(self) -> Engine:
+        return engine_of(self._core)
 
     _call_with_options = _on_one_version(PreTrainedTokenizer.__call__)
     encode = _on_one_version(PreTrainedTokenizer.encode)
@@ -81,7 +87,7 @@ class TrieCalls(PreTrainedTokenizer):
         max_target_length: int | None = None,  # `__call__` has used it already.
         **unknown: Any,
     ) -> BatchEncoding[Any]:
-        core, inputs = self._core, read_inputs(text, text_pair, is_split_into_words)
+        engine, inputs = engine_of(self._core), read_inputs(text, text_pair, is_split_into_words)
         if unknown:
             warnings.warn(
                 f"TrieTokenizer does not know, and ignores: {', '.join(unknown)}", stacklevel=5
@@ -92,14 +98,16 @@ class TrieCalls(PreTrainedTokenizer):
         if max_length is not None and truncation_strategy != TruncationStrategy.DO_NOT_TRUNCATE:
             side = _checked_side(self.truncation_side, "truncation_side")
             truncation = Truncation(truncation_strategy.value, min(max_length, 2**62), stride, side)
+        has_mask = engine.definition.config.mask is not None
         request = Request(
-            core,
+            engine,
             inputs,
             Recognize.ORDINARY if split_special_tokens else Recognize.ALL,
             add_special_tokens,
             truncation,
-            self._padding(core, padding_strategy, max_length, pad_to_multiple_of, padding_side),
-            core.config.mask is not None if self.trim_offsets is None else self.trim_offsets,
+            self._padding(engine, padding_strategy, max_length, pad_to_multiple_of, padding_side),
+            has_mask if self.trim_offsets is None else self.trim_offsets,
+            bool(sanitize_control_tokens),
         )
         names = ["input_ids"]
         if self._returns("token_type_ids", return_token_type_ids):
@@ -111,17 +119,13 @@ class TrieCalls(PreTrainedTokenizer):
         if return_offsets_mapping:
             names.append("offset_mapping")
         tensors = TensorType(return_tensors).value if return_tensors else None
-        if sanitize_control_tokens:
-            if return_offsets_mapping or return_overflowing_tokens:
-                raise ValueError(
-                    "sanitize_control_tokens cannot give offsets or overflowing tokens"
-                )
-            columns, lengths = sanitized_columns(request, names, tensors)
-            encodings = None
-        else:
-            columns, lengths = make_columns(
-                request, names, overflow=return_overflowing_tokens, tensors=tensors
-            )
+        if sanitize_control_tokens and (return_offsets_mapping or inputs.are_words):
+            raise ValueError("sanitize_control_tokens cannot give offsets, or take split words")
+        columns, lengths = make_columns(
+            request, names, overflow=return_overflowing_tokens, tensors=tensors
+        )
+        encodings = None
+        if not sanitize_control_tokens:
             encodings = LazyEncodings(request, len(lengths), return_overflowing_tokens)
         longest: Any = range(max(lengths, default=0))
         self._eventual_warn_about_too_long_sequence(longest, max_length, verbose)
@@ -130,9 +134,7 @@ class TrieCalls(PreTrainedTokenizer):
         if return_length:
             columns["length"] = lengths
         is_pair = inputs.seconds is not None and inputs.seconds[0] is not None
-        encoded: BatchEncoding[Any] = BatchEncoding(None, n_sequences=1 + is_pair)
-        # The constructor would copy the columns one by one, in Python.
-        encoded.data, encoded._encodings = columns, encodings  # type: ignore[assignment]
+        encoded = compat.batch_encoding(columns, encodings, 1 + is_pair)
         if tensors and list in map(type, columns.values()):
             encoded.convert_to_tensors(tensors)
         return encoded
@@ -142,7 +144,7 @@ class TrieCalls(PreTrainedTokenizer):
 
     def _padding(
         self,
-        core: Tokenizer,
+        engine: Engine,
         strategy: PaddingStrategy,
         length: int | None,
         multiple: int | None,
@@ -150,7 +152,7 @@ class TrieCalls(PreTrainedTokenizer):
     ) -> Padding | None:
         if strategy == PaddingStrategy.DO_NOT_PAD:
             return None
-        pad_id = self._find_id(core, self.pad_token)
+        pad_id = engine.find(self.pad_token)
         if pad_id is None:
             raise ValueError(
                 f"the padding token {self.pad_token!r} is not in the vocabulary; "
@@ -160,16 +162,8 @@ class TrieCalls(PreTrainedTokenizer):
         side = _checked_side(side or self.padding_side, "padding_side")
         return Padding(length, multiple, side, pad_id, self.pad_token_type_id)
 
-    @staticmethod
-    def _find_id(core: Tokenizer, token: str | None) -> int | None:
-        """Added tokens first: they are found without building the table of all names."""
-        if token is None:
-            return None
-        id_ = core._engine.added_ids.get(token)
-        return core._names.ids.get(token) if id_ is None else id_
-
     def _encode_without_added_tokens(self, text: str) -> list[int]:
-        return self._core._engine.encoder.lists((text,), Recognize.NONE, 1, None)[0]
+        return self._engine.encode_lists((text,), Recognize.NONE)[0]
 
     @_on_one_version
     def tokenize(
@@ -179,7 +173,7 @@ class TrieCalls(PreTrainedTokenizer):
         options = {"return_attention_mask": False, "verbose": False} | kwargs
         encoded = self(text, pair, add_special_tokens=add_special_tokens, **options)
         ids = encoded["input_ids"]
-        names: Any = self._core._names.names
+        names: Any = self._engine.names.names
         return [names[id_] for id_ in (ids[0] if ids and isinstance(ids[0], list) else ids)]
 
     @_on_one_version
@@ -203,7 +197,7 @@ class TrieCalls(PreTrainedTokenizer):
                 padding=padding, max_length=max_length, verbose=verbose
             )
             if rule := self._padding(
-                self._core, strategy, length, pad_to_multiple_of, padding_side
+                self._engine, strategy, length, pad_to_multiple_of, padding_side
             ):
                 if "attention_mask" not in columns and self._returns(
                     "attention_mask", return_attention_mask
@@ -257,7 +251,7 @@ class TrieCalls(PreTrainedTokenizer):
     ) -> str:
         if is_one_id(token_ids):
             token_ids = [token_ids]
-        engine = self._core._engine
+        engine = self._engine
         data = engine.decode(token_ids, skip_unknown=True, skip_special=bool(skip_special_tokens))
         text = data.decode("utf-8", "replace")
         if clean_up_tokenization_spaces is None:
@@ -267,27 +261,19 @@ class TrieCalls(PreTrainedTokenizer):
     def num_special_tokens_to_add(self, pair: bool = False) -> int:
         return len(templates(self._core.config)[bool(pair)]) - 1 - bool(pair)
 
-    def _fill_template(
-        self, first: list[int], second: list[int] | None
-    ) -> list[tuple[int, int, int]]:
-        """Each id, with its token type and whether the template added it."""
-        core = self._core
-        texts = {"$A": first, "$B": second or []}
-        return [
-            (id_, token_type, int(text not in texts))
-            for text, token_type in templates(core.config)[second is not None]
-            for id_ in (texts[text] if text in texts else [core._engine.added_ids[text]])
-        ]
+    def _layout(self, first: list[int], second: list[int] | None) -> Layout:
+        rows = [first] if second is None else [first, second]
+        return Layout(Request(self._engine), given_sequences(*rows))
 
     def build_inputs_with_special_tokens(
         self, token_ids_0: list[int], token_ids_1: list[int] | None = None
     ) -> list[int]:
-        return [id_ for id_, _, _ in self._fill_template(token_ids_0, token_ids_1)]
+        return list(self._layout(token_ids_0, token_ids_1).input_ids().tolist())
 
     def create_token_type_ids_from_sequences(
         self, token_ids_0: list[int], token_ids_1: list[int] | None = None
     ) -> list[int]:
-        return [token_type for _, token_type, _ in self._fill_template(token_ids_0, token_ids_1)]
+        return list(self._layout(token_ids_0, token_ids_1).token_type_ids().tolist())
 
     def get_special_tokens_mask(
         self,
@@ -297,7 +283,7 @@ class TrieCalls(PreTrainedTokenizer):
     ) -> list[int]:
         if already_has_special_tokens:
             return super().get_special_tokens_mask(token_ids_0, token_ids_1, True)
-        return [is_added for _, _, is_added in self._fill_template(token_ids_0, token_ids_1)]
+        return list(self._layout(token_ids_0, token_ids_1).special_tokens_mask().tolist())
 
 
 def _checked_side(side: str, name: str) -> str:

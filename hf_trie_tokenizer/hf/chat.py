@@ -1,49 +1,26 @@
 """Chats in which transformers has marked the control tokens that users typed."""
 
-from collections.abc import Sequence
-from typing import Any
+import numpy as np
 
-from transformers.utils import chat_template_utils
-
+from ..core.engine import Encoded, Engine
 from ..core.plan import Recognize
-from .layout import Request
-from .outputs import Columns
-from .padding import pad_columns
+from . import compat
 
 
-def sanitized_columns(
-    request: Request, names: Sequence[str], tensors: str | None
-) -> tuple[Columns, list[int]]:
-    """Like `make_columns`."""
-    chats: Any = request.inputs.firsts
-    if request.inputs.seconds or request.inputs.are_words or len(request.template(pair=False)) > 1:
-        raise ValueError(
-            "sanitize_control_tokens is for single chats, with add_special_tokens=False"
-        )
-    rows = [_encode_marked(request, chat) for chat in chats]
-    if cut := request.truncation:
-        room = cut.budget(0)
-        rows = [
-            row[max(0, len(row) - room) :] if cut.side == "left" else row[:room] for row in rows
-        ]
-    columns = {name: [[int(name == "attention_mask")] * len(row) for row in rows] for name in names}
-    columns["input_ids"] = rows
-    if request.padding and rows:
-        columns = pad_columns(columns, request.padding, tensors)
-    return columns, list(map(len, columns["input_ids"]))
+def encode_chats(engine: Engine, chats: list[str], recognize: int) -> Encoded:
+    rows = [_encode_marked(engine, chat, recognize) for chat in chats]
+    ids = np.array([id_ for row in rows for id_ in row], np.int32)
+    return Encoded(ids, np.cumsum([0, *map(len, rows)]), None)
 
 
-def _encode_marked(request: Request, chat: str) -> list[int]:
+def _encode_marked(engine: Engine, chat: str, recognize: int) -> list[int]:
     """transformers' own loop would give a prefix space to parts in the middle of the chat."""
-    engine, ids = request.core._engine, list[int]()
-    _, marked = chat_template_utils._get_control_token_patterns(tuple(engine.added_ids))
-    parts = marked.split(chat)
+    ids, parts = list[int](), compat.split_at_typed_tokens(chat, tuple(engine.added_ids))
     for place, part in enumerate(parts):
         is_typed = place % 2 == 1
-        found, _, _ = engine.encoder.arrays(
+        found, _, _ = engine.encode_arrays(
             (part,),
-            Recognize.NONE if is_typed else request.recognize,
-            1,
+            Recognize.NONE if is_typed else recognize,
             starts_text=not ids,
             ends_text=place == len(parts) - 1,
         )

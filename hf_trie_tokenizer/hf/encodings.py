@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from .layout import NONE, Layout, Request
+from .layout import NONE, Layout
 from .outputs import shape_rows
+from .request import Request
+from .sequences import encode_sequences
 
 Span = tuple[int, int]
 
@@ -88,8 +90,11 @@ class LazyEncodings(Sequence[Encoding]):
 
     @cached_property
     def _encodings(self) -> list[Encoding]:
-        layout = Layout(self._request, overflow=True, offsets=True, words=True)
-        names: Any = self._request.core._names.names
+        sequences = encode_sequences(
+            self._request, overflow=True, want_offsets=True, want_words=True
+        )
+        layout = Layout(self._request, sequences, overflow=True)
+        names: Any = self._request.engine.names.names
         columns = [
             shape_rows(column(), layout.bounds, None)
             for column in (

@@ -1,4 +1,4 @@
-"""From texts to rows: truncation, the template and padding, without a loop over tokens.
+"""The general path from tokens to rows: truncation, the template and padding, with no loop.
 
 Every row is a series of slices from one array, which holds the ids of the texts, then those of the
 template, then padding. Each output is that array gathered, or one value repeated for each slice.
@@ -9,47 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.config import SEQUENCES, Template, templates
-from ..tokenizer import Tokenizer
-from .inputs import Inputs
-from .sequences import Ints, Sequences, encode_sequences
-from .truncation import Rows, Truncation, all_windows, first_windows, kept_lengths
+from ..core.config import SEQUENCES
+from .request import Padding, Request
+from .sequences import Sequences
+from .truncation import Ints, Rows, all_windows, first_windows, kept_lengths
 
 NONE = -1  # In place of None, among word and sequence numbers.
-
-
-class Padding(NamedTuple):
-    length: int | None  # None for that of the longest row.
-    multiple: int | None
-    side: str
-    id: int
-    token_type: int
-
-    def fillers(self) -> dict[str, int]:
-        """What pads each column of numbers."""
-        masks = {"attention_mask": 0, "special_tokens_mask": 1}
-        return {"input_ids": self.id, "token_type_ids": self.token_type, **masks}
-
-    def target(self, longest: int) -> int:
-        length = longest if self.length is None else self.length
-        return length + -length % self.multiple if self.multiple else length
-
-
-class Request(NamedTuple):
-    """One call. It holds its own core, so a swap on another thread cannot change it midway."""
-
-    core: Tokenizer
-    inputs: Inputs
-    recognize: int
-    add_special_tokens: bool
-    truncation: Truncation | None
-    padding: Padding | None
-    trim_offsets: bool
-
-    def template(self, *, pair: bool) -> Template:
-        config = self.core.config
-        items: Template = templates(config)[1] if pair else config.template  # type: ignore[assignment]
-        return items if self.add_special_tokens else tuple(i for i in items if i[0] in SEQUENCES)
 
 
 class _Slices(NamedTuple):
@@ -63,28 +28,9 @@ class _Slices(NamedTuple):
 
 
 class Layout:
-    def __init__(
-        self, request: Request, *, overflow: bool, offsets: bool = False, words: bool = False
-    ) -> None:
-        self.request = request
-        firsts, seconds, _, are_words = request.inputs
-        truncation = request.truncation
-        reads_less = truncation and truncation.side == "right" and not overflow and not seconds
-        self._sequences: Sequences = encode_sequences(
-            request.core._engine,
-            [*firsts, *(second or ("", ())[are_words] for second in seconds or ())],
-            are_words=are_words,
-            recognize=request.recognize,
-            # One more than fits, to know whether anything was cut.
-            limit=max(0, truncation.max_length) + 1 if truncation and reads_less else None,
-            want_offsets=offsets,
-            trim_offsets=request.trim_offsets,
-            want_words=words,
-        )
-        bounds = self._sequences.bounds
-        if not seconds:
-            bounds = np.pad(bounds, (0, len(firsts)), "edge")
-        is_pair = np.array([second is not None for second in seconds or [None] * len(firsts)], bool)
+    def __init__(self, request: Request, sequences: Sequences, *, overflow: bool = False) -> None:
+        self.request, self._sequences, is_pair = request, sequences, sequences.is_pair
+        bounds = np.pad(sequences.bounds, (0, 2 * len(is_pair) + 1 - len(sequences.bounds)), "edge")
         rows = self._choose_rows(np.diff(bounds).reshape(2, -1).T, is_pair, overflow)
         self.samples, self.is_pair = rows.samples, is_pair[rows.samples]
         text_starts = bounds[:-1].reshape(2, -1).T[rows.samples]
@@ -131,7 +77,7 @@ class Layout:
                         )
                     )
                 else:
-                    start = self._append_ids([self.request.core._engine.added_ids[text]])
+                    start = self._append_ids([self.request.engine.added_ids[text]])
                     slices.append(_Slices(start, applies, token_type))
         return slices
 

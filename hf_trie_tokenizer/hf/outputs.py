@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..core.backend import default_backend
-from .layout import Layout, Request
+from .layout import Layout
 from .plain import PlainRows, is_plain
-from .sequences import Ints
+from .request import Request
+from .sequences import encode_sequences
+from .truncation import Ints
 
 Columns = dict[str, Any]
 
@@ -27,7 +29,8 @@ def make_columns(
             count, width = tables["input_ids"].shape
             columns = {name: as_tensor(each, tensors) for name, each in tables.items()}
             return columns, [width] * count
-    layout = Layout(request, overflow=overflow, offsets="offset_mapping" in names)
+    sequences = encode_sequences(request, overflow=overflow, want_offsets="offset_mapping" in names)
+    layout = Layout(request, sequences, overflow=overflow)
     columns = {name: shape_rows(getattr(layout, name)(), layout.bounds, tensors) for name in names}
     if overflow:
         columns["overflow_to_sample_mapping"] = layout.samples.tolist()

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .layout import Padding
 from .outputs import Columns, as_tensor
+from .request import Padding
 
 
 def as_list_columns(examples: Any) -> Columns | None:

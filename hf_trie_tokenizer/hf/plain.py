@@ -1,24 +1,24 @@
-"""The commonest calls: single texts, cut at the end if at all. They need no `Layout`."""
+"""The fast path to rows, for the commonest calls: single texts, cut at the end if at all."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from ..core.backend import default_backend
 from ..support.threads import threads_for
-from .layout import Padding, Request
-from .sequences import Ints
+from .request import Padding, Request
+from .truncation import Ints
 
 
 def is_plain(request: Request) -> bool:
     cut = request.truncation
     if cut and (cut.side != "right" or cut.strategy == "only_second" or cut.stride):
         return False
-    return not (request.inputs.seconds or request.inputs.are_words)
+    return not (request.inputs.seconds or request.inputs.are_words or request.is_sanitized)
 
 
 class PlainRows:
     def __init__(self, request: Request) -> None:
-        self._engine, self._template = request.core._engine, request.template(pair=False)
+        self._engine, self._template = request.engine, request.template(pair=False)
         self._added = len(self._template) - 1
         self._middle = [text for text, _ in self._template].index("$A") if self._added else 0
         texts: Any = request.inputs.firsts
@@ -28,7 +28,7 @@ class PlainRows:
 
     def lists(self, names: Sequence[str]) -> tuple[dict[str, Any], list[int]]:
         """The named columns, and the length of each row."""
-        rows = self._engine.encoder.lists(*self._arguments)
+        rows = self._engine.encode_lists(*self._arguments)
         middle, added = self._middle, self._added
         if added:
             ids = self._values("input_ids")
@@ -47,7 +47,7 @@ class PlainRows:
 
     def tables(self, names: Sequence[str], padding: Padding) -> dict[str, Ints] | None:
         """The named columns, padded. None if some row is longer than the padding goes."""
-        ids, bounds, _ = self._engine.encoder.arrays(*self._arguments)
+        ids, bounds, _ = self._engine.encode_arrays(*self._arguments)
         longest = int((bounds[1:] - bounds[:-1]).max()) + self._added
         if (width := padding.target(longest)) < longest:
             return None

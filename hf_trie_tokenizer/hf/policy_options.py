@@ -5,7 +5,7 @@ from typing import Any
 
 from ..core.config import POLICIES, Config, Template, bert_options, templates
 from ..core.unicode import is_bert
-from ..tokenizer import Tokenizer
+from ..tokenizer import Tokenizer, derive, engine_of
 
 _FIELDS = {"do_lower_case": "lowercase"} | {
     name: name for name in (*POLICIES, "template", "pair_template")
@@ -28,8 +28,7 @@ def apply_policy_options(core: Tokenizer, options: dict[str, Any]) -> Tokenizer:
         if not is_bert(config := core.config.replace(**policies)):
             raise ValueError(f"{' and '.join(_BERT_FIELDS)} are for BERT's normalizer only")
         policies["normalization"] = dataclasses.replace(bert_options(config), **for_bert)
-    definition = core._definition.reconfigured(**policies)
-    return core if definition is core._definition else Tokenizer(definition)
+    return derive(core, engine_of(core).definition.reconfigured(**policies))
 
 
 def with_template_end(config: Config, end: int, token: str | None) -> dict[str, Any]:

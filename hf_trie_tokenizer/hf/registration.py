@@ -15,19 +15,14 @@ _AUTO_MODULE = "transformers.models.auto.tokenization_auto"
 def register_with_auto_tokenizer() -> None:
     """Now if AutoTokenizer has been imported, or else as soon as it is."""
     if _AUTO_MODULE in sys.modules:
-        _register(importlib.import_module(_AUTO_MODULE))
+        _register()
     elif not any(isinstance(finder, _AutoModuleFinder) for finder in sys.meta_path):
         sys.meta_path.insert(0, _AutoModuleFinder())
 
 
-def _register(auto: ModuleType) -> None:
+def _register() -> None:
     try:
-        ours = importlib.import_module(".tokenizer", __package__)
-        # If that module is what is importing transformers, it calls again when it is done.
-        if hasattr(ours, "TrieTokenizer"):
-            auto.AutoTokenizer.register(
-                ours.TrieTokenizerConfig, slow_tokenizer_class=ours.TrieTokenizer, exist_ok=True
-            )
+        importlib.import_module(".tokenizer", __package__)  # It ends by registering its class.
     except Exception as error:  # This runs inside someone else's import, which must go on.
         warnings.warn(
             f"TrieTokenizer could not register with AutoTokenizer: {error!r}", stacklevel=1
@@ -62,4 +57,4 @@ class _RegisteringLoader(Loader):
 
     def exec_module(self, module: ModuleType) -> None:
         self._loader.exec_module(module)
-        _register(module)
+        _register()

@@ -8,8 +8,8 @@ from typing import Any
 from ..core.config import ROLES, templates
 from ..core.vocabulary import AddedToken
 from ..corpus import Corpus
-from ..tokenizer import Tokenizer
-from ..training.trainer import Options, train_new, untrained
+from ..tokenizer import Tokenizer, derive, engine_of
+from ..training.trainer import TrainingOptions, train_new, untrained
 from .saved_options import PLAIN_TOKENS
 
 
@@ -48,10 +48,10 @@ def retrained(
 ) -> Tokenizer:
     if "show_progress" in options:
         options["progress"] = options.pop("show_progress")
-    known = ["reserved", *(field.name for field in fields(Options))]
+    known = ["reserved", *(field.name for field in fields(TrainingOptions))]
     if unknown := options.keys() - known:
         raise TypeError(f"this trainer has no option {min(unknown)!r}: it has {', '.join(known)}")
-    config, definition = old.config, old._definition
+    config, definition = old.config, engine_of(old).definition
     if strangers := renamed.keys() - config.special_tokens:
         raise ValueError(
             f"special_tokens_map renames {min(strangers)!r}, which is no special token"
@@ -90,5 +90,5 @@ def retrained(
         )
     start = untrained(config, options.pop("reserved", 0), [*tokens, *new_tokens])
     settings["extra_special_tokens"] += start.config.special_tokens[len(config.special_tokens) :]
-    new, _ = train_new(start, texts, vocab_size, Options(**options).like(old))
-    return new._derive(replace(new._definition, settings=settings))
+    new, _ = train_new(start, texts, vocab_size, TrainingOptions(**options).like(old))
+    return derive(new, replace(engine_of(new).definition, settings=settings))

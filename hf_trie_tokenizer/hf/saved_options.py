@@ -7,6 +7,8 @@ from typing import Any
 from transformers.tokenization_utils_base import VERY_LARGE_INTEGER
 
 from ..core.config import ROLES
+from ..formats.schema import without_listed_templates
+from . import compat
 
 _ATTRIBUTES = {
     "model_max_length": VERY_LARGE_INTEGER,
@@ -41,11 +43,8 @@ def current(tokenizer: Any) -> dict[str, Any]:
         and _is_json(value)
     }
     for name, default in _ATTRIBUTES.items():
-        # An older transformers may lack the attribute, and then leaves the option unused.
-        if (value := getattr(tokenizer, name, tokenizer.init_kwargs.get(name, default))) != default:
+        if (value := getattr(tokenizer, name)) != default:
             saved[name] = value
-    if isinstance(listed := saved.get("chat_template"), list | tuple):
-        saved["chat_template"] = {entry["name"]: entry["template"] for entry in listed}
     in_core = {f"{role}_token": getattr(config, role) for role in ROLES}
     special, plain = {None, *config.special_tokens}, dict[str, Any]()
     for name in tokenizer.SPECIAL_TOKENS_ATTRIBUTES:
@@ -64,19 +63,9 @@ def current(tokenizer: Any) -> dict[str, Any]:
             "To make them special, use add_special_tokens",
             stacklevel=4,
         )
-    if tokenizer._processor_class:
-        saved["processor_class"] = tokenizer._processor_class
-    return saved
-
-
-def restore_plain_tokens(tokenizer: Any, plain: dict[str, Any]) -> None:
-    for name, value in plain.items():
-        if name == "extra_special_tokens":
-            tokenizer._extra_special_tokens += value
-        elif name not in tokenizer.SPECIAL_TOKENS_ATTRIBUTES:
-            tokenizer._set_model_specific_special_tokens({name: value})
-        elif getattr(tokenizer, name) is None:
-            setattr(tokenizer, name, value)
+    if processor := compat.processor_class(tokenizer):
+        saved["processor_class"] = processor
+    return without_listed_templates(saved)
 
 
 def _is_json(value: object) -> bool:

@@ -1,65 +1,82 @@
 """The tokens of each text of a call, with their offsets and words where those are wanted."""
 
 import itertools
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..core.config import SentencePieceNormalization, word_rule
-from ..core.engine import Engine
+from ..core.definition import Definition
 from ..core.unicode import whitespace
 from ..support.threads import thread_count
-from .inputs import Input
-
-Ints = NDArray[Any]
+from .chat import encode_chats
+from .request import Request
+from .truncation import Ints
 
 
 class Sequences(NamedTuple):
+    """Each sample's first text, and then, if any sample is a pair, each one's second."""
+
     ids: Ints
     bounds: Ints
+    is_pair: Ints
     offsets: Ints | None = None
     words: Ints | None = None
 
 
+def given_sequences(*rows: list[int]) -> Sequences:
+    """One sample, from the ids of its text or of its two."""
+    ids, bounds = np.array([*itertools.chain(*rows)], np.int64), np.cumsum([0, *map(len, rows)])
+    return Sequences(ids, bounds, np.array([len(rows) == 2]))
+
+
 def encode_sequences(
-    engine: Engine,
-    inputs: Sequence[Input],
-    *,
-    are_words: bool,
-    recognize: int,
-    limit: int | None,
-    want_offsets: bool,
-    trim_offsets: bool,
-    want_words: bool,
+    request: Request, *, overflow: bool, want_offsets: bool, want_words: bool = False
 ) -> Sequences:
+    engine, cut, (firsts, seconds, _, are_words) = (
+        request.engine,
+        request.truncation,
+        request.inputs,
+    )
+    config = engine.definition.config
+    inputs = [*firsts, *(second or ("", ())[are_words] for second in seconds or ())]
+    is_pair = np.array([second is not None for second in seconds or [None] * len(firsts)], bool)
+    limit = None
+    if cut and cut.side == "right" and not overflow and not seconds:
+        limit = max(0, cut.max_length) + 1  # One more than fits, to know whether any was cut.
     texts: list[Any] = list(inputs)
     if are_words:
         # Words are read as if joined by single spaces, unless the tokenizer marks each by itself.
-        space = "" if engine.config.add_prefix_space or engine.wordpiece else " "
+        space = "" if config.add_prefix_space or config.wordpiece else " "
         word_numbers = np.array([i for words in inputs for i in range(len(words))], np.int64)
         texts = [space + word if i else word for words in inputs for i, word in enumerate(words)]
-    ids, bounds, offsets = engine.encoder.arrays(
-        tuple(texts), recognize, thread_count(), limit, want_offsets or want_words
-    )
+    if request.is_sanitized:
+        ids, bounds, offsets = encode_chats(engine, texts, request.recognize)
+    else:
+        ids, bounds, offsets = engine.encode_arrays(
+            tuple(texts),
+            request.recognize,
+            thread_count(),
+            limit,
+            offsets=want_offsets or want_words,
+        )
     counts, words = np.diff(bounds), None
     if want_words and offsets is not None:
         if are_words:
             words = np.repeat(word_numbers, counts)
-        elif engine.wordpiece:
-            words = _wordpiece_words(engine, ids, bounds)
+        elif config.wordpiece:
+            words = _wordpiece_words(engine.definition, ids, bounds)
         else:
             words = _whitespace_words(texts, offsets, counts)
-    if offsets is not None and trim_offsets:
+    if offsets is not None and request.trim_offsets:
         # A character map can make a space of any whitespace.
-        is_mapped = isinstance(engine.config.normalization, SentencePieceNormalization)
+        is_mapped = isinstance(config.normalization, SentencePieceNormalization)
         offsets = _trimmed(texts, offsets, counts, whitespace() if is_mapped else " ")
     if are_words:
         if offsets is not None and space:
             offsets = np.maximum(offsets - np.repeat(word_numbers > 0, counts)[:, None], 0)
         bounds = bounds[[0, *itertools.accumulate(map(len, inputs))]]
-    return Sequences(ids, bounds, offsets, words)
+    return Sequences(ids, bounds, is_pair, offsets, words)
 
 
 def _find(texts: list[str], characters: str) -> tuple[Ints, Ints]:
@@ -83,8 +100,8 @@ def _whitespace_words(texts: list[str], offsets: Ints, counts: Ints) -> Ints:
     return clipped
 
 
-def _wordpiece_words(engine: Engine, ids: Ints, bounds: Ints) -> Ints:
-    rule, vocabulary = word_rule(engine.config), engine.vocabulary
+def _wordpiece_words(definition: Definition, ids: Ints, bounds: Ints) -> Ints:
+    rule, vocabulary = word_rule(definition.config), definition.vocabulary
     prefix = rule.prefix.encode() if rule else b""
 
     def starts_word(id_: int) -> bool:

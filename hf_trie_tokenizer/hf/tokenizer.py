@@ -10,21 +10,20 @@ from pathlib import Path
 from typing import Any, Self
 
 import tokenizers
-from transformers import PreTrainedConfig, PreTrainedTokenizerBase
+from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerBase
 
 from ..core.config import ROLES, templates
 from ..core.definition import Definition
 from ..core.engine import is_one_id
-from ..core.streaming import utf8
 from ..core.vocabulary import AddedToken
-from ..formats import tokenizer_json, trie_vocab
+from ..formats import trie_vocab
 from ..formats.folder_writing import STOCK_GUARDS, tokenizer_options, write_folder
 from ..support.files import write_atomically
-from ..tokenizer import Tokenizer, load
-from . import retraining, saved_options
+from ..support.text import utf8
+from ..tokenizer import Tokenizer, as_tokenizer, derive, engine_of, load
+from . import compat, retraining, saved_options
 from .calls import TrieCalls
 from .policy_options import OPTION_NAMES, apply_policy_options, with_template_end
-from .registration import register_with_auto_tokenizer
 from .twin import refuse_edits, twin_of
 
 # Changes read the core and then rebind it. Not on the instance, which must pickle.
@@ -54,12 +53,10 @@ class TrieTokenizer(TrieCalls):
     # Under the usual key, transformers would pass any tokenizer.model that lies in the folder.
     vocab_files_names = {"trie_file": trie_vocab.FILE_NAME}  # noqa: RUF012
 
-    def __init__(self, vocab_file: str | None = None, **options: Any) -> None:
-        """Use `from_core` or `from_pretrained`."""
-        if isinstance(vocab_file, Tokenizer):
-            raise TypeError("to wrap a Tokenizer, use TrieTokenizer.from_core(tokenizer)")
-        core = options.pop("core", None)
-        path = options.pop("trie_file", None) or vocab_file
+    def __init__(self, *positional: Any, **options: Any) -> None:
+        if positional:
+            raise TypeError("use TrieTokenizer.from_core(tokenizer), or from_pretrained(folder)")
+        core, path = options.pop("core", None), options.pop("trie_file", None)
         if core is None and path is None:
             raise ValueError(
                 f"{options.get('name_or_path') or 'this folder'} has no {trie_vocab.FILE_NAME}. "
@@ -68,9 +65,10 @@ class TrieTokenizer(TrieCalls):
         # A saved tokenizer_config.json has every setting, and what it leaves out is unset.
         has_every_setting = options.pop("auto_map", None) is not None and core is None
         core = load(path or "") if core is None else core
+        saved = engine_of(core).definition
         if not has_every_setting:
-            options = tokenizer_options(core._definition) | options
-        saved, core = core._definition, apply_policy_options(core, options)
+            options = tokenizer_options(saved) | options
+        core = apply_policy_options(core, options)
         ends = {
             name: options.pop(name)
             for name in ("add_bos_token", "add_eos_token")
@@ -86,7 +84,8 @@ class TrieTokenizer(TrieCalls):
         # Skips `PreTrainedTokenizer`'s own set-up, which keeps a second table of added tokens.
         PreTrainedTokenizerBase.__init__(self, **options)
         self._adopt_listed_tokens(listed)
-        saved_options.restore_plain_tokens(self, plain_tokens)
+        for name, value in plain_tokens.items():
+            compat.name_token(self, name, value)
         for name, value in ends.items():
             if value is not None:
                 setattr(self, name, value)
@@ -94,7 +93,7 @@ class TrieTokenizer(TrieCalls):
     @classmethod
     def from_core(cls, core: Tokenizer, **options: Any) -> Self:
         """`options` are those of any Hugging Face tokenizer, such as `model_max_length`."""
-        return cls(core=_checked_core(core), **options)
+        return cls(core=as_tokenizer(core), **options)
 
     def train_new_from_iterator(
         self,
@@ -110,7 +109,7 @@ class TrieTokenizer(TrieCalls):
             raise TypeError("new_special_tokens takes a list of tokens, not one str")
         new = [self._to_core_token(token, True) for token in new_special_tokens or ()]
         texts = retraining.unbatched(text_iterator, length)
-        old = self._core._derive(self._definition_to_save())
+        old = self._core_with_settings()
         return self.from_core(
             retraining.retrained(old, texts, vocab_size, new, special_tokens_map or {}, options)
         )
@@ -123,7 +122,7 @@ class TrieTokenizer(TrieCalls):
     @core.setter
     def core(self, core: Tokenizer) -> None:
         with _CHANGE_LOCK:
-            old, core = self._core, _checked_core(core)
+            old, core = self._core, as_tokenizer(core)
             tokens = dict(self._special_tokens_map)
             for role in ROLES:
                 text = getattr(core.config, role)
@@ -131,9 +130,9 @@ class TrieTokenizer(TrieCalls):
                     tokens[f"{role}_token"] = text
             # A token that the new core lacks would have no id.
             for name, token in tokens.items():
-                if token is not None and self._find_id(core, str(token)) is None:
+                if token is not None and engine_of(core).find(str(token)) is None:
                     tokens[name] = None
-            extra = [t for t in self._extra_special_tokens if str(t) in core._engine.added_ids]
+            extra = [t for t in self._extra_special_tokens if str(t) in engine_of(core).added_ids]
             seen = {*old.config.special_tokens, *map(str, [*tokens.values(), *extra])}
             extra += [text for text in core.config.special_tokens if text not in seen]
             # In one step, so that no call pairs one core with the other's tokens.
@@ -168,7 +167,7 @@ class TrieTokenizer(TrieCalls):
     def _grow(self, tokens: list[AddedToken]) -> int:
         """Returns how many ids are new. Also tells the core which token has which role."""
         with _CHANGE_LOCK:
-            old = self._core._definition
+            old = self._engine.definition
             is_known = set(old.vocabulary.added.values()).issuperset(tokens)
             vocabulary = (
                 old.vocabulary
@@ -180,7 +179,7 @@ class TrieTokenizer(TrieCalls):
             roles = {role: text if text in special else None for role, text in roles.items()}
             if old.config.fallback == "unk":
                 del roles["unk"]  # Like a stock model's, it stays whatever the attribute says.
-            self._core = self._core._derive(old.changed(vocabulary, **roles))
+            self._core = derive(self._core, old.changed(vocabulary, **roles))
             return len(vocabulary) - len(old.vocabulary)
 
     def _to_core_token(self, token: Any, special: bool) -> AddedToken:
@@ -189,15 +188,15 @@ class TrieTokenizer(TrieCalls):
             return AddedToken(token.content, token.special or special, *flags)
         if not isinstance(token, str):
             raise TypeError(f"a token must be a str or an AddedToken, not {token!r:.60}")
-        engine = self._core._engine
+        engine = self._engine
         if token in engine.added_ids:
-            known = engine.vocabulary.added[engine.added_ids[token]]
+            known = engine.definition.vocabulary.added[engine.added_ids[token]]
             return dataclasses.replace(known, special=known.special or special)
         return AddedToken(token, special=special, normalized=not special)
 
     def _adopt_listed_tokens(self, listed: Mapping[int, Any]) -> None:
         """The vocabulary file decides. tokenizer_config.json may add tokens, but not move any."""
-        known = self._core._engine.added_ids
+        known = self._engine.added_ids
         tokens = [
             self._to_core_token(token, False)
             for _, token in sorted(listed.items())
@@ -209,7 +208,7 @@ class TrieTokenizer(TrieCalls):
             tokens.append(self._to_core_token(str(token) if str(token) in known else token, True))
         self._grow(tokens)
         for id_, token in listed.items():
-            if self._core._engine.added_ids.get(str(token)) != int(id_):
+            if self._engine.added_ids.get(str(token)) != int(id_):
                 raise ValueError(
                     f"added_tokens_decoder gives {str(token)!r} the id {id_}, but "
                     f"{trie_vocab.FILE_NAME} does not. Ids never move: undo the edit, "
@@ -222,7 +221,7 @@ class TrieTokenizer(TrieCalls):
     @property
     def vocab_size(self) -> int:
         """Every id but those that `add_tokens` appended. Size embeddings with `len`."""
-        definition = self._core._definition
+        definition = self._engine.definition
         size = len(definition.vocabulary)
         first_size = definition.ancestors[0].size if definition.ancestors else size
         while size > first_size and definition.vocabulary.pieces[size - 1] is None:
@@ -230,32 +229,28 @@ class TrieTokenizer(TrieCalls):
         return size
 
     def get_vocab(self) -> dict[str, int]:
-        return {name: id_ for id_, name in enumerate(self._core._names.names) if name is not None}
+        return {name: id_ for id_, name in enumerate(self._engine.names.names) if name is not None}
 
     vocab = property(get_vocab)
 
     def get_added_vocab(self) -> dict[str, int]:
-        return dict(sorted(self._core._engine.added_ids.items(), key=lambda item: item[1]))
+        return dict(sorted(self._engine.added_ids.items(), key=lambda item: item[1]))
 
     added_tokens_encoder = property(get_added_vocab)
 
     @property  # type: ignore[misc]
     def added_tokens_decoder(self) -> dict[int, tokenizers.AddedToken]:
-        added = sorted(self._core._definition.vocabulary.added.items())
-        flags = ("special", "single_word", "lstrip", "rstrip", "normalized")
-        return {
-            id_: tokenizers.AddedToken(token.text, **{flag: getattr(token, flag) for flag in flags})
-            for id_, token in added
-        }
+        added = sorted(self._engine.definition.vocabulary.added.items())
+        return {id_: tokenizers.AddedToken(token.text, **token.flags()) for id_, token in added}
 
     def _convert_token_to_id_with_added_voc(self, token: str | None) -> int | None:
-        core = self._core
-        id_ = self._find_id(core, token)
-        if id_ is None and token and (ours := token.translate(_STOCK_MARKS)) in core._names.ids:
+        engine = self._engine
+        id_ = engine.find(token)
+        if id_ is None and token and (ours := token.translate(_STOCK_MARKS)) in engine.names.ids:
             warnings.warn(
                 f"{token!r} is no token here: names have real spaces, as in {ours!r}", stacklevel=3
             )
-        return self._find_id(core, self.unk_token) if id_ is None and token is not None else id_
+        return engine.find(self.unk_token) if id_ is None and token is not None else id_
 
     _convert_token_to_id = _convert_token_to_id_with_added_voc
 
@@ -263,8 +258,8 @@ class TrieTokenizer(TrieCalls):
         """None for an id that is not in the vocabulary."""
         if is_one_id(ids):
             return self.convert_ids_to_tokens([ids])[0]
-        core = self._core
-        names, added = core._names.names, core._definition.vocabulary.added
+        engine = self._engine
+        names, added = engine.names.names, engine.definition.vocabulary.added
         return [
             names[id_] if 0 <= id_ < len(names) else None
             for id_ in map(int, ids.tolist() if hasattr(ids, "tolist") else ids)
@@ -276,14 +271,12 @@ class TrieTokenizer(TrieCalls):
 
     def convert_tokens_to_string(self, tokens: Iterable[str]) -> str:
         """A string that names no token is taken as text: pipelines pass decoded words back."""
-        core, parts = self._core, list[bytes]()
-        ids = core._names.ids
+        engine, parts = self._engine, list[bytes]()
+        ids = engine.names.ids
         for are_names, run in itertools.groupby(filter(None, tokens), ids.__contains__):
             if are_names:
-                parts.append(
-                    core._engine.decode([ids[name] for name in run], starts_text=not parts)
-                )
-            elif core._engine.wordpiece:
+                parts.append(engine.decode([ids[name] for name in run], starts_text=not parts))
+            elif engine.definition.config.wordpiece:
                 parts.append(b" " * bool(parts) + utf8(" ".join(run)))
             else:
                 parts.append(utf8("".join(run)))
@@ -322,10 +315,10 @@ class TrieTokenizer(TrieCalls):
                 return
             if wanted:
                 self._add_tokens([token], special_tokens=True)
-            old = self._core._definition
+            old = self._engine.definition
             fields = with_template_end(old.config, end, token if wanted else None)
             if fields["template"] != old.config.template:
-                self._core = self._core._derive(old.changed(old.vocabulary, **fields))
+                self._core = derive(self._core, old.changed(old.vocabulary, **fields))
 
     @property
     def is_fast(self) -> bool:
@@ -352,15 +345,10 @@ class TrieTokenizer(TrieCalls):
     ) -> tuple[str, ...]:
         """Write a folder for `AutoTokenizer` and `load`, with a stock tokenizer.json if exact."""
         refuse_edits(self)
-        folder, definition = Path(save_directory), self._definition_to_save()
-        try:
-            stock = tokenizer_json.tokenizer_json(definition)
-        except tokenizer_json.NotExportableError as reason:
-            stock = None
-            warnings.warn(f"saved without a stock tokenizer.json, because {reason}", stacklevel=2)
+        folder, definition = Path(save_directory), engine_of(self._core_with_settings()).definition
         prefix = f"{filename_prefix}-" if filename_prefix else ""
         jinja_files = kwargs.pop("save_jinja_files", True)
-        files = write_folder(folder, definition, stock, prefix, jinja_files=jinja_files)
+        files = write_folder(folder, definition, prefix, jinja_files=jinja_files)
         if push_to_hub:
             self.push_to_hub(kwargs.pop("repo_id", folder.name), **kwargs)
         return tuple(map(str, files))
@@ -369,11 +357,13 @@ class TrieTokenizer(TrieCalls):
         self, save_directory: str, filename_prefix: str | None = None
     ) -> tuple[str]:
         path = Path(save_directory, "-".join(filter(None, [filename_prefix, trie_vocab.FILE_NAME])))
-        write_atomically(path, trie_vocab.dumps(self._definition_to_save()))
+        write_atomically(path, trie_vocab.dumps(engine_of(self._core_with_settings()).definition))
         return (str(path),)
 
-    def _definition_to_save(self) -> Definition:
-        return dataclasses.replace(self._core._definition, settings=saved_options.current(self))
+    def _core_with_settings(self) -> Tokenizer:
+        """What `load` would give after `save_pretrained`."""
+        core, settings = self._core, saved_options.current(self)
+        return derive(core, dataclasses.replace(engine_of(core).definition, settings=settings))
 
 
 def _check_listed_flags(listed: Mapping[int, Any], saved: Definition) -> None:
@@ -384,17 +374,10 @@ def _check_listed_flags(listed: Mapping[int, Any], saved: Definition) -> None:
         for flag in ("special", "single_word", "lstrip", "rstrip"):
             if getattr(token, flag) != getattr(own, flag):
                 raise ValueError(
-                    f"added_tokens_decoder changes {flag} of {own.text!r}, but {trie_vocab.FILE_NAME} "
-                    "decides that. Undo the edit, and pass an AddedToken to add_tokens."
+                    f"added_tokens_decoder changes {flag} of {own.text!r}, but "
+                    f"{trie_vocab.FILE_NAME} decides that. Undo the edit, and pass an AddedToken "
+                    "to add_tokens."
                 )
 
 
-def _checked_core(core: Tokenizer) -> Tokenizer:
-    if not isinstance(core, Tokenizer):
-        raise TypeError(
-            f"a core comes from build, convert, load or train; got {type(core).__name__}"
-        )
-    return core
-
-
-register_with_auto_tokenizer()
+AutoTokenizer.register(TrieTokenizerConfig, slow_tokenizer_class=TrieTokenizer, exist_ok=True)

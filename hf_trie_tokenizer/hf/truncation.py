@@ -1,11 +1,12 @@
 """Which tokens of each sample go into which row, by the rules of the Rust backend."""
 
 import itertools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .sequences import Ints
+Ints = NDArray[Any]
 
 
 class Truncation(NamedTuple):

@@ -1,12 +1,15 @@
 """`backend_tokenizer`: a stock twin of the core, for the parts of transformers that ask for one."""
 
+import json
 import weakref
 from typing import Any, NamedTuple
 
 import tokenizers
 
-from ..formats.tokenizer_json import stock_twin
-from ..tokenizer import Tokenizer
+from ..core.definition import Definition
+from ..formats.exactness import NotExportableError
+from ..formats.tokenizer_json import decoding_parts, exact_parts, replace_step
+from ..tokenizer import Tokenizer, engine_of
 
 
 class _Twin(NamedTuple):
@@ -22,7 +25,7 @@ _TWINS = weakref.WeakKeyDictionary[Any, _Twin]()
 def twin_of(owner: object, core: Tokenizer) -> tokenizers.Tokenizer:
     twin = _TWINS.get(owner)
     if twin is None or twin.core is not core:
-        stock = stock_twin(core)
+        stock = _stock_twin(engine_of(core).definition)
         twin = _TWINS[owner] = _Twin(core, stock, _state(stock))
     return twin.stock
 
@@ -36,6 +39,23 @@ def refuse_edits(owner: object) -> None:
             "backend_tokenizer is a copy, so the change made to it is dropped. Use add_tokens, "
             "add_bos_token or add_eos_token, or set the core's Config fields."
         )
+
+
+def _stock_twin(definition: Definition) -> tokenizers.Tokenizer:
+    """Always decodes. Where the export would be inexact, encoding raises instead."""
+    try:
+        parts = exact_parts(definition)
+    except NotExportableError:
+        parts = decoding_parts(definition)
+    if not definition.config.wordpiece:
+        # transformers' stop strings read our names for bytes, `<0xE2>`, only if they find a
+        # ByteFallback step. The two replacements keep that step from ever acting.
+        parts["decoder"]["decoders"][:0] = [
+            replace_step("String", "<0x", " <0x"),
+            {"type": "ByteFallback"},
+            replace_step("String", " <0x", "<0x"),
+        ]
+    return tokenizers.Tokenizer.from_str(json.dumps(parts))
 
 
 def _state(stock: tokenizers.Tokenizer) -> list[object]:

@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .formats import map_boundaries
+from .formats import id_dtype, map_boundaries
 from .manifest import read_manifest, size_problem
-from .writing.encoding import id_dtype
 
 _IGNORED_LABEL = -100
 _OPEN_SHARDS = 128  # Each map holds a file descriptor.

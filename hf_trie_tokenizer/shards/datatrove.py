@@ -1,19 +1,21 @@
 """A step for datatrove pipelines."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from datatrove.io import get_datafolder
 from datatrove.pipeline.base import PipelineStep
 
+from ..support.sampling import batches
+from ..tokenizer import TokenizerLike
 from .formats import datatrove_metadata
-from .writing.encoding import Encoding
+from .writing.encoding import DocumentEncoder
 
 __all__ = ["TrieDocumentTokenizer"]
 
 _BATCH_CHARACTERS = 2**20
-_BATCH_DOCUMENTS = 2**14
+_LEAST_CHARGE = 64  # Characters, so that a batch of tiny documents is bounded too.
 
 
 class TrieDocumentTokenizer(PipelineStep):  # type: ignore[misc]
@@ -29,7 +31,7 @@ class TrieDocumentTokenizer(PipelineStep):  # type: ignore[misc]
         self,
         output_folder: Any,
         *,
-        tokenizer: Any = None,
+        tokenizer: TokenizerLike | None = None,
         bos: bool = False,
         eos: bool = True,
         bits: int | None = None,
@@ -37,16 +39,17 @@ class TrieDocumentTokenizer(PipelineStep):  # type: ignore[misc]
     ) -> None:
         super().__init__()
         self.output_folder = get_datafolder(output_folder)
-        self.encoding = Encoding.choose(
+        self._encoder = DocumentEncoder.choose(
             tokenizer, bos=bos, eos=eos, bits=bits, allow_special=allow_special
         )
 
     def run(self, data: Iterable[Any], rank: int = 0, world_size: int = 1) -> None:
         name, tokens = f"{rank:05}.ds", 0
         with contextlib.ExitStack() as stack:
-            for texts in _batches(data or ()):
+            every = (document.text for document in data or ())
+            for texts in batches(every, lambda t: max(len(t), _LEAST_CHARGE), _BATCH_CHARACTERS):
                 with self.track_time(unit="batch"):
-                    ids, lengths = self.encoding.whole(texts)
+                    ids, lengths = self._encoder.whole(texts)
                     # datatrove's readers fail on an empty file, so a task may write none.
                     if ids and not tokens:
                         ids_file, index_file = (
@@ -61,19 +64,6 @@ class TrieDocumentTokenizer(PipelineStep):  # type: ignore[misc]
                     self.stat_update("tokens", value=length)
                 self.stat_update("empty documents", value=len(texts) - len(lengths), unit="batch")
         if tokens:
-            fingerprint, width = self.encoding.tokenizer.fingerprint, self.encoding.dtype.itemsize
+            fingerprint, width = self._encoder.tokenizer.fingerprint, self._encoder.dtype.itemsize
             with self.output_folder.open(f"{name}.metadata", "wb") as file:
                 file.write(datatrove_metadata(fingerprint, width, tokens))
-
-
-def _batches(documents: Iterable[Any]) -> Iterator[list[str]]:
-    texts: list[str] = []
-    size = 0
-    for document in documents:
-        texts.append(document.text)
-        size += len(document.text)
-        if size >= _BATCH_CHARACTERS or len(texts) >= _BATCH_DOCUMENTS:
-            yield texts
-            texts, size = [], 0
-    if texts:
-        yield texts

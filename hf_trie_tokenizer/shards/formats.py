@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ..corpus.parquet import import_pyarrow
 
+SPLITS = ("train", "validation")
 LENGTH = np.dtype("<i4")
 MAX_DOCUMENT_TOKENS = 2**31 - 1  # Megatron's lengths and Arrow's offsets are int32.
 
@@ -20,6 +21,11 @@ _MEGATRON_DTYPES = {2: 8, 4: 4}  # From the size of an id to Megatron's code for
 _BLOCK_BYTES = 2**20
 _BLOCK_DOCUMENTS = 2**16
 _ROW_GROUP_TOKENS = 2**22
+
+
+def id_dtype(bits: int) -> np.dtype[Any]:
+    """Megatron has no uint32. No id is high enough for the sign to matter."""
+    return np.dtype("<u2" if bits == 16 else "<i4")
 
 
 @dataclass(frozen=True)

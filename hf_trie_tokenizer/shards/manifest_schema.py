@@ -3,8 +3,7 @@
 import re
 from typing import Any
 
-from .formats import FORMATS, index_bytes
-from .writing.job import SPLITS
+from .formats import FORMATS, SPLITS, index_bytes
 
 # A list gives the shape of each item, and the key `str` that of each value. An `int` is a count.
 _COUNTS = {"documents": int, "tokens": int}
@@ -25,7 +24,7 @@ _MANIFEST = {
 }
 
 
-def check_shape(manifest: dict[str, Any]) -> None:
+def check_schema(manifest: dict[str, Any]) -> None:
     """The error says what is wrong, and leaves it to the caller to name the file."""
     _check(manifest, _MANIFEST, "")
     format, bits = manifest["options"]["format"], manifest["options"]["bits"]

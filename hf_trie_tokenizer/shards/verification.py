@@ -11,16 +11,18 @@ from ..core.growth import Compatibility, compatibility
 from ..formats import trie_vocab
 from ..support.progress import progress_bar
 from ..support.threads import thread_count
-from ..tokenizer import Tokenizer
+from ..tokenizer import Tokenizer, TokenizerLike, as_tokenizer, engine_of
+from .formats import SPLITS
 from .manifest import TOKENIZER_FOLDER, Manifest, files_of, read_manifest, size_problem
-from .writing.encoding import as_tokenizer
-from .writing.job import SPLITS
 
 _PROBLEMS_SHOWN = 10
 
 
 def verify(
-    folder: str | os.PathLike[str], *, tokenizer: Any = None, progress: bool | None = None
+    folder: str | os.PathLike[str],
+    *,
+    tokenizer: TokenizerLike | None = None,
+    progress: bool | None = None,
 ) -> Manifest:
     """Check every file against the manifest, and return that. Any fault is a `ValueError`.
 
@@ -33,21 +35,11 @@ def verify(
         verdict = validity(path, manifest, as_tokenizer(tokenizer))
         if not verdict.is_valid:
             raise ValueError(f"the shards in {path} are not valid for it: {verdict.reason}")
-    files = files_of(manifest)
-    listed = {path / file["name"] for file in files}
+    listed = {path / file["name"] for file in files_of(manifest)}
     # Training jobs glob these folders.
     present = (each for split in SPLITS for each in (path / split).glob("[!.]*") if each.is_file())
     problems = [f"{each} is not in the manifest" for each in sorted(set(present) - listed)]
-    total, done = sum(file["bytes"] for file in files), 0
-    pool = ThreadPoolExecutor(thread_count())
-    try:
-        with progress_bar("Verifying", total, shown=progress) as report:
-            found = pool.map(lambda file: _problem(path, file), files)
-            for file, problem in zip(files, found, strict=True):
-                problems += [problem] if problem else []
-                report(done := done + file["bytes"])
-    finally:
-        pool.shutdown(cancel_futures=True)
+    problems += damaged_files(path, manifest, progress)
     if problems:
         more = len(problems) - _PROBLEMS_SHOWN
         lines = problems[:_PROBLEMS_SHOWN] + [f"and {more:,} more"] * (more > 0)
@@ -55,8 +47,23 @@ def verify(
     return manifest
 
 
+def damaged_files(folder: Path, manifest: Manifest, progress: bool | None) -> list[str]:
+    """A message for each file that does not have the size and the checksum that are listed."""
+    files, problems, done = files_of(manifest), [], 0
+    pool = ThreadPoolExecutor(thread_count())
+    try:
+        with progress_bar("Verifying", sum(f["bytes"] for f in files), shown=progress) as report:
+            found = pool.map(lambda file: _problem(folder, file), files)
+            for file, problem in zip(files, found, strict=True):
+                problems += [problem] if problem else []
+                report(done := done + file["bytes"])
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return problems
+
+
 def validity(folder: Path, manifest: Manifest, reader: Tokenizer) -> Compatibility:
-    return compatibility(_maker(folder, manifest), reader._definition)
+    return compatibility(_maker(folder, manifest), engine_of(reader).definition)
 
 
 def _maker(folder: Path, manifest: Manifest) -> Definition:
@@ -64,7 +71,7 @@ def _maker(folder: Path, manifest: Manifest) -> Definition:
     if not copy.is_file():
         raise ValueError(f"{copy} is missing: save the tokenizer that made the shards there")
     definition = trie_vocab.read(copy)
-    if definition.fingerprint() != manifest["tokenizer"]["fingerprint"]:
+    if definition.fingerprint != manifest["tokenizer"]["fingerprint"]:
         raise ValueError(f"{copy} is not the tokenizer that made the shards")
     return definition
 

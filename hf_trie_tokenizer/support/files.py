@@ -1,75 +1,88 @@
 """Reading and writing files safely."""
 
-import codecs
 import contextlib
 import json
 import os
 import secrets
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
+
+from .errors import FileError
+from .text import decode_text
 
 MAX_FILE_BYTES = 256 * 2**20  # For vocabularies. The largest in use are about a tenth of this.
 
 
 def read_limited(path: Path) -> bytes:
     with path.open("rb") as file:
-        is_small = os.fstat(file.fileno()).st_size <= MAX_FILE_BYTES
-        # A pipe has no size, so the count of what is read decides too.
-        data = bytearray()
-        while is_small and (block := file.read(2**20)):
-            data += block
-            is_small = len(data) <= MAX_FILE_BYTES
-    if not is_small:
-        raise ValueError(f"{path} is over {MAX_FILE_BYTES >> 20} MB, the limit for such a file")
-    return bytes(data)
+        return read_opened(file, path, os.fstat(file.fileno()).st_size)
 
 
-def decode_text(data: bytes, name: object) -> str:
-    """UTF-8, or whatever a byte order mark says."""
-    has_wide_mark = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE))
-    encoding = json.detect_encoding(data) if has_wide_mark else "utf-8-sig"
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
-        raise ValueError(
-            f"{name}, line {line}: this is not {error.encoding.upper()} text. "
-            "Save the file as UTF-8."
-        ) from None
+def read_opened(file: BinaryIO, name: object, size: int = 0) -> bytes:
+    data = bytearray()
+    # A pipe has no size, so the count of what is read decides too.
+    while max(size, len(data)) <= MAX_FILE_BYTES:
+        if not (block := file.read(2**20)):
+            return bytes(data)
+        data += block
+    raise FileError(name, f"is over {MAX_FILE_BYTES >> 20} MB, the limit for such a file")
 
 
-def parse_json(data: bytes, name: object, first_line: int = 1, **options: Any) -> Any:
+def refuse_lfs_pointer(name: object, head: bytes) -> None:
+    """What a clone holds in place of each large file, if Git LFS was not installed."""
+    if head.startswith(b"version https://git-lfs.github.com/spec/v1"):
+        raise FileError(name, "is a Git LFS pointer: get the data with `git lfs pull`")
+
+
+def parse_json(data: bytes, name: object, **options: Any) -> Any:
     try:
         return json.loads(decode_text(data, name), **options)
     except json.JSONDecodeError as error:
-        raise ValueError(
-            f"{name}, line {first_line + error.lineno - 1}: not valid JSON ({error.msg}, at "
-            f"column {error.colno}). If the file was cut short or edited, get a fresh copy."
-        ) from None
+        problem = (
+            f"not valid JSON ({error.msg}, at column {error.colno}). "
+            "If the file was cut short or edited, get a fresh copy."
+        )
+        raise FileError(name, problem, error.lineno) from None
     except RecursionError:
-        raise ValueError(f"{name}: the JSON is nested too deeply") from None
-    except ValueError as error:
-        if not str(error).startswith("Exceeds the limit"):  # Python's, on the digits of an int.
-            raise
-        raise ValueError(f"{name}: a number in the JSON has too many digits") from None
+        raise FileError(name, "has JSON that is nested too deeply") from None
+    except FileError:
+        raise
+    except ValueError:  # Python limits the length of an int.
+        raise FileError(name, "has a number with too many digits") from None
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    """A reader sees the old file or the new one, never a part."""
-    temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    with atomic_file(path) as file:
+        file.write(data)
+
+
+@contextlib.contextmanager
+def atomic_file(
+    path: Path, *, durable: bool = True, staging: Path | None = None
+) -> Iterator[BinaryIO]:
+    """A file that gets its name once it is whole, so that no reader sees a part.
+
+    Args:
+        path: Its name. A file that is there is replaced.
+        durable: Whether it must be on the disk by then, and so survive a power cut.
+        staging: The folder that holds it until then, as a `.tmp` file. By default its own.
+    """
+    temporary = (staging or path.parent) / f".{secrets.token_hex(8)}.tmp"
     try:
         with temporary.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        _replace(temporary, path)
+            yield file
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        replace_file(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)
 
 
-def _replace(new: Path, old: Path) -> None:
+def replace_file(new: Path, old: Path) -> None:
     # Windows refuses while a reader, or a virus scanner, has either file open.
     for _ in range(20 if sys.platform == "win32" else 0):
         with contextlib.suppress(PermissionError):

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 
 # Takes how much of the total is done.
-Report = Callable[[int], None]
+ProgressCallback = Callable[[int], None]
 
 _SECONDS_BETWEEN_LINES = 30
 
@@ -14,7 +14,7 @@ _SECONDS_BETWEEN_LINES = 30
 @contextlib.contextmanager
 def progress_bar(
     title: str, total: int | None, *, shown: bool | None, counts_bytes: bool = True, done: int = 0
-) -> Iterator[Report]:
+) -> Iterator[ProgressCallback]:
     """A bar on a terminal, and a line now and then in a log. `shown=None` is for terminals only."""
     on_terminal = sys.stderr is not None and sys.stderr.isatty()
     if not (on_terminal if shown is None else shown):

@@ -1,10 +1,12 @@
 """How many threads a call uses."""
 
-import operator
 import os
 import sys
 
+from .errors import checked_int, count_from_environment
+
 MAX_THREADS = 256
+LITTLE_TEXT = 100_000  # So much is done before the environment could be read.
 _was_forked = False
 
 
@@ -19,22 +21,12 @@ if hasattr(os, "register_at_fork"):
 
 def thread_count(threads: int | None = None) -> int:
     if threads is not None:
-        if isinstance(threads, bool) or operator.index(threads) < 1:
-            raise ValueError(f"threads must be 1 or more, or None, not {threads!r}")
-        return min(operator.index(threads), MAX_THREADS)
-    if setting := os.environ.get("HF_TRIE_THREADS", "").strip():
-        if not setting.isdecimal() or int(setting) < 1:
-            raise ValueError(f"HF_TRIE_THREADS must be 1 or more, not {setting!r}")
-        return thread_count(int(setting))
+        return min(checked_int(threads, "threads", 1), MAX_THREADS)
+    if setting := count_from_environment("HF_TRIE_THREADS"):
+        return thread_count(setting)
     # Workers already run one to a core.
-    if _is_worker() or os.environ.get("TOKENIZERS_PARALLELISM", "").lower() in (
-        "0",
-        "false",
-        "off",
-        "no",
-    ):
-        return 1
-    return thread_count(core_count())
+    is_off = os.environ.get("TOKENIZERS_PARALLELISM", "").lower() in ("0", "false", "off", "no")
+    return 1 if is_off or _is_worker() else thread_count(core_count())
 
 
 def core_count() -> int:
@@ -43,8 +35,7 @@ def core_count() -> int:
 
 
 def threads_for(*texts: str | bytes) -> int:
-    """A little text is done before the environment could be read."""
-    return thread_count() if sum(map(len, texts)) > 100_000 else 1
+    return thread_count() if sum(map(len, texts)) > LITTLE_TEXT else 1
 
 
 def _is_worker() -> bool:

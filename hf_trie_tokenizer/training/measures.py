@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.plan import Recognize
-from ..tokenizer import Tokenizer
+from ..tokenizer import Tokenizer, engine_of
 from .sample import Parts, chunks
 from .shapes import kinds_of
 
@@ -28,11 +28,10 @@ class Measures:
 
 def measure(tokenizer: Tokenizer, parts: Parts) -> Measures:
     """A document of over a megabyte is counted in stretches, cut at lines."""
-    total = Measures()
+    engine, total = engine_of(tokenizer), Measures()
     for chunk, _ in chunks(parts, 2**20):
         text = chunk.decode("utf-8", "replace")
-        ids, _, spans = tokenizer._engine.encoder.arrays((text,), Recognize.ORDINARY, 1, None, True)
-        assert spans is not None
+        ids, _, spans = engine.encode_arrays((text,), Recognize.ORDINARY, offsets=True)
         in_word = np.isin(kinds_of(text), list(b"a0"))
         word_ends = np.flatnonzero(in_word[:-1] & ~in_word[1:]) + 1
         # Some token starts before the place, and the last one that does ends after it.

@@ -1,42 +1,40 @@
 """Between a tokenizer's policies and the search, which knows only bytes and keys."""
 
 import dataclasses
-import re
 from collections import Counter
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..core import plan
-from ..core.config import WordRule, word_rule
+from ..core.config import word_rule
 from ..core.definition import Definition
 from ..core.engine import Engine
 from ..core.growth import why_never_matched
-from ..core.unicode import CharClass, char_ranges
+from ..core.unicode import word_pattern
 from ..core.vocabulary import Vocabulary
-from ..tokenizer import Tokenizer
 from .sample import Sample
 
 BYTES = tuple(bytes([value]) for value in range(256))
 
 
-class Material:
+class PolicyAdapter:
     """What can be added to `base`. A key is a piece as the trie holds it."""
 
-    def __init__(self, base: Tokenizer) -> None:
-        self._base, self._rule = base, word_rule(base.config)
-        keys = base._engine.pieces
+    def __init__(self, base: Engine) -> None:
+        self._base, self._rule = base, word_rule(base.definition.config)
+        keys = base.matchable
         if self._rule:
             keys = plan.wordpiece_keys(keys, self._rule)[0]
         self.keys = dict.fromkeys(filter(None, keys))
-        tokens = base._definition.vocabulary.added.values()
+        tokens = base.definition.vocabulary.added.values()
         vocabulary = Vocabulary((*BYTES, *[None] * len(tokens)), dict(enumerate(tokens, 256)))
-        config = base.config.replace(fallback="bytes", wordpiece=False)
-        self._byte_encoder = Engine(Definition(vocabulary, config)).encoder
+        config = base.definition.config.replace(fallback="bytes", wordpiece=False)
+        self._byte_engine = Engine(Definition(vocabulary, config))
 
     def _bytes_and_tokens(self, text: bytes) -> NDArray[np.int32]:
         """The normalized bytes, with a number over 255 for each added token."""
-        return self._byte_encoder.arrays((text,), plan.Recognize.ALL, 1)[0]
+        return self._byte_engine.encode_arrays((text,), plan.Recognize.ALL).ids
 
     def piece(self, key: bytes) -> bytes:
         if self._rule is None:
@@ -47,7 +45,7 @@ class Material:
         piece = self.piece(key)
         if self._rule and plan.wordpiece_keys((piece,), self._rule)[0][0] != key:
             return False
-        if piece in self._base._names.by_bytes or why_never_matched(self._base._engine, piece):
+        if piece in self._base.names.by_bytes or why_never_matched(self._base, piece):
             return False
         # Added tokens are cut out of the sample, but normalizing can spell them anew.
         return bool(self._bytes_and_tokens(key).max(initial=0) <= 0xFF)
@@ -55,7 +53,7 @@ class Material:
     def as_matched(self, sample: Sample) -> Sample:
         """The text as it reaches the trie. An added token becomes a byte that no piece can hold."""
         rule = self._rule
-        words = _word_pattern(rule) if rule else None
+        words = word_pattern(rule.split) if rule else None
 
         def rewrite(text: bytes) -> bytes:
             seen = np.minimum(self._bytes_and_tokens(text), 0xFF).astype(np.uint8).tobytes()
@@ -71,7 +69,7 @@ class Material:
 
         The token count cannot choose these: an unknown token is as short as a piece.
         """
-        if self._base.config.fallback != "unk":
+        if self._base.definition.config.fallback != "unk":
             return []
         spread = Counter[str]()
         seen: set[str] = set()
@@ -91,13 +89,3 @@ class Material:
         ranked = sorted(spread, key=lambda text: (-spread[text], text))
         keys = [text.encode() for text in ranked if spread[text] > 1 or text.isascii()]
         return [key for key in keys if key not in self.keys and self.is_usable(key)]
-
-
-def _word_pattern(rule: WordRule) -> re.Pattern[str]:
-    members = dict.fromkeys(CharClass, "")
-    for first, last, kind in char_ranges(rule.split):
-        members[CharClass(kind)] += rf"\U{first:08x}-\U{last:08x}"
-    kinds = [f"[^{''.join(members.values())}]+"]
-    kinds += [f"[{members[CharClass.WORD]}]+"] if members[CharClass.WORD] else []
-    kinds += [f"[{members[CharClass.ALONE]}]"] if members[CharClass.ALONE] else []
-    return re.compile("|".join(kinds))

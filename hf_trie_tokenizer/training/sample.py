@@ -1,7 +1,6 @@
 """A seeded sample of a corpus, of bounded size, drawn in one pass."""
 
 import functools
-import random
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -9,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ..support.sampling import Reservoir
+
 Parts = Iterable[tuple[bytes, bool]]  # UTF-8, and whether that ends a document.
-_Lot = tuple[float, int, int, bytes]  # With the document, the section and the chunk.
 
 _CHUNK_BYTES = 2**16
 _CHUNK_OVERHEAD = 128  # What keeping a chunk takes besides its text.
@@ -66,38 +66,20 @@ class Sample:
 
 
 def draw(parts: Parts, budget: int, seed: int) -> Sample:
-    """Each chunk draws a lot, and the lowest lots that fit in `budget` bytes stay."""
-    lots = random.Random(seed)  # Python keeps `random()` the same in every release.
-    kept: list[_Lot] = []
-    held, highest = 0, 1.0
+    """A random sample of at most `budget` bytes of a corpus, in chunks, from one pass."""
+    reservoir = Reservoir[tuple[int, int, bytes]](budget, seed)
     for document, section, chunk in _numbered(chunks(parts, _CHUNK_BYTES)):
-        if (lot := lots.random()) < highest:
-            kept.append((lot, document, section, chunk))
-            held += len(chunk) + _CHUNK_OVERHEAD
-            if held > budget + budget // 8:
-                held, highest = _trim(kept, budget)
-    is_over_budget = min(highest, _trim(kept, budget)[1]) < 1
-    texts = [chunk for _, _, _, chunk in kept]
-    later = sum(len(chunk) for _, document, section, chunk in kept if section != document)
+        reservoir.offer((document, section, chunk), len(chunk) + _CHUNK_OVERHEAD)
+    kept = reservoir.shuffled()
+    texts = [chunk for _, _, chunk in kept]
+    later = sum(len(chunk) for document, section, chunk in kept if section != document)
     has_collections = later >= _COLLECTION_SHARE * sum(map(len, texts))
-    documents = [section if has_collections else document for _, document, section, _ in kept]
+    documents = [section if has_collections else document for document, section, _ in kept]
     if len(set(documents)) < _FEWEST_DOCUMENTS:
         size = max(16, sum(map(len, texts)) // _STAND_IN_DOCUMENTS)
         texts = [chunk for chunk, _ in chunks(((text, True) for text in texts), size) if chunk]
         documents = list(range(len(texts)))
-    return Sample(tuple(texts), np.array(documents, np.int64), is_over_budget)
-
-
-def _trim(kept: list[_Lot], budget: int) -> tuple[int, float]:
-    """Returns the bytes that stay, and the first lot that did not fit."""
-    kept.sort()
-    held = 0
-    for index, (lot, _, _, chunk) in enumerate(kept):
-        if held + len(chunk) + _CHUNK_OVERHEAD > budget:
-            del kept[index:]
-            return held, lot
-        held += len(chunk) + _CHUNK_OVERHEAD
-    return held, 1.0
+    return Sample(tuple(texts), np.array(documents, np.int64), reservoir.cutoff < 1)
 
 
 def chunks(parts: Parts, size: int) -> Parts:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..support.progress import Report
+from ..support.progress import ProgressCallback
 from . import proposals
 from .matcher import Matcher
 from .sample import Sample
@@ -69,7 +69,7 @@ class Search:
         self._runners_up: list[bytes] = []
         self._starts = (turn * _GOLDEN_RATIO % 1 for turn in itertools.count())
 
-    def run(self, rounds: list[Round], report: Report) -> list[bytes]:
+    def run(self, rounds: list[Round], report: ProgressCallback) -> list[bytes]:
         """The pieces, most used first. Fewer than asked if the sample has no more."""
         for number, each in enumerate(rounds, 1):
             self._play(each)

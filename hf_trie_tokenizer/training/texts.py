@@ -3,9 +3,9 @@
 import operator
 from collections.abc import Iterable, Iterator, Mapping
 
-from ..core.streaming import utf8
 from ..corpus import Corpus
 from ..support.progress import progress_bar
+from ..support.text import utf8
 
 _CHARACTERS_A_PART = 2**20
 

@@ -1,17 +1,18 @@
 """`train`: its arguments, its stages and its messages."""
 
-import operator
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from ..core.config import Config
 from ..core.definition import Definition
+from ..core.engine import Engine
 from ..core.vocabulary import MAX_ID, AddedToken, Vocabulary
+from ..support.errors import checked_flag, checked_int
 from ..support.progress import progress_bar
 from ..support.threads import thread_count
-from ..tokenizer import Tokenizer
+from ..tokenizer import Tokenizer, TokenizerLike, as_tokenizer, derive, engine_of
 from . import shapes
-from .policy_adapter import BYTES, Material
+from .policy_adapter import BYTES, PolicyAdapter
 from .sample import Sample, draw
 from .search import Search, plan_rounds
 from .texts import read_parts
@@ -29,7 +30,7 @@ def train(
     *,
     phrases: bool | None = None,
     reserved: int = 0,
-    base: Tokenizer | None = None,
+    base: TokenizerLike | None = None,
     sample_mb: int | None = None,
     seed: int = 0,
     threads: int | None = None,
@@ -40,27 +41,25 @@ def train(
     Pieces stay inside words unless `phrases` is true, or `base` has phrases already.
     With `base`, the result is its next version: every id stays, and only the rest are learned.
     """
-    options = Options(phrases, sample_mb, seed, threads, progress)
+    options = TrainingOptions(phrases, sample_mb, seed, threads, progress)
     if base is None:
         return train_new(untrained(config, reserved), texts, vocab_size, options)[0]
-    if not isinstance(base, Tokenizer):
-        raise TypeError(f"base must be a Tokenizer, such as hf.core, not {type(base).__name__}")
     if config is not None or reserved:
         raise ValueError("base brings its own config and special tokens: give it alone")
-    return train_further(base, texts, vocab_size, options)[0]
+    return train_further(as_tokenizer(base), texts, vocab_size, options)[0]
 
 
 @dataclass(frozen=True)
-class Options:
+class TrainingOptions:
     phrases: bool | None = None
     sample_mb: int | None = None
     seed: int = 0
     threads: int | None = None
     progress: bool | None = None
 
-    def like(self, tokenizer: Tokenizer) -> "Options":
+    def like(self, tokenizer: Tokenizer) -> "TrainingOptions":
         """Unless it is said otherwise, with phrases if over 1% of that one's pieces are phrases."""
-        outlines = shapes.outlines([piece for piece in tokenizer._engine.pieces if piece])
+        outlines = shapes.outlines([piece for piece in engine_of(tokenizer).matchable if piece])
         has_phrases = 100 * sum(b"a_a" in outline for outline in outlines) > len(outlines)
         return replace(self, phrases=has_phrases) if self.phrases is None else self
 
@@ -70,34 +69,34 @@ def untrained(config: Config | None, reserved: int, tokens: Iterable[AddedToken]
     if not isinstance(config, Config | None):
         raise TypeError(f"config must be a Config, not {type(config).__name__}")
     config = config or Config()
-    names = [f"<|reserved_{n}|>" for n in range(_count(reserved, "reserved", 0, MAX_NEW_IDS))]
+    names = [f"<|reserved_{n}|>" for n in range(checked_int(reserved, "reserved", 0, MAX_NEW_IDS))]
     if taken := set(names).intersection(config.special_tokens):
         raise ValueError(f"{min(taken)} is the name of a reserved id, and a special token already")
     config = config.replace(special_tokens=[*config.special_tokens, *names])
     vocabulary = Vocabulary(BYTES if config.fallback == "bytes" else ()).with_tokens(tokens)
-    return Tokenizer(Definition.create(vocabulary, config, {}))
+    return Tokenizer(Engine(Definition.create(vocabulary, config, {})))
 
 
 def train_new(
-    start: Tokenizer, texts: Iterable[str], vocab_size: int, options: Options
+    start: Tokenizer, texts: Iterable[str], vocab_size: int, options: TrainingOptions
 ) -> tuple[Tokenizer, Sample]:
     """A first version from an `untrained` tokenizer, and the sample that it learned from."""
     pieces, sample = _learn(start, texts, vocab_size, options)
-    vocabulary = start._definition.vocabulary.with_pieces(pieces)
-    return Tokenizer(replace(start._definition, vocabulary=vocabulary)), sample
+    first = engine_of(start).definition
+    return derive(start, replace(first, vocabulary=first.vocabulary.with_pieces(pieces))), sample
 
 
 def train_further(
-    base: Tokenizer, texts: Iterable[str], vocab_size: int, options: Options
+    base: Tokenizer, texts: Iterable[str], vocab_size: int, options: TrainingOptions
 ) -> tuple[Tokenizer, Sample]:
     pieces, sample = _learn(base, texts, vocab_size, options.like(base))
     return base.extend(pieces), sample
 
 
 def _learn(
-    start: Tokenizer, texts: Iterable[str], vocab_size: int, options: Options
+    start: Tokenizer, texts: Iterable[str], vocab_size: int, options: TrainingOptions
 ) -> tuple[list[bytes], Sample]:
-    if (count := _count(vocab_size, "vocab_size", 1, MAX_ID + 1) - len(start)) < 0:
+    if (count := checked_int(vocab_size, "vocab_size", 1, MAX_ID + 1) - len(start)) < 0:
         raise ValueError(
             f"vocab_size is {vocab_size:,}, but it counts every id, and {len(start):,} are taken "
             "before any piece is learned"
@@ -108,21 +107,21 @@ def _learn(
     threads = min(thread_count(options.threads), _MOST_THREADS)
     drawn = _read(texts, vocab_size, options)
 
-    material = Material(start)
-    sample = material.as_matched(drawn)
-    characters = material.missing_characters(sample)
+    adapter = PolicyAdapter(engine_of(start))
+    sample = adapter.as_matched(drawn)
+    characters = adapter.missing_characters(sample)
     # Characters leave a quarter of the ids to longer pieces, if the text has enough of those.
     for room in sorted({min(len(characters), most) for most in (count - count // 4, count)}):
         keys = characters[:room]
         if wanted := count - len(keys):
-            fixed = list(dict.fromkeys([*BYTES, *material.keys, *keys]))
-            search = Search(sample, fixed, wanted, material.is_usable, threads)
+            fixed = list(dict.fromkeys([*BYTES, *adapter.keys, *keys]))
+            search = Search(sample, fixed, wanted, adapter.is_usable, threads)
             rounds = plan_rounds(wanted, first_shape, final_shape)
             shown = options.progress
             with progress_bar("Learning", len(rounds), shown=shown, counts_bytes=False) as report:
                 keys += search.run(rounds, report)
         if len(keys) == count:
-            return list(map(material.piece, keys)), drawn
+            return list(map(adapter.piece, keys)), drawn
     raise ValueError(_too_small(drawn, len(start), len(keys), vocab_size))
 
 
@@ -140,8 +139,7 @@ def _too_small(sample: Sample, taken: int, learned: int, vocab_size: int) -> str
 
 
 def _shapes(config: Config, phrases: bool | None) -> tuple[shapes.Shape, shapes.Shape]:
-    if phrases not in (True, False, None):
-        raise TypeError(f"phrases must be True, False or None, not {phrases!r:.60}")
+    phrases = phrases is not None and checked_flag(phrases, "phrases")
     if config.wordpiece:
         if phrases:
             raise ValueError("WordPiece splits text into words, so it cannot have phrases")
@@ -149,20 +147,12 @@ def _shapes(config: Config, phrases: bool | None) -> tuple[shapes.Shape, shapes.
     return shapes.WORD, shapes.PHRASE if phrases else shapes.WORD
 
 
-def _read(texts: Iterable[str], vocab_size: int, options: Options) -> Sample:
+def _read(texts: Iterable[str], vocab_size: int, options: TrainingOptions) -> Sample:
     budget = max(_LEAST_SAMPLE_BYTES, _SAMPLE_BYTES_AN_ID * vocab_size)
     if options.sample_mb is not None:
-        budget = 10**6 * _count(options.sample_mb, "sample_mb", 1, 10**6)
-    seed = _count(options.seed, "seed", 0, 2**64)
+        budget = 10**6 * checked_int(options.sample_mb, "sample_mb", 1, 10**6)
+    seed = checked_int(options.seed, "seed", 0, 2**64)
     sample = draw(read_parts(texts, options.progress), budget, seed)
     if not sample.texts:
         raise ValueError("the corpus holds no text")
     return sample
-
-
-def _count(value: int, name: str, least: int, most: int) -> int:
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be a whole number, not {value!r:.60}")
-    if not least <= value <= most:
-        raise ValueError(f"{name} must be from {least} to {most:,}, not {value}")
-    return operator.index(value)

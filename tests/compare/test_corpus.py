@@ -6,7 +6,7 @@ import pytest
 
 from hf_trie_tokenizer import train
 from hf_trie_tokenizer.compare import compare_corpus, corpus, costs, rivals
-from hf_trie_tokenizer.compare.adapters import Stock, Tiktoken, Trie
+from hf_trie_tokenizer.compare.adapters import StockAdapter, TiktokenAdapter, TrieAdapter
 from hf_trie_tokenizer.compare.lineup import RIVALS, Entry
 
 from ..helpers import make
@@ -54,8 +54,8 @@ def test_memory_is_that_of_the_vocabulary_and_not_of_the_library():
     pieces = [f"{number:0100}" for number in range(30_000)]
     ranks = {bytes([byte]): byte for byte in range(256)}
     large, small = (
-        costs.measure_costs(Entry("", contender), [["é text"]])
-        for contender in (Trie(make(pieces)), Tiktoken(ranks, r"\S+|\s+"))
+        costs.measure_costs(Entry("", adapter), [["é text"]])
+        for adapter in (TrieAdapter(make(pieces)), TiktokenAdapter(ranks, r"\S+|\s+"))
     )
     assert small.memory_bytes < 3_000_000 < large.memory_bytes
     assert [timing.bytes for timing in small.timings] == [7]
@@ -75,7 +75,7 @@ def test_a_rival_that_cannot_be_trained_is_left_out_by_name():
 
 
 def test_a_tokenizer_that_drops_everything_has_no_compression():
-    wordpiece = Stock(rivals.train_wordpiece(["a"], 300))
+    wordpiece = StockAdapter(rivals.train_wordpiece(["a"], 300))
     counts = corpus.tally(wordpiece, [corpus.Passage.of(" \n")])
     figures = corpus._figures(wordpiece, counts, [costs.Timing(2, 1.0, 1.0)])
     assert (figures.bytes_per_token, figures.tokens_per_word) == (None, None)

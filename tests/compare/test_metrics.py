@@ -10,9 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_trie_tokenizer.compare import metrics, rivals, wording
-from hf_trie_tokenizer.compare.adapters import SentencePiece, Stock, Tiktoken, Trie
+from hf_trie_tokenizer.compare.adapters import (
+    SentencePieceAdapter,
+    StockAdapter,
+    TiktokenAdapter,
+    TrieAdapter,
+)
 from hf_trie_tokenizer.compare.metrics import Passage, renyi_efficiency, tally
-from hf_trie_tokenizer.converters.tiktoken_ranks import _SPLITS
+from hf_trie_tokenizer.converters.tiktoken_ranks import SPLITS
 from hf_trie_tokenizer.formats.byte_level import from_byte_level
 
 from ..helpers import make
@@ -32,23 +37,23 @@ def spellers():
         return bytes.fromhex(piece[3:5]) if unigram.is_byte(id_) else piece.encode()
 
     return [
-        (Stock(bpe), by_id.get),
-        (Tiktoken(ranks, _SPLITS["GPT-4"]), by_id.get),
-        (Trie(make(ranks, match="byte")), by_id.get),
-        (SentencePiece(unigram), unigram_bytes),
+        (StockAdapter(bpe), by_id.get),
+        (TiktokenAdapter(ranks, SPLITS["GPT-4"]), by_id.get),
+        (TrieAdapter(make(ranks, match="byte")), by_id.get),
+        (SentencePieceAdapter(unigram), unigram_bytes),
     ]
 
 
 @given(st.lists(st.sampled_from([*WIDE, *WIDE.split(), "\r\n", " the", "🥝", "▁"])).map("".join))
 def test_split_graphemes_are_those_with_a_token_boundary_inside(spellers, text):
-    for contender, spell in spellers:
-        [tokens] = contender.trace([text])
+    for adapter, spell in spellers:
+        [tokens] = adapter.trace([text])
         cuts = set(np.cumsum([len(spell(id_)) for id_ in tokens.ids.tolist()]).tolist())
         expected = position = 0
         for grapheme in regex.findall(r"\X", text):
             start, position = position, position + len(grapheme.encode())
             expected += any(start < cut < position for cut in cuts)
-        assert tally(contender, [Passage.of(text)]).split_graphemes == expected
+        assert tally(adapter, [Passage.of(text)]).split_graphemes == expected
 
 
 def test_renyi_efficiency_agrees_with_the_package_of_its_authors():
@@ -105,14 +110,14 @@ def test_the_report_agrees_with_the_library_used_directly(report, held_out, name
     ],
 )
 def test_a_loss_is_named_even_where_no_unknown_token_shows_it(text, expected):
-    wordpiece = Stock(rivals.train_wordpiece(prose()[:50], 400))
+    wordpiece = StockAdapter(rivals.train_wordpiece(prose()[:50], 400))
     assert tally(wordpiece, [Passage.of(text)]).losses == expected
 
 
 def test_batches_do_not_change_the_counts(monkeypatch):
     passages = list(map(Passage.of, ["ab", "é", "c d e", "🥝"]))
     monkeypatch.setattr(metrics, "_BATCH", 3)
-    counts = tally(Stock(rivals.build_bytes()), passages)
+    counts = tally(StockAdapter(rivals.build_bytes()), passages)
     assert (counts.texts, counts.uses.sum(), counts.words, counts.split_graphemes) == (4, 13, 6, 2)
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from hf_trie_tokenizer import load
 from hf_trie_tokenizer.compare import rivals
-from hf_trie_tokenizer.compare.adapters import SentencePiece, Stock
+from hf_trie_tokenizer.compare.adapters import SentencePieceAdapter, StockAdapter
 from hf_trie_tokenizer.compare.lineup import RIVALS, VOCABULARIES
 
 from .support import HOSTILE, WIDE, prose
@@ -12,8 +12,8 @@ from .support import HOSTILE, WIDE, prose
 SUBWORD = RIVALS[:3]
 
 
-def pieces(contender):
-    return [contender.piece(id_) for id_ in range(contender.size)]
+def pieces(adapter):
+    return [adapter.piece(id_) for id_ in range(adapter.size)]
 
 
 @pytest.mark.parametrize("rival", RIVALS, ids=lambda rival: rival.name)
@@ -38,21 +38,23 @@ def test_a_large_alphabet_does_not_overflow_the_size(rival):
 @pytest.mark.parametrize(
     "train",
     [
-        lambda texts: Stock(rivals.train_bpe(texts, 400)),
-        lambda texts: Stock(rivals.train_bpe(texts, 400, word_split=False)),
-        lambda texts: SentencePiece(rivals.train_unigram(texts, 400)),
-        lambda texts: Stock(rivals.build_bytes()),
+        lambda texts: StockAdapter(rivals.train_bpe(texts, 400)),
+        lambda texts: StockAdapter(rivals.train_bpe(texts, 400, word_split=False)),
+        lambda texts: SentencePieceAdapter(rivals.train_unigram(texts, 400)),
+        lambda texts: StockAdapter(rivals.build_bytes()),
     ],
     ids=["bpe", "unsplit bpe", "unigram", "bytes"],
 )
 def test_those_that_can_be_lossless_are(train):
-    contender = train(prose()[:100])
+    adapter = train(prose()[:100])
     texts = [HOSTILE, WIDE, "", " a  b \t\r\n", "▁a▁ ▅ <unk> <0x41> [UNK] ##b Ġ \ufeff\ufffd"]
-    assert contender.decode([tokens.ids.tolist() for tokens in contender.trace(texts)]) == texts
+    assert adapter.decode([tokens.ids.tolist() for tokens in adapter.trace(texts)]) == texts
 
 
 def test_only_the_unsplit_bpe_crosses_words():
-    split, unsplit = (pieces(Stock(rivals.train_bpe(prose(), 800, each))) for each in (True, False))
+    split, unsplit = (
+        pieces(StockAdapter(rivals.train_bpe(prose(), 800, each))) for each in (True, False)
+    )
     assert max(len(piece.split()) for piece in split) == 1
     assert max(len(piece.split()) for piece in unsplit) > 1
 
@@ -68,7 +70,7 @@ def test_the_compared_unigram_may_join_a_symbol_to_letters():
 
 def test_unigram_learns_from_texts_that_its_trainer_would_skip():
     long_and_reserved = "▅ " + " ".join(prose()[:100])
-    assert " the" in pieces(SentencePiece(rivals.train_unigram([long_and_reserved], 400)))
+    assert " the" in pieces(SentencePieceAdapter(rivals.train_unigram([long_and_reserved], 400)))
 
 
 def test_impossible_requests_are_refused():
@@ -81,7 +83,7 @@ def test_impossible_requests_are_refused():
 
 
 def test_the_shipped_rivals_have_the_size_of_the_built_in_tokenizer():
-    sizes = {rival.name: rival.shipped().contender.size for rival in RIVALS}
+    sizes = {rival.name: rival.shipped().adapter.size for rival in RIVALS}
     assert sizes.pop("Code points") < len(load())
     assert set(sizes.values()) == {len(load())}
 
@@ -90,5 +92,5 @@ def test_the_shipped_rivals_have_the_settings_of_freshly_trained_ones():
     for rival in RIVALS:
         fresh = rival.train(prose()[:50], 400).save()
         shipped = lzma.decompress((VOCABULARIES / rival.file).read_bytes())
-        if rival.kind is Stock:
+        if rival.kind is StockAdapter:
             assert shipped.partition(b'"vocab"')[0] == fresh.partition(b'"vocab"')[0]

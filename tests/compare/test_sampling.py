@@ -94,7 +94,7 @@ def test_a_lone_surrogate_is_replaced():
         ({"a": [""]}, None, ValueError, "no training text"),
         ({"a": ["x"]}, {"b": []}, ValueError, "no held-out text"),
         ({"a": ["same"] * 20}, None, ValueError, "nothing is left to train on"),
-        ({"a": [b"x"]}, None, TypeError, "must be a str, not bytes"),
+        ({"a": [7]}, None, TypeError, "must be a str, not int"),
     ],
 )
 def test_text_that_cannot_be_split_is_refused(corpus, named, error, message):

@@ -12,7 +12,7 @@ from tokenizers import Tokenizer, models
 
 from hf_trie_tokenizer import load
 from hf_trie_tokenizer.compare import compare_text, rivals
-from hf_trie_tokenizer.converters.tiktoken_ranks import _SPLITS
+from hf_trie_tokenizer.converters.tiktoken_ranks import SPLITS
 from hf_trie_tokenizer.formats.byte_level import from_byte_level
 
 from ..helpers import make, require_hub
@@ -95,9 +95,7 @@ def test_a_tiktoken_file(tmp_path):
     ranks = {from_byte_level(name): rank for name, rank in vocab.items()}
     path = tmp_path / "mine.tiktoken"
     path.write_bytes(b"".join(b"%b %d\n" % (base64.b64encode(p), r) for p, r in ranks.items()))
-    stock = tiktoken.Encoding(
-        "", pat_str=_SPLITS["GPT-2"], mergeable_ranks=ranks, special_tokens={}
-    )
+    stock = tiktoken.Encoding("", pat_str=SPLITS["GPT-2"], mergeable_ranks=ranks, special_tokens={})
     result = compare_text(TEXT, others=[path])
     assert result.splits[-1].ids == stock.encode(TEXT)
     assert "GPT-2's split is assumed" in result.notes[-1]

@@ -12,6 +12,7 @@ from hf_trie_tokenizer import convert
 from hf_trie_tokenizer.cli import main
 from hf_trie_tokenizer.core.vocabulary import AddedToken
 from hf_trie_tokenizer.formats.tokenizer_json import tokenizer_json
+from hf_trie_tokenizer.tokenizer import engine_of
 
 from ..helpers import convert_silently, make
 from .support import write
@@ -44,10 +45,10 @@ CASES = [
     ("tokenizer.json", {"model": BPE, "pre_tokenizer": {"type": None}}, "name, not None", AGAIN),
     ("vocab.json", {"a": 0, "b": 0}, "both have the id 0", "Correct it"),
     ("vocab.json", '{"a": 0, "a": 1}', "'a' twice", "Correct it"),
-    ("vocab.json", {"a": 0, "b": 1, "c": "2"}, "must be an integer", "Correct it"),
-    ("vocab.json", {"a": "0", "b": 1.0}, "integer, not '0'", "Correct it"),
-    ("vocab.json", {"a": -1}, "ids run from 0", "Correct it"),
-    ("vocab.json", {"a": 10**12}, "ids run from 0", "Correct it"),
+    ("vocab.json", {"a": 0, "b": 1, "c": "2"}, "must be a whole number", "Correct it"),
+    ("vocab.json", {"a": "0", "b": 1.0}, "number, not '0'", "Correct it"),
+    ("vocab.json", {"a": -1}, "from 0 to 4,000,000", "Correct it"),
+    ("vocab.json", {"a": 10**12}, "from 0 to 4,000,000", "Correct it"),
     ("vocab.json", '{"\\ud800": 0}', "lone surrogate", "Correct it"),
     ("pieces.json", ["a", 5], "must be str", "Correct it"),
     ("pieces.json", [], "no pieces", AGAIN),
@@ -131,7 +132,7 @@ def test_no_change_to_a_tokenizer_json_gives_another_error(make_source, tmp_path
 def test_a_file_that_its_own_library_fails_on(change, tmp_path):
     file = json.loads(llama().to_str())
     file["model"] |= change
-    with pytest.warns(UserWarning, match="own library fails on it.*may be damaged"):
+    with pytest.warns(UserWarning, match="fails in its own library.*may be damaged"):
         convert(write(tmp_path / "tokenizer.json", file))
 
 
@@ -144,12 +145,10 @@ def test_a_damaged_character_map(tmp_path):
 
 @pytest.mark.parametrize("start", [b"(?:(", rb"(?:(a*)*(a|aa)+\\1b|"], ids=["invalid", "endless"])
 def test_an_export_whose_pattern_is_damaged(start, tmp_path):
-    definition = make(["red"])._definition
+    definition = engine_of(make(["red"])).definition
     grown = definition.changed(definition.vocabulary.with_tokens([AddedToken("a" * 60, False)]))
     path = write(tmp_path / "tokenizer.json", tokenizer_json(grown).replace(b"(?:", start, 1))
-    with pytest.raises(
-        ValueError, match=r"tokenizer\.json.*pattern of its pre-tokenizer is damaged"
-    ):
+    with pytest.raises(ValueError, match=r"tokenizer\.json.*pattern of its pre-tokenizer fails"):
         convert(path)
 
 

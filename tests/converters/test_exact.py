@@ -8,6 +8,7 @@ import pytest
 import tokenizers
 
 from hf_trie_tokenizer.core.unicode import combining_classes
+from hf_trie_tokenizer.tokenizer import engine_of
 
 from ..helpers import convert_silently
 from .support import AWKWARD, CHARACTERS, assert_same_ids, chunks, from_hub, stock, stock_ids
@@ -27,7 +28,7 @@ def assert_like_stock(name, texts):
 
 def assert_normalized_like(normalizer, tokenizer, texts):
     for text in texts:
-        ours = tokenizer._engine.normalizer.normalize(text.encode(), True).decode()
+        ours = engine_of(tokenizer).normalize(text.encode(), is_whole=True).decode()
         assert ours.split(" ") == normalizer.normalize_str(text).split(" ")
 
 

@@ -10,6 +10,7 @@ from tokenizers import pre_tokenizers as pre
 from hf_trie_tokenizer import TrieTokenizer
 from hf_trie_tokenizer.converters.report import SAMPLE
 from hf_trie_tokenizer.formats.tokenizer_json import tokenizer_json
+from hf_trie_tokenizer.tokenizer import engine_of
 
 from ..helpers import convert_silently, make
 from .support import AWKWARD, stock_ids, write
@@ -221,7 +222,7 @@ def test_vocab_json_keeps_gaps(tmp_path):
 )
 def test_our_own_export_comes_back(config, imported):
     original = make(["red", " red", "re", "red", "é", " ", "a"], **config)
-    tokenizer = imported(tokenizer_json(original._definition))
+    tokenizer = imported(tokenizer_json(engine_of(original).definition))
     texts = [*AWKWARD, "red red é"]
     assert tokenizer.tokenize_batch(texts).tolist() == original.tokenize_batch(texts).tolist()
     assert (tokenizer.report.is_drop_in, tokenizer.report.not_honoured) == (True, ())

@@ -7,6 +7,7 @@ from sentencepiece import sentencepiece_model_pb2
 
 from hf_trie_tokenizer import TrieTokenizer
 from hf_trie_tokenizer.converters.report import SAMPLE
+from hf_trie_tokenizer.tokenizer import engine_of
 
 from ..helpers import convert_silently
 from .support import AWKWARD, CHARACTERS, chunks, from_hub, hub_file, write
@@ -36,10 +37,10 @@ def both(model, folder, **options):
 
 
 def assert_normalized_alike(tokenizer, processor, texts):
-    normalize = tokenizer._engine.normalizer.normalize
+    normalize = engine_of(tokenizer).normalize
     prefix = " " if tokenizer.config.add_prefix_space else ""
     for text in texts:
-        ours = normalize(text.encode(), True).decode()
+        ours = normalize(text.encode(), is_whole=True).decode()
         # sentencepiece writes spaces as ▁, so in its output the two are one.
         ours = (ours and prefix + ours).replace(" ", "▁")
         is_same = ours == processor.normalize(text)

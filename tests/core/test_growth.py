@@ -3,9 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_trie_tokenizer import Tokenizer, load
+from hf_trie_tokenizer.core.engine import Engine
 from hf_trie_tokenizer.core.growth import compatibility
 from hf_trie_tokenizer.core.vocabulary import AddedToken
 from hf_trie_tokenizer.formats import trie_vocab
+from hf_trie_tokenizer.tokenizer import engine_of
 
 from ..helpers import make
 from .strategies import cases
@@ -40,7 +42,9 @@ def test_every_version_comes_back_after_any_growth(case, data):
         versions += [new] if new.version > old.version else []
     latest = trie_vocab.loads(trie_vocab.dumps(versions[-1]), "test")
     assert [latest.at_version(each.version) for each in versions] == versions
-    assert Tokenizer(latest).at_version(1).tokenize(case[1]) == Tokenizer(case[0]).tokenize(case[1])
+    assert Tokenizer(Engine(latest)).at_version(1).tokenize(case[1]) == Tokenizer(
+        Engine(case[0])
+    ).tokenize(case[1])
 
 
 def test_known_pieces_keep_their_ids():
@@ -80,17 +84,17 @@ def test_spellings_take_no_prefix_space_and_follow_the_word_rule(bert):
 def test_data_is_valid_under_a_later_version_but_not_the_reverse():
     old = make(["play"])
     new = old.extend(["ing"])
-    assert compatibility(old._definition, new._definition).is_valid
+    assert compatibility(engine_of(old).definition, engine_of(new).definition).is_valid
     assert (
         "'ing', but there it does not exist"
-        in compatibility(new._definition, old._definition).reason
+        in compatibility(engine_of(new).definition, engine_of(old).definition).reason
     )
     for other in (
         make(["work"]),
         make(["play"], eos="play"),
         make(["play"], add_prefix_space=True),
     ):
-        assert not compatibility(old._definition, other._definition).is_valid
+        assert not compatibility(engine_of(old).definition, engine_of(other).definition).is_valid
 
 
 @pytest.mark.parametrize(
@@ -107,9 +111,9 @@ def test_continuations_leave_out_what_can_never_match(bert):
 
 def test_a_token_with_a_leading_space_does_not_change_how_old_ids_decode():
     old = make([" the", " cat"], add_prefix_space=True)
-    first, token = old._definition, AddedToken(" the", special=False)
+    first, token = engine_of(old).definition, AddedToken(" the", special=False)
     apart = first.changed(first.vocabulary.with_tokens([token], prefix_space=True))
-    new = Tokenizer(apart)
+    new = Tokenizer(Engine(apart))
     assert new.detokenize(old.tokenize("the cat")) == "the cat"
     assert [new.detokenize(new.tokenize(text)) for text in ("the", " the")] == ["the", " the"]
     assert compatibility(first, apart).is_valid

@@ -128,7 +128,7 @@ def test_a_long_call_can_be_interrupted(tokenizer, call):
 
     def interrupt(_, frame):
         places.append((frame.f_code, frame.f_lasti))
-        if frame.f_code.co_filename.endswith("tokenizer.py") and places.count(places[-1]) == 3:
+        if frame.f_code.co_filename.endswith("engine.py") and places.count(places[-1]) == 3:
             signal.setitimer(signal.ITIMER_REAL, 0)
             raise KeyboardInterrupt
 

@@ -11,6 +11,7 @@ from hf_trie_tokenizer._kernel import native
 from hf_trie_tokenizer.core import reference
 from hf_trie_tokenizer.core.engine import Engine
 from hf_trie_tokenizer.core.plan import Recognize
+from hf_trie_tokenizer.tokenizer import engine_of
 
 from ..helpers import make
 from .strategies import cases
@@ -19,7 +20,7 @@ many = settings(max_examples=6 * settings().max_examples)
 
 
 def in_python(tokenizer):
-    return Tokenizer(tokenizer._definition, Engine(tokenizer._definition, backend=reference))
+    return Tokenizer(Engine(engine_of(tokenizer).definition, backend=reference))
 
 
 def listed(arrays):
@@ -30,23 +31,23 @@ def listed(arrays):
 @given(cases(), st.sampled_from(Recognize), st.sampled_from([1, 7, 32_768]), st.integers(1, 3))
 def test_ids_and_offsets_are_equal_for_any_parts_and_threads(case, recognize, part_size, threads):
     definition, text = case
-    kernel = Engine(definition, part_size=part_size).encoder
-    python = Engine(definition, backend=reference).encoder
+    kernel = Engine(definition, part_size=part_size)
+    python = Engine(definition, backend=reference)
     texts = (text, text[:0], text[len(text) // 2 :])
-    expected = listed(python.arrays(texts, recognize, 1, None, True))
-    found = listed(kernel.arrays(texts, recognize, threads, None, True))
+    expected = listed(python.encode_arrays(texts, recognize, offsets=True))
+    found = listed(kernel.encode_arrays(texts, recognize, threads, offsets=True))
     assert found[:2] == expected[:2]
     # Offsets inside a character mean nothing once it is normalized, so bytes promise none.
     assert found[2] == expected[2] or isinstance(text, bytes)
     assert [
-        id_ for row in kernel.lists(texts, recognize, threads, None) for id_ in row
+        id_ for row in kernel.encode_lists(texts, recognize, threads, None) for id_ in row
     ] == expected[0]
     assert kernel.count(texts, recognize, threads) == len(expected[0])
 
 
 @given(cases(), st.integers(0, 40))
 def test_a_limit_gives_the_first_ids(case, limit):
-    tokenizer, text = Tokenizer(case[0]), case[1]
+    tokenizer, text = Tokenizer(Engine(case[0])), case[1]
     first = tokenizer.tokenize(text)[:limit]
     assert tokenizer.tokenize(text, limit=limit) == first
     assert tokenizer.tokenize_batch([text] * 2, limit=limit).tolist() == [first] * 2
@@ -54,14 +55,14 @@ def test_a_limit_gives_the_first_ids(case, limit):
 
 @given(cases(), st.floats(0.01, 1), st.integers())
 def test_dropout_is_equal(case, dropout, seed):
-    tokenizer, text = Tokenizer(case[0]), case[1]
+    tokenizer, text = Tokenizer(Engine(case[0])), case[1]
     options = {"dropout": dropout, "seed": seed}
     assert tokenizer.tokenize(text, **options) == in_python(tokenizer).tokenize(text, **options)
 
 
 @given(cases(), st.lists(st.integers(-2, 320)), st.booleans(), st.booleans())
 def test_decoding_is_equal(case, ids, skip_unknown, skip_special):
-    kernel, python = Engine(case[0]).decoder, Engine(case[0], backend=reference).decoder
+    kernel, python = Engine(case[0])._decoder, Engine(case[0], backend=reference)._decoder
     expected = python.decode(ids, skip_unknown, skip_special)
     for row in (ids, np.array(ids, np.int32), np.array(ids, np.int64)):
         assert kernel.decode(row, skip_unknown, skip_special) == expected
@@ -153,6 +154,6 @@ def test_tables_are_equal(rows, ends, constant, width, pads_left):
 @pytest.mark.parametrize("backend", [native, reference])
 @pytest.mark.parametrize("text", ["é\u0316", "é\u0316\u0301", "é\u094d"])
 def test_text_that_nfc_leaves_alone_keeps_its_offsets(backend, text):
-    encoder = Engine(make([*set(text)], normalization="nfc")._definition, backend=backend).encoder
-    spans = encoder.arrays((text,), Recognize.ALL, 1, None, True)[2]
+    engine = Engine(engine_of(make([*set(text)], normalization="nfc")).definition, backend=backend)
+    spans = engine.encode_arrays((text,), Recognize.ALL, offsets=True)[2]
     assert spans.tolist() == [[at, at + 1] for at in range(len(text))]

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 
 from hf_trie_tokenizer import Tokenizer, load
+from hf_trie_tokenizer.core.engine import Engine
 from hf_trie_tokenizer.formats import trie_vocab
 
 from ..helpers import make, run_python
@@ -27,7 +28,7 @@ def test_every_definition_survives_saving(case):
 
 @given(cases())
 def test_a_pickle_gives_the_same_ids_and_bytes_whatever_was_used_before(case):
-    tokenizer, text = Tokenizer(case[0]), case[1]
+    tokenizer, text = Tokenizer(Engine(case[0])), case[1]
     before = pickle.dumps(tokenizer)
     assert pickle.loads(before).encode(text) == tokenizer.encode(text)
     assert pickle.dumps(tokenizer) == before
@@ -77,7 +78,7 @@ def test_a_file_that_an_editor_saved_again_still_opens(saved, encoding):
         ('"size": 261', '"size": 262', "earlier versions do not match"),
         ('"format_version": 1', '"format_version": "1"', "'1' is no format version"),
         ('"play",', '"play"', "line [0-9]+: not valid JSON"),
-        ('"pieces"', '"peaces"', "'pieces' is missing"),
+        ('"pieces"', '"peaces"', "it lacks 'pieces'"),
         ('{"skip": 2}', '{"skip": 99999999999}', "is not a piece"),
         ('"match"', '"hatch"', "'hatch' is not a field"),
         ('"hf-trie-tokenizer"', '"other"', "not a saved trie tokenizer"),
@@ -101,9 +102,9 @@ def test_any_field_of_the_wrong_type_is_a_clear_error(saved):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"size": 261', '"size": 1e999', "inf is not an id or a count"),
+        ('"size": 261', '"size": 1e999', "whole number, not inf"),
         ('"size": 261', '"size": ' + "9" * 5000, "too many digits"),
-        ('"decode_only": []', '"decode_only": [true]', "True is not an id"),
+        ('"decode_only": []', '"decode_only": [true]', "whole number, not True"),
         ('"normalized": false', '"normalized": ""', "cannot have '' as its normalized"),
     ],
     ids=range(4),

@@ -19,10 +19,10 @@ def streamed(stream, whole, size):
 @given(cases(), st.integers(1, 30), st.booleans(), st.sampled_from([None, None, reference]))
 def test_any_chunking_gives_the_ids_of_the_whole(case, size, allow_special, backend):
     definition, text = case
-    stream = Tokenizer(definition, Engine(definition, backend=backend)).stream_encoder(
+    stream = Tokenizer(Engine(definition, backend=backend)).stream_encoder(
         allow_special=allow_special
     )
-    expected = Tokenizer(definition).tokenize(text, allow_special=allow_special)
+    expected = Tokenizer(Engine(definition)).tokenize(text, allow_special=allow_special)
     for _ in range(2):
         assert [id_ for run in streamed(stream, text, size) for id_ in run] == expected
 
@@ -54,7 +54,7 @@ def test_text_with_no_safe_cut_is_not_held_whole(pieces, unit, config):
 
 @given(cases(), st.integers(1, 3))
 def test_the_decoder_gives_the_text_of_the_whole(case, size):
-    tokenizer = Tokenizer(case[0])
+    tokenizer = Tokenizer(Engine(case[0]))
     ids, stream = tokenizer.tokenize(case[1], allow_special=True), tokenizer.stream_decoder()
     for _ in range(2):
         assert "".join(streamed(stream, ids, size)) == tokenizer.detokenize(ids)
@@ -70,7 +70,7 @@ def test_the_decoder_waits_for_a_whole_character(gpt2):
 @given(cases(), st.integers(50, 900), st.booleans())
 def test_cuts_at_settled_token_boundaries_change_no_id(case, size, allow_special):
     """Safe cuts are hidden, so the stream must take the way for text that has none."""
-    tokenizer, text = Tokenizer(case[0]), case[1] * (9000 // (len(case[1]) + 1))
+    tokenizer, text = Tokenizer(Engine(case[0])), case[1] * (9000 // (len(case[1]) + 1))
     stream = tokenizer.stream_encoder(allow_special=allow_special)
     ids = []
     for start in range(0, len(text), size):

@@ -5,7 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hf_trie_tokenizer import Tokenizer
+from hf_trie_tokenizer.core.engine import Engine
 from hf_trie_tokenizer.core.vocabulary import AddedToken
+from hf_trie_tokenizer.tokenizer import engine_of
 
 from ..helpers import make
 from .strategies import cases
@@ -68,7 +70,7 @@ def test_a_cut_character_spares_the_text_before_it(tokenizer):
 @settings(max_examples=4 * settings().max_examples)
 @given(cases(lossless=True), st.booleans())
 def test_any_text_comes_back(case, allow_special):
-    tokenizer, text = Tokenizer(case[0]), case[1]
+    tokenizer, text = Tokenizer(Engine(case[0])), case[1]
     ids = tokenizer.tokenize(text, allow_special=allow_special)
     assert tokenizer.detokenize_bytes(ids) == (text.encode() if isinstance(text, str) else text)
 
@@ -110,9 +112,9 @@ def test_the_prefix_space_goes_only_before_ordinary_text_at_the_start():
 
 
 def test_added_tokens_are_leftmost_longest():
-    plain = make(["c", " told", "car"])._definition
+    plain = engine_of(make(["c", " told", "car"])).definition
     tokens = [AddedToken("cart", special=False), AddedToken("ar", special=False)]
-    tokenizer = Tokenizer(plain.changed(plain.vocabulary.with_tokens(tokens)))
+    tokenizer = Tokenizer(Engine(plain.changed(plain.vocabulary.with_tokens(tokens))))
     assert tokenizer.encode("car told") == ["c", "ar", " told"]
     assert tokenizer.encode("carts") == ["cart", "s"]
 
@@ -126,7 +128,7 @@ def test_long_runs_and_near_misses(gpt2):
 
 @given(cases(lossless=True), st.floats(0, 1), st.integers(0, 9))
 def test_dropout_is_lossless_and_repeatable(case, dropout, seed):
-    tokenizer, text = Tokenizer(case[0]), case[1]
+    tokenizer, text = Tokenizer(Engine(case[0])), case[1]
     ids = tokenizer.tokenize(text, dropout=dropout, seed=seed)
     assert tokenizer.detokenize_bytes(ids) == tokenizer.detokenize_bytes(tokenizer.tokenize(text))
     assert tokenizer.tokenize(text, dropout=dropout, seed=seed) == ids

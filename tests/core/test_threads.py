@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from hf_trie_tokenizer.support.threads import thread_count
+from hf_trie_tokenizer.tokenizer import engine_of
 
 from ..helpers import make, run_python
 
@@ -66,7 +67,7 @@ def test_the_gil_is_released(tokenizer):
     sys.setswitchinterval(1000)
     try:
         go.set()
-        assert any(tokenizer._engine.encoder.count((TEXT,), 1, 1) and ran for _ in range(500))
+        assert any(engine_of(tokenizer).count((TEXT,), 1, 1) and ran for _ in range(500))
     finally:
         sys.setswitchinterval(interval)
         other.join()
@@ -88,7 +89,7 @@ def test_workers_default_to_one_thread_and_can_still_use_more(tokenizer, method,
 
 @pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="counts cores the Linux way")
 def test_the_environment_sets_the_default():
-    code = "from hf_trie_tokenizer.threads import thread_count; print(thread_count())"
+    code = "from hf_trie_tokenizer.support.threads import thread_count; print(thread_count())"
     unset = {"HF_TRIE_THREADS": "", "TOKENIZERS_PARALLELISM": ""}
     assert run_python(code, **unset) == str(min(256, len(os.sched_getaffinity(0))))
     assert run_python(code, **unset | {"HF_TRIE_THREADS": "3"}) == "3"

@@ -9,6 +9,7 @@ from hf_trie_tokenizer._kernel import native
 from hf_trie_tokenizer.core import reference
 from hf_trie_tokenizer.core.config import SentencePieceNormalization
 from hf_trie_tokenizer.core.engine import Engine
+from hf_trie_tokenizer.tokenizer import engine_of
 
 from ..helpers import make
 from .strategies import character_map
@@ -47,7 +48,7 @@ def loops(request):
 @pytest.mark.parametrize("policy", POLICIES)
 def test_both_twins_equal_the_reference(policy):
     kernel = make(PIECES, **POLICIES[policy]())
-    python = Tokenizer(kernel._definition, Engine(kernel._definition, backend=reference))
+    python = Tokenizer(Engine(engine_of(kernel).definition, backend=reference))
     chance = random.Random(policy)
     texts = [b"a" * size + bit * 2 + b"a" * 70 for bit in BITS for size in range(58, 66)]
     texts += [b"".join(chance.choices(chance.sample(BITS, 4), k=90)) for _ in range(60)]

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 
 from hf_trie_tokenizer import Config, Tokenizer, build
+from hf_trie_tokenizer.core.engine import Engine
 
 from ..helpers import make
 from .strategies import cases
@@ -32,7 +33,7 @@ def test_all_duplicates_decode_and_the_last_is_emitted():
 
 @given(cases())
 def test_each_id_has_a_name_of_its_own(case):
-    tokenizer = Tokenizer(case[0])
+    tokenizer = Tokenizer(Engine(case[0]))
     assert [tokenizer.id(tokenizer.piece(id_)) for id_ in range(len(tokenizer))] == list(
         range(len(tokenizer))
     )
@@ -52,9 +53,9 @@ def test_a_piece_that_spells_another_name_keeps_its_text():
         (["a", ""], ValueError, "id 1 is empty"),
         ({"a": 5, "b": 5}, ValueError, "'a' and 'b' both have the id 5"),
         (["a", "b" * 1025], ValueError, r"'bbb.*id 1.*1,025 bytes.*1,024"),
-        ({"far": 2**40}, ValueError, "'far' has the id 1099511627776.*4,000,000"),
-        ({"low": -1}, ValueError, "'low' has the id -1"),
-        ({"half": 1.5}, TypeError, "'half' must be an integer"),
+        ({"far": 2**40}, ValueError, "id of 'far'.*4,000,000, not 1099511627776"),
+        ({"low": -1}, ValueError, "id of 'low'.*not -1"),
+        ({"half": 1.5}, TypeError, "'half' must be a whole number"),
         (["a", None], TypeError, "not NoneType"),
         (["\ud800"], ValueError, "lone surrogate"),
         ("vocab.txt", TypeError, "use convert"),

@@ -118,7 +118,8 @@ AutoTokenizer.from_pretrained(sys.argv[1], trust_remote_code=True).save_pretrain
 def test_the_export_and_the_registration_import_neither_transformers_nor_torch():
     code = """
 import sys
-from hf_trie_tokenizer.hf import exactness, export, registration
+from hf_trie_tokenizer.formats import tokenizer_json
+from hf_trie_tokenizer.hf import registration
 print(sorted({"transformers", "torch"} & set(sys.modules)))
 """
     assert run_python(code) == "[]"

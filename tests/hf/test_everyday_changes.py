@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import tokenizers
 from tokenizers.processors import TemplateProcessing
 from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
@@ -27,9 +28,9 @@ def test_edits_and_a_true_export_survive_a_save_by_the_core(tmp_path):
     (tmp_path / "chat_template.jinja").write_text("mine")
     edit_config(tmp_path, lambda config: config.update(model_max_length=99))
     load(tmp_path).save(tmp_path)
-    assert (tmp_path / "tokenizer.json").exists()
     load(tmp_path).extend(["cat"]).save(tmp_path)
-    assert not (tmp_path / "tokenizer.json").exists()
+    stock = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
+    assert stock.encode("cat").tokens == ["cat"]
     again = TrieTokenizer.from_pretrained(tmp_path)
     assert (again.chat_template, again.model_max_length) == ("mine", 99)
 

@@ -26,8 +26,8 @@ CHAT = (
 
 def test_it_is_a_pretrained_tokenizer():
     assert isinstance(small(), PreTrainedTokenizer)
-    with pytest.raises(TypeError, match="build, convert, load or train"):
-        TrieTokenizer.from_core("gpt2")
+    with pytest.raises(TypeError, match="expected a Tokenizer.*use convert"):
+        TrieTokenizer.from_core(["gpt2"])
 
 
 def test_add_bos_token_and_add_eos_token():

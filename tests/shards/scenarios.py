@@ -53,23 +53,23 @@ def kill_at_every_step(source, folder):
         assert code == -signal.SIGKILL
 
 
-def after_receipts(count, action):
+def after_units(count, action):
     """Arranges for an action in the middle of a run."""
-    add_receipt, seen = workspace.Journal.add_receipt, itertools.count(1)
+    add_result, seen = workspace.Journal.add_result, itertools.count(1)
 
     def spy(*arguments):
-        add_receipt(*arguments)
+        add_result(*arguments)
         if next(seen) == count:
             action()
 
-    workspace.Journal.add_receipt = spy
+    workspace.Journal.add_result = spy
 
 
 def kill_the_coordinator(source, out):
     """Its workers hold the lock and this process's pipes, so they must end by themselves."""
 
     def doomed():
-        after_receipts(3, lambda: os.kill(os.getpid(), signal.SIGKILL))
+        after_units(3, lambda: os.kill(os.getpid(), signal.SIGKILL))
         shard(source, out, workers=3, **OPTIONS)
 
     assert in_a_child(doomed) == -signal.SIGKILL
@@ -81,7 +81,7 @@ def kill_a_worker(source, out):
         worker.kill()
         worker.join()
 
-    after_receipts(1, kill_one)
+    after_units(1, kill_one)
     with pytest.raises(OSError, match=r"a worker was killed.*To resume"):
         shard(source, out, workers=2, **OPTIONS)
 
@@ -90,7 +90,7 @@ def press_control_c(source, out):
     """A terminal sends it to the workers too."""
     os.setpgrp()
     signal.signal(signal.SIGINT, signal.default_int_handler)  # Background jobs ignore it.
-    after_receipts(2, lambda: os.killpg(os.getpid(), signal.SIGINT))
+    after_units(2, lambda: os.killpg(os.getpid(), signal.SIGINT))
     with pytest.raises(KeyboardInterrupt):
         shard(source, out, workers=2, **OPTIONS)
     assert multiprocessing.active_children() == []
@@ -169,14 +169,14 @@ def lose_a_ray_node(source, bad_source, folder):
             assert head.poll() is None
             time.sleep(0.05)
         node = start_node(f"--address={address}", "--num-cpus=1")
-        after_receipts(1, freeze_the_node)
+        after_units(1, freeze_the_node)
         shard(source, f"{folder}/lost", ray=address, **OPTIONS)
 
         import ray
 
         ray.init(address, logging_level="error")
         assert sorted(each["Alive"] for each in ray.nodes()) == [False, True, True]
-        after_receipts(2, interrupt)
+        after_units(2, interrupt)
         with pytest.raises(KeyboardInterrupt):
             shard(source, f"{folder}/resumed", workers=1, **OPTIONS)
         shard(source, f"{folder}/resumed", ray="auto", **OPTIONS)

@@ -189,8 +189,10 @@ def test_a_late_bad_record_costs_no_work_even_before_the_first_shard(tmp_path, m
     options = {"tokenizer": TOKENIZER, "workers": 1}
     with pytest.raises(ValueError, match="line 301"):
         shard(source, tmp_path / "out", **options)
-    done, spool_unit = [], schedule.spool_unit
-    monkeypatch.setattr(schedule, "spool_unit", lambda *call: done.append(1) or spool_unit(*call))
+    done, tokenize_unit = [], schedule.tokenize_unit
+    monkeypatch.setattr(
+        schedule, "tokenize_unit", lambda *call: done.append(1) or tokenize_unit(*call)
+    )
     assert shard(Corpus(source, skip_bad=True), tmp_path / "out", **options)["documents"] == 300
     assert len(done) == 1
 
@@ -199,16 +201,16 @@ def test_a_late_bad_record_costs_no_work_even_before_the_first_shard(tmp_path, m
 def test_the_limit_on_a_record_may_rise_unless_it_cost_a_record(tmp_path, monkeypatch, skip_bad):
     texts = [*DOCUMENTS, " cat" * 2**18, *DOCUMENTS]
     source, out = put(tmp_path / "a.jsonl", jsonl(texts)), tmp_path / "out"
-    add_receipt = Journal.add_receipt
+    add_result = Journal.add_result
 
     def run(megabytes, *, stops):
-        def spy(journal, unit, receipt):
-            add_receipt(journal, unit, receipt)
+        def spy(journal, unit, result):
+            add_result(journal, unit, result)
             if stops and unit > 10:
                 interrupt()
 
         monkeypatch.setenv("HF_TRIE_MAX_RECORD_MB", str(megabytes))
-        monkeypatch.setattr(Journal, "add_receipt", spy)
+        monkeypatch.setattr(Journal, "add_result", spy)
         return shard(Corpus(source, skip_bad=skip_bad), out, workers=1, **OPTIONS)
 
     with pytest.raises(KeyboardInterrupt if skip_bad else ValueError):

@@ -9,7 +9,7 @@ import pytest
 
 from hf_trie_tokenizer.corpus import Corpus
 from hf_trie_tokenizer.shards import shard, verify
-from hf_trie_tokenizer.shards.writing import job, sharding, tokenizing
+from hf_trie_tokenizer.shards.writing import job, run, tokenizing
 
 from ..corpus.support import Ranges, WholeFiles, jsonl, put, put_parquet, serving
 from ..helpers import make
@@ -68,18 +68,18 @@ def test_a_file_that_cannot_be_divided_gets_the_spare_cores_as_threads(tmp_path,
     path = put_parquet(
         tmp_path / "a.pq", [f"{n}{DOCUMENTS}" for n in range(40)], compression="none"
     )
-    jobs, start = [], sharding.start_workers
-    monkeypatch.setattr(sharding, "start_workers", lambda *a: jobs.append(a[0]) or start(*a))
+    jobs, start = [], run.start_workers
+    monkeypatch.setattr(run, "start_workers", lambda *a: jobs.append(a[0]) or start(*a))
     alone, helped = (shard(path, tmp_path / str(n), workers=n, **OPTIONS) for n in (1, 3))
-    assert [each.encoding.threads for each in jobs] == [1, 3]
+    assert [each.encoder.threads for each in jobs] == [1, 3]
     assert alone == helped
 
 
 def test_the_switch_for_threads_does_not_take_away_the_workers(source, tmp_path, monkeypatch):
-    counts, start = [], sharding.start_workers
+    counts, start = [], run.start_workers
     monkeypatch.setenv("TOKENIZERS_PARALLELISM", "false")
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1, 2}, raising=False)
-    monkeypatch.setattr(sharding, "start_workers", lambda *a: counts.append(a[1]) or start(*a))
+    monkeypatch.setattr(run, "start_workers", lambda *a: counts.append(a[1]) or start(*a))
     shard(source, tmp_path / "out", **BARE)
     assert counts == [3]
 

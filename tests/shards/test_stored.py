@@ -2,6 +2,7 @@
 
 import itertools
 import shutil
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
@@ -60,7 +61,9 @@ def test_they_give_the_recorded_ids(format, split, rows):
 def test_the_same_request_gives_the_same_bytes(tmp_path, monkeypatch, format):
     monkeypatch.chdir(STORED)
     make_shards(tmp_path, format)
-    assert contents(tmp_path) == contents(STORED / format)
+    now, then = contents(tmp_path), contents(STORED / format)
+    assert {name: now[name] for name in then} == then
+    assert {Path(name).parent.name for name in now.keys() - then} == {"tokenizer"}
 
 
 def test_parquet_gives_the_recorded_ids_then_and_now(tmp_path, monkeypatch):

@@ -214,10 +214,10 @@ def test_no_piece_holds_a_special_token_that_the_normalizer_spells():
         (["a"], 300, {"reserved": -1}, ValueError, "reserved must be from 0"),
         (["a"], 300.0, {}, TypeError, "whole number"),
         (["a"], 10**6, {}, ValueError, "the limit is 500,000"),
-        (["a"], 300, {"phrases": "no"}, TypeError, "True, False or None"),
+        (["a"], 300, {"phrases": "no"}, TypeError, "True or False"),
         (["a"], 300, {"sample_mb": 0}, ValueError, "sample_mb"),
         (["a"], 300, {"base": make([]), "reserved": 1}, ValueError, "give it alone"),
-        (["a"], 300, {"base": "gpt2"}, TypeError, "must be a Tokenizer"),
+        (["a"], 300, {"base": ["a"]}, TypeError, "a Tokenizer, a TrieTokenizer or"),
     ],
 )
 def test_mistakes_are_named(texts, size, options, error, message):

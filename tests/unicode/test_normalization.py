@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from hf_trie_tokenizer import load
 from hf_trie_tokenizer.core.config import UNICODE_FORMS
 from hf_trie_tokenizer.core.unicode import UNICODE_VERSION
+from hf_trie_tokenizer.tokenizer import engine_of
 
 from ..helpers import make
 
@@ -37,7 +38,7 @@ def normalize(text, **config):
 
 
 def origins(text, **config):
-    _, _, spans = bytewise(**config)._engine.encoder.arrays((text,), 1, 1, None, True)
+    _, _, spans = engine_of(bytewise(**config)).encode_arrays((text,), 1, offsets=True)
     return [tuple(span) for span in spans.tolist()]
 
 

@@ -1,6 +1,6 @@
 """The specification of the kernel, in plain Python, and its stand-in where it was not compiled.
 
-The names and signatures are those of `_kernel/native.pyi`. Start reading at `trie.py`.
+The names and signatures are those of `core/backend.py`. Start reading at `trie.py`.
 """
 
 from .decoder import Decoder

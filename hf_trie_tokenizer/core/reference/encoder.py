@@ -10,17 +10,16 @@ from numpy.typing import NDArray
 from ..plan import TokenFields
 from .added_tokens import AddedTokens
 from .normalizer import Normalizer
-from .traced import Span, Traced, char_at, decode, encode, trace
+from .traced import Origin, Traced, char_at, decode, encode, trace
 from .trie import Match, Trie
 from .wordpiece import CharClasses, WordPiece
 
-Texts = tuple[str | bytes, ...]
 Coin = Callable[[], bool]
 
 
 class Token(NamedTuple):
     id: int
-    origin: Span
+    origin: Origin
 
 
 class Ordinary(NamedTuple):
@@ -91,13 +90,13 @@ class Encoder:
             yield Token(id_, text.origin(begin, end))
 
     def lists(
-        self, texts: Texts, recognize: int, threads: int, limit: int | None
+        self, texts: Sequence[str | bytes], recognize: int, threads: int, limit: int | None
     ) -> list[list[int]]:
         return [[token.id for token in self.tokens(text, recognize)][:limit] for text in texts]
 
     def arrays(
         self,
-        texts: Texts,
+        texts: Sequence[str | bytes],
         recognize: int,
         threads: int,
         limit: int | None = None,
@@ -112,7 +111,7 @@ class Encoder:
         spans = np.array([token.origin for row in rows for token in row], np.int64).reshape(-1, 2)
         return ids, np.cumsum([0, *map(len, rows)], dtype=np.int64), spans if offsets else None
 
-    def count(self, texts: Texts, recognize: int, threads: int) -> int:
+    def count(self, texts: Sequence[str | bytes], recognize: int, threads: int) -> int:
         return sum(map(len, self.lists(texts, recognize, threads, None)))
 
     def sample(self, text: str | bytes, recognize: int, threshold: int, seed: int) -> list[int]:

@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Sequence
 
 from ..unicode.rules import BARRIER
-from .traced import Span, Traced, char_at, encode, join, trace
+from .traced import Origin, Traced, char_at, encode, join, trace
 
 MAX_KEY_BYTES = 64  # In a character map. Real keys are a few characters; a damaged one could loop.
 
-Item = tuple[int, Span]
+Item = tuple[int, Origin]
 
 
 class CodePointRules:
@@ -24,7 +24,7 @@ class CodePointRules:
         self.seconds = {second for _, second in self.compositions}
 
     def rewrite(self, text: Traced) -> Traced:
-        parts: list[tuple[bytes, Span]] = []
+        parts: list[tuple[bytes, Origin]] = []
         for cluster in self._clusters(text.characters()):
             before, after = (
                 [(encode(char), origin) for char, origin in cluster],
@@ -35,9 +35,9 @@ class CodePointRules:
             parts += before if is_same else after
         return join(parts)
 
-    def _clusters(self, characters: list[tuple[str, Span]]) -> list[list[tuple[str, Span]]]:
+    def _clusters(self, characters: list[tuple[str, Origin]]) -> list[list[tuple[str, Origin]]]:
         """Stretches that neither reordering nor composing can cross."""
-        clusters: list[list[tuple[str, Span]]] = [[]]
+        clusters: list[list[tuple[str, Origin]]] = [[]]
         for char, origin in characters:
             codes = self.expansions.get(ord(char), [ord(char)])
             if codes and codes[0] not in self.classes and codes[0] not in self.seconds:
@@ -45,7 +45,7 @@ class CodePointRules:
             clusters[-1].append((char, origin))
         return clusters
 
-    def _apply(self, cluster: list[tuple[str, Span]]) -> list[tuple[bytes, Span]]:
+    def _apply(self, cluster: list[tuple[str, Origin]]) -> list[tuple[bytes, Origin]]:
         expanded = [
             (code, origin)
             for char, origin in cluster

@@ -2,20 +2,20 @@
 
 from typing import NamedTuple
 
-Span = tuple[int, int]
+Origin = tuple[int, int]
 
 
 class Traced(NamedTuple):
     data: bytes
-    origins: list[Span]  # One for each byte.
+    origins: list[Origin]  # One for each byte.
 
     def slice(self, begin: int, end: int) -> "Traced":
         return Traced(self.data[begin:end], self.origins[begin:end])
 
-    def origin(self, begin: int, end: int) -> Span:
+    def origin(self, begin: int, end: int) -> Origin:
         return self.origins[begin][0], self.origins[end - 1][1]
 
-    def characters(self) -> list[tuple[str, Span]]:
+    def characters(self) -> list[tuple[str, Origin]]:
         result, at = [], 0
         for char in decode(self.data):
             size = len(encode(char))
@@ -41,7 +41,7 @@ def char_before(data: bytes, end: int) -> str:
     return decode(data[max(0, end - 4) : end])[-1:]
 
 
-def join(parts: list[tuple[bytes, Span]]) -> Traced:
+def join(parts: list[tuple[bytes, Origin]]) -> Traced:
     return Traced(b"".join(data for data, _ in parts), [span for data, span in parts for _ in data])
 
 

@@ -6,6 +6,7 @@ Database, and `stock` is what the `tokenizers` library does.
 
 import functools
 import json
+import re
 from enum import IntEnum
 from importlib import resources
 from typing import Any, Literal
@@ -14,7 +15,7 @@ from ..config import UNICODE_FORMS, BertNormalization, Config
 
 UNICODE_VERSION = "15.0.0"
 
-Source = Literal["ucd", "stock"]
+TableName = Literal["ucd", "stock"]
 CharRanges = list[tuple[int, int, int]]
 
 
@@ -36,7 +37,7 @@ def uses_database(config: Config) -> bool:
 
 
 @functools.cache
-def _table(source: Source) -> Any:
+def _table(source: TableName) -> Any:
     return json.loads(resources.files(__name__).joinpath(f"{source}.json").read_bytes())
 
 
@@ -44,11 +45,11 @@ def _codes(spelled: str) -> tuple[int, ...]:
     return tuple(int(code, 16) for code in spelled.split())
 
 
-def mapping(source: Source, name: str) -> dict[int, tuple[int, ...]]:
+def mapping(source: TableName, name: str) -> dict[int, tuple[int, ...]]:
     return {int(code, 16): _codes(target) for code, target in _table(source)[name].items()}
 
 
-def combining_classes(source: Source) -> dict[int, int]:
+def combining_classes(source: TableName) -> dict[int, int]:
     return {int(code, 16): value for code, value in _table(source)["classes"].items()}
 
 
@@ -57,7 +58,7 @@ def compositions() -> list[tuple[int, int, int]]:
     return [(first, second, composed) for (first, second), composed in pairs]
 
 
-def ranges(source: Source, name: str) -> list[tuple[int, ...]]:
+def ranges(source: TableName, name: str) -> list[tuple[int, ...]]:
     """The first and last code point of each run in a set."""
     return [_codes(bounds) for bounds in _table(source)[name]]
 
@@ -83,3 +84,15 @@ def char_ranges(split: str) -> CharRanges:
 @functools.cache
 def whitespace() -> str:
     return "".join(map(chr, stock_set("space")))
+
+
+@functools.cache
+def word_pattern(split: str) -> re.Pattern[str]:
+    """Matches one word, under a `WordRule.split`."""
+    members = dict.fromkeys(CharClass, "")
+    for first, last, kind in char_ranges(split):
+        members[CharClass(kind)] += rf"\U{first:08x}-\U{last:08x}"
+    kinds = [f"[^{''.join(members.values())}]+"]
+    kinds += [f"[{members[CharClass.WORD]}]+"] if members[CharClass.WORD] else []
+    kinds += [f"[{members[CharClass.ALONE]}]"] if members[CharClass.ALONE] else []
+    return re.compile("|".join(kinds))

@@ -1,4 +1,4 @@
-"""The second step of the work: the spools, in order, are cut into shards."""
+"""The second pass: the token files, in order, are cut into shards."""
 
 import hashlib
 import io
@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...support.files import atomic_file
 from ..formats import FORMATS, LENGTH, Content
 from .job import Job
-from .scratch import new_file, spool_paths
-from .tokenizing import Spool
+from .tokenizing import TokenFile
 
 
-class Stretch(NamedTuple):
-    """Documents that follow each other in one spool."""
+class DocumentRange(NamedTuple):
+    """Documents that follow each other in one token file."""
 
     unit: int
     first_document: int
@@ -26,51 +26,51 @@ class Stretch(NamedTuple):
     tokens: int
 
 
-class Draft(NamedTuple):
+class ShardPlan(NamedTuple):
     """A shard that is yet to be written."""
 
     split: str
     number: int
-    stretches: list[Stretch]
+    ranges: list[DocumentRange]
 
 
-class Cutter:
+class ShardPlanner:
     """Fills each shard of a split with as many whole documents as fit, and at least one."""
 
     def __init__(self, job: Job, split: str, finished: list[dict[str, Any]]) -> None:
         self._job, self._split, self._number = job, split, len(finished)
         self._finished_documents = sum(shard["documents"] for shard in finished)
         self._finished_tokens = sum(shard["tokens"] for shard in finished)
-        self._held: list[Stretch] = []
-        self._room = job.layout.shard_size
+        self._held: list[DocumentRange] = []
+        self._room = job.output.shard_size
 
-    def feed(self, unit: int, spool: Spool) -> Iterator[Draft]:
-        document = min(self._finished_documents, spool.documents)
-        token = min(self._finished_tokens, spool.tokens)
+    def feed(self, unit: int, token_file: TokenFile) -> Iterator[ShardPlan]:
+        document = min(self._finished_documents, token_file.documents)
+        token = min(self._finished_tokens, token_file.tokens)
         self._finished_documents -= document
         self._finished_tokens -= token
-        while document < spool.documents:
-            documents, tokens = spool.documents - document, spool.tokens - token
+        while document < token_file.documents:
+            documents, tokens = token_file.documents - document, token_file.tokens - token
             is_full = False
             if tokens > self._room:
                 documents, tokens, is_full = self._what_fits(unit, document)
             if documents:
-                self._held.append(Stretch(unit, document, documents, token, tokens))
+                self._held.append(DocumentRange(unit, document, documents, token, tokens))
                 document, token = document + documents, token + tokens
                 self._room -= tokens
             if is_full:
                 yield from self.finish()
 
-    def finish(self) -> Iterator[Draft]:
+    def finish(self) -> Iterator[ShardPlan]:
         if self._held:
-            draft = Draft(self._split, self._number, self._held)
-            self._held, self._room = [], self._job.layout.shard_size
+            plan = ShardPlan(self._split, self._number, self._held)
+            self._held, self._room = [], self._job.output.shard_size
             self._number += 1
-            yield draft
+            yield plan
 
     def _what_fits(self, unit: int, document: int) -> tuple[int, int, bool]:
         """Among the next few thousand documents: how many, their tokens, and if no more do."""
-        _, path = spool_paths(self._job.scratch, unit, self._split)
+        _, path = self._job.token_paths(unit, self._split)
         lengths = np.fromfile(path, LENGTH, 2**14, offset=document * LENGTH.itemsize)
         if not len(lengths):
             raise _harmed(path)
@@ -80,34 +80,35 @@ class Cutter:
         return count, tokens, count < len(ends) or tokens >= self._room
 
 
-def write_shard(job: Job, draft: Draft) -> dict[str, Any]:
+def write_shard(job: Job, plan: ShardPlan) -> dict[str, Any]:
     """Returns its entry in the manifest."""
-    ids, lengths, width = [], [], job.encoding.dtype.itemsize
-    for unit, first_document, documents, first_token, tokens in draft.stretches:
-        ids_path, lengths_path = spool_paths(job.scratch, unit, draft.split)
+    ids, lengths, width = [], [], job.encoder.dtype.itemsize
+    for unit, first_document, documents, first_token, tokens in plan.ranges:
+        ids_path, lengths_path = job.token_paths(unit, plan.split)
         ids.append((ids_path, first_token * width, tokens * width))
         lengths.append(
             (lengths_path, first_document * LENGTH.itemsize, documents * LENGTH.itemsize)
         )
     content = Content(
-        job.encoding.tokenizer.fingerprint,
-        job.encoding.dtype,
-        sum(stretch.documents for stretch in draft.stretches),
-        sum(stretch.tokens for stretch in draft.stretches),
+        job.encoder.tokenizer.fingerprint,
+        job.encoder.dtype,
+        sum(held.documents for held in plan.ranges),
+        sum(held.tokens for held in plan.ranges),
         lambda: io.BufferedReader(_Joined(ids)),
         lambda: io.BufferedReader(_Joined(lengths)),
     )
-    (job.scratch / draft.split).mkdir(exist_ok=True)
+    (job.scratch / plan.split).mkdir(exist_ok=True)
     files = [
-        _write(job.scratch, f"{draft.split}/{draft.number:06}{suffix}", make(content))
-        for suffix, make in FORMATS[job.layout.format].items()
+        _write(job.scratch, f"{plan.split}/{plan.number:06}{suffix}", make(content))
+        for suffix, make in FORMATS[job.output.format].items()
     ]
     return {"documents": content.documents, "tokens": content.tokens, "files": files}
 
 
 def _write(scratch: Path, name: str, blocks: Iterable[bytes]) -> dict[str, Any]:
     digest, size = hashlib.sha256(), 0
-    with new_file(scratch, scratch / name) as file, ThreadPoolExecutor(1) as hasher:
+    # Staged outside the split's folder, so that a worker that was given up for lost does no harm.
+    with atomic_file(scratch / name, staging=scratch) as file, ThreadPoolExecutor(1) as hasher:
         for block in blocks:
             hashing = hasher.submit(digest.update, block)
             file.write(block)
@@ -115,8 +116,6 @@ def _write(scratch: Path, name: str, blocks: Iterable[bytes]) -> dict[str, Any]:
                 os.posix_fadvise(file.fileno(), size, len(block), os.POSIX_FADV_DONTNEED)
             size += len(block)
             hashing.result()
-        file.flush()
-        os.fsync(file.fileno())
     return {"name": name, "bytes": size, "sha256": digest.hexdigest()}
 
 

@@ -1,7 +1,6 @@
 """From documents to the bytes of their ids."""
 
 import itertools
-import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -9,13 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...tokenizer import Tokenizer, load
+from ...core.plan import Recognize
+from ...core.streaming import ArrayStream
+from ...support.errors import checked_flag
+from ...tokenizer import Tokenizer, TokenizerLike, as_tokenizer, engine_of, load
+from ..formats import id_dtype
 
 _STREAM_BYTES = 2**18
 
 
 @dataclass(frozen=True)
-class Encoding:
+class DocumentEncoder:
     """All that decides the ids of a document, and the threads that find them."""
 
     tokenizer: Tokenizer
@@ -27,18 +30,22 @@ class Encoding:
 
     @classmethod
     def choose(
-        cls, tokenizer: Any, *, bos: bool, eos: bool, bits: int | None, allow_special: bool
-    ) -> "Encoding":
-        core = as_tokenizer(tokenizer)
+        cls,
+        tokenizer: TokenizerLike | None,
+        *,
+        bos: bool,
+        eos: bool,
+        bits: int | None,
+        allow_special: bool,
+    ) -> "DocumentEncoder":
+        core = load() if tokenizer is None else as_tokenizer(tokenizer)
         needed = 16 if len(core) <= 2**16 else 32
         if bits not in (None, 16, 32):
             raise ValueError(f"bits must be 16 or 32, not {bits!r}")
         if (bits or needed) < needed:
             raise ValueError(f"the highest id, {len(core) - 1:,}, does not fit in 16 bits: use 32")
-        if allow_special not in (True, False):
-            raise TypeError(f"allow_special must be True or False, not {allow_special!r:.60}")
         marks = _role_id(core, "bos", bos), _role_id(core, "eos", eos)
-        return cls(core, *marks, int(bits or needed), bool(allow_special))
+        return cls(core, *marks, int(bits or needed), checked_flag(allow_special, "allow_special"))
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -66,46 +73,28 @@ class Encoding:
         yield self._marker(self.eos) if has_begun else b""
 
     def _runs(self, parts: Iterable[str]) -> Iterator[NDArray[np.int32]]:
-        stream = self.tokenizer.stream_encoder(allow_special=self.allow_special)
+        recognize = Recognize.ALL if self.allow_special else Recognize.ORDINARY
+        stream = ArrayStream(engine_of(self.tokenizer), recognize, self.threads)
         held = bytearray()
         for part in parts:
             for at in range(0, len(part), _STREAM_BYTES):
                 held += part[at : at + _STREAM_BYTES].encode()
                 if len(held) >= _STREAM_BYTES:
-                    yield stream._feed(bytes(held), threads=self.threads)
+                    yield stream.feed(bytes(held))
                     held.clear()
-        yield stream._feed(bytes(held), threads=self.threads)
-        yield stream._finish(threads=self.threads)
+        yield stream.feed(bytes(held))
+        yield stream.finish()
 
     def _marker(self, id_: int | None) -> bytes:
         return b"" if id_ is None else id_.to_bytes(self.bits // 8, "little")
 
 
-def id_dtype(bits: int) -> np.dtype[Any]:
-    """Megatron has no uint32. No id is high enough for the sign to matter."""
-    return np.dtype("<u2" if bits == 16 else "<i4")
-
-
-def as_tokenizer(given: Any) -> Tokenizer:
-    if given is None:
-        return load()
-    core = load(given) if isinstance(given, str | os.PathLike) else getattr(given, "core", given)
-    if not isinstance(core, Tokenizer):
-        raise TypeError(
-            "tokenizer must be a Tokenizer, a TrieTokenizer or a saved folder, not "
-            f"{type(given).__name__}. To import another kind, use convert."
-        )
-    return core
-
-
 def _role_id(core: Tokenizer, role: str, is_wanted: bool) -> int | None:
-    if not isinstance(is_wanted, bool):
-        raise TypeError(f"{role} must be True or False, not {is_wanted!r:.60}")
-    if not is_wanted:
+    if not checked_flag(is_wanted, role):
         return None
     if (text := getattr(core.config, role)) is None:
         raise ValueError(
             f"the tokenizer has no {role.upper()} token. Give it one with `hf-trie convert "
             f"--{role} TEXT` or Config({role}=...), or do without: --no-{role} or {role}=False."
         )
-    return core._engine.added_ids[text]
+    return engine_of(core).added_ids[text]

@@ -1,6 +1,5 @@
 """What a run is asked to do, and how that is divided into units of work."""
 
-import operator
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,11 +11,10 @@ from numpy.typing import NDArray
 from ...corpus.corpus import Corpus, most_ranges
 from ...corpus.inputs import File
 from ...corpus.parquet import import_pyarrow
-from ...corpus.reading import Options
+from ...corpus.reading import ReadOptions
 from ..formats import FORMATS
-from .encoding import Encoding
+from .encoding import DocumentEncoder
 
-SPLITS = ("train", "validation")
 HASHED_CHARACTERS = 2**16
 MIN_UNIT_BYTES = 4 * 2**20
 MAX_UNIT_BYTES = 256 * 2**20
@@ -25,7 +23,7 @@ _COST_OF_OPENING = 2**12  # In bytes, so that a unit does not get a million empt
 
 
 @dataclass(frozen=True)
-class Layout:
+class ShardOptions:
     """Which documents go in which files."""
 
     format: str
@@ -38,8 +36,6 @@ class Layout:
             raise ValueError(f"format must be one of {', '.join(FORMATS)}, not {self.format!r}")
         if self.format == "parquet":
             import_pyarrow()
-        if operator.index(self.shard_size) < 1:
-            raise ValueError(f"the shard size must be 1 token or more, not {self.shard_size}")
         if not 0 <= self.validation < 1:
             raise ValueError(
                 f"validation is a share of the documents, from 0 to below 1, not {self.validation}"
@@ -58,10 +54,17 @@ class Layout:
 class Job:
     """What every worker is given once."""
 
-    encoding: Encoding
-    layout: Layout
-    options: Options
-    scratch: Path
+    encoder: DocumentEncoder
+    output: ShardOptions
+    reading: ReadOptions
+    scratch: Path  # Inside the output folder. All is made here, and then moved out.
+
+    def token_paths(self, unit: int, split: str) -> tuple[Path, Path]:
+        """Of a token file's ids, and of the lengths of its documents."""
+        return self.scratch / f"{unit}.{split}.ids", self.scratch / f"{unit}.{split}.lengths"
+
+    def progress_path(self, unit: int) -> Path:
+        return self.scratch / f"{unit}.progress"
 
 
 class Range(NamedTuple):
@@ -71,6 +74,8 @@ class Range(NamedTuple):
 
 
 class Unit(NamedTuple):
+    """A part of the input that one worker tokenizes in one task."""
+
     number: int
     ranges: list[Range]
 

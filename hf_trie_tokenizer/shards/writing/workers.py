@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...support.threads import core_count
 from .job import Job
-from .scratch import LOCK
+from .workspace import LOCK
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection

@@ -13,13 +13,14 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from ...support.files import parse_json, write_atomically
+from ..formats import SPLITS
 from ..manifest import FILE_NAME, TOKENIZER_FOLDER, Manifest, check_format
-from .job import SPLITS
-from .scratch import JOURNAL, LOCK
-from .tokenizing import Receipt, Spool
+from .tokenizing import TokenFile, UnitResult
 
 # In the order in which they appear. Only the manifest makes a folder finished.
 RESULTS = (TOKENIZER_FOLDER, *SPLITS[::-1], FILE_NAME)
+LOCK = ".lock"  # Beside the scratch folder.
+JOURNAL = "journal"
 _SECONDS_FOR_WORKERS_TO_DIE = 1.0
 
 
@@ -82,7 +83,7 @@ class Journal:
     def __init__(self, scratch: Path, header: Manifest) -> None:
         """Opens the journal that is there, or starts one with `header`."""
         self._path = scratch / JOURNAL
-        self.receipts: dict[int, Receipt] = {}
+        self.results: dict[int, UnitResult] = {}
         self.shards: dict[str, list[dict[str, Any]]] = {split: [] for split in SPLITS}
         if not self._path.exists():
             shutil.rmtree(scratch, ignore_errors=True)
@@ -105,11 +106,12 @@ class Journal:
         if header != self.header:
             self._append({"header": header})
 
-    def add_receipt(self, unit: int, receipt: Receipt) -> None:
-        self._append({"unit": unit, **vars(receipt)})
+    def add_result(self, unit: int, result: UnitResult) -> None:
+        counts = {"skipped": result.skipped, "changed": result.changed}
+        self._append({"unit": unit, "spools": result.token_files, **counts})
 
     def add_shard(self, split: str, shard: dict[str, Any]) -> None:
-        """It is on disk for good when this returns, and its spools can go."""
+        """It is on disk for good when this returns, and its token files can go."""
         _sync(self._path.parent / split)
         _sync(self._path.parent)
         self._append({"split": split, "shard": shard})
@@ -136,9 +138,9 @@ class Journal:
         elif "header" in entry:
             self.header = entry["header"]
         else:
-            spools = {split: Spool(*fields) for split, fields in entry["spools"].items()}
+            token_files = {split: TokenFile(*fields) for split, fields in entry["spools"].items()}
             counts = Counter(entry["skipped"]), Counter(entry["changed"])
-            self.receipts[entry["unit"]] = Receipt(spools, *counts)
+            self.results[entry["unit"]] = UnitResult(token_files, *counts)
 
 
 def publish(scratch: Path, out: Path) -> None:

@@ -1,0 +1,66 @@
+"""What a conversion changed. A `Tokenizer` carries it, and the converters fill it in."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Report:
+    """`str(report)` is what `hf-trie convert` prints."""
+
+    source: str
+    format: str
+    source_size: int
+    size: int
+    is_drop_in: bool  # Whether weights trained with the source get the ids that they expect.
+    losses: tuple[str, ...]  # What a round trip loses. Empty for a lossless tokenizer.
+    not_honoured: tuple[str, ...]
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+    sample_size: int
+    round_trips: float | None  # The share of sample texts that come back exactly.
+    same_ids: float | None  # The share of sample texts that get the source's ids.
+    token_ratio: float | None  # Our tokens over the source's.
+
+    @property
+    def appended(self) -> range:
+        """The ids of the missing bytes and special tokens."""
+        return range(self.source_size, self.size)
+
+    @property
+    def cautions(self) -> list[str]:
+        cautions = list(self.warnings)
+        if self.appended:
+            cautions.append(
+                f"{len(self.appended):,} missing bytes or special tokens were appended, so the "
+                f"size is {self.size:,}, up from {self.source_size:,}. "
+                "An existing embedding may be too small: resize it."
+            )
+        if self.not_honoured:
+            cautions.append(f"Not carried over: {'; '.join(self.not_honoured)}.")
+        if not self.is_drop_in:
+            cautions.append(
+                "Text can be split differently than by the source, so this is no drop-in for "
+                "existing weights. Use it to train a new model."
+            )
+        return cautions
+
+    def facts(self) -> dict[str, str]:
+        appended = self.appended
+        facts = {
+            "Source": f"{self.source}, {self.format}",
+            "Size": f"{self.size:,} ids",
+            "Appended": f"ids {appended[0]} to {appended[-1]}" if appended else "nothing",
+            "Drop-in": "yes" if self.is_drop_in else "no",
+            "Round trip": f"loses {'; '.join(self.losses)}" if self.losses else "lossless",
+        }
+        if self.round_trips is not None:
+            facts["Comes back"] = f"{self.round_trips:.1%} of {self.sample_size:,} sample texts"
+        if self.same_ids is not None:
+            facts["Same ids"] = f"{self.same_ids:.1%} of {self.sample_size:,} sample texts"
+        if self.token_ratio is not None:
+            facts["Tokens"] = f"{self.token_ratio:.3f} times the source's"
+        return facts
+
+    def __str__(self) -> str:
+        facts = [f"{name:<12}{value}" for name, value in self.facts().items()]
+        return "\n".join([*facts, *self.notes, *self.cautions])

@@ -1,0 +1,75 @@
+"""Hugging Face's file names, step names and shapes, for those who write them and who read them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..core.config import Config
+from ..core.vocabulary import AddedToken, brief
+from .byte_level import ALPHABET
+
+Json = dict[str, Any]
+
+CONFIG_FILE = "tokenizer_config.json"
+STOCK_FILE = "tokenizer.json"
+CHAT_TEMPLATE_FILE = "chat_template.jinja"
+CHAT_TEMPLATE_FOLDER = "additional_chat_templates"
+_MAX_DEPTH = 100  # Of a setting.
+
+# The pre-tokenizer for each `WordRule.split`.
+WORD_SPLITS = {
+    "bert": "BertPreTokenizer",
+    "whitespace": "WhitespaceSplit",
+    "word-characters": "Whitespace",
+}
+# The normalizer by which our export adds a prefix space.
+PREFIX_NORMALIZER = {"type": "Prepend", "prepend": "X "}
+# Our export gives this, and the id, to the name of a piece that only decodes.
+DECODE_ONLY_MARK = " \0#"
+DECODE_ONLY_PATTERN = r" \x00#\d+\z"
+# And it adds this to its trie's pattern, where an unmatched character is one unknown token.
+ANY_CHARACTER = f"|.[{ALPHABET[0x80:0xC0]}]*"
+
+
+def stock_token(token: AddedToken, config: Config) -> Json:
+    """An added token as the stock classes read it."""
+    # They get the prefix space from a normalizer, which must not touch added tokens.
+    normalized = token.normalized and not config.add_prefix_space
+    return {"content": token.text, **token.flags(), "normalized": normalized}
+
+
+def token_from_stock(entry: Mapping[str, Any]) -> AddedToken:
+    special = bool(entry.get("special", False))
+    flags = {flag: bool(entry.get(flag, False)) for flag in ("single_word", "lstrip", "rstrip")}
+    return AddedToken(
+        entry["content"], special, **flags, normalized=bool(entry.get("normalized", not special))
+    )
+
+
+def without_listed_templates(options: Json) -> Json:
+    """tokenizer_config.json holds several chat templates as a list, and our settings as a dict."""
+    if not isinstance(listed := options.get("chat_template"), list | tuple):
+        return options
+    return options | {"chat_template": {entry["name"]: entry["template"] for entry in listed}}
+
+
+def check_settings(settings: Mapping[str, Any]) -> None:
+    """What a file gives must be something that can be saved again."""
+    template = settings.get("chat_template") or ""
+    texts = template.items() if isinstance(template, dict) else [("default", template)]
+    if not all(isinstance(name, str) and isinstance(text, str) for name, text in texts):
+        raise ValueError(f"chat_template must be text, or names with text, not {template!r:.60}")
+    for name, value in settings.items():
+        _check_json([name, value], name, _MAX_DEPTH)
+
+
+def _check_json(value: object, setting: str, depth: int) -> None:
+    if depth < 0:
+        raise ValueError(f"the setting {brief(setting)} is nested too deeply")
+    if isinstance(value, str):
+        try:
+            value.encode()
+        except UnicodeEncodeError:
+            raise ValueError(f"the setting {brief(setting)} has a lone surrogate") from None
+    elif isinstance(value, list | dict):
+        for each in [*value, *value.values()] if isinstance(value, dict) else value:
+            _check_json(each, setting, depth - 1)

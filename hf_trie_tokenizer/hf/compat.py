@@ -1,0 +1,46 @@
+"""All that this package relies on in transformers and that is private there.
+
+After an upgrade of transformers, look here first. A test checks that each hook still exists.
+"""
+
+from typing import Any
+
+from transformers import BatchEncoding
+from transformers.utils import chat_template_utils
+
+# The private members of `PreTrainedTokenizer` that `TrieTokenizer` overrides, and that it uses.
+OVERRIDDEN_HOOKS = (
+    *("_encode_plus", "_encode_without_added_tokens", "_decode", "_pad", "_add_tokens"),
+    *("_convert_token_to_id", "_convert_token_to_id_with_added_voc", "_convert_id_to_token"),
+)
+USED_MEMBERS = (
+    *("_special_tokens_map", "_extra_special_tokens", "_get_padding_truncation_strategies"),
+    "_eventual_warn_about_too_long_sequence",
+)
+
+
+def batch_encoding(columns: dict[str, Any], encodings: Any, n_sequences: int) -> BatchEncoding[Any]:
+    encoded: BatchEncoding[Any] = BatchEncoding(None, n_sequences=n_sequences)
+    # The constructor would copy the columns one by one, in Python.
+    encoded.data, encoded._encodings = columns, encodings
+    return encoded
+
+
+def split_at_typed_tokens(chat: str, tokens: tuple[str, ...]) -> list[str]:
+    """Every second part is a control token that transformers marked as typed by a user."""
+    parts: list[str] = chat_template_utils._get_control_token_patterns(tokens)[1].split(chat)
+    return parts
+
+
+def processor_class(tokenizer: Any) -> Any:
+    return tokenizer._processor_class
+
+
+def name_token(tokenizer: Any, name: str, value: Any) -> None:
+    """Set a special-token attribute without making the token special."""
+    if name == "extra_special_tokens":
+        tokenizer._extra_special_tokens += value
+    elif name not in tokenizer.SPECIAL_TOKENS_ATTRIBUTES:
+        tokenizer._set_model_specific_special_tokens({name: value})
+    elif getattr(tokenizer, name) is None:
+        setattr(tokenizer, name, value)

@@ -1,0 +1,44 @@
+"""What one call asks for."""
+
+from typing import NamedTuple
+
+from ..core.config import SEQUENCES, Template, templates
+from ..core.engine import Engine
+from ..core.plan import Recognize
+from .inputs import Inputs
+from .truncation import Truncation
+
+
+class Padding(NamedTuple):
+    length: int | None  # None for that of the longest row.
+    multiple: int | None
+    side: str
+    id: int
+    token_type: int
+
+    def fillers(self) -> dict[str, int]:
+        """What pads each column of numbers."""
+        masks = {"attention_mask": 0, "special_tokens_mask": 1}
+        return {"input_ids": self.id, "token_type_ids": self.token_type, **masks}
+
+    def target(self, longest: int) -> int:
+        length = longest if self.length is None else self.length
+        return length + -length % self.multiple if self.multiple else length
+
+
+class Request(NamedTuple):
+    """It holds its own engine, so a swap on another thread cannot change it midway."""
+
+    engine: Engine
+    inputs: Inputs = Inputs((), None, False, False)
+    recognize: int = Recognize.ALL
+    add_special_tokens: bool = True
+    truncation: Truncation | None = None
+    padding: Padding | None = None
+    trim_offsets: bool = False
+    is_sanitized: bool = False  # Whether the texts are chats with their typed tokens marked.
+
+    def template(self, *, pair: bool) -> Template:
+        config = self.engine.definition.config
+        items: Template = templates(config)[1] if pair else config.template  # type: ignore[assignment]
+        return items if self.add_special_tokens else tuple(i for i in items if i[0] in SEQUENCES)

@@ -1,0 +1,96 @@
+"""Earlier work in the output folder is used only if it is what this run would make."""
+
+import os
+import sys
+
+from ...corpus.reading import TOO_LONG
+from .. import manifest
+from ..manifest import Manifest
+from ..verification import damaged_files
+from .description import describe_reading, describe_request, difference
+from .job import Unit
+from .run import Run
+from .schedule import reread
+from .workspace import RESULTS, Journal, discard
+
+
+def open_journal(run: Run) -> Journal:
+    """A new journal, or that of an interrupted run whose work is still valid."""
+    scratch, files = run.job.scratch, run.corpus.files
+    is_publishing = (scratch / manifest.FILE_NAME).exists()
+    for name in RESULTS:
+        if os.path.lexists(run.out / name) and not is_publishing:
+            raise ValueError(f"{run.out / name} is in the way: move it, or use another folder")
+    header = describe_request(run.job, run.corpus) | {
+        "units": len(run.units),
+        "stamps": [[file.stamp, file.status_time] for file in files],
+    }
+    journal = Journal(scratch, header)
+    if not journal.results and journal.header != header:  # There is no work to go with.
+        discard(scratch)
+        journal = Journal(scratch, header)
+    if suspects := _check_resumable(run, journal, header):
+        for unit, result in zip(suspects, reread(run, suspects), strict=True):
+            if result != journal.results[unit.number]:
+                raise _refusal(run, f"{_names(unit)} now holds other text")
+    if not is_publishing:
+        journal.amend(header)
+        for file in (f for split in journal.shards.values() for s in split for f in s["files"]):
+            if problem := manifest.size_problem(scratch, file):
+                raise ValueError(f"{problem}. Restore it, or delete {scratch} to start again.")
+    return journal
+
+
+def check_finished(run: Run) -> None:
+    """Asking again for shards that are there succeeds, if they are what the inputs give now."""
+    earlier = manifest.read_manifest(run.out)
+    discard(run.job.scratch)
+    if cause := difference(earlier, describe_request(run.job, run.corpus)):
+        raise _refusal(run, cause)
+    if problems := damaged_files(run.out, earlier, run.progress):
+        raise ValueError(f"{problems[0]}. Restore it, or delete {run.out} to start again.")
+    now = describe_reading(run.corpus, reread(run, run.units))
+    if now["content_checksum"] != earlier["content_checksum"]:
+        raise _refusal(run, "the inputs now hold other text")
+
+
+def _check_resumable(run: Run, journal: Journal, header: Manifest) -> list[Unit]:
+    """Returns the finished units whose files may have changed without showing it."""
+    earlier = journal.header
+    if cause := difference(earlier, header):
+        raise _refusal(run, cause)
+    limit = earlier["options"]["max_record_bytes"]
+    if limit != run.job.reading.max_record_bytes and any(
+        result.skipped[TOO_LONG] for result in journal.results.values()
+    ):
+        raise _refusal(run, f"records over {limit >> 20:,} MB were skipped, and the limit rose")
+    doubtful = set()
+    for file, (stamp, status_time) in zip(run.corpus.files, earlier["stamps"], strict=True):
+        if file.stamp != stamp:
+            raise _refusal(run, f"the input {file.name} has been modified since")
+        # On Windows, the status time is that of creation, and so shows no change.
+        if stamp is None or file.status_time != status_time or sys.platform == "win32":
+            doubtful.add(file)
+    if earlier["units"] != len(run.units):
+        raise _refusal(run, "the inputs were divided in another way")
+    return [
+        unit
+        for unit in run.units
+        if unit.number in journal.results and any(each.file in doubtful for each in unit.ranges)
+    ]
+
+
+def _refusal(run: Run, cause: str) -> ValueError:
+    if (run.out / manifest.FILE_NAME).exists():
+        return ValueError(
+            f"{run.out} holds the shards of another run: {cause}. Use another folder."
+        )
+    return ValueError(
+        f"the run in {run.out} cannot be resumed: {cause}. Undo that, use another folder, or "
+        f"delete {run.job.scratch} to start again."
+    )
+
+
+def _names(unit: Unit) -> str:
+    first, last = unit.ranges[0].file.name, unit.ranges[-1].file.name
+    return f"the input {first}" if first == last else f"an input from {first} to {last}"

@@ -1,0 +1,53 @@
+"""The plan of one call of `shard`: its job, its units of work, and who is to do them."""
+
+import dataclasses
+import functools
+import os
+from pathlib import Path
+
+from ...corpus import Corpus
+from ...corpus.inputs import is_url
+from ...support.threads import thread_count
+from ..manifest import SCRATCH_FOLDER
+from .encoding import DocumentEncoder
+from .job import Job, ShardOptions, divide
+from .workers import default_count, start_workers
+from .workspace import RESULTS
+
+
+class Run:
+    def __init__(
+        self,
+        corpus: Corpus,
+        out: str | os.PathLike[str],
+        encoder: DocumentEncoder,
+        options: ShardOptions,
+        workers: int | None,
+        ray: str | None,
+        progress: bool | None,
+    ) -> None:
+        self.corpus, self.progress = corpus, progress
+        self.out, self.units = _output_folder(out, corpus).absolute(), divide(corpus)
+        if ray is None:
+            cores = workers or default_count()
+            workers = min(cores, len(self.units))
+            # Where the input cannot be divided enough, the spare cores help with the matching.
+            encoder = dataclasses.replace(encoder, threads=thread_count(cores // workers))
+        self.job = Job(encoder, options, corpus.options, self.out / SCRATCH_FOLDER)
+        self.start_workers = functools.partial(start_workers, self.job, workers, ray)
+
+
+def _output_folder(out: str | os.PathLike[str], corpus: Corpus) -> Path:
+    if is_url(os.fspath(out)):
+        raise ValueError(f"{out} is a URL: write to a local or mounted folder, and then upload it")
+    folder = Path(out)
+    if folder.exists() and not folder.is_dir():
+        raise ValueError(f"{folder} is a file: name a folder for the shards")
+    for given in corpus.inputs:
+        if folder.resolve().is_relative_to(Path(given).resolve()):
+            raise ValueError(f"{folder} is within the input {given}: use a folder outside it")
+    results = tuple(f"{folder.absolute() / name}{os.sep}" for name in RESULTS)
+    for file in corpus.files:
+        if (file.location + os.sep).startswith(results):
+            raise ValueError(f"the input {file.name} is where the output goes: use another folder")
+    return folder

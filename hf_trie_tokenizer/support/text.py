@@ -1,0 +1,61 @@
+"""Between bytes and text. A byte order mark names the codec, and otherwise it is strict UTF-8."""
+
+import codecs
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+
+from .errors import FileError
+
+NOT_TEXT = "binary data, or UTF-16 without a byte order mark"
+# UTF-32 comes first, because its little-endian mark starts with that of UTF-16.
+_CODECS = {
+    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
+    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
+}
+UTF8 = "utf-8-sig"
+
+codecs.register_error("hf-trie-mark", lambda error: ("\udcff", error.end))
+
+
+def codec_of(head: bytes) -> str:
+    """For a file that starts with `head`. The codec drops the mark."""
+    return next((name for name, marks in _CODECS.items() if head.startswith(marks)), UTF8)
+
+
+def decode_text(data: bytes, name: object) -> str:
+    """The text of a whole file. An error gives `name` and the line."""
+    try:
+        return data.decode(codec_of(data))
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
+        problem = f"this is not {error.encoding.upper()} text. Save the file as UTF-8."
+        raise FileError(name, problem, line) from None
+
+
+def as_utf8_blocks(head: bytes, rest: Iterable[bytes]) -> Iterator[bytes]:
+    """A file in blocks, unchecked. Faults become invalid UTF-8, for the reader to place."""
+    if (codec := codec_of(head)) == UTF8:
+        yield head.removeprefix(codecs.BOM_UTF8)
+        yield from rest
+        return
+    for text in codecs.iterdecode(itertools.chain([head], rest), codec, "hf-trie-mark"):
+        yield text.encode("utf-8", "surrogatepass")
+
+
+def is_binary(head: bytes) -> bool:
+    """Whether a file's start is `NOT_TEXT`. NUL is valid UTF-8, so decoding would not tell."""
+    head = head[:4096]
+    return codec_of(head) == UTF8 and head.count(0) > max(1, len(head) // 50)
+
+
+def utf8(text: str | bytes) -> bytes:
+    """With U+FFFD for each lone surrogate."""
+    if isinstance(text, bytes | bytearray | memoryview):
+        return bytes(text)
+    if not isinstance(text, str):
+        raise TypeError(f"a text must be str or bytes, not {type(text).__name__}")
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        return re.sub("[\ud800-\udfff]", "\ufffd", text).encode()
