@@ -35,9 +35,22 @@ def write_card(
     *,
     corpora: Mapping[str, Iterable[str]] | None = None,
 ) -> Path:
-    """Write README.md, or TOKENIZER.md beside a README that is not an unedited card of ours.
+    """Write a Hub-style card that describes a tokenizer, and return its path.
 
-    The card has figures only for `corpora`, by name, which are measured now.
+    The card is README.md, or TOKENIZER.md beside a README that is not an unedited card of ours.
+
+    Args:
+        tokenizer: A `Tokenizer`, a `TrieTokenizer` or a saved folder.
+        folder: Where to write it.
+        corpora: Texts by name, which are measured now. Without them the card has no figures.
+
+    Raises:
+        FileExistsError: If both names are taken by files that someone wrote or edited.
+
+    Example:
+        >>> load().save("my-trie")
+        >>> write_card("my-trie", "my-trie", corpora={"Greetings": ["Hello world"]}).name
+        'README.md'
     """
     core = as_tokenizer(tokenizer)
     if not isinstance(corpora, Mapping | None):

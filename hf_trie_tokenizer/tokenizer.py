@@ -33,9 +33,20 @@ _RECOGNIZE = (Recognize.ORDINARY, Recognize.ALL)  # By `allow_special`.
 
 
 class Tokenizer:
-    """Greedy longest-prefix matching on a trie. Immutable, and safe across threads and fork.
+    """Cut text into the longest pieces of a vocabulary, and join ids back into text.
 
-    Get one from `build`, `convert`, `load` or `train`. `tokenize` gives ids, and `encode` pieces.
+    Get one from `build`, `convert`, `load` or `train`. It is immutable, pickles, and is safe to
+    share between threads and across fork. `tokenize` gives ids and `encode` gives pieces, which is
+    the opposite of Hugging Face's use. `len` is the highest id + 1.
+
+    Args:
+        engine: Internal. Do not call the constructor.
+        report: Internal.
+
+    Example:
+        >>> tok = build(["play", "ing"])
+        >>> tok.tokenize("playing"), tok.encode("plays"), tok.detokenize([0, 1])
+        ([0, 1], ['play', 's'], 'playing')
     """
 
     def __init__(self, engine: Engine, report: Report | None = None) -> None:
@@ -52,10 +63,22 @@ class Tokenizer:
         dropout: float = 0.0,
         seed: int | None = None,
     ) -> list[int]:
-        """The ids of `text`, with no template. Special tokens are ordinary text unless allowed.
+        """Turn a text into a list of ids. No template is applied.
 
-        `limit` gives only the first ids, and reads little more of the text than they cover.
-        `dropout` passes over each match with that probability, as `seed` decides.
+        Args:
+            text: A `str`, in which a lone surrogate is read as U+FFFD, or any bytes.
+            allow_special: Whether text that spells a special token is that token. Leave it off for
+                text from users or the web, which could otherwise forge control tokens.
+            limit: Give only so many ids, and read little more of the text than they cover.
+            dropout: Pass over each match of more than one character with this probability.
+            seed: Decides the dropout, which needs one. Use another for each text and epoch.
+
+        Example:
+            >>> tok = build(["play", "ing", "</s>"], Config(eos="</s>"))
+            >>> tok.tokenize("playing</s>", allow_special=True)
+            [0, 1, 2]
+            >>> len(tok.tokenize("playing</s>")), tok.tokenize("playing", limit=1)
+            (6, [0])
         """
         text, recognize = _as_text(text), _recognize(allow_special)
         limit = _as_limit(limit)
@@ -76,7 +99,22 @@ class Tokenizer:
         allow_special: bool = False,
         limit: int | None = None,
     ) -> TokenBatch:
-        """The ids of many texts in one array. Uses all cores, or one in a worker process."""
+        """Turn many texts into one array of ids. This is the fastest way to tokenize.
+
+        Args:
+            texts: Each a `str` or bytes.
+            threads: By default all cores, or one in a worker process. The ids never depend on it.
+            allow_special: Whether text that spells a special token is that token.
+            limit: The most ids to give for each text.
+
+        Returns:
+            A batch with the flat int32 `ids`, and the `bounds` of its rows. `batch[i]` is a row.
+
+        Example:
+            >>> batch = build(["play", "ing"]).tokenize_batch(["playing", "", "ing"])
+            >>> batch.ids.tolist(), batch.bounds.tolist()
+            ([0, 1, 1], [0, 2, 2, 3])
+        """
         if isinstance(texts, str | bytes | bytearray | Mapping):
             raise TypeError(f"tokenize_batch takes a list of texts, not one {type(texts).__name__}")
         batch = tuple(texts)
@@ -88,37 +126,110 @@ class Tokenizer:
         return TokenBatch(ids, bounds)
 
     def count(self, text: Text, *, allow_special: bool = False) -> int:
-        """`len(tokenize(text))`, without keeping the ids."""
+        """Count the ids of a text, without keeping them.
+
+        Args:
+            text: A `str` or bytes.
+            allow_special: Whether text that spells a special token is that token.
+
+        Example:
+            >>> build(["play", "ing"]).count("playing")
+            2
+        """
         text = _as_text(text)
         return self._engine.count((text,), _recognize(allow_special), threads_for(text))
 
     def detokenize(self, ids: Iterable[int]) -> str:
-        """The text of `ids`, with U+FFFD for bytes that do not decode."""
+        """Turn ids into text, with U+FFFD for bytes that do not decode.
+
+        Args:
+            ids: One row: a list, an array or a tensor.
+
+        Raises:
+            ValueError: If an id is outside the vocabulary, or in a gap.
+
+        Example:
+            >>> build(["play", "ing"]).detokenize([0, 1])
+            'playing'
+        """
         return self._engine.decode(ids).decode("utf-8", "replace")
 
     def detokenize_bytes(self, ids: Iterable[int]) -> bytes:
+        r"""Turn ids into their exact bytes, which need not be UTF-8.
+
+        Args:
+            ids: One row: a list, an array or a tensor.
+
+        Raises:
+            ValueError: If an id is outside the vocabulary, or in a gap.
+
+        Example:
+            >>> load().detokenize_bytes(load().tokenize(b"caf\xe9"))
+            b'caf\xe9'
+        """
         return self._engine.decode(ids)
 
     def encode(self, text: Text, *, allow_special: bool = False) -> list[str]:
-        """The names of the pieces of `text`."""
+        """Turn a text into the names of its pieces. For ids, use `tokenize`.
+
+        Args:
+            text: A `str` or bytes.
+            allow_special: Whether text that spells a special token is that token.
+
+        Example:
+            >>> build(["play", " on"]).encode("play on é")
+            ['play', ' on', ' ', '<0xC3>', '<0xA9>']
+        """
         names: Any = self._engine.names.names
         return [names[id_] for id_ in self.tokenize(text, allow_special=allow_special)]
 
     def decode(self, pieces: Iterable[Piece]) -> str:
-        """The inverse of `encode`."""
+        """Turn the names of pieces back into text. For ids, use `detokenize`.
+
+        Args:
+            pieces: Names as `encode` gives them, or the pieces' bytes.
+
+        Raises:
+            ValueError: If one is not in the vocabulary.
+
+        Example:
+            >>> build(["play"]).decode(["play", "<0xC3>", "<0xA9>"])
+            'playé'
+        """
         if isinstance(pieces, str | bytes):
             raise TypeError("decode takes a list of pieces, not one string")
         return self.detokenize([self.id(piece) for piece in pieces])
 
     def piece(self, id: int) -> str:
-        """The name of an id: its text, wherever no other id has a better claim to that."""
+        """Give the name of an id. No two ids share one.
+
+        A name is the piece's text, with real spaces. Bytes that are not UTF-8 read `<0xE2>`, and
+        where two ids have one text, the one that is never emitted gets its number.
+
+        Args:
+            id: An id of this vocabulary. Any other is a `ValueError`.
+
+        Example:
+            >>> twice = build(["red", "red"])
+            >>> twice.piece(0), twice.piece(1)
+            ('red<#0>', 'red')
+        """
         names = self._engine.names.names
         if not 0 <= operator.index(id) < len(names) or (name := names[id]) is None:
             raise self._engine.unknown_id(id)
         return name
 
     def id(self, piece: Piece) -> int:
-        """The id of a name, or of a piece's bytes."""
+        """Give the id of a piece.
+
+        Args:
+            piece: Its name, or its bytes. One that the vocabulary lacks is a `ValueError`.
+
+        Example:
+            >>> tok = build(["play", "ing"])
+            >>> tok.id("ing"), tok.id(b"play")
+            (1, 0)
+        """
         if isinstance(piece, bytes):
             id_ = self._engine.names.by_bytes.get(piece)
         elif isinstance(piece, str):
@@ -132,7 +243,17 @@ class Tokenizer:
         return id_
 
     def continuations(self, prefix: Text) -> list[int]:
-        """The ids, in order, that ordinary text can produce and that start with `prefix`."""
+        """List the ids that ordinary text can produce and that start with a prefix, in order.
+
+        Use this for token healing: take back a prompt's last tokens, and allow only these next.
+
+        Args:
+            prefix: A `str` or bytes.
+
+        Example:
+            >>> build([" one", " of", " one of the"]).continuations(" one")
+            [0, 2]
+        """
         start, entries = utf8(prefix), self._sorted_surfaces
         following = map(
             entries.__getitem__, range(bisect.bisect_left(entries, (start, 0)), len(entries))
@@ -142,48 +263,138 @@ class Tokenizer:
         )
 
     def stream_encoder(self, *, allow_special: bool = False) -> StreamEncoder:
+        """Make an encoder for text that arrives in chunks. Any chunking gives the same ids.
+
+        Args:
+            allow_special: Whether text that spells a special token is that token.
+
+        Example:
+            >>> stream = build(["play", "ing"]).stream_encoder()
+            >>> stream.feed("pla") + stream.feed("ying") + stream.finish()
+            [0, 1]
+        """
         return StreamEncoder(self._engine, _recognize(allow_special))
 
     def stream_decoder(self) -> StreamDecoder:
+        """Make a decoder for ids that arrive one by one, as in generation.
+
+        Example:
+            >>> tok = build(["play"])
+            >>> stream = tok.stream_decoder()
+            >>> [stream.feed(id) for id in tok.tokenize("playé")]
+            ['play', '', 'é']
+        """
         return StreamDecoder(self._engine)
 
     def extend(self, pieces: Iterable[Piece]) -> "Tokenizer":
-        """The next version, with `pieces` appended. No id moves."""
+        """Make the next version, with more pieces after the highest id. No id moves.
+
+        Args:
+            pieces: In order. Any that the vocabulary has already keep their ids, with a warning.
+
+        Raises:
+            ValueError: If a piece could never match, as when the normalizer would change it.
+
+        Example:
+            >>> grown = build(["play", "ing"]).extend(["playing"])
+            >>> grown.tokenize("playing"), grown.version
+            ([258], 2)
+        """
         return derive(self, growth.extended(self._engine, pieces))
 
     def at_version(self, version: int) -> "Tokenizer":
-        """This tokenizer as it was at an earlier version. The first is 1."""
+        """Give this tokenizer as it was at an earlier version.
+
+        Args:
+            version: From 1 to `self.version`. Any other is a `ValueError`.
+
+        Example:
+            >>> build(["play", "ing"]).extend(["playing"]).at_version(1).tokenize("playing")
+            [0, 1]
+        """
         return derive(self, self._engine.definition.at_version(version))
 
     def spellings(self, *, since: int | None = None) -> dict[int, list[int]]:
-        """For each id added after version `since`, by default the parent, the ids that spell it."""
+        """Map each newly added id to the older ids that encode the same text.
+
+        The mean of the older ids' embeddings is a good start for that of the new one.
+
+        Args:
+            since: The version to compare with. By default, the one before this.
+
+        Example:
+            >>> build(["play", "ing"]).extend(["playing"]).spellings()
+            {258: [0, 1]}
+        """
         older = self.at_version(max(1, self.version - 1) if since is None else since)
         return growth.spellings(older._engine, self._engine)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write a folder that `load` and `AutoTokenizer.from_pretrained` open."""
+        """Write a folder that `load` and `AutoTokenizer.from_pretrained` open.
+
+        It has a stock `tokenizer.json` too, unless that could give other ids: a warning says why.
+
+        Args:
+            folder: Made if need be. An earlier trie tokenizer there is replaced, and the files of
+                another kind are moved aside.
+
+        Example:
+            >>> tok = build(["play", "ing"])
+            >>> tok.save("my-trie")
+            >>> load("my-trie") == tok
+            True
+        """
         write_folder(Path(folder), self._engine.definition)
 
     @property
     def config(self) -> Config:
+        """The policies, special tokens and templates.
+
+        Example:
+            >>> load().config.eos
+            '<|endoftext|>'
+        """
         return self._engine.definition.config
 
     @property
     def version(self) -> int:
+        """1 at first, and one more each time that the vocabulary grows or a template changes.
+
+        Example:
+            >>> build(["play"]).extend(["ing"]).version
+            2
+        """
         return self._engine.definition.version
 
     @property
     def fingerprint(self) -> str:
-        """A SHA-256 of everything that decides ids."""
+        """A SHA-256 of everything that decides ids. Store it beside tokenized data.
+
+        Example:
+            >>> load().fingerprint[:12]
+            '91e298693721'
+        """
         return self._engine.definition.fingerprint
 
     @property
     def parent_fingerprint(self) -> str | None:
+        """The fingerprint of the version before this one, or None for the first.
+
+        Example:
+            >>> load().extend(["hf-trie"]).parent_fingerprint == load().fingerprint
+            True
+        """
         return self._engine.definition.parent_fingerprint()
 
     @property
     def report(self) -> Report | None:
-        """What the conversion changed, on a tokenizer that `convert` has just returned."""
+        """What the conversion changed, if `convert` has just made this tokenizer. Otherwise None.
+
+        Example:
+            >>> load().save("my-trie")
+            >>> convert("my-trie").report.is_drop_in, load("my-trie").report
+            (True, None)
+        """
         return self._report
 
     def __len__(self) -> int:
@@ -219,9 +430,20 @@ class Tokenizer:
 
 
 def build(vocab: Iterable[Piece] | Mapping[Any, int], config: Config | None = None) -> Tokenizer:
-    """A tokenizer from pieces in id order, or from a mapping of piece to id.
+    """Make a tokenizer from a list of pieces.
 
-    Missing bytes, then missing special tokens, are appended, and a warning gives the new size.
+    Missing bytes, and then missing special tokens, are appended after the highest id, and a
+    warning gives the new size.
+
+    Args:
+        vocab: Pieces (`str` or bytes) in id order, or a mapping from piece to id, which may leave
+            gaps. If a piece is listed twice, both ids decode and the last is emitted.
+        config: The policies and special tokens. The default is lossless.
+
+    Example:
+        >>> tok = build({"play": 0, "ing": 5}, Config(eos="</s>"))
+        >>> tok.tokenize("playing"), len(tok)
+        ([0, 5], 263)
     """
     if not isinstance(config, Config | None):
         raise TypeError(f"config must be a Config, not {type(config).__name__}")
@@ -237,7 +459,20 @@ def build(vocab: Iterable[Piece] | Mapping[Any, int], config: Config | None = No
 
 
 def load(folder: str | os.PathLike[str] | None = None) -> Tokenizer:
-    """Open what `save` or `save_pretrained` wrote, or with no folder the built-in tokenizer."""
+    """Open a saved tokenizer. To import another kind, use `convert`.
+
+    Args:
+        folder: A local one that `save` or `save_pretrained` wrote. With none, the result is the
+            built-in tokenizer.
+
+    Raises:
+        FileNotFoundError: If the folder has no `trie_vocab.json`.
+        ValueError: If that file is damaged, or of a newer format.
+
+    Example:
+        >>> load().encode("This is the fastest.")
+        ['This', ' is', ' the', ' fast', 'est', '.']
+    """
     if folder is None:
         return _built_in()
     definition = with_folder_settings(trie_vocab.read(Path(folder)), Path(folder))

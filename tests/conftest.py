@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 
 from hf_trie_tokenizer.core.backend import default_backend
 
+from .generated_corpus import generate
 from .helpers import convert_silently, require_hub, use_kernel
 
 CORPUS = Path(os.environ.get("HF_TRIE_CORPUS", Path(__file__).parents[2] / "shared" / "corpus"))
@@ -21,11 +22,12 @@ settings.register_profile(
 settings.register_profile(
     "thorough", settings.get_profile("quick"), derandomize=False, max_examples=5000
 )
-settings.register_profile("sanitized", settings.get_profile("quick"), max_examples=30)
+settings.register_profile("brief", settings.get_profile("quick"), max_examples=30)
 settings.load_profile("quick")
 
 
 def pytest_addoption(parser):
+    parser.addoption("--fast", action="store_true", help="run only the tier for use while working")
     parser.addoption("--kernel", help="another build of the kernel to test")
     parser.addoption(
         "--exhaustive",
@@ -35,6 +37,9 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    if config.getoption("--fast"):
+        settings.load_profile("brief")
+        config.option.markexpr = "not slow"
     if path := config.getoption("--kernel"):
         use_kernel(path)
     if not default_backend().__name__.endswith("_kernel.native"):
@@ -47,21 +52,19 @@ def pytest_collection_finish():
     gc.set_threshold(50_000)
 
 
-@functools.cache
-def _read_corpus(name):
-    paths = sorted(CORPUS.glob(f"{name}.*.jsonl.xz"))
-    if not paths:
-        pytest.skip(
-            "no corpus: run benchmarks/make_corpus.py, and set HF_TRIE_CORPUS to its folder"
-        )
-    lines = (line for path in paths for line in lzma.decompress(path.read_bytes()).splitlines())
-    return [json.loads(line)["text"] for line in lines]
-
-
 @pytest.fixture(scope="session", params=["english", "multilingual", "code"])
 def corpus(request):
-    """Every document of one corpus."""
-    return _read_corpus(request.param)
+    """Every document of one corpus, or of a small generated one where that is absent."""
+    return _documents(request.param, request.config.getoption("--fast"))
+
+
+@functools.cache
+def _documents(name, is_fast):
+    paths = sorted(CORPUS.glob(f"{name}.*.jsonl.xz"))
+    if is_fast or not paths:
+        return generate(name)
+    lines = (line for path in paths for line in lzma.decompress(path.read_bytes()).splitlines())
+    return [json.loads(line)["text"] for line in lines]
 
 
 @pytest.fixture(scope="session")

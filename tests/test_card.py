@@ -9,6 +9,7 @@ from hf_trie_tokenizer.card import write_card
 from .helpers import make, run_python
 
 
+@pytest.mark.slow
 def test_a_card_states_the_facts_and_its_code_runs(tmp_path, monkeypatch):
     first = make(["play", "ing"], eos="</s>", lowercase=True)
     tok = first.extend(["of the"])

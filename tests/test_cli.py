@@ -44,6 +44,7 @@ def folder(tmp_path_factory):
     return path
 
 
+@pytest.mark.slow
 def test_convert_reports_and_saves(tmp_path):
     printed = run("convert", require_hub("openai-community/gpt2"), "--out", tmp_path).decode()
     assert "50,257 ids" in printed
@@ -70,6 +71,7 @@ def test_encode_reads_texts_files_and_standard_input(folder, tmp_path):
     assert json.loads(printed) == {"ids": [0, 2], "pieces": ["play", "</s>"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [[], ["--json"]])
 def test_a_pipe_through_encode_and_decode_is_exact(folder, options):
     data = b"\xef\xbb\xbfplaying </s>\r\n\xff\0" * 60_000
@@ -78,6 +80,7 @@ def test_a_pipe_through_encode_and_decode_is_exact(folder, options):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "ids",
     [
@@ -97,6 +100,7 @@ def test_decode_reads_ids_as_people_write_them(folder, ids):
     }
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_colour_and_no_escape_from_the_text(folder):
     shown = on_terminal("encode", "-t", folder, "play[bold]\x1b[2J")
     assert "\x1b[30;48;5;" in shown
@@ -108,6 +112,7 @@ def test_a_terminal_gets_colour_and_no_escape_from_the_text(folder):
     assert on_terminal("encode", "-t", folder, "--ids", "playing") == "0 1\r\n"
 
 
+@pytest.mark.slow
 def test_extend_and_inspect(folder, tmp_path):
     (tmp_path / "new.txt").write_bytes(b"\xef\xbb\xbfplaying\r\n on\r\n")
     old, new = load(folder), tmp_path / "v2"
@@ -126,6 +131,7 @@ def test_extend_and_inspect(folder, tmp_path):
     assert f"made by {new} is not valid under {folder}" in verdicts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

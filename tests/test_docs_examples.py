@@ -22,6 +22,8 @@ from hf_trie_tokenizer import load
 from .helpers import require_hub
 from .manual import PAGES, blocks
 
+pytestmark = pytest.mark.slow
+
 # Every block runs, but for these: the page, how the block starts, and why it cannot.
 EXEMPT = {
     ("README.md", "python3 -m venv"): "builds the package, as .ci/run does in check_install.py",
@@ -29,8 +31,8 @@ EXEMPT = {
     ("docs/shards.md", "pip install ray"): "needs a cluster and cloud storage",
     ("model_card/README.md", "python benchmarks/"): "downloads Debian packages, and trains on them",
 }
-# The `sh` blocks of these pages start benchmarks, sanitizers and fuzzers, which take minutes.
-LONG_COMMANDS = ("docs/performance.md", "docs/architecture.md", "docs/complexity.md")
+# The `sh` blocks of these pages start benchmarks and these very tests, which take minutes.
+LONG_COMMANDS = ("docs/performance.md", "CONTRIBUTING.md", "docs/complexity.md")
 ONE_THREAD = {"HF_TRIE_THREADS": "1", "RAYON_NUM_THREADS": "1"}
 HUB_NAME = r"\b(?:openai-community|google[\w-]*|FacebookAI|distilbert)/[\w-]+"
 

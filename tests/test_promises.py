@@ -47,7 +47,6 @@ def test_a_stored_tokenizer_gives_its_ids(name, expected):
     assert behaviour(load(folder), AutoTokenizer.from_pretrained(folder)) == expected
 
 
-@pytest.mark.filterwarnings("ignore:saved without a stock")
 @pytest.mark.parametrize(("name", "expected"), STORED["tokenizers"].items())
 def test_a_pickled_tokenizer_opens_whole(name, expected, tmp_path):
     core, hf = (

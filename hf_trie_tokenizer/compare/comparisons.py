@@ -12,12 +12,22 @@ from .results import CorpusResults, TextResults
 
 class _Shown:
     def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
+        """Give the result as plain data, as `hf-trie compare --json` prints it.
+
+        Example:
+            >>> compare_text("Hello").to_dict()["splits"][0]["pieces"]
+            ['Hello']
+        """
         assert dataclasses.is_dataclass(self)
         return dataclasses.asdict(self)
 
     def to_html(self) -> str:
-        """A whole page that needs no other file and no network."""
+        """Give the result as a whole page, which needs no other file and no network.
+
+        Example:
+            >>> "Hello" in compare_text("Hello").to_html()
+            True
+        """
         return page.render(self, whole=True)
 
     def __str__(self) -> str:
@@ -34,8 +44,38 @@ class _Shown:
 
 
 class TextComparison(_Shown, TextResults):
-    pass
+    """What `compare_text` returns. It prints as text, and displays as a page in a notebook.
+
+    Args:
+        text: What was split.
+        splits: One for each tokenizer: its `name`, `vocab_size`, `pieces`, `ids`, `offsets`,
+            `unknown_id`, the `decoded` text, and the `losses` of that.
+        notes: What to keep in mind when reading it.
+
+    Example:
+        >>> wordpiece = compare_text("two  spaces").splits[3]
+        >>> wordpiece.pieces, wordpiece.losses
+        (['two', 'spaces'], ('whitespace',))
+    """
 
 
 class CorpusComparison(_Shown, CorpusResults):
-    pass
+    """What `compare_corpus` returns. It prints as tables, and displays as a page in a notebook.
+
+    Args:
+        vocab_size: The ids that each tokenizer could learn.
+        seed: What decided the split and the samples.
+        training_files: Their names.
+        training: The `documents` and `bytes` that were trained on.
+        held_out: The same for the text that was measured, by file.
+        tokenizers: For each: its `name`, `library`, `vocab_size`, `training_seconds`,
+            `load_seconds`, `memory_mb`, and its figures, by file in `files` and `overall`.
+        examples: A `TextComparison` for each text that is shown.
+        notes: What to keep in mind when reading it.
+
+    Example:
+        >>> texts = [f"day {n} was the {kind}" for n in range(99) for kind in ("best", "worst")]
+        >>> result = compare_corpus({"diary": texts}, 300)
+        >>> result.tokenizers[0].name, result.tokenizers[0].overall.round_trips
+        ('Trie, phrases', 1.0)
+    """

@@ -40,12 +40,26 @@ def compare_corpus(
     seed: int = 0,
     progress: bool | None = None,
 ) -> CorpusComparison:
-    """Train each algorithm on the same text at `vocab_size`, and measure it on held-out text.
+    """Train each algorithm on the same text at one size, and measure it on held-out text.
 
-    `corpus` and `held_out` are paths, a `Corpus`, or a mapping from a name to its documents.
-    Without `held_out`, a tenth of each file is held out. `seed` decides that split, and the
-    samples of at most `sample_mb` and `held_out_mb` that are kept. `unsplit_bpe` adds a BPE with
-    no word split. `examples` are shown token by token; by default, some of the held-out text.
+    Args:
+        corpus: Paths, a `Corpus`, or a mapping from a name to its documents.
+        vocab_size: The ids that each may learn, 300 or more.
+        held_out: Text to measure on, in the same forms. By default a tenth of each file.
+        others: More tokenizers, which are measured but not trained: Hub names, folders, files,
+            `Tokenizer`s or `TrieTokenizer`s.
+        unsplit_bpe: Whether to add a BPE that may cross words. It is slow to train.
+        examples: Texts to show token by token. By default some of the held-out text.
+        sample_mb: The most text to train on.
+        held_out_mb: The most text to measure on.
+        seed: Decides the split and the samples.
+        progress: Whether to show progress on standard error. By default only on a terminal.
+
+    Example:
+        >>> texts = [f"day {n} was the {kind}" for n in range(99) for kind in ("best", "worst")]
+        >>> result = compare_corpus({"diary": texts}, 300)
+        >>> {each.name: each.overall.bytes_per_token for each in result.tokenizers}["Bytes"]
+        1.0
     """
     vocab_size = checked_int(vocab_size, "the vocabulary size", SMALLEST_SIZE)
     seed = checked_int(seed, "the seed", 0, 2**64 - 1)

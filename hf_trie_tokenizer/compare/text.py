@@ -17,9 +17,15 @@ MAX_TEXT_BYTES = 200_000
 
 
 def compare_text(text: str, *, others: Iterable[TokenizerLike] = ()) -> TextComparison:
-    """Split `text` with the built-in trie, and with rivals trained on its text at its size.
+    """Split a text with the built-in trie, and with rivals trained on its corpus at its size.
 
-    `others` adds tokenizers: Hub names, folders, files, or `Tokenizer` objects.
+    Args:
+        text: At most 200,000 bytes.
+        others: More tokenizers: Hub names, folders, files, `Tokenizer`s or `TrieTokenizer`s.
+
+    Example:
+        >>> [split.name for split in compare_text("two  spaces").splits]
+        ['Trie', 'BPE', 'Unigram', 'WordPiece', 'Words', 'Code points', 'Bytes']
     """
     valid = checked_text(text)
     added = open_others(others)

@@ -30,11 +30,29 @@ def convert(
     sample: Iterable[str] | None = None,
     **config: Any,
 ) -> Tokenizer:
-    """Import a vocabulary file, a folder or a Hub name, keeping every id.
+    r"""Import another tokenizer's vocabulary, keeping every id.
 
-    `lossless` drops whatever would lose text. `format` names the file's format where detection
-    would be wrong. `Config` fields override the source's. The result's `report` says what changed,
-    and compares the two tokenizers on `sample`; what needs attention is also a warning.
+    WordPiece and RWKV are greedy already, and get their usual ids. A BPE or Unigram vocabulary
+    often splits text differently here, so it is for training new models. The result's `report`
+    says what changed, and whatever needs attention is also a warning.
+
+    Args:
+        source: A vocabulary file, a model's folder, or a name on the Hugging Face Hub.
+        lossless: Whether to drop whatever would lose text, such as lowercasing and unknown tokens.
+        format: The file's format, where detection would be wrong: "json", "sentencepiece",
+            "sentencepiece-vocab", "wordpiece", "tiktoken", "rwkv" or "pieces".
+        sample: Texts on which the report compares the two tokenizers. By default a few of our own.
+        **config: Fields of `Config`, which override the source's.
+
+    Raises:
+        FileNotFoundError: If the source does not exist, or has no vocabulary.
+        ValueError: If it cannot be read. The message names the file and the cause.
+
+    Example:
+        >>> from pathlib import Path
+        >>> _ = Path("vocab.txt").write_text("[UNK]\nplay\n##ing\n")
+        >>> convert("vocab.txt").encode("Playing golf")
+        ['play', '##ing', '[UNK]']
     """
     tokenizer = convert_quietly(source, lossless, format, sample, config)
     if tokenizer.report and (cautions := tokenizer.report.cautions):

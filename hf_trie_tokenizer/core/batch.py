@@ -12,7 +12,17 @@ from .backend import default_backend
 
 @dataclass(frozen=True, eq=False)
 class TokenBatch:
-    """Row `i` is `ids[bounds[i]:bounds[i + 1]]`."""
+    """The ids of many texts, from `tokenize_batch`. Indexing or iterating gives a view of each row.
+
+    Args:
+        ids: Those of all rows, end to end.
+        bounds: One more than there are rows: row `i` is `ids[bounds[i]:bounds[i + 1]]`.
+
+    Example:
+        >>> batch = build(["play", "ing"]).tokenize_batch(["playing", "ing"])
+        >>> len(batch), batch[0]
+        (2, array([0, 1], dtype=int32))
+    """
 
     ids: NDArray[np.int32]
     bounds: NDArray[np.int64]
@@ -32,4 +42,10 @@ class TokenBatch:
         return map(self.__getitem__, range(len(self)))
 
     def tolist(self) -> list[list[int]]:
+        """Give each row as a list.
+
+        Example:
+            >>> build(["play", "ing"]).tokenize_batch(["playing", ""]).tolist()
+            [[0, 1], []]
+        """
         return default_backend().to_lists(self.ids, self.bounds)

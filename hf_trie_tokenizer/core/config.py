@@ -65,7 +65,32 @@ class WordRule:
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
-    """How text becomes ids. The default is lossless. docs/api.md describes each field."""
+    """Say how text becomes ids. It is immutable, and the default is lossless.
+
+    Args:
+        match: "codepoint" matches only pieces of whole code points. "byte" lets pieces that are
+            not valid UTF-8 match too.
+        normalization: "none", "nfc", "nfkc", "nfd", "nfkd", "bert", or a converted model's rule.
+        lowercase: Whether to lowercase after normalization. With "bert" it strips accents too.
+        fallback: What unmatched text becomes: its "bytes", or with "unk" the unknown token.
+        add_prefix_space: Whether a text gets a space at its start, which decoding removes.
+        special_tokens: Their texts. Any that a role or a template names is added.
+        bos: The text of the token that begins a text.
+        eos: Of the one that ends a text.
+        pad: Of the one that pads.
+        unk: Of the unknown token.
+        mask: Of the mask token.
+        template: What `TrieTokenizer` puts around a text, such as "[CLS] $A [SEP]". ":1" after an
+            item sets its token type. It can also be a list of items, or of (item, type).
+        pair_template: The same for "$A" and "$B". By default `template` twice.
+        wordpiece: True for BERT's rule for words, or a dict of `prefix`, `max_word_length`,
+            `split` and `tidy`. It needs `fallback="unk"`.
+
+    Example:
+        >>> config = Config(lowercase=True, eos="</s>", template="<s> $A")
+        >>> config.special_tokens, build(["play"], config).encode("PLAY")
+        (('</s>', '<s>'), ['play'])
+    """
 
     match: Literal["codepoint", "byte"] = "codepoint"
     normalization: str | BertNormalization | SentencePieceNormalization = "none"
@@ -122,7 +147,15 @@ class Config:
         return tuple(dict.fromkeys(tokens))
 
     def replace(self, **fields: Any) -> Self:
-        """A copy with some fields changed."""
+        """Make a copy with some fields changed.
+
+        Args:
+            **fields: Any of those that `Config` takes.
+
+        Example:
+            >>> Config(eos="</s>").replace(pad="<pad>").special_tokens
+            ('</s>', '<pad>')
+        """
         return _construct(type(self), vars(self) | fields)
 
 

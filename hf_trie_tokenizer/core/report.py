@@ -5,21 +5,44 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Report:
-    """`str(report)` is what `hf-trie convert` prints."""
+    r"""What a conversion changed. `str(report)` is what `hf-trie convert` prints.
+
+    Args:
+        source: What was converted.
+        format: What it was read as, in words for people.
+        source_size: The source's highest id + 1.
+        size: The same, with any missing bytes and special tokens appended.
+        is_drop_in: Whether weights trained with the source get the ids that they expect.
+        losses: What a round trip loses. Empty for a lossless tokenizer.
+        not_honoured: The source's rules that were not carried over.
+        warnings: What may be wrong with the source.
+        notes: What was assumed or chosen.
+        sample_size: How many texts the next three were measured on. They are None if they were not.
+        round_trips: The share of those texts that come back exactly.
+        same_ids: The share that get the source's ids.
+        token_ratio: Our tokens over the source's.
+
+    Example:
+        >>> from pathlib import Path
+        >>> _ = Path("pieces.txt").write_text("play\ning\n")
+        >>> report = convert("pieces.txt").report
+        >>> report.format, report.source_size, report.size, report.losses
+        ('list of pieces', 2, 258, ())
+    """
 
     source: str
     format: str
     source_size: int
     size: int
-    is_drop_in: bool  # Whether weights trained with the source get the ids that they expect.
-    losses: tuple[str, ...]  # What a round trip loses. Empty for a lossless tokenizer.
+    is_drop_in: bool
+    losses: tuple[str, ...]
     not_honoured: tuple[str, ...]
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
     sample_size: int
-    round_trips: float | None  # The share of sample texts that come back exactly.
-    same_ids: float | None  # The share of sample texts that get the source's ids.
-    token_ratio: float | None  # Our tokens over the source's.
+    round_trips: float | None
+    same_ids: float | None
+    token_ratio: float | None
 
     @property
     def appended(self) -> range:

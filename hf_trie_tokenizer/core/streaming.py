@@ -17,16 +17,42 @@ _FORCE_CUT_AFTER = 65_536
 
 
 class StreamEncoder:
-    """Turns text that arrives in chunks into the ids of the whole, however it is split."""
+    """Turn text that arrives in chunks into the ids of the whole. `stream_encoder` makes one.
+
+    Args:
+        engine: Internal.
+        recognize: Internal.
+
+    Example:
+        >>> stream = build(["play", "ing"]).stream_encoder()
+        >>> stream.feed("pla") + stream.feed("ying") + stream.finish()
+        [0, 1]
+    """
 
     def __init__(self, engine: Engine, recognize: Recognize) -> None:
         self._stream = ArrayStream(engine, recognize)
 
     def feed(self, chunk: str | bytes) -> list[int]:
+        """Take more text, and give the ids that no later text can change.
+
+        Args:
+            chunk: A `str`, or bytes, which may end inside a character.
+
+        Example:
+            >>> build(["play", "playing"]).stream_encoder().feed("play")
+            []
+        """
         ids: list[int] = self._stream.feed(chunk).tolist()
         return ids
 
     def finish(self) -> list[int]:
+        """Give the remaining ids. The encoder is then ready for another text.
+
+        Example:
+            >>> stream = build(["play", "playing"]).stream_encoder()
+            >>> stream.feed("play"), stream.finish()
+            ([], [0])
+        """
         ids: list[int] = self._stream.finish().tolist()
         return ids
 
@@ -100,7 +126,16 @@ class ArrayStream:
 
 
 class StreamDecoder:
-    """Never takes text back, and never splits a character."""
+    """Turn ids into text as they arrive, never splitting a character. `stream_decoder` makes one.
+
+    Args:
+        engine: Internal.
+
+    Example:
+        >>> stream = load().stream_decoder()
+        >>> "".join(map(stream.feed, load().tokenize("kiwi 🥝"))) + stream.finish()
+        'kiwi 🥝'
+    """
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -108,13 +143,28 @@ class StreamDecoder:
         self._starts_text = True
 
     def feed(self, ids: int | Iterable[int]) -> str:
-        """The text that one id, or several, complete."""
+        """Take more ids, and give the text that they complete.
+
+        Args:
+            ids: One id, or a row of them.
+
+        Example:
+            >>> stream = load().stream_decoder()
+            >>> stream.feed(0xC3), stream.feed([0xA9, 0x21])
+            ('', 'é!')
+        """
         row = as_row([ids] if is_one_id(ids) else ids)
         data = self._engine.decode(row, starts_text=self._starts_text)
         self._starts_text &= len(row) == 0
         return self._utf8.decode(data)
 
     def finish(self) -> str:
-        """U+FFFD for any unfinished character. The decoder is then ready for another text."""
+        r"""Give U+FFFD for any unfinished character. The decoder is then ready for another text.
+
+        Example:
+            >>> stream = load().stream_decoder()
+            >>> stream.feed(0xC3), ascii(stream.finish())
+            ('', "'\\ufffd'")
+        """
         self._starts_text = True
         return self._utf8.decode(b"", final=True)

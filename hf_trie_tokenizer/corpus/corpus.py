@@ -15,10 +15,24 @@ _READERS = {"text": text.read, "jsonl": jsonl.read, "parquet": parquet.read}
 
 
 class Corpus:
-    """The documents of files, folders, globs or fsspec URLs, in a fixed order.
+    r"""Read the documents of text, JSONL and Parquet files, in a fixed order.
 
     Iterating gives each as a `str`, and can be repeated. `skipped` and `changed` count, by cause,
-    what the latest pass left out or repaired.
+    what the latest pass left out or repaired. Text and JSONL may be compressed.
+
+    Args:
+        inputs: A file, a folder, a glob or an fsspec URL, or a list of them.
+        field: The JSONL field or the Parquet column that holds the text.
+        format: "text", "jsonl" or "parquet". By default each file's name decides.
+        split: What a document of plain text is: the "file", a "line" or a "paragraph".
+        skip_bad: Whether to skip and count bad records. Otherwise the first is a `ValueError`.
+
+    Example:
+        >>> from pathlib import Path
+        >>> _ = Path("notes.jsonl").write_text('{"text": "one"}\n{"text": null}\n')
+        >>> corpus = Corpus("notes.jsonl", skip_bad=True)
+        >>> list(corpus), dict(corpus.skipped)
+        (['one'], {'records whose field is not text': 1})
     """
 
     def __init__(

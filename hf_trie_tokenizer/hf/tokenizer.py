@@ -48,7 +48,21 @@ class TrieTokenizerConfig(PreTrainedConfig):
 
 
 class TrieTokenizer(TrieCalls):
-    """A Hugging Face tokenizer that delegates to a `Tokenizer`, its `core`."""
+    """A Hugging Face tokenizer that delegates to a `Tokenizer`, its `core`.
+
+    Get one from `from_core`, or from `AutoTokenizer.from_pretrained` on a saved folder. It has the
+    features of a stock fast tokenizer, with Hugging Face's meanings: `encode` gives ids and
+    `tokenize` gives pieces.
+
+    Args:
+        *positional: Refused. Do not call the constructor.
+        **options: What `from_core` and `from_pretrained` pass on.
+
+    Example:
+        >>> hf = TrieTokenizer.from_core(build(["play", "ing"], Config(template="$A </s>")))
+        >>> hf("playing")
+        {'input_ids': [0, 1, 258], 'attention_mask': [1, 1, 1]}
+    """
 
     # Under the usual key, transformers would pass any tokenizer.model that lies in the folder.
     vocab_files_names = {"trie_file": trie_vocab.FILE_NAME}  # noqa: RUF012
@@ -92,7 +106,18 @@ class TrieTokenizer(TrieCalls):
 
     @classmethod
     def from_core(cls, core: Tokenizer, **options: Any) -> Self:
-        """`options` are those of any Hugging Face tokenizer, such as `model_max_length`."""
+        """Wrap a `Tokenizer` for transformers.
+
+        Args:
+            core: From `build`, `convert`, `load` or `train`.
+            **options: Those of any Hugging Face tokenizer, such as `model_max_length`; the policy
+                and template fields of `Config`; and `trim_offsets`.
+
+        Example:
+            >>> hf = TrieTokenizer.from_core(load(), model_max_length=2)
+            >>> hf.decode(hf("This is cut", truncation=True)["input_ids"])
+            'This is'
+        """
         return cls(core=as_tokenizer(core), **options)
 
     def train_new_from_iterator(
@@ -104,7 +129,22 @@ class TrieTokenizer(TrieCalls):
         special_tokens_map: Mapping[str, str] | None = None,
         **options: Any,
     ) -> Self:
-        """New pieces, with the same policies, special tokens and settings. Options: `train`'s."""
+        """Learn new pieces, and keep the policies, special tokens and settings.
+
+        Args:
+            text_iterator: Texts, batches of them, or a `Corpus`.
+            vocab_size: The exact number of ids.
+            length: How many texts there are, for the progress bar.
+            new_special_tokens: More special tokens.
+            special_tokens_map: From the text of a special token to its new text.
+            **options: `train`'s `phrases`, `reserved`, `sample_mb`, `seed`, `threads`, `progress`.
+
+        Example:
+            >>> old = TrieTokenizer.from_core(build([], Config(eos="</s>")))
+            >>> new = old.train_new_from_iterator(["one of the best days"] * 9, 262)
+            >>> len(new), new.eos_token
+            (262, '</s>')
+        """
         if isinstance(new_special_tokens, str):
             raise TypeError("new_special_tokens takes a list of tokens, not one str")
         new = [self._to_core_token(token, True) for token in new_special_tokens or ()]
@@ -116,7 +156,14 @@ class TrieTokenizer(TrieCalls):
 
     @property
     def core(self) -> Tokenizer:
-        """Assign to swap it. A call that is under way finishes with the core that it started on."""
+        """The `Tokenizer`. Assign to swap it: a call that is under way finishes with the old one.
+
+        Example:
+            >>> hf = TrieTokenizer.from_core(build(["play", "ing"]))
+            >>> hf.core = hf.core.extend(["playing"])
+            >>> hf.encode("playing")
+            [258]
+        """
         return self._core
 
     @core.setter

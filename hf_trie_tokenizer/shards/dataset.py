@@ -19,10 +19,24 @@ _OPEN_SHARDS = 128  # Each map holds a file descriptor.
 
 
 class PackedDataset:
-    """The tokens of a split, end to end, cut into samples of `length`. For `Trainer` or torch.
+    r"""Lay the tokens of a split end to end, and cut them into samples for `Trainer` or torch.
 
-    A sample is a dict of int64 arrays: `input_ids`, `labels`, and on request `position_ids`, which
-    restart at each document. The first token of a document then has no label.
+    The shards are memory-mapped. A sample is a dict of int64 arrays: `input_ids`, and the same as
+    `labels`. The last, short one is dropped.
+
+    Args:
+        folder: What `shard` wrote, in any format but Parquet.
+        length: The tokens in a sample.
+        split: "train" or "validation".
+        position_ids: Whether samples have these too. They restart at each document, whose first
+            token then has no label.
+
+    Example:
+        >>> from pathlib import Path
+        >>> _ = Path("data.jsonl").write_text('{"text": "Hello"}\n{"text": "Hello world"}\n')
+        >>> _ = shard("data.jsonl", "my-shards")
+        >>> PackedDataset("my-shards", length=5, position_ids=True)[0]["position_ids"]
+        array([0, 1, 0, 1, 2])
     """
 
     def __init__(

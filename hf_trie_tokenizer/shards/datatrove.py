@@ -19,9 +19,24 @@ _LEAST_CHARGE = 64  # Characters, so that a batch of tiny documents is bounded t
 
 
 class TrieDocumentTokenizer(PipelineStep):  # type: ignore[misc]
-    """Ends a pipeline as datatrove's `DocumentTokenizer` does: each task writes one `.ds` file.
+    """End a datatrove pipeline as its `DocumentTokenizer` does: each task writes one `.ds` file.
 
     Documents keep their order. `DocumentTokenizerMerger` can shuffle and merge the files.
+
+    Args:
+        output_folder: A path, a URL, or anything else that datatrove takes for a folder.
+        tokenizer: A `Tokenizer`, a `TrieTokenizer` or a saved folder. By default the built-in one.
+        bos: Whether each document starts with the tokenizer's `bos`.
+        eos: Whether each ends with its `eos`.
+        bits: 16 or 32 for each id. By default the fewest that fit.
+        allow_special: Whether text that spells a special token is that token.
+
+    Example:
+        >>> import os
+        >>> from datatrove.data import Document
+        >>> TrieDocumentTokenizer("tokens").run([Document("Hello world", id="1")])
+        >>> sorted(os.listdir("tokens"))
+        ['00000.ds', '00000.ds.index', '00000.ds.metadata']
     """
 
     name = "Trie tokenizer"

@@ -24,9 +24,22 @@ def verify(
     tokenizer: TokenizerLike | None = None,
     progress: bool | None = None,
 ) -> Manifest:
-    """Check every file against the manifest, and return that. Any fault is a `ValueError`.
+    """Check every file of a folder of shards against its manifest, and return that.
 
-    With a tokenizer, so is an id that means something else under it.
+    Args:
+        folder: What `shard` wrote.
+        tokenizer: A `Tokenizer`, a `TrieTokenizer` or a saved folder, under which each id must
+            mean what it did for the one that made the shards.
+        progress: Whether to show progress on standard error. By default only on a terminal.
+
+    Raises:
+        ValueError: If a file is missing, damaged or not listed, or an id means something else.
+
+    Example:
+        >>> from pathlib import Path
+        >>> _ = Path("data.txt").write_text("Hello world")
+        >>> shard("data.txt", "my-shards") == verify("my-shards", tokenizer=load())
+        True
     """
     path = Path(folder)
     manifest = read_manifest(path)

@@ -36,10 +36,31 @@ def train(
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Tokenizer:
-    """A tokenizer of exactly `vocab_size` ids, chosen so that text like `texts` has few tokens.
+    """Learn the pieces that leave the fewest tokens for text like `texts`.
 
-    Pieces stay inside words unless `phrases` is true, or `base` has phrases already.
-    With `base`, the result is its next version: every id stays, and only the rest are learned.
+    The same texts and arguments give the same tokenizer on any machine.
+
+    Args:
+        texts: Documents, which are read once. A `str` is a text, so for files pass a `Corpus`.
+        vocab_size: The exact number of ids, with the bytes, special tokens and reserved ones.
+        config: The policies and special tokens. Shards need an `eos`.
+        phrases: Whether a piece may span words. By default only if `base` has such pieces.
+        reserved: How many spare special tokens to add.
+        base: A `Tokenizer`, a `TrieTokenizer` or a saved folder. The result is its next version:
+            every id stays, and only the rest are learned. It excludes `config` and `reserved`.
+        sample_mb: The most text to learn from. By default 2 for each 1,000 ids, and at least 16.
+        seed: Decides that sample.
+        threads: By default one for each core, up to 16.
+        progress: Whether to show progress on standard error. By default only on a terminal.
+
+    Raises:
+        ValueError: If the texts cannot fill `vocab_size`. The message gives a size that they can.
+
+    Example:
+        >>> texts = [f"one of the {kind} days" for kind in ["best", "worst", "long"] * 5]
+        >>> tok = train(texts, 270, Config(eos="</s>"))
+        >>> len(tok), tok.encode("the best days")[-2:]
+        (270, [' best', ' days'])
     """
     options = TrainingOptions(phrases, sample_mb, seed, threads, progress)
     if base is None:

@@ -27,6 +27,7 @@ def run(monkeypatch, capsysbinary, tmp_path):
     return command
 
 
+@pytest.mark.slow
 def test_a_text_needs_no_download_and_no_transformers():
     script = """if True:
         import sys
@@ -47,6 +48,7 @@ def test_a_terminal_gets_colour(run, monkeypatch):
     assert re.search(r"\x1b\[30;48;5;[0-9]+mplay", run("playing")[1])
 
 
+@pytest.mark.slow
 def test_json_from_standard_input():
     command = [sys.executable, "-m", "hf_trie_tokenizer", "compare", "--json"]
     done = subprocess.run(command, input="café\n".encode("utf-16"), capture_output=True, check=True)
@@ -54,6 +56,7 @@ def test_json_from_standard_input():
     assert (printed["text"], printed["splits"][0]["ids"]) == ("café\n", load().tokenize("café\n"))
 
 
+@pytest.mark.slow
 def test_a_corpus_of_files_to_json_and_a_page(run, tmp_path):
     (tmp_path / "prose.jsonl").write_text("\n".join(json.dumps({"body": t}) for t in prose()[:99]))
     (tmp_path / "code.txt").write_text("\n\n".join(code()), encoding="utf-8")

@@ -13,6 +13,7 @@ from ..helpers import make
 from .support import code, prose
 
 
+@pytest.mark.slow
 def test_every_algorithm_has_the_size_or_is_noted(report):
     sizes = {each.name: each.vocab_size for each in report.tokenizers}
     short = sizes.pop("Code points")
@@ -49,6 +50,7 @@ def test_the_json_is_strict_and_has_every_cost(report):
         assert (each["training_seconds"] is None) == (each["name"] == "Bytes")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="memory is read from /proc")
 def test_memory_is_that_of_the_vocabulary_and_not_of_the_library():
     pieces = [f"{number:0100}" for number in range(30_000)]
@@ -61,6 +63,7 @@ def test_memory_is_that_of_the_vocabulary_and_not_of_the_library():
     assert [timing.bytes for timing in small.timings] == [7]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc gives back on request")
 def test_memory_is_not_what_parsing_has_freed():
     # Untrimmed, the freed parse tree makes this 28 MB.

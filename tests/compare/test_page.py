@@ -12,6 +12,8 @@ from hf_trie_tokenizer.compare import compare_text
 from ..helpers import make
 from .support import HOSTILE, WIDE
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = Path(__file__).parents[2] / "scripts" / "make_report_picture.py"
 
 

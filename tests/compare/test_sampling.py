@@ -39,6 +39,7 @@ def test_budgets_are_kept_by_sampling_the_whole_corpus():
     assert 70 < len(set(drawn.training) & set(DOCUMENTS[500:])) < 130
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("length", "count"), [(10_000, 3000), (1, 60_000)])
 def test_memory_follows_the_budget_and_not_the_corpus(length, count):
     documents = (f"{number:{length}}" for number in range(count))

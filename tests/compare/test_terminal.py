@@ -50,6 +50,7 @@ def test_each_id_stands_under_its_piece(width):
             assert list(map(starts, rows[::2])) == list(map(starts, rows[1::2]))
 
 
+@pytest.mark.slow
 def test_colours_are_the_only_control_sequences(report):
     for result in (compare_text(HOSTILE), report):
         coloured = drawn(result)

@@ -111,6 +111,7 @@ def mutations(node):
             yield changed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make_source", [wordpiece, unigram, llama])
 def test_no_change_to_a_tokenizer_json_gives_another_error(make_source, tmp_path):
     source = make_source()

@@ -37,6 +37,7 @@ def test_bert_on_documents(name, corpus_for_slow_peers):
     assert_like_stock(name, corpus_for_slow_peers)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BERTS)
 @pytest.mark.parametrize("frame", ["{}", "a{}b"], ids=["alone", "inside a word"])
 def test_bert_on_every_code_point(name, frame):
@@ -57,6 +58,7 @@ def test_bert_on_pairs_of_marks(name):
     assert_like_stock(name, texts)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lowercase", [False, True])
 @pytest.mark.parametrize("strip_accents", [None, False, True])
 @pytest.mark.parametrize("cleans", [False, True])
@@ -79,6 +81,7 @@ def test_bert_word_length_and_awkward_text(name):
     assert_like_stock(name, [*AWKWARD, *words, "###", "a#b ##", '"null"', "x [CLS]y[cls]"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BERTS)
 def test_bert_decodes_every_id_first_and_later(name):
     ours, theirs = from_hub(name), stock(name)
@@ -105,6 +108,7 @@ def rwkv_ids():
     return pytest.importorskip("pyrwkv_tokenizer").RWKVTokenizer().encode_batch
 
 
+@pytest.mark.slow
 def test_rwkv_on_every_document(rwkv, rwkv_ids, corpus):
     assert_same_ids(rwkv, rwkv_ids, corpus)
 

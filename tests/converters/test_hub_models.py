@@ -11,6 +11,8 @@ from hf_trie_tokenizer import TrieTokenizer, convert, load
 from ..helpers import convert_silently, require_hub
 from .support import AWKWARD, from_hub, hub_file, older_folder, stock, stock_ids
 
+pytestmark = pytest.mark.slow
+
 GPT2, T5, XLMR = "openai-community/gpt2", "google-t5/t5-small", "FacebookAI/xlm-roberta-base"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BPE_FILES = ["vocab.json", "merges.txt"]

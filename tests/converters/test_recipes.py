@@ -6,6 +6,8 @@ from hf_trie_tokenizer import load
 
 from ..helpers import require_hub, run_python
 
+pytestmark = pytest.mark.slow
+
 RECIPES = Path(__file__).parents[2] / "conversion"
 RUN = "import runpy, sys; runpy.run_path(sys.argv.pop(1), run_name='__main__')"
 

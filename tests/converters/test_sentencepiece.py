@@ -58,6 +58,7 @@ def algorithm(request):
     return request.param
 
 
+@pytest.mark.slow
 def test_real_models_normalize_documents_alike(real, corpus_for_slow_peers):
     assert_normalized_alike(*real[1:], corpus_for_slow_peers)
 
@@ -67,6 +68,7 @@ def test_real_models_normalize_every_code_point_alike(real):
     assert_normalized_alike(*real[1:], texts + AWKWARD)
 
 
+@pytest.mark.slow
 def test_tokenizer_json_has_the_models_normalizer(real):
     name, tokenizer, _ = real
     assert from_hub(name).config.normalization == tokenizer.config.normalization

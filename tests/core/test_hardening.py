@@ -100,6 +100,7 @@ def test_text_with_no_safe_cut_has_the_same_ids_across_the_kernels_slices(tokeni
     assert [(len(row), row[-1]) for row in ids] == [(run // 2 - 499, 3), (run // 2 + 1, 3)]
 
 
+@pytest.mark.slow
 @on_linux
 @pytest.mark.parametrize(
     "call",
@@ -173,6 +174,7 @@ def test_ids_that_fit_under_a_cap_are_given():
     assert run_python(code) == "400000"
 
 
+@pytest.mark.slow
 @on_linux
 def test_running_out_of_memory_is_an_error_and_limits_hold_under_a_cap():
     code = """if True:

@@ -80,6 +80,7 @@ def test_long_near_misses_are_equal(seed):
     assert tokenizer.tokenize(text) == in_python(tokenizer).tokenize(text)
 
 
+@pytest.mark.slow
 def test_a_real_vocabulary_is_equal_on_real_text(gpt2, corpus):
     texts, python = [text[:6000] for text in corpus[:60]], in_python(gpt2)
     assert gpt2.tokenize_batch(texts).tolist() == [python.tokenize(text) for text in texts]

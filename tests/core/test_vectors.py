@@ -44,6 +44,7 @@ def loops(request):
     native.allow_vectors(True)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("loops")
 @pytest.mark.parametrize("policy", POLICIES)
 def test_both_twins_equal_the_reference(policy):

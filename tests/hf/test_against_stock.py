@@ -131,6 +131,7 @@ def check_a_random_call(ours, theirs, text, data, *, words):
             assert alignments(got, row, **known) == alignments(expected, row, **known)
 
 
+@pytest.mark.slow
 @settings(max_examples=3 * settings().max_examples)
 @given(tokenizers(tricky=False), st.data())
 def test_calls_equal_those_of_the_export(ours, data):
@@ -139,6 +140,7 @@ def test_calls_equal_those_of_the_export(ours, data):
         check_a_random_call(ours, theirs, texts(ours), data, words=bool(config.wordpiece))
 
 
+@pytest.mark.slow
 @settings(max_examples=3 * settings().max_examples)
 @given(st.data())
 def test_calls_equal_those_of_the_real_bert(berts, data):

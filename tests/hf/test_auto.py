@@ -8,6 +8,8 @@ import pytest
 from ..helpers import run_python
 from .helpers import files_of, small, small_wordpiece
 
+pytestmark = pytest.mark.slow
+
 TEXT = "The cat sat on the mat</s> é🥝"
 MODEL_TYPES = [None, "gpt2", "llama", "bert", "qwen2", "mistral"]
 KINDS = {

@@ -12,6 +12,7 @@ from ..helpers import make
 EXAMPLE = Path(__file__).parents[2] / "examples" / "pretrain.py"
 
 
+@pytest.mark.slow
 def test_pretrain_learns_reports_and_samples(tmp_path, monkeypatch, capsys):
     # Every token is four bytes, so an untrained model's bits per byte are known.
     core = make([" the", " cat", " sat", " mat"])

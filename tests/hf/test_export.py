@@ -33,6 +33,7 @@ def test_plain_tokenizers_gives_the_same_ids(ours, data):
         assert [theirs.encode(text).ids for text in samples] == expected
 
 
+@pytest.mark.slow
 @settings(max_examples=2 * settings().max_examples)
 @given(tokenizers(), st.data())
 def test_convert_reads_the_export_back(ours, data):
@@ -53,6 +54,7 @@ def test_convert_does_not_make_a_piece_of_an_added_token(tmp_path):
     assert convert_silently(alone).tokenize("figs") == ours.encode("figs")
 
 
+@pytest.mark.slow
 def test_gpt2_exports_exactly(gpt2, corpus, tmp_path):
     assert save_silently(TrieTokenizer.from_core(gpt2), tmp_path)
     theirs, documents = stock.Tokenizer.from_file(str(tmp_path / "tokenizer.json")), corpus[::100]

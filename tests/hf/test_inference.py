@@ -9,6 +9,8 @@ from hf_trie_tokenizer import TrieTokenizer
 from ..helpers import convert_silently, require_hub
 from .helpers import small
 
+pytestmark = pytest.mark.slow
+
 PROMPT = "the cat"
 
 

@@ -70,12 +70,14 @@ def test_everything_round_trips(make, tmp_path):
     assert (stock.chat_template, len(stock)) == (tokenizer.chat_template, len(tokenizer))
 
 
+@pytest.mark.slow
 @given(tokenizers())
 def test_random_tokenizers_round_trip(tokenizer):
     with tempfile.TemporaryDirectory() as folder:
         check_round_trips(tokenizer, Path(folder))
 
 
+@pytest.mark.slow
 def test_converted_tokenizers_round_trip(gpt2, bert, tmp_path):
     check_round_trips(TrieTokenizer.from_core(gpt2), tmp_path / "gpt2")
     check_round_trips(TrieTokenizer.from_core(bert), tmp_path / "bert")

@@ -107,6 +107,7 @@ def test_offsets_point_into_the_text_before_normalization():
     assert spans(tokenizer, "ﬁNE E\u0301") == [(0, 1), (1, 3), (3, 4), (4, 6)]
 
 
+@pytest.mark.slow
 def test_a_sentencepiece_model_has_the_stock_offsets_and_words():
     name, text = require_hub("google-t5/t5-small"), "The  ﬁne cat is\there"
     ours = TrieTokenizer.from_core(convert_silently(name), trim_offsets=True)

@@ -26,7 +26,7 @@ CHAT = (
 
 def test_it_is_a_pretrained_tokenizer():
     assert isinstance(small(), PreTrainedTokenizer)
-    with pytest.raises(TypeError, match="expected a Tokenizer.*use convert"):
+    with pytest.raises(TypeError, match=r"expected a Tokenizer.*use convert"):
         TrieTokenizer.from_core(["gpt2"])
 
 

@@ -10,6 +10,8 @@ from torch.utils.data import DataLoader
 from ..helpers import run_python
 from .helpers import small, small_wordpiece
 
+pytestmark = pytest.mark.slow
+
 SENTENCES = ["the cat sat on the mat", "the mat sat", "oat on the cat, told the cat"] * 8
 SIZES = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1}
 SIZES |= {"num_attention_heads": 2}

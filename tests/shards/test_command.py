@@ -66,6 +66,7 @@ def test_inspect(source):
     assert json.loads(other.stdout)["valid"] is False
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

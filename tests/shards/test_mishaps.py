@@ -35,6 +35,7 @@ def unfinished(source, tmp_path):
     return tmp_path / "out"
 
 
+@pytest.mark.slow
 def test_a_run_killed_at_any_step(tmp_path):
     source = put(tmp_path / "a.jsonl", jsonl(DOCUMENTS[:110]))
     manifest = shard(source, tmp_path / "undisturbed", workers=1, **OPTIONS)
@@ -54,6 +55,7 @@ def test_a_run_killed_at_any_step(tmp_path):
         assert contents(out) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "scenario",
     [
@@ -73,6 +75,7 @@ def test_a_run_of_several_processes_resumes(source, tmp_path, expected, scenario
     assert contents(tmp_path / "out") == expected
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_at_every_step(source, tmp_path, expected):
     (disk := tmp_path / "disk").mkdir()
     times = run_scenario("fill_the_disk", source, disk, tmp_path / "copy", namespaces=["--mount"])
@@ -80,6 +83,7 @@ def test_a_disk_that_fills_at_every_step(source, tmp_path, expected):
     assert contents(tmp_path / "copy") == expected
 
 
+@pytest.mark.slow
 def test_a_ray_cluster_that_loses_a_node(source, tmp_path, expected):
     if not shutil.which("ip"):
         pytest.skip("the ip command (iproute2) is needed to bring up loopback in a namespace")
@@ -95,6 +99,14 @@ def test_finished_work_is_kept(source, unfinished, expected):
     shard(source, unfinished, **OPTIONS)
     assert (unfinished / "train/000000.bin").stat().st_mtime_ns == before.st_mtime_ns
     assert contents(unfinished) == expected
+
+
+def test_asking_again_finds_a_finished_shard_whose_bytes_changed(source, tmp_path):
+    shard(source, tmp_path / "out", **OPTIONS)
+    path = tmp_path / "out/train/000000.bin"
+    path.write_bytes(bytes(path.stat().st_size))
+    with pytest.raises(ValueError, match=r"000000\.bin does not match its checksum\. Restore"):
+        shard(source, tmp_path / "out", **OPTIONS)
 
 
 def test_what_a_power_cut_harms_is_made_again(source, unfinished, expected):
@@ -131,6 +143,7 @@ def test_a_journal_whose_request_is_damaged_is_refused(source, unfinished):
         shard(source, unfinished, **OPTIONS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_finished", [False, True])
 def test_another_request_is_refused_and_harms_nothing(source, unfinished, is_finished):
     if is_finished:

@@ -35,6 +35,7 @@ def read_with_datatrove(path, tokens, width):
     return [row.tolist() for row in np.split(sample["input_ids"].numpy(), starts[1:])]
 
 
+@pytest.mark.slow
 @each_width
 def test_megatron(source, tmp_path, tokenizer, width):
     with warnings.catch_warnings(action="ignore"):
@@ -81,6 +82,7 @@ def test_datasets(source, tmp_path, tokenizer, width):
     assert len(train) + len(validation) == len(DOCUMENTS)
 
 
+@pytest.mark.slow
 @each_width
 def test_the_step_in_a_datatrove_pipeline(tmp_path, tokenizer, width):
     put(tmp_path / "in/a.jsonl", jsonl(DOCUMENTS[:100]))

@@ -37,6 +37,7 @@ def test_the_bytes_do_not_depend_on_the_workers(source, tmp_path, format):
     assert contents(tmp_path / "1") == contents(tmp_path / "3")
 
 
+@pytest.mark.slow
 def test_the_shards_do_not_depend_on_how_the_documents_are_stored(source, tmp_path):
     data = source.read_bytes()
     for number, text in enumerate(DOCUMENTS):

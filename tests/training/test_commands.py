@@ -32,6 +32,7 @@ def test_train_saves_what_python_trains(tmp_path):
     assert (tmp_path / "out" / "tokenizer_config.json").exists()
 
 
+@pytest.mark.slow
 def test_by_default_no_word_end_is_inside_a_token(tmp_path):
     (tmp_path / "book.txt").write_text("\n\n".join(prose()), encoding="utf-8")
     options = ["--vocab-size", 500, "--eos", "", "--split", "paragraph"]
@@ -41,6 +42,7 @@ def test_by_default_no_word_end_is_inside_a_token(tmp_path):
     assert load(tmp_path / "t").config.special_tokens == ()
 
 
+@pytest.mark.slow
 def test_extend_learns_pieces_for_the_built_in_tokenizer(tmp_path):
     corpus = write_jsonl(tmp_path / "code.jsonl.gz", code())
     options = ["--corpus", corpus, "--field", "body", "--count", 50, "--json"]
@@ -50,12 +52,14 @@ def test_extend_learns_pieces_for_the_built_in_tokenizer(tmp_path):
     assert facts["bytes_per_token"] > facts["bytes_per_token_before"]
 
 
+@pytest.mark.slow
 def test_the_built_in_tokenizer_is_the_default():
     ids = run("encode", "one of the best 🥝")
     assert list(map(int, ids.split())) == load().tokenize("one of the best 🥝")
     assert run("decode", stdin=ids).decode() == "one of the best 🥝"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -76,6 +80,7 @@ def test_mistakes_get_a_message_and_save_nothing(tmp_path, arguments, message):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_inspect_writes_a_card_with_figures_for_the_text_named(tmp_path):
     load().save(tmp_path / "saved")
     corpus = write_jsonl(tmp_path / "prose.jsonl.gz", prose())

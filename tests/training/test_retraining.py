@@ -13,6 +13,7 @@ def batches(texts):
     return (texts[i : i + 7] for i in range(0, len(texts), 7))
 
 
+@pytest.mark.slow
 def test_batches_give_what_train_gives():
     old = TrieTokenizer.from_core(make(["a"], eos="</s>"))
     expected = train(prose(), 600, Config(eos="</s>"), phrases=True, reserved=1)
@@ -38,6 +39,7 @@ def test_settings_and_special_tokens_carry_over(tmp_path):
     assert "belongs to the old vocabulary" not in new.get_vocab()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("phrases", [True, False])
 def test_phrases_follow_the_old_vocabulary(phrases):
     old = TrieTokenizer.from_core(train(prose(), 600, phrases=phrases))

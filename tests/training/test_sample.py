@@ -2,6 +2,7 @@ import random
 import tracemalloc
 from collections import Counter
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -22,6 +23,7 @@ def test_chunks_hold_whole_characters_however_the_text_arrives(text, step):
     assert max(len(chunk) for chunk, _ in found) <= 16
 
 
+@pytest.mark.slow
 def test_the_sample_keeps_to_its_budget_and_covers_the_corpus_evenly():
     def texts():
         return whole(b"%05d" % number * 200 for number in range(50_000))

@@ -63,6 +63,7 @@ def test_pieces_do_not_cross_documents():
     assert [piece for piece in pieces if "lh" in piece] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("repeats", [2_000, 500_000])
 def test_no_id_goes_to_what_one_document_repeats(repeats):
     texts = [*prose(), "zqxjv 🥝 wkpq " * repeats, *[f"{text} a quokka" for text in prose()[:30]]]
@@ -95,6 +96,7 @@ def test_a_frequent_phrase_that_does_more_harm_than_good_gets_no_id():
     assert best_phrase(harmed=1) == [" in a"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("texts", [prose, code])
 def test_held_out_text_takes_fewer_tokens_than_under_bpe(texts):
     held_out = texts()[::5]
@@ -105,6 +107,7 @@ def test_held_out_text_takes_fewer_tokens_than_under_bpe(texts):
     assert tokens(train(training, 2000, phrases=True), held_out) < 0.9 * rival
 
 
+@pytest.mark.slow
 def test_the_result_depends_on_neither_threads_nor_the_process():
     texts = [*prose(), *code()]
     (expected,) = {train(texts, 900, phrases=True, threads=n).fingerprint for n in (1, 2, 7)}
@@ -124,6 +127,7 @@ def test_the_pure_python_matcher_learns_the_same(monkeypatch):
     assert train(texts, 330, phrases=True) == expected
 
 
+@pytest.mark.slow
 def test_a_corpus_gives_what_its_documents_give(tmp_path):
     (tmp_path / "long.txt").write_text("\n".join(code()) * 5, encoding="utf-8")
     corpus = Corpus(tmp_path)
@@ -131,6 +135,7 @@ def test_a_corpus_gives_what_its_documents_give(tmp_path):
     assert first == train(list(corpus), 400, sample_mb=1) != train(corpus, 400, sample_mb=1, seed=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "config",
     [
@@ -156,6 +161,7 @@ def test_pieces_are_learned_for_the_text_that_the_policies_leave(config):
         assert tok.id(config.unk) not in tok.tokenize("The quick brown fox; 日本語 (12).")
 
 
+@pytest.mark.slow
 @both_modes
 def test_a_base_keeps_its_ids_and_learns_a_new_domain(phrases):
     base = train(prose(), 1000, Config(eos="</s>"), phrases=phrases)
@@ -165,6 +171,7 @@ def test_a_base_keeps_its_ids_and_learns_a_new_domain(phrases):
     assert all(map(WORDS.fullmatch, learned(grown, 1000))) != phrases
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["gpt2", "bert"])
 def test_an_imported_vocabulary_learns_a_new_domain(name, request):
     base = request.getfixturevalue(name)

@@ -70,6 +70,7 @@ def test_conformance(conformance, form, columns):
         ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", UNICODE_FORMS)
 def test_unlisted_code_points_stay(conformance, form):
     listed = {row[0] for row in conformance}
@@ -143,6 +144,7 @@ def test_offsets_hold_far_into_a_long_text():
     assert spans == [(at + a, at + b) for at in range(0, 200_000, 4) for a, b in unit]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", UNICODE_FORMS)
 def test_a_million_marks_in_the_worst_order(form):
     """An insertion sort would take hours."""

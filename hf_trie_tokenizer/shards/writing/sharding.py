@@ -43,9 +43,35 @@ def shard(
     ray: str | None = None,
     progress: bool | None = None,
 ) -> Manifest:
-    """Tokenize a corpus into the folder `out`, and return the manifest.
+    """Tokenize a corpus into a folder of shards for training, and return its manifest.
 
-    The bytes do not depend on `workers` or `ray`. The same call resumes an interrupted run.
+    The same call resumes an interrupted run. The bytes do not depend on `workers` or `ray`.
+
+    Args:
+        corpus: A `Corpus`, or the paths for one.
+        out: A local or mounted folder. The tokenizer is saved in its `tokenizer/`.
+        tokenizer: A `Tokenizer`, a `TrieTokenizer` or a saved folder. By default the built-in one.
+        format: "megatron", "datatrove", "nanogpt" or "parquet".
+        shard_size: The most tokens in a shard. A document is never divided.
+        validation: The share of documents to hold out, below 1. A hash of each text decides.
+        seed: Changes that hash.
+        bos: Whether each document starts with the tokenizer's `bos`. No template is applied.
+        eos: Whether each ends with its `eos`.
+        bits: 16 or 32 for each id. By default the fewest that fit.
+        allow_special: Whether text that spells a special token is that token.
+        workers: How many processes, by default one for each core. With `ray`, the most tasks.
+        ray: The address of a Ray cluster to run on, or "auto".
+        progress: Whether to show progress on standard error. By default only on a terminal.
+
+    Raises:
+        ValueError: If a record is bad, or `out` holds the work of another request.
+
+    Example:
+        >>> from pathlib import Path
+        >>> _ = Path("data.txt").write_text("Hello world")
+        >>> manifest = shard("data.txt", "my-shards")
+        >>> manifest["documents"], manifest["tokens"]
+        (1, 3)
     """
     workers = None if workers is None else checked_int(workers, "workers", 1)
     if ray is not None and not (isinstance(ray, str) and ray):
