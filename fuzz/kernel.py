@@ -12,7 +12,7 @@ from hf_trie_tokenizer._kernel import native
 from hf_trie_tokenizer.core import reference
 from hf_trie_tokenizer.core.config import BertNormalization, SentencePieceNormalization
 from hf_trie_tokenizer.core.definition import Definition
-from hf_trie_tokenizer.core.engine import Engine
+from hf_trie_tokenizer.core.engine import PART_SIZE, Engine
 from hf_trie_tokenizer.core.plan import Recognize
 from hf_trie_tokenizer.core.vocabulary import AddedToken, Vocabulary, place_pieces
 from tests.core.strategies import ALPHABETS, character_map
@@ -49,37 +49,40 @@ def seeds() -> list[bytes]:
     return [seed(alphabet) for alphabet in ALPHABETS for _ in range(4)]
 
 
-def check(data: bytes) -> None:
+def check(data: bytes) -> bool:
+    """Raises on a finding. False if the input describes no tokenizer."""
     choose = _Choices(data[:_CHOICE_BYTES])
     *pieces, text = data[_CHOICE_BYTES:].split(_BREAK)
     try:
         definition = _definition(choose, [piece for piece in pieces if piece])
         python = _engine(definition, reference)
     except ValueError:
-        return
-    kernel = _engine(definition, native, part_size=choose.of(1, 7, 100, 32_768))
+        return False
+    kernel = _engine(definition, native, choose.of(1, 7, 100, PART_SIZE))
     text = (text * choose.of(*[1] * 58, 2, 2, 2, 5, 5, 40))[:_LONGEST_TEXT]
     native.allow_vectors(choose.flag())
     try:
         _compare(choose, kernel, python, choose.of(text, text.decode(errors="surrogateescape")))
-        _check_stream(choose, Tokenizer(definition, kernel), text)
+        _check_stream(choose, Tokenizer(kernel), text)
     finally:
         native.allow_vectors(True)
+    return True
 
 
-def _engine(definition: Definition, backend: Any, **options: int) -> Engine:
-    like = _normalizing_engine(
-        definition.config.normalization, definition.config.lowercase, backend
-    )
-    return Engine(definition, like=like, **options)
+def _engine(definition: Definition, backend: Any, part_size: int = PART_SIZE) -> Engine:
+    config = definition.config
+    lender = _normalizing_engine(config.normalization, config.lowercase, backend, part_size)
+    return lender.derive(definition)
 
 
 @functools.cache
-def _normalizing_engine(normalization: Any, lowercase: bool, backend: Any) -> Engine:
+def _normalizing_engine(
+    normalization: Any, lowercase: bool, backend: Any, part_size: int
+) -> Engine:
     """Lends its normalizer, which is slow to make. No input has its pieces, so not its trie."""
     config = Config(normalization=normalization, lowercase=lowercase, match="byte")
-    vocabulary = Vocabulary(place_pieces([_BREAK * 2]))
-    return Engine(Definition.create(vocabulary, config, {}), backend=backend)
+    definition = Definition.create(Vocabulary(place_pieces([_BREAK * 2])), config, {})
+    return Engine(definition, backend=backend, part_size=part_size)
 
 
 def _definition(choose: _Choices, pieces: list[bytes]) -> Definition:
@@ -109,20 +112,29 @@ def _definition(choose: _Choices, pieces: list[bytes]) -> Definition:
 def _compare(choose: _Choices, kernel: Engine, python: Engine, text: str | bytes) -> None:
     recognize, threads = choose.of(*Recognize), choose.of(1, 1, 1, 3)
     texts = (text, text[:0], text[-9:])
-    expected: Any = python.encoder.arrays(texts, recognize, 1, None, True)
-    found: Any = kernel.encoder.arrays(texts, recognize, threads, None, True)
+    expected = python.encode_arrays(texts, recognize, offsets=True)
+    found = kernel.encode_arrays(texts, recognize, threads, offsets=True)
     # Offsets inside a character mean nothing once it is normalized, so bytes promise none.
     for column in range(3 if isinstance(text, str) else 2):
         assert found[column].tolist() == expected[column].tolist()
-    rows = reference.to_lists(expected[0], expected[1])
+    rows = reference.to_lists(expected.ids, expected.bounds)
     limit = choose.of(None, 0, 1, 20)
-    assert kernel.encoder.lists(texts, recognize, threads, limit) == [row[:limit] for row in rows]
-    assert kernel.encoder.count(texts, recognize, threads) == len(expected[0])
+    assert kernel.encode_lists(texts, recognize, threads, limit) == [row[:limit] for row in rows]
+    assert kernel.count(texts, recognize, threads) == len(expected.ids)
 
-    sampling = text[:40], recognize, choose.of(2**28, 2**31), choose.of(0, 1)
-    assert kernel.encoder.sample(*sampling) == python.encoder.sample(*sampling)
-    decoding = [*rows[0], choose.of(0, -1, 2**31)], choose.flag(), choose.flag()
-    assert kernel.decoder.decode(*decoding) == python.decoder.decode(*decoding)
+    sampling = text[:40], recognize, choose.of(1 / 16, 1 / 2), choose.of(0, 1)
+    assert kernel.sample(*sampling) == python.sample(*sampling)
+    ids = [*rows[0], choose.of(0, -1, 2**31)]
+    options = {"skip_unknown": choose.flag(), "skip_special": choose.flag()}
+    assert _decoded(kernel, ids, options) == _decoded(python, ids, options)
+
+
+def _decoded(engine: Engine, ids: list[int], options: dict[str, bool]) -> bytes | str:
+    """The bytes, or the message about an unknown id."""
+    try:
+        return engine.decode(ids, **options)
+    except ValueError as error:
+        return str(error)
 
 
 def _check_stream(choose: _Choices, tokenizer: Tokenizer, text: bytes) -> None:
