@@ -70,7 +70,9 @@ class TrieTokenizer(TrieCalls):
     def __init__(self, *positional: Any, **options: Any) -> None:
         if positional:
             raise TypeError("use TrieTokenizer.from_core(tokenizer), or from_pretrained(folder)")
-        core, path = options.pop("core", None), options.pop("trie_file", None)
+        # `vocab_file` is the path where `from_pretrained` is given one file, and not a folder.
+        core, file = options.pop("core", None), options.pop("vocab_file", None)
+        path = options.pop("trie_file", None) or file
         if core is None and path is None:
             raise ValueError(
                 f"{options.get('name_or_path') or 'this folder'} has no {trie_vocab.FILE_NAME}. "

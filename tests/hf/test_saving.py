@@ -149,3 +149,8 @@ def test_an_edit_that_moves_an_id_is_refused(tmp_path):
 def test_a_folder_without_our_file_points_to_convert(tmp_path):
     with pytest.raises(ValueError, match=r"no trie_vocab\.json.*convert"):
         TrieTokenizer.from_pretrained(tmp_path)
+
+
+def test_the_vocabulary_file_opens_by_itself(tmp_path):
+    small().save_pretrained(tmp_path)
+    assert TrieTokenizer.from_pretrained(tmp_path / "trie_vocab.json").core == small().core
