@@ -127,8 +127,8 @@ class TrieCalls(PreTrainedTokenizer):
         encodings = None
         if not sanitize_control_tokens:
             encodings = LazyEncodings(request, len(lengths), return_overflowing_tokens)
-        longest: Any = range(max(lengths, default=0))
-        self._eventual_warn_about_too_long_sequence(longest, max_length, verbose)
+        if lengths and (longest := max(lengths)) > self.model_max_length:
+            self._eventual_warn_about_too_long_sequence(range(longest), max_length, verbose)  # type: ignore[arg-type]
         if not (inputs.is_batched or tensors or return_overflowing_tokens):
             columns = {name: rows[0] for name, rows in columns.items()}
         if return_length:

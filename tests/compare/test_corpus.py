@@ -23,6 +23,7 @@ def test_every_algorithm_has_the_size_or_is_noted(report):
     assert sizes == dict.fromkeys([*tries, "BPE, unsplit", *rivals], 600)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("row", "phrases"), [(0, True), (1, False)])
 def test_the_tries_are_what_train_gives_on_the_same_text(report, held_out, row, phrases):
     taken = {text for texts in held_out.values() for text in texts}
@@ -33,6 +34,7 @@ def test_the_tries_are_what_train_gives_on_the_same_text(report, held_out, row, 
     assert report.tokenizers[row].files["prose"].tokens == expected
 
 
+@pytest.mark.slow
 def test_those_that_lose_text_are_marked_wherever_they_have_figures(report):
     lossy = {each.name for each in report.tokenizers if each.overall.losses}
     assert lossy == {"WordPiece", "Words", "Code points"}
@@ -40,6 +42,7 @@ def test_those_that_lose_text_are_marked_wherever_they_have_figures(report):
     assert {line.partition(" †")[0] for line in together.splitlines() if "†" in line} == lossy
 
 
+@pytest.mark.slow
 def test_the_json_is_strict_and_has_every_cost(report):
     loaded = json.loads(json.dumps(report.to_dict(), allow_nan=False))
     for each in loaded["tokenizers"]:

@@ -69,6 +69,7 @@ def test_renyi_efficiency_at_its_limits():
     assert renyi_efficiency(np.array([0, 0])) is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "train"),
     [

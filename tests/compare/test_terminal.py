@@ -61,12 +61,14 @@ def test_colours_are_the_only_control_sequences(report):
             assert "\\x1b" in shown
 
 
+@pytest.mark.slow
 def test_markup_stays_text(report):
     result = compare_text("[red]:smile:", others=[make(["[red]:smile:"])])
     assert "[red]:smile:" in drawn(result)
     assert "<b>[bold]\\x1b[2J" in drawn(report)
 
 
+@pytest.mark.slow
 def test_a_narrow_terminal_gets_every_figure(report):
     def numbers(width):
         lines = [line.plain for line in terminal.render(report, width)]
@@ -77,6 +79,7 @@ def test_a_narrow_terminal_gets_every_figure(report):
     assert numbers(50) == numbers(200) != []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [30, 100])
 def test_a_long_name_neither_overflows_nor_breaks_up_the_table(report, width):
     def lines(name):

@@ -32,6 +32,7 @@ def assert_normalized_like(normalizer, tokenizer, texts):
         assert ours.split(" ") == normalizer.normalize_str(text).split(" ")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BERTS)
 def test_bert_on_documents(name, corpus_for_slow_peers):
     assert_like_stock(name, corpus_for_slow_peers)
@@ -113,6 +114,7 @@ def test_rwkv_on_every_document(rwkv, rwkv_ids, corpus):
     assert_same_ids(rwkv, rwkv_ids, corpus)
 
 
+@pytest.mark.slow
 def test_rwkv_on_awkward_text(rwkv, rwkv_ids):
     planes = ["".join(some) for some in chunks(CHARACTERS, 4096)]
     assert_same_ids(rwkv, rwkv_ids, AWKWARD + planes)

@@ -94,6 +94,7 @@ def test_stray_spaces_after_a_piece_are_kept_with_a_warning(name, text, lines, t
     assert [tokenizer.piece(id_) for id_ in range(text.count("\n"))] == text.splitlines()
 
 
+@pytest.mark.slow
 def test_gpt2_as_a_rank_file(gpt2, corpus, tmp_path):
     pieces = [gpt2.detokenize_bytes([id_]) for id_ in range(50256)]
     lines = [f"{base64.b64encode(piece).decode()} {id_}" for id_, piece in enumerate(pieces)]

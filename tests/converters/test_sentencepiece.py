@@ -63,6 +63,7 @@ def test_real_models_normalize_documents_alike(real, corpus_for_slow_peers):
     assert_normalized_alike(*real[1:], corpus_for_slow_peers)
 
 
+@pytest.mark.slow
 def test_real_models_normalize_every_code_point_alike(real):
     texts = [glue.join(some) for some in chunks(CHARACTERS, 512) for glue in ("a", " ")]
     assert_normalized_alike(*real[1:], texts + AWKWARD)

@@ -68,6 +68,7 @@ def test_a_bad_vocabulary_is_refused_by_name(vocab, error, message):
         build(vocab)
 
 
+@pytest.mark.slow
 def test_the_limits_themselves_are_allowed():
     pieces = {piece: id_ for id_, piece in enumerate(ALL_BYTES)} | {"x" * 1024: 4_000_000}
     assert build(pieces).tokenize("x" * 1025) == [4_000_000, ord("x")]

@@ -145,6 +145,7 @@ def test_no_token_spans_two_given_words(prefix):
     assert tokenizer.decode(encoded["input_ids"]) == "the on the"
 
 
+@pytest.mark.slow
 def test_real_text_round_trips(gpt2, corpus):
     tokenizer, documents = TrieTokenizer.from_core(gpt2), corpus[::10]
     assert tokenizer.decode(tokenizer(documents, verbose=False)["input_ids"]) == documents

@@ -156,6 +156,7 @@ def test_the_width_follows_the_highest_id(tmp_path, highest, bits):
     assert (tmp_path / "out/train/000000.bin").read_bytes() == highest.to_bytes(bits // 8, "little")
 
 
+@pytest.mark.slow
 def test_one_long_document_takes_little_memory(tmp_path):
     text = "".join(DOCUMENTS).replace("</s>", " on the mat" * 20).encode()
     text *= 48_000_000 // len(text)
