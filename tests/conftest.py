@@ -46,6 +46,13 @@ def pytest_configure(config):
         raise pytest.UsageError("the C++ kernel is not built, and these tests are about it")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if not {"gpt2", "bert", "rwkv_file"}.isdisjoint(item.fixturenames):
+            item.add_marker("slow")  # A large vocabulary takes seconds to convert.
+
+
 def pytest_collection_finish():
     # Or else a tenth of the run goes to searching the objects of torch and transformers for cycles.
     gc.freeze()

@@ -27,6 +27,7 @@ def test_a_card_states_the_facts_and_its_code_runs(tmp_path, monkeypatch):
     assert run_python(f"{code}print(tokenizer.core.fingerprint)") == tok.fingerprint
 
 
+@pytest.mark.slow
 def test_without_a_corpus_there_are_no_figures(tmp_path, bert):
     assert "Measured" not in write_card(bert, tmp_path).read_text(encoding="utf-8")
 

@@ -61,6 +61,7 @@ def test_convert_takes_policies_and_a_sample(tmp_path):
     assert load(tmp_path / "out").config.eos == "</s>"
 
 
+@pytest.mark.slow
 def test_encode_reads_texts_files_and_standard_input(folder, tmp_path):
     (tmp_path / "a.txt").write_text("ing")
     assert run("encode", "-t", folder, "playing", "", "play") == b"0 1\n\n0\n"
@@ -161,6 +162,7 @@ def test_a_mistake_gets_one_message(folder, tmp_path, arguments, message):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_is_no_error_message(folder):
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     with subprocess.Popen([*COMMAND, "encode", "-t", str(folder)], **pipes) as process:

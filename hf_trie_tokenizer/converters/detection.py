@@ -6,7 +6,7 @@ from pathlib import Path
 from ..corpus.compression import compression_of
 from ..support.errors import FileError
 from ..support.files import refuse_lfs_pointer
-from ..support.text import NOT_TEXT, decode_text, is_binary
+from ..support.text import NOT_TEXT, as_utf8_blocks, decode_text, is_binary
 from . import rwkv, tiktoken_ranks
 from .lines import SCORED, split_lines
 
@@ -37,7 +37,7 @@ def detect(path: Path, data: bytes) -> str:
     if compression_of(data):
         raise FileError(path, "is compressed. Unpack it first.")
     for start, problem in _WRONG_KINDS.items():
-        if re.match(start, data[:200].removeprefix(b"\xef\xbb\xbf"), re.DOTALL):
+        if re.match(start, b"".join(as_utf8_blocks(data[:200], ())), re.DOTALL):
             raise FileError(path, f"{problem}.")
     if _is_sentencepiece(path, data):
         return "sentencepiece"

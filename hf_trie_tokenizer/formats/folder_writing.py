@@ -1,5 +1,6 @@
 """A saved folder: the vocabulary file, and the small files through which AutoTokenizer finds us."""
 
+import contextlib
 import copy
 import itertools
 import json
@@ -76,8 +77,9 @@ def write_folder(
         # Stale files go first: a save that is cut short must not leave one that gives other ids.
         stale = [folder / (prefix + name) for name in (STOCK_FILE, CHAT_TEMPLATE_FILE)]
         for path in [*stale, *(folder / (prefix + CHAT_TEMPLATE_FOLDER)).glob("*.jinja")]:
-            if path.is_file() and path.read_bytes() != contents.get(path):
-                path.unlink()
+            with contextlib.suppress(FileNotFoundError):  # Another save may get there first.
+                if path.is_file() and path.read_bytes() != contents.get(path):
+                    path.unlink()
         for path in contents:
             path.parent.mkdir(exist_ok=True)
             replace_file(staged[path], path)

@@ -20,7 +20,7 @@ from .layout import Layout
 from .outputs import make_columns
 from .padding import as_list_columns, pad_columns, pad_row
 from .request import Padding, Request
-from .sequences import given_sequences
+from .sequences import numbered_sequences
 from .truncation import Truncation
 from .twin import refuse_edits
 
@@ -127,7 +127,7 @@ class TrieCalls(PreTrainedTokenizer):
         encodings = None
         if not sanitize_control_tokens:
             encodings = LazyEncodings(request, len(lengths), return_overflowing_tokens)
-        if lengths and (longest := max(lengths)) > self.model_max_length:
+        if max_length is None and lengths and (longest := max(lengths)) > self.model_max_length:
             self._eventual_warn_about_too_long_sequence(range(longest), max_length, verbose)  # type: ignore[arg-type]
         if not (inputs.is_batched or tensors or return_overflowing_tokens):
             columns = {name: rows[0] for name, rows in columns.items()}
@@ -262,13 +262,14 @@ class TrieCalls(PreTrainedTokenizer):
         return len(templates(self._core.config)[bool(pair)]) - 1 - bool(pair)
 
     def _layout(self, first: list[int], second: list[int] | None) -> Layout:
-        rows = [first] if second is None else [first, second]
-        return Layout(Request(self._engine), given_sequences(*rows))
+        lengths = [len(row) for row in (first, second) if row is not None]
+        return Layout(Request(self._engine), numbered_sequences(*lengths))
 
     def build_inputs_with_special_tokens(
         self, token_ids_0: list[int], token_ids_1: list[int] | None = None
     ) -> list[int]:
-        return list(self._layout(token_ids_0, token_ids_1).input_ids().tolist())
+        given, row = [*token_ids_0, *(token_ids_1 or ())], self._layout(token_ids_0, token_ids_1)
+        return [given[~id_] if id_ < 0 else id_ for id_ in row.input_ids().tolist()]
 
     def create_token_type_ids_from_sequences(
         self, token_ids_0: list[int], token_ids_1: list[int] | None = None

@@ -24,10 +24,11 @@ class Sequences(NamedTuple):
     words: Ints | None = None
 
 
-def given_sequences(*rows: list[int]) -> Sequences:
-    """One sample, from the ids of its text or of its two."""
-    ids, bounds = np.array([*itertools.chain(*rows)], np.int64), np.cumsum([0, *map(len, rows)])
-    return Sequences(ids, bounds, np.array([len(rows) == 2]))
+def numbered_sequences(*lengths: int) -> Sequences:
+    """One sample of one text or two, whose tokens are -1, -2 and so on, and so no ids."""
+    return Sequences(
+        ~np.arange(sum(lengths)), np.cumsum([0, *lengths]), np.array([len(lengths) == 2])
+    )
 
 
 def encode_sequences(

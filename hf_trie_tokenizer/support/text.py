@@ -46,7 +46,7 @@ def as_utf8_blocks(head: bytes, rest: Iterable[bytes]) -> Iterator[bytes]:
 def is_binary(head: bytes) -> bool:
     """Whether a file's start is `NOT_TEXT`. NUL is valid UTF-8, so decoding would not tell."""
     head = head[:4096]
-    return codec_of(head) == UTF8 and head.count(0) > max(1, len(head) // 50)
+    return codec_of(head) == UTF8 and head.count(0) > max(4, len(head) // 50)
 
 
 def utf8(text: str | bytes) -> bytes:

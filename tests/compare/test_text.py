@@ -60,6 +60,7 @@ def test_a_long_text_is_counted_whole_and_shown_in_part():
         compare_text("é" * 100_001)
 
 
+@pytest.mark.slow
 def test_a_hub_model_runs_its_own_algorithm_with_special_tokens_as_text():
     name = require_hub("openai-community/gpt2")
     stock = Tokenizer.from_file(hf_hub_download(name, "tokenizer.json"))
@@ -67,6 +68,7 @@ def test_a_hub_model_runs_its_own_algorithm_with_special_tokens_as_text():
     assert stock.token_to_id("<|endoftext|>") not in added(name).ids
 
 
+@pytest.mark.slow
 def test_a_space_that_a_model_adds_covers_no_text():
     name = require_hub("google-t5/t5-small")
     for source in (name, hf_hub_download(name, "spiece.model")):

@@ -46,6 +46,7 @@ def test_bert_on_every_code_point(name, frame):
     assert_like_stock(name, [" ".join(some) for some in chunks(words, 256)])
 
 
+@pytest.mark.slow
 def test_bert_normalizes_every_pair_of_marks():
     """Ids alone would hide a wrong order, since most such words are unknown."""
     texts = [" ".join(f"a{first}{second}" for second in MARKS) for first in MARKS]

@@ -22,6 +22,7 @@ def wordpiece_file(folder, normalizer, pieces=PIECES):
     return stock
 
 
+@pytest.mark.slow
 def test_tokens_that_only_the_config_names_are_reported_and_make_no_template(tmp_path):
     older_folder(GPT2, ["vocab.json", "merges.txt"], tmp_path)
     write(
@@ -35,6 +36,7 @@ def test_tokens_that_only_the_config_names_are_reported_and_make_no_template(tmp
     assert ours.special_tokens_map == theirs.special_tokens_map
 
 
+@pytest.mark.slow
 def test_an_added_token_does_not_take_over_a_byte(tmp_path):
     stock = tokenizers.Tokenizer.from_file(hub_file(GPT2, "tokenizer.json"))
     stock.add_tokens(["é"])

@@ -144,6 +144,7 @@ def test_a_long_call_can_be_interrupted(tokenizer, call):
     assert tokenizer.tokenize("playing") == [0, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("call", ["tokenize(text)", "tokenize_batch([text], threads=2)"])
 def test_python_exits_cleanly_while_a_daemon_thread_tokenizes(call):
     code = f"""if True:

@@ -77,6 +77,7 @@ def _in_worker(tokenizer):
     return thread_count(), tokenizer.tokenize_batch([TEXT], threads=4).ids
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
 def test_workers_default_to_one_thread_and_can_still_use_more(tokenizer, method, monkeypatch):
     monkeypatch.delenv("HF_TRIE_THREADS", raising=False)
@@ -87,6 +88,7 @@ def test_workers_default_to_one_thread_and_can_still_use_more(tokenizer, method,
     assert np.array_equal(ids, expected)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="counts cores the Linux way")
 def test_the_environment_sets_the_default():
     code = "from hf_trie_tokenizer.support.threads import thread_count; print(thread_count())"

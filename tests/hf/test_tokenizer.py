@@ -255,3 +255,16 @@ def test_each_call_sees_one_version_while_another_thread_swaps():
     finally:
         sys.setswitchinterval(interval)
     assert len(set().union(*(future.result() for future in futures))) > 1
+
+
+def test_the_template_is_put_around_whatever_is_given():
+    tokenizer = small(template="<s> $A </s>")
+    built = tokenizer.build_inputs_with_special_tokens(["the", None])
+    assert built == [tokenizer.bos_token_id, "the", None, tokenizer.eos_token_id]
+    assert tokenizer.get_special_tokens_mask(["the"], []) == [1, 0, 1, 1, 1]
+
+
+def test_a_call_with_its_own_limit_needs_no_model_max_length():
+    tokenizer = small()
+    tokenizer.model_max_length = None
+    assert tokenizer("the cat sat", truncation=True, max_length=2)["input_ids"] == [0, 2]

@@ -83,6 +83,7 @@ def test_a_mistake_gets_one_message(tmp_path, arguments, message):
     assert message in done.stderr
 
 
+@pytest.mark.slow
 def test_it_imports_nothing_heavy(source):
     code = """if True:
         import sys

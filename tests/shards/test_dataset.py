@@ -60,6 +60,7 @@ def test_what_cannot_be_served_is_refused(source, tmp_path):
         PackedDataset(tmp_path / "a", length=8)
 
 
+@pytest.mark.slow
 def test_a_model_trains_on_it_and_keeps_documents_apart(source, tmp_path):
     shard(source, tmp_path / "out", tokenizer=TOKENIZER, validation=0.1)
     train, validation = (

@@ -72,6 +72,7 @@ def test_numpy(source, tmp_path, tokenizer, width):
     assert bare_documents(tmp_path, dtype=f"<u{width}") == framed(DOCUMENTS, tokenizer)
 
 
+@pytest.mark.slow
 @each_width
 def test_datasets(source, tmp_path, tokenizer, width):
     out = tmp_path / "out"

@@ -18,6 +18,7 @@ def write_jsonl(path, texts):
     return path
 
 
+@pytest.mark.slow
 def test_train_saves_what_python_trains(tmp_path):
     corpus = write_jsonl(tmp_path / "prose.jsonl.gz", prose())
     options = ["--field", "body", "--vocab-size", 700, "--reserved", 3, "--lowercase", "--json"]

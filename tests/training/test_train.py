@@ -79,6 +79,7 @@ def test_a_long_log_among_real_documents_is_one_document(monkeypatch):
     assert [piece for piece in learned(train([*prose(), log], 700)) if "zq" in piece] == []
 
 
+@pytest.mark.slow
 def test_one_file_is_enough_to_train_on():
     alone, apart = train(["\n\n".join(prose())], 1000), train(prose(), 1000)
     assert tokens(alone, prose()) < 1.02 * tokens(apart, prose())
