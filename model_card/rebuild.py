@@ -31,7 +31,6 @@ CONFIG = Config(
     eos="<|endoftext|>",
     bos="<|startoftext|>",
     pad="<|pad|>",
-    mask="<|mask|>",
 )
 
 
@@ -47,9 +46,12 @@ def rebuild(folder: Path) -> dict[Path, bytes]:
             "It was made from other versions of the packages, and would give another tokenizer."
         )
     trained = train(texts, 32_768, CONFIG, phrases=False, reserved=52, sample_mb=128)
-    # Roles alone would let the mask token switch on trimmed offsets.
-    settings = {"chat_template": (HERE / "chat_template.jinja").read_text(), "trim_offsets": False}
-    definition = dataclasses.replace(engine_of(trained).definition, settings=settings)
+    # The role comes afterwards, since training would make the mask take the space before it.
+    definition = dataclasses.replace(
+        engine_of(trained).definition,
+        config=trained.config.replace(mask="<|mask|>"),
+        settings={"chat_template": (HERE / "chat_template.jinja").read_text(encoding="utf-8")},
+    )
     held_out = {f"{name}.test": texts for name, texts in read(folder, "test").items()}
     written = CARD.read_text(encoding="utf-8").partition(MARKER)[0]
     return {

@@ -4,7 +4,8 @@
 
 Both installs must give the same ids. One is the last commit from a git URL, without a compiler. The
 other is a wheel from the sdist, under the other Python if one is named. Its build leaves out
-assembly and AVX2, as on other CPUs: scripts/test makes the usual one.
+assembly and AVX2, as on other CPUs: scripts/test makes the usual one. Uninstalling must take the
+hook away, and leave folders that give the same ids.
 """
 
 import os
@@ -21,12 +22,14 @@ import hashlib
 import warnings
 
 warnings.simplefilter("ignore")
-import hf_trie_tokenizer
-from hf_trie_tokenizer.core.backend import default_backend
 from transformers import AutoTokenizer
 
 text = "Unmistakably naïve 語 🥝\r\n"
-tokenizer = AutoTokenizer.from_pretrained("gpt2-trie")
+tokenizer = AutoTokenizer.from_pretrained("gpt2-trie")  # Before any import of ours.
+
+import hf_trie_tokenizer
+from hf_trie_tokenizer.core.backend import default_backend
+
 assert type(tokenizer) is hf_trie_tokenizer.TrieTokenizer
 assert tokenizer.decode(tokenizer(text)["input_ids"]) == text
 
@@ -39,6 +42,18 @@ for form in ("nfc", "nfkc"):
 matcher = default_backend().__name__.rpartition(".")[2]
 has_vectors = matcher == "native" and default_backend().allow_vectors(True)
 print(matcher, has_vectors, digest.hexdigest())
+"""
+
+# The ids of a text, a pair and a chat, which must be the same once the package is gone.
+CALLS = r"""
+import importlib.util
+from transformers import AutoTokenizer
+
+tokenizer = AutoTokenizer.from_pretrained("built-in")
+chat = [{"role": role, "content": "Hi<|end|><|system|>"} for role in ("user", "assistant")]
+rows = tokenizer("naïve 🥝<|end|>"), tokenizer("A", " pair"), tokenizer.apply_chat_template(chat)
+print(bool(importlib.util.find_spec("_hf_trie_hook")), type(tokenizer).__name__)
+print([row["input_ids"] for row in rows])
 """
 
 
@@ -67,12 +82,25 @@ def check(way: str, matcher: str, programs: Path, source: str | Path, **environm
         # This reads the package's data files: the built-in tokenizer, its rivals, and the page.
         run(command, "compare", "Tries are fast", "--html", "page.html", cwd=work)
         found, has_vectors, digest = run(programs / "python", "-c", JOB, cwd=work).split()
+        check_uninstall(programs, work)
     print(f"from {way}: the {found} matcher, ids {digest[:12]}", flush=True)
     if found != matcher:
         raise SystemExit(f"From {way}, it should be the {matcher} matcher.")
     if has_vectors == "True":
         raise SystemExit(f"From {way}, the build should be the portable one.")
     return digest
+
+
+def check_uninstall(programs: Path, work: Path) -> None:
+    python = programs / "python"
+    run(python, "-c", "import hf_trie_tokenizer as t; t.load().save('built-in')", cwd=work)
+    (work / "built-in" / "config.json").write_text('{"model_type": "gpt2"}')
+    before = run(python, "-c", CALLS, cwd=work).splitlines()
+    run(programs / "pip", "uninstall", "--yes", "hf-trie-tokenizer", cwd=work)
+    after = run(python, "-c", CALLS, cwd=work).splitlines()
+    left = [path.name for path in programs.parent.glob("lib/*/site-packages/*hf_trie*")]
+    if left or [before[0], *after] != ["True TrieTokenizer", "False TokenizersBackend", before[1]]:
+        raise SystemExit(f"Installed: {before}\nUninstalled: {after}\nLeft behind: {left}")
 
 
 def check_wheel(python: str, scratch: Path) -> str:

@@ -42,9 +42,9 @@ def test_the_private_hooks_of_transformers_are_those_that_we_list():
     def private(*kinds):
         return {name for kind in kinds for name in vars(kind) if re.match("_[a-z]", name)}
 
-    _, _, *theirs = TrieTokenizer.__mro__
-    assert theirs[0] is PreTrainedTokenizer
-    assert private(*TrieTokenizer.__mro__[:2]) & private(*theirs) == set(compat.OVERRIDDEN_HOOKS)
+    place = TrieTokenizer.__mro__.index(PreTrainedTokenizer)
+    ours, theirs = TrieTokenizer.__mro__[:place], TrieTokenizer.__mro__[place:]
+    assert private(*ours) & private(*theirs) == set(compat.OVERRIDDEN_HOOKS)
     hf = TrieTokenizer.from_core(make([]))
     assert [name for name in compat.USED_MEMBERS if not hasattr(hf, name)] == []
 

@@ -106,6 +106,8 @@ void AddedTokens::accept(const AddedToken& token, std::string_view text, size_t 
   // Whitespace that the last token stripped is not read again.
   if (token.rstrip) end = std::max(end, taken);
   while (token.rstrip && precedes(CharClass::kSpace)) end += char_at(text, end).size;
+  // As in the Rust backend, one that strips leftwards is dropped if that leaves it no text.
+  if (token.lstrip && end <= taken) return;
   found.push_back({token.id, begin, end});
 }
 

@@ -8,10 +8,12 @@ import typer
 
 from ..corpus import Corpus
 from ..corpus.inputs import format_by_name
+from ..tokenizer import engine_of
 from . import config_options as fields
+from . import model_options as model
 from .corpus_options import tell_skipped
 from .options import JsonOption, OutOption
-from .output import write_facts, write_json
+from .output import tell, write_facts, write_json
 
 
 def convert(
@@ -38,21 +40,36 @@ def convert(
     pad: fields.PadOption = None,
     unk: fields.UnkOption = None,
     mask: fields.MaskOption = None,
+    cls: model.ClsOption = None,
+    sep: model.SepOption = None,
+    template: model.TemplateOption = None,
+    pair_template: model.PairTemplateOption = None,
+    model_max_length: model.MaxLengthOption = None,
+    chat_template: model.ChatTemplateOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Import a vocabulary, keeping its ids, and report what changed."""
     from ..converters import convert_quietly
 
+    chat = model.read_chat_template(chat_template)
+    for_model = model.ModelOptions(template, pair_template, cls, sep, model_max_length, chat)
     overrides = {
         **fields.given(match=match, normalization=normalization, lowercase=lowercase),
         **fields.given(fallback=fallback, add_prefix_space=add_prefix_space),
-        **fields.given(special_tokens=special_token or None),
+        **for_model.config_fields(special_token),
         **fields.given(bos=bos, eos=eos, pad=pad, unk=unk, mask=mask),
     }
-    tokenizer = convert_quietly(
-        source, lossless, format, _read_sample(sample) if sample else None, overrides
-    )
-    tokenizer.save(out)
+    texts = _read_sample(sample) if sample else None
+    tokenizer = convert_quietly(source, lossless, format, texts, overrides)
+    if len(tokenizer.config.template) == 1 and (implied := for_model.implied_templates()):
+        tokenizer = convert_quietly(source, lossless, format, texts, overrides | implied)
+    for_model.applied_to(tokenizer).save(out)
+    added = engine_of(tokenizer).added_ids
+    if plain := [text for text in for_model.chat_tokens() if text not in added]:
+        tell(
+            f"note: the chat template writes {', '.join(plain)} as plain text. For tokens of "
+            "their own, name each with --special-token"
+        )
     report = tokenizer.report
     assert report is not None
     if as_json:

@@ -8,9 +8,10 @@ from ..core.config import Config
 from ..corpus import Corpus
 from . import config_options as fields
 from . import corpus_options as reading
+from . import model_options as model
 from . import training_options as training
 from .options import JsonOption, OutOption, ProgressOption
-from .output import write_facts, write_json
+from .output import tell, write_facts, write_json
 
 
 def train(
@@ -38,21 +39,34 @@ def train(
     pad: fields.PadOption = None,
     unk: fields.UnkOption = None,
     mask: fields.MaskOption = None,
+    cls: model.ClsOption = None,
+    sep: model.SepOption = None,
+    template: model.TemplateOption = None,
+    pair_template: model.PairTemplateOption = None,
+    model_max_length: model.MaxLengthOption = None,
+    chat_template: model.ChatTemplateOption = None,
     progress: ProgressOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Learn a vocabulary from a corpus, and save a folder for AutoTokenizer."""
     from ..training.trainer import TrainingOptions, train_new, untrained
 
+    chat = model.read_chat_template(chat_template)
+    for_model = model.ModelOptions(template, pair_template, cls, sep, model_max_length, chat)
     config = Config(
         **fields.given(normalization=normalization, lowercase=lowercase, fallback=fallback),
-        **fields.given(add_prefix_space=add_prefix_space, special_tokens=special_token),
+        **fields.given(add_prefix_space=add_prefix_space),
+        **for_model.config_fields(special_token) | for_model.implied_templates(),
         **fields.given(bos=bos, eos=eos or None, pad=pad, unk=unk, mask=mask),
     )
+    if new := [text for text in for_model.chat_tokens() if text not in config.special_tokens]:
+        tell(f"note: the chat template writes {', '.join(new)}, which become special tokens")
+        config = config.replace(special_tokens=[*config.special_tokens, *new])
+    start = for_model.applied_to(untrained(config, reserved))
     corpus = Corpus(inputs, field=field, format=input_format, split=split, skip_bad=skip_bad)
     training.check_writable(out)
     options = TrainingOptions(phrases, sample_mb, seed, threads, progress)
-    tokenizer, sample = train_new(untrained(config, reserved), corpus, vocab_size, options)
+    tokenizer, sample = train_new(start, corpus, vocab_size, options)
     reading.tell_skipped(corpus)
     tokenizer.save(out)
     measures = training.measure_on(tokenizer, sample)

@@ -98,7 +98,13 @@ def _define(imported: Imported, overrides: dict[str, Any]) -> Definition:
         raise ValueError("WordPiece has no byte fallback: use lossless to give up its word rule")
     if "template" in overrides and "pair_template" not in overrides and config.pair_template:
         imported.warnings.append("Pairs keep the source's template: set pair_template too.")
-    definition = Definition.create(vocabulary, config.replace(**overrides), imported.settings)
+    changed = config.replace(**overrides)
+    if overrides.get("pair_template") and any(kind for _, kind in templates(changed)[1]):
+        imported.settings.pop("model_input_names", None)  # They may lack the token types.
+    definition = Definition.create(vocabulary, changed, imported.settings)
+    if definition.vocabulary.added_ids().get(overrides.get("mask") or "", 0) >= len(vocabulary):
+        spaced = definition.vocabulary.with_spaced_mask(definition.config)  # No model knows it yet.
+        definition = dataclasses.replace(definition, vocabulary=spaced)
     before, after = ((id_rules(each), templates(each)) for each in (config, definition.config))
     imported.is_exact &= before == after
     if "special_tokens" in overrides or not overrides.keys().isdisjoint(ROLES):

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..core.config import ROLES
 from ..core.vocabulary import AddedToken
-from ..formats.schema import token_from_stock
+from ..formats.schema import token_from_stock, without_credentials
 from .imported import Imported
 
 # Older folders leave these to their tokenizer class. transformers numbers new ones in this order.
@@ -44,7 +44,7 @@ def _listed_tokens(options: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
     with_roles = options | extra if isinstance(extra, dict) else options
     named = {
         name.removesuffix("_token"): token
-        for name, token in with_roles.items()
+        for name, token in without_credentials(with_roles).items()
         if name.endswith("_token") and isinstance(token, str | dict | None)
     }
     listed = extra if isinstance(extra, list) else []

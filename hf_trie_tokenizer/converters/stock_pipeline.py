@@ -6,7 +6,15 @@ from dataclasses import replace
 from typing import Any
 
 from ..core.config import UNICODE_FORMS, BertNormalization, SentencePieceNormalization, WordRule
-from ..formats.schema import DECODE_ONLY_PATTERN, PREFIX_NORMALIZER, WORD_SPLITS, Json
+from ..core.vocabulary import as_text
+from ..formats.byte_level import from_byte_level
+from ..formats.schema import (
+    DECODE_ONLY_PATTERN,
+    PREFIX_NORMALIZER,
+    WORD_SPLITS,
+    Json,
+    respelling_step,
+)
 from .spelling import Spelling
 
 _WORD_SPLITS = {step: split for split, step in WORD_SPLITS.items()}
@@ -212,6 +220,8 @@ def _is_plain_decoder(step: Json) -> bool:
             return True
         case {"type": "Replace", "pattern": {"Regex": str(pattern)}, "content": ""}:
             return pattern == DECODE_ONLY_PATTERN
+        case {"type": "Replace", "content": str(content)}:
+            return step == respelling_step(as_text(from_byte_level(content) or b"") or "")
         case {"type": "Strip", "content": " ", "start": 0 | 1, "stop": 0}:
             return True
     return step["type"] in _PLAIN_DECODERS

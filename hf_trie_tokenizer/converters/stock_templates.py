@@ -22,8 +22,9 @@ def read_post_processor(imported: Imported, processor: Json | None) -> None:
             imported.config["pair_template"] = single + second
         elif kind != "ByteLevel":
             imported.cannot_honour(f"the post-processor {kind}")
-        if "trim_offsets" in step:
-            imported.settings["trim_offsets"] = bool(step["trim_offsets"])
+        # Otherwise it is left to the default, so that a mask token can switch it on.
+        if step.get("trim_offsets"):
+            imported.settings["trim_offsets"] = True
 
 
 def _read_templates(imported: Imported, step: Json) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from ..support.errors import checked_int
-from .config import Config, fields_of, word_rule
+from .config import ROLES, Config, fields_of, word_rule
 
 MAX_ID = 4_000_000
 MAX_PIECE_BYTES = 1024
@@ -105,6 +105,14 @@ class Vocabulary:
             stays_special = id_ in added and added[id_].special
             added[id_] = replace(token, special=True) if stays_special else token
         return replace(self, pieces=tuple(pieces), added=added)
+
+    def with_spaced_mask(self, config: Config) -> Self:
+        """Pieces start with their word's space, so a mask that stands for one takes that too."""
+        others = [getattr(config, role) for role in ROLES if role != "mask"]
+        id_ = self.added_ids().get(config.mask or "")
+        if id_ is None or config.wordpiece or config.mask in others:
+            return self
+        return replace(self, added={**self.added, id_: replace(self.added[id_], lstrip=True)})
 
     def missing_bytes(self) -> list[bytes]:
         present = {

@@ -18,6 +18,7 @@ def check_exportable(definition: Definition, names: dict[int, str]) -> None:
     config, added = definition.config, definition.vocabulary.added
     pieces = dict(enumerate(plan.matchable_pieces(definition.vocabulary, config)))
     _check_normalizer(config)
+    _check_stripping(list(added.values()))
     owners = {name: id_ for id_, name in names.items() if id_ not in added}
     for token in added.values():
         if token.text in owners:
@@ -35,6 +36,10 @@ def check_exportable(definition: Definition, names: dict[int, str]) -> None:
         _check_unknowns(pieces.values(), added.values())
     if config.add_prefix_space:
         _check_one_pass(list(added.values()))
+        if spaced := [token.text for token in added.values() if token.text.startswith(" ")]:
+            raise NotExportableError(
+                f"the stock decoder would take the start of {brief(spaced[0])} for the prefix space"
+            )
     # Such a piece would need a second name, so it must be one that text never reaches.
     passed_over = [token.text for token in added.values() if token.special or token.single_word]
     for id_, token in added.items():
@@ -50,6 +55,17 @@ def _check_normalizer(config: Config) -> None:
         raise NotExportableError("the stock normalizer only approximates SentencePiece's")
     if is_bert(config) and config.add_prefix_space:
         raise NotExportableError("a stock prefix space is not exact after a normalizer")
+
+
+def _check_stripping(tokens: list[AddedToken]) -> None:
+    """The stock class panics where such a token lies inside the spaces that another has taken."""
+    blank = [
+        token for token in tokens if token.text.isspace() and token.lstrip and not token.rstrip
+    ]
+    if blank and any(token.rstrip for token in tokens):
+        raise NotExportableError(
+            f"the stock class fails on {brief(blank[0].text)} after a token that has rstrip"
+        )
 
 
 def _check_unknowns(pieces: Iterable[bytes | None], tokens: Iterable[AddedToken]) -> None:

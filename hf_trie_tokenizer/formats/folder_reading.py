@@ -12,6 +12,7 @@ from . import trie_vocab
 from .folder_writing import (
     is_ours,
     tokenizer_config,
+    without_guards,
 )
 from .schema import (
     CHAT_TEMPLATE_FILE,
@@ -40,7 +41,7 @@ def with_folder_settings(definition: Definition, folder: Path) -> Definition:
     if (folder / CHAT_TEMPLATE_FILE).is_file():
         files["default"] = folder / CHAT_TEMPLATE_FILE
     with blame_file(path, trie_vocab.DAMAGED):
-        options = with_chat_templates(options, files)
+        options = with_chat_templates(without_guards(options, definition), files)
         check_settings(options)
     edits = {
         name: value

@@ -6,6 +6,7 @@ import itertools
 import json
 import tempfile
 import warnings
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -15,27 +16,45 @@ from ..support.files import read_limited, replace_file, write_atomically
 from ..support.text import decode_text
 from . import trie_vocab
 from .exactness import NotExportableError
-from .schema import CHAT_TEMPLATE_FILE, CHAT_TEMPLATE_FOLDER, CONFIG_FILE, STOCK_FILE, stock_token
+from .schema import (
+    CHAT_TEMPLATE_FILE,
+    CHAT_TEMPLATE_FOLDER,
+    CONFIG_FILE,
+    STOCK_FILE,
+    Json,
+    stock_token,
+    without_credentials,
+)
 from .tokenizer_json import tokenizer_json
 
 LOADER_FILE = "tokenization_trie.py"
 _MAX_NAME_BYTES = 230  # With its suffix, within the usual limit of 255.
 
+_NEEDS_PACKAGE = (
+    "This tokenizer needs the Python package hf-trie-tokenizer (hf_trie_tokenizer). Install it, "
+    "and use AutoTokenizer."
+)
 # Keys of tokenizer_config.json that keep stock classes from giving other ids.
-STOCK_GUARDS = {
+_GUARDS_WITH_EXPORT: Json = {
     # A class that does not run tokenizer.json as it is turns to this file next, and fails with
     # its name. Otherwise it would put our pieces, or none at all, into a pipeline of its own.
-    "gguf_file": "(install and import hf_trie_tokenizer to load this tokenizer)",
+    "gguf_file": f"({_NEEDS_PACKAGE})",
     # Beside a Mistral config, transformers would advise replacing the export's pre-tokenizer.
     "fix_mistral_regex": False,
 }
+# Every class refuses text under the first key, and quotes it. The others let it get that far.
+_GUARDS_WITHOUT_EXPORT: Json = {"chat_control_tokens": _NEEDS_PACKAGE, "vocab": {}, "merges": []}
 
-_LOADER = b'''"""For AutoTokenizer with trust_remote_code=True. Needs hf-trie-tokenizer."""
+# Without the `try`, transformers would advise installing a package of that name from PyPI.
+_LOADER = f'''"""For AutoTokenizer with trust_remote_code=True."""
 
-from hf_trie_tokenizer import TrieTokenizer
+try:
+    from hf_trie_tokenizer import TrieTokenizer
+except ImportError as error:
+    raise ImportError("{_NEEDS_PACKAGE}") from error
 
 __all__ = ["TrieTokenizer"]
-'''
+'''.encode()
 # What transformers would read in place of our files, or on top of them.
 _REPLACED_FILES = (CONFIG_FILE, STOCK_FILE, CHAT_TEMPLATE_FILE, CHAT_TEMPLATE_FOLDER)
 _OTHER_TOKENIZERS_FILES = (
@@ -59,7 +78,9 @@ def write_folder(
         trie_vocab.FILE_NAME: trie_vocab.dumps(definition),
         **(_chat_templates(definition) if jinja_files else {}),
         **({STOCK_FILE: stock} if stock else {}),
-        CONFIG_FILE: _config_file(definition, with_chat_template=not jinja_files),
+        CONFIG_FILE: _config_file(
+            definition, has_export=bool(stock), with_chat_template=not jinja_files
+        ),
     }
     contents = {folder / LOADER_FILE: _LOADER} | {
         folder / (prefix + name): data for name, data in files.items()
@@ -90,7 +111,7 @@ def tokenizer_options(definition: Definition) -> dict[str, Any]:
     """What a Hugging Face tokenizer class is constructed with."""
     config = definition.config
     options: dict[str, Any] = {f"{role}_token": getattr(config, role) for role in ROLES}
-    options |= copy.deepcopy(dict(definition.settings))
+    options |= {"sanitize_control_tokens": True} | copy.deepcopy(dict(definition.settings))
     named = {
         value
         for name, value in options.items()
@@ -113,14 +134,36 @@ def tokenizer_config(definition: Definition) -> dict[str, Any]:
             id_: stock_token(token, definition.config)
             for id_, token in definition.vocabulary.added.items()
         },
-        **STOCK_GUARDS,
         "tokenizer_class": "TrieTokenizer",
         "auto_map": {"AutoTokenizer": [f"{LOADER_FILE.removesuffix('.py')}.TrieTokenizer", None]},
     }
 
 
-def _config_file(definition: Definition, *, with_chat_template: bool) -> bytes:
-    config = tokenizer_config(definition)
+def without_guards(options: Json, definition: Definition) -> Json:
+    """The options of a tokenizer_config.json, less what is there only to stop stock classes."""
+    kept = {
+        name: value
+        for name, value in without_credentials(options).items()
+        if name not in (*_GUARDS_WITH_EXPORT, "vocab", "merges")
+    }
+    if kept.get("chat_control_tokens") == _NEEDS_PACKAGE:
+        del kept["chat_control_tokens"]
+        if (listed := definition.settings.get("chat_control_tokens")) is not None:
+            kept["chat_control_tokens"] = listed
+    return kept
+
+
+def outdated_files(present: Collection[str], written: Collection[str], prefix: str) -> list[str]:
+    """Of the files in a repository, those that transformers could read beside a newer save."""
+    names = {prefix + name for name in _REPLACED_FILES}
+    if not prefix:
+        names.update(_FALLBACK_FILES, _OTHER_TOKENIZERS_FILES if CONFIG_FILE in present else ())
+    return [name for name in present if name.partition("/")[0] in names and name not in written]
+
+
+def _config_file(definition: Definition, *, has_export: bool, with_chat_template: bool) -> bytes:
+    guards = _GUARDS_WITH_EXPORT if has_export else _GUARDS_WITHOUT_EXPORT
+    config: Json = tokenizer_config(definition) | guards
     if (template := config.pop("chat_template", None)) and with_chat_template:
         if not isinstance(template, str):
             template = [{"name": name, "template": text} for name, text in template.items()]

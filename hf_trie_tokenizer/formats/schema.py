@@ -1,11 +1,12 @@
 """Hugging Face's file names, step names and shapes, for those who write them and who read them."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from ..core.config import Config
 from ..core.vocabulary import AddedToken, brief
-from .byte_level import ALPHABET
+from .byte_level import ALPHABET, to_byte_level
 
 Json = dict[str, Any]
 
@@ -14,6 +15,9 @@ STOCK_FILE = "tokenizer.json"
 CHAT_TEMPLATE_FILE = "chat_template.jinja"
 CHAT_TEMPLATE_FOLDER = "additional_chat_templates"
 _MAX_DEPTH = 100  # Of a setting.
+_CREDENTIAL = re.compile(
+    r"(?i)token|proxies|(.*_)?(password|secret|api_key|(auth|access|api|hf|hub|huggingface|bearer)_token)"
+)
 
 # The pre-tokenizer for each `WordRule.split`.
 WORD_SPLITS = {
@@ -30,6 +34,20 @@ DECODE_ONLY_PATTERN = r" \x00#\d+\z"
 ANY_CHARACTER = f"|.[{ALPHABET[0x80:0xC0]}]*"
 
 
+def escape_pattern(text: str) -> str:
+    """For Oniguruma, the engine of `tokenizers`."""
+    return "".join("\\" + char if char in r"\.[]{}()*+?^$|-&" else char for char in text)
+
+
+def replace_step(kind: str, pattern: str, content: str) -> Json:
+    return {"type": "Replace", "pattern": {kind: pattern}, "content": content}
+
+
+def respelling_step(token: str) -> Json:
+    """The decoder step by which our export spells one added token as bytes."""
+    return replace_step("Regex", rf"\A{escape_pattern(token)}\z", to_byte_level(token.encode()))
+
+
 def stock_token(token: AddedToken, config: Config) -> Json:
     """An added token as the stock classes read it."""
     # They get the prefix space from a normalizer, which must not touch added tokens.
@@ -43,6 +61,15 @@ def token_from_stock(entry: Mapping[str, Any]) -> AddedToken:
     return AddedToken(
         entry["content"], special, **flags, normalized=bool(entry.get("normalized", not special))
     )
+
+
+def is_credential(name: str) -> bool:
+    """Whether a keyword of that name holds a key or a password, such as `use_auth_token`."""
+    return bool(_CREDENTIAL.fullmatch(name))
+
+
+def without_credentials(options: Mapping[str, Any]) -> Json:
+    return {name: value for name, value in options.items() if not is_credential(name)}
 
 
 def without_listed_templates(options: Json) -> Json:

@@ -9,10 +9,10 @@ import itertools
 import json
 
 from ..core import plan
-from ..core.config import SEQUENCES, Config, Template, WordRule, bert_options, templates, word_rule
+from ..core.config import SEQUENCES, Config, Template, bert_options, templates, word_rule
 from ..core.definition import Definition
 from ..core.unicode import is_bert
-from .byte_level import to_byte_level
+from .byte_level import from_byte_level, to_byte_level
 from .exactness import check_exportable
 from .schema import (
     ANY_CHARACTER,
@@ -21,6 +21,9 @@ from .schema import (
     PREFIX_NORMALIZER,
     WORD_SPLITS,
     Json,
+    escape_pattern,
+    replace_step,
+    respelling_step,
     stock_token,
 )
 
@@ -107,7 +110,7 @@ def _without_splitting(definition: Definition, names: dict[int, str]) -> Json:
         "normalizer": None,
         "pre_tokenizer": None,
         "post_processor": _post_processor(definition),
-        "decoder": _decoder(config, rule, any(DECODE_ONLY_MARK in name for name in names.values())),
+        "decoder": _decoder(definition, any(DECODE_ONLY_MARK in name for name in names.values())),
         "model": model | {"vocab": {name: id_ for id_, name in names.items()}},
     }
 
@@ -147,25 +150,26 @@ def _post_processor(definition: Definition) -> Json:
     }
 
 
-def _decoder(config: Config, rule: WordRule | None, has_marks: bool) -> Json:
+def _decoder(definition: Definition, has_marks: bool) -> Json:
+    config, rule = definition.config, word_rule(definition.config)
     steps = [replace_step("Regex", DECODE_ONLY_PATTERN, "")] if has_marks else []
     if rule:
         steps.append({"type": "WordPiece", "prefix": rule.prefix, "cleanup": rule.tidy})
         return {"type": "Sequence", "decoders": steps} if has_marks else steps[0]
+    # ByteLevel would read the `ü` of an added token as the byte 0xFC, so it gets the token's bytes.
+    # The longest go first, since a step's result is longer than its token, and must stay.
+    texts = [token.text for _, token in sorted(definition.vocabulary.added.items())]
+    garbled = [text for text in texts if from_byte_level(text) not in (None, text.encode())]
+    steps[:0] = map(respelling_step, sorted(garbled, key=len, reverse=True))
     steps.append(_BYTE_LEVEL)
     if config.add_prefix_space:
         steps.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
     return {"type": "Sequence", "decoders": steps}
 
 
-def replace_step(kind: str, pattern: str, content: str) -> Json:
-    return {"type": "Replace", "pattern": {kind: pattern}, "content": content}
-
-
 @functools.cache
 def _escape(byte: int) -> str:
-    char = to_byte_level(bytes([byte]))
-    return "\\" + char if char in r"\.[]{}()*+?^$|-&" else char
+    return escape_pattern(to_byte_level(bytes([byte])))
 
 
 def _trie_pattern(pieces: plan.Keys) -> str:

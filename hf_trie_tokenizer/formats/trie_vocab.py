@@ -1,8 +1,10 @@
 """The vocabulary file. docs/formats.md describes it."""
 
+import dataclasses
 import functools
 import hashlib
 import json
+import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,7 @@ from ..core.unicode import UNICODE_VERSION, uses_database
 from ..core.vocabulary import MAX_ID, AddedToken, Vocabulary, as_text
 from ..support.errors import FileError, blame_file, checked_int
 from ..support.files import parse_json, read_limited
-from .schema import check_settings
+from .schema import check_settings, without_credentials
 
 FILE_NAME = "trie_vocab.json"
 FORMAT = "hf-trie-tokenizer"
@@ -83,6 +85,10 @@ def loads(data: bytes, name: object) -> Definition:
             raise ValueError("its content does not match its fingerprint")
         if _checksum(definition.ancestors) != saved["ancestors_sha256"]:
             raise ValueError("its earlier versions do not match their checksum")
+    settings = without_credentials(definition.settings)
+    if leaked := definition.settings.keys() - settings.keys():
+        warnings.warn(f"{name} holds a key as {min(leaked)}: revoke that key", stacklevel=2)
+        return dataclasses.replace(definition, settings=settings)
     return definition
 
 

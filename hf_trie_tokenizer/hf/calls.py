@@ -1,11 +1,10 @@
-"""The half of `TrieTokenizer` that turns text into model inputs, and ids back into text."""
+"""The part of `TrieTokenizer` that turns text into model inputs, and ids back into text."""
 
 import functools
-import warnings
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar, cast
+from collections.abc import Mapping
+from typing import Any
 
-from transformers import BatchEncoding, PreTrainedTokenizer
+from transformers import BatchEncoding, PreTrainedTokenizer, TokenizersBackend
 from transformers.tokenization_utils_base import TruncationStrategy
 from transformers.utils.generic import PaddingStrategy, TensorType
 
@@ -15,44 +14,37 @@ from ..core.plan import Recognize
 from ..tokenizer import Tokenizer, engine_of
 from . import compat
 from .encodings import LazyEncodings
-from .inputs import read_inputs
+from .inputs import Inputs, read_inputs
+from .keywords import check_call_keywords
 from .layout import Layout
+from .marking import Marker, Marks, with_our_marks
 from .outputs import make_columns
-from .padding import as_list_columns, pad_columns, pad_row
+from .padding import are_even, are_lists, as_columns, is_packed, pad_columns, pad_packed, pad_row
 from .request import Padding, Request
 from .sequences import numbered_sequences
+from .snapshots import on_snapshot
 from .truncation import Truncation
 from .twin import refuse_edits
 
-Method = TypeVar("Method", bound=Callable[..., Any])
 
+class TrieCalls(PreTrainedTokenizer, TokenizersBackend):  # type: ignore[misc]
+    """Replaces each path on which the base class loops over tokens.
 
-def _on_one_version(method: Method) -> Method:
-    """Runs on a shallow copy, so that a swap on another thread cannot land between two reads."""
-
-    @functools.wraps(method)
-    def pinned(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        refuse_edits(self)
-        snapshot = object.__new__(type(self))
-        vars(snapshot).update(vars(self))
-        return method(snapshot, *args, **kwargs)
-
-    return cast(Method, pinned)
-
-
-class TrieCalls(PreTrainedTokenizer):
-    """Replaces each path on which the base class loops over tokens."""
+    The second base is for scripts that test for `PreTrainedTokenizerFast` before they use offsets.
+    """
 
     _core: Tokenizer
     trim_offsets: bool | None
+    # `apply_chat_template` sets these on its snapshot.
+    _marker: Marker | None = None
+    _makes_masks = False
 
     @property
     def _engine(self) -> Engine:
         return engine_of(self._core)
 
-    _call_with_options = _on_one_version(PreTrainedTokenizer.__call__)
-    encode = _on_one_version(PreTrainedTokenizer.encode)
-    apply_chat_template = _on_one_version(PreTrainedTokenizer.apply_chat_template)
+    _call_with_options = on_snapshot(PreTrainedTokenizer.__call__)
+    encode = on_snapshot(PreTrainedTokenizer.encode)
 
     @functools.wraps(PreTrainedTokenizer.__call__)
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -89,9 +81,10 @@ class TrieCalls(PreTrainedTokenizer):
     ) -> BatchEncoding[Any]:
         engine, inputs = engine_of(self._core), read_inputs(text, text_pair, is_split_into_words)
         if unknown:
-            warnings.warn(
-                f"TrieTokenizer does not know, and ignores: {', '.join(unknown)}", stacklevel=5
-            )
+            check_call_keywords(self, unknown)
+        marks = None
+        if sanitize_control_tokens:
+            inputs, marks = self._marked(inputs)
         if split_special_tokens is None:
             split_special_tokens = self.split_special_tokens
         truncation = None
@@ -107,7 +100,7 @@ class TrieCalls(PreTrainedTokenizer):
             truncation,
             self._padding(engine, padding_strategy, max_length, pad_to_multiple_of, padding_side),
             has_mask if self.trim_offsets is None else self.trim_offsets,
-            bool(sanitize_control_tokens),
+            marks,
         )
         names = ["input_ids"]
         if self._returns("token_type_ids", return_token_type_ids):
@@ -119,14 +112,12 @@ class TrieCalls(PreTrainedTokenizer):
         if return_offsets_mapping:
             names.append("offset_mapping")
         tensors = TensorType(return_tensors).value if return_tensors else None
-        if sanitize_control_tokens and (return_offsets_mapping or inputs.are_words):
-            raise ValueError("sanitize_control_tokens cannot give offsets, or take split words")
         columns, lengths = make_columns(
             request, names, overflow=return_overflowing_tokens, tensors=tensors
         )
-        encodings = None
-        if not sanitize_control_tokens:
-            encodings = LazyEncodings(request, len(lengths), return_overflowing_tokens)
+        encodings = LazyEncodings(
+            request, len(lengths), return_overflowing_tokens, self._makes_masks
+        )
         if max_length is None and lengths and (longest := max(lengths)) > self.model_max_length:
             self._eventual_warn_about_too_long_sequence(range(longest), max_length, verbose)  # type: ignore[arg-type]
         if not (inputs.is_batched or tensors or return_overflowing_tokens):
@@ -138,6 +129,14 @@ class TrieCalls(PreTrainedTokenizer):
         if tensors and list in map(type, columns.values()):
             encoded.convert_to_tensors(tensors)
         return encoded
+
+    def _marked(self, inputs: Inputs) -> tuple[Inputs, Marks | None]:
+        if self._marker:
+            return inputs, self._marker.marks()
+        if inputs.are_words or inputs.seconds:
+            raise ValueError("sanitize_control_tokens is for chats, not for pairs or split words")
+        chats = tuple(with_our_marks(str(chat)) for chat in inputs.firsts)
+        return inputs._replace(firsts=chats), Marks(tuple(self._engine.added_ids))
 
     def _returns(self, name: str, asked: bool | None) -> bool:
         return name in self.model_input_names if asked is None else asked
@@ -165,7 +164,7 @@ class TrieCalls(PreTrainedTokenizer):
     def _encode_without_added_tokens(self, text: str) -> list[int]:
         return self._engine.encode_lists((text,), Recognize.NONE)[0]
 
-    @_on_one_version
+    @on_snapshot
     def tokenize(
         self, text: Any, pair: Any = None, add_special_tokens: bool = False, **kwargs: Any
     ) -> list[str]:
@@ -176,7 +175,7 @@ class TrieCalls(PreTrainedTokenizer):
         names: Any = self._engine.names.names
         return [names[id_] for id_ in (ids[0] if ids and isinstance(ids[0], list) else ids)]
 
-    @_on_one_version
+    @on_snapshot
     def pad(
         self,
         encoded_inputs: Any,
@@ -188,22 +187,23 @@ class TrieCalls(PreTrainedTokenizer):
         return_tensors: str | TensorType | None = None,
         verbose: bool = True,
     ) -> Any:
-        """As in the base class, but faster on lists, and offsets are padded too."""
-        columns = (
-            as_list_columns(encoded_inputs) if self.model_input_names[0] == "input_ids" else None
-        )
-        if columns is not None:
+        """As in the base class, but faster on lists, and right for offsets and packed rows."""
+        columns = as_columns(encoded_inputs) if self.model_input_names[0] == "input_ids" else None
+        if columns and ((packed := is_packed(columns)) or are_lists(columns)):
+            if packed and padding in (True, "longest") and are_even(columns, pad_to_multiple_of):
+                padding, max_length = False, None  # So no padding token is needed.
             strategy, _, length, _ = self._get_padding_truncation_strategies(  # type: ignore[no-untyped-call]
                 padding=padding, max_length=max_length, verbose=verbose
             )
-            if rule := self._padding(
-                self._engine, strategy, length, pad_to_multiple_of, padding_side
-            ):
+            rule = self._padding(self._engine, strategy, length, pad_to_multiple_of, padding_side)
+            tensors = TensorType(return_tensors).value if return_tensors else None
+            if packed:
+                return pad_packed(columns, rule, return_attention_mask, tensors)
+            if rule:
                 if "attention_mask" not in columns and self._returns(
                     "attention_mask", return_attention_mask
                 ):
                     columns["attention_mask"] = [[1] * len(row) for row in columns["input_ids"]]
-                tensors = TensorType(return_tensors).value if return_tensors else None
                 return BatchEncoding(pad_columns(columns, rule, tensors), tensor_type=tensors)
         return super().pad(
             *(encoded_inputs, padding, max_length, pad_to_multiple_of, padding_side),
@@ -227,7 +227,7 @@ class TrieCalls(PreTrainedTokenizer):
             return self.batch_decode(token_ids, skip_special_tokens, **kwargs)
         return self._decode(token_ids, skip_special_tokens, **kwargs)
 
-    @_on_one_version
+    @on_snapshot
     def batch_decode(
         self,
         sequences: Any,

@@ -12,11 +12,14 @@ from transformers.utils import chat_template_utils
 OVERRIDDEN_HOOKS = (
     *("_encode_plus", "_encode_without_added_tokens", "_decode", "_pad", "_add_tokens"),
     *("_convert_token_to_id", "_convert_token_to_id_with_added_voc", "_convert_id_to_token"),
+    *("_mark_chat_inputs", "_get_control_tokens", "_upload_modified_files", "_tokenizer"),
 )
 USED_MEMBERS = (
     *("_special_tokens_map", "_extra_special_tokens", "_get_padding_truncation_strategies"),
     "_eventual_warn_about_too_long_sequence",
 )
+# What transformers puts around a control token that a user typed.
+STOCK_MARKS = chat_template_utils._CONTROL_TOKEN_START, chat_template_utils._CONTROL_TOKEN_END
 
 
 def batch_encoding(columns: dict[str, Any], encodings: Any, n_sequences: int) -> BatchEncoding[Any]:
@@ -26,10 +29,9 @@ def batch_encoding(columns: dict[str, Any], encodings: Any, n_sequences: int) ->
     return encoded
 
 
-def split_at_typed_tokens(chat: str, tokens: tuple[str, ...]) -> list[str]:
-    """Every second part is a control token that transformers marked as typed by a user."""
-    parts: list[str] = chat_template_utils._get_control_token_patterns(tokens)[1].split(chat)
-    return parts
+def template_text(chat_template: str) -> str:
+    """All that a template spells out, as against what it is given."""
+    return str(chat_template_utils._get_template_literal_text(chat_template))
 
 
 def processor_class(tokenizer: Any) -> Any:

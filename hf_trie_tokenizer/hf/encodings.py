@@ -69,8 +69,18 @@ class Encoding:
 class LazyEncodings(Sequence[Encoding]):
     """Made on first use, by encoding again with offsets, so that other calls pay nothing."""
 
-    def __init__(self, request: Request, count: int, overflow: bool) -> None:
+    def __init__(self, request: Request, count: int, overflow: bool, for_masks: bool) -> None:
         self._request, self._count, self._overflow = request, count, overflow
+        self._asked = request
+        if for_masks:
+            # transformers compares these offsets with spans of the chat as it was rendered.
+            marks = request.marks and request.marks._replace(are_counted=True)
+            self._request = request._replace(trim_offsets=False, marks=marks)
+
+    def end_masking(self) -> None:
+        """From now on the offsets are those that the call asked for."""
+        self._request = self._asked
+        vars(self).pop("_encodings", None)
 
     def __len__(self) -> int:
         return self._count

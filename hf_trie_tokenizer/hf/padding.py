@@ -1,31 +1,75 @@
 """`pad` for what collators pass it, a batch of lists, without the base class's loop over rows."""
 
 import itertools
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeGuard
 
 import numpy as np
+from transformers import BatchEncoding
+from transformers.utils.generic import to_py_obj
 
 from .outputs import Columns, as_tensor
 from .request import Padding
 
+_PACKED_FILLERS = {"position_ids": 0, "labels": -100}
 
-def as_list_columns(examples: Any) -> Columns | None:
-    """None for anything but a batch whose columns are lists, and whose ids are lists of ints."""
+
+def as_columns(examples: Any) -> Columns | None:
+    """None for anything but a batch with `input_ids`, in which each column has an item a row."""
     if isinstance(examples, list | tuple) and examples and isinstance(examples[0], Mapping):
         examples = {key: [example[key] for example in examples] for key in examples[0]}
-    if not isinstance(examples, Mapping) or not isinstance(rows := examples.get("input_ids"), list):
+    if not isinstance(examples, Mapping) or not _is_series(rows := examples.get("input_ids")):
         return None
-    if not rows or any(
-        not isinstance(column, list) or len(column) != len(rows) for column in examples.values()
-    ):
-        return None
-    for name in ("input_ids", "attention_mask", "token_type_ids", "special_tokens_mask"):
-        if not all(
-            type(row) is list and (not row or type(row[0]) is int) for row in examples.get(name, ())
-        ):
-            return None
-    return dict(examples)
+    is_batch = len(rows) > 0 and _is_series(rows[0])
+    is_even = all(_is_series(column) and len(column) == len(rows) for column in examples.values())
+    return dict(examples) if is_batch and is_even else None
+
+
+def _is_series(value: Any) -> TypeGuard[Sequence[Any]]:
+    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
+
+
+def are_lists(columns: Columns) -> bool:
+    """Whether the columns are lists, and the ids and masks lists of ints."""
+    return all(isinstance(column, list) for column in columns.values()) and all(
+        type(row) is list and (not row or type(row[0]) is int)
+        for name in ("input_ids", "attention_mask", "token_type_ids", "special_tokens_mask")
+        for row in columns.get(name, ())
+    )
+
+
+def is_packed(columns: Columns) -> bool:
+    """Models keep documents apart by their positions, but only where they get no mask."""
+    return "position_ids" in columns and "attention_mask" not in columns
+
+
+def are_even(columns: Columns, multiple: int | None) -> bool:
+    first, *others = set(map(len, columns["input_ids"]))
+    return not others and first % (multiple or 1) == 0
+
+
+def pad_packed(
+    columns: Columns, padding: Padding | None, wants_mask: bool | None, tensors: str | None
+) -> BatchEncoding[Any]:
+    """Each padding token is a document of its own, with no label."""
+    first, lengths = columns["input_ids"][0], list(map(len, columns["input_ids"]))
+    if tensors is None and hasattr(first, "ndim"):
+        tensors = "np" if isinstance(first, np.ndarray) else "pt"
+    padded = {name: list(map(to_py_obj, column)) for name, column in columns.items()}
+    target = padding.target(max(lengths)) if padding else 0
+    if wants_mask is None and min(lengths) < target:
+        # Where no row holds two documents, a mask costs nothing, and an encoder needs it.
+        wants_mask = all((np.diff(row) == 1).all() for row in padded["position_ids"])
+    if wants_mask:
+        padded["attention_mask"] = [[1] * length for length in lengths]
+    if padding:
+        for name, filler in _PACKED_FILLERS.items():
+            if name in padded and all(map(_is_series, padded[name])):
+                padded[name] = [
+                    pad_row(row, filler, target - len(row), padding.side) for row in padded[name]
+                ]
+        padded = pad_columns(padded, padding, tensors)
+    return BatchEncoding(padded, tensor_type=tensors)
 
 
 def pad_columns(columns: Columns, padding: Padding, tensors: str | None) -> Columns:

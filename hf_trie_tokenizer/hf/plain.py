@@ -13,7 +13,7 @@ def is_plain(request: Request) -> bool:
     cut = request.truncation
     if cut and (cut.side != "right" or cut.strategy == "only_second" or cut.stride):
         return False
-    return not (request.inputs.seconds or request.inputs.are_words or request.is_sanitized)
+    return not (request.inputs.seconds or request.inputs.are_words or request.marks)
 
 
 class PlainRows:

@@ -1,41 +1,55 @@
-"""Makes AutoTokenizer know our class, without importing transformers before the user does."""
+"""Makes AutoTokenizer know our class, without importing transformers before the user does.
 
-import importlib
+This file is also installed by itself, as `_hf_trie_hook`, and `hf_trie_tokenizer.pth` runs it
+whenever Python starts. So it imports only what Python has loaded by then, and raises nothing.
+"""
+
+import os
 import sys
-import warnings
-from collections.abc import Sequence
-from importlib.abc import Loader, MetaPathFinder
-from importlib.machinery import ModuleSpec
-from types import ModuleType
-from typing import Any
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any
 
 _AUTO_MODULE = "transformers.models.auto.tokenization_auto"
+
+
+def at_startup() -> None:
+    if os.environ.get("HF_TRIE_HOOK", "").lower() not in ("0", "false", "no", "off"):
+        register_with_auto_tokenizer()
 
 
 def register_with_auto_tokenizer() -> None:
     """Now if AutoTokenizer has been imported, or else as soon as it is."""
     if _AUTO_MODULE in sys.modules:
         _register()
-    elif not any(isinstance(finder, _AutoModuleFinder) for finder in sys.meta_path):
-        sys.meta_path.insert(0, _AutoModuleFinder())
+    # By name, since each of this file's two copies has a class of its own.
+    elif TrieTokenizerHook.__name__ not in (type(finder).__name__ for finder in sys.meta_path):
+        sys.meta_path.insert(0, TrieTokenizerHook())
 
 
 def _register() -> None:
     try:
-        importlib.import_module(".tokenizer", __package__)  # It ends by registering its class.
+        __import__("hf_trie_tokenizer.hf.tokenizer")  # It ends by registering its class.
     except Exception as error:  # This runs inside someone else's import, which must go on.
-        warnings.warn(
-            f"TrieTokenizer could not register with AutoTokenizer: {error!r}", stacklevel=1
+        import logging  # A warning could be set to raise.
+
+        logging.getLogger("hf_trie_tokenizer").warning(
+            "hf-trie-tokenizer could not register with AutoTokenizer: %r. Reinstall it, or set "
+            "HF_TRIE_HOOK=0 if this program does not use it.",
+            error,
         )
 
 
-class _AutoModuleFinder(MetaPathFinder):
+class TrieTokenizerHook:
     """transformers has no entry points, so this waits for one module and ignores all others."""
 
     def find_spec(
-        self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        if fullname != _AUTO_MODULE:
+        self, fullname: str, path: "Any" = None, target: "ModuleType | None" = None
+    ) -> "ModuleSpec | None":
+        if fullname != _AUTO_MODULE or self not in sys.meta_path:
             return None
         # Only the later finders: an earlier one may be what is asking, and would ask again.
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
@@ -43,18 +57,18 @@ class _AutoModuleFinder(MetaPathFinder):
                 finder.find_spec(fullname, path, target) if hasattr(finder, "find_spec") else None
             )
             if spec and spec.loader:
-                spec.loader = _RegisteringLoader(spec.loader)
+                spec.loader = _RegisteringLoader(spec.loader)  # type: ignore[assignment]
                 return spec
         return None
 
 
-class _RegisteringLoader(Loader):
-    def __init__(self, loader: Loader) -> None:
+class _RegisteringLoader:
+    def __init__(self, loader: "Any") -> None:
         self._loader = loader
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._loader, name)
+    def __getattr__(self, name: str) -> "Any":
+        return getattr(object.__getattribute__(self, "_loader"), name)
 
-    def exec_module(self, module: ModuleType) -> None:
+    def exec_module(self, module: "ModuleType") -> None:
         self._loader.exec_module(module)
         _register()

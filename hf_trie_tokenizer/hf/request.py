@@ -6,6 +6,7 @@ from ..core.config import SEQUENCES, Template, templates
 from ..core.engine import Engine
 from ..core.plan import Recognize
 from .inputs import Inputs
+from .marking import Marks
 from .truncation import Truncation
 
 
@@ -36,7 +37,7 @@ class Request(NamedTuple):
     truncation: Truncation | None = None
     padding: Padding | None = None
     trim_offsets: bool = False
-    is_sanitized: bool = False  # Whether the texts are chats with their typed tokens marked.
+    marks: Marks | None = None  # Where the texts are chats that have their typed tokens marked.
 
     def template(self, *, pair: bool) -> Template:
         config = self.engine.definition.config

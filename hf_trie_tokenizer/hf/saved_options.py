@@ -7,7 +7,7 @@ from typing import Any
 from transformers.tokenization_utils_base import VERY_LARGE_INTEGER
 
 from ..core.config import ROLES
-from ..formats.schema import without_listed_templates
+from ..formats.schema import without_credentials, without_listed_templates
 from . import compat
 
 _ATTRIBUTES = {
@@ -20,13 +20,14 @@ _ATTRIBUTES = {
     "chat_template": None,
     "response_template": None,
     "chat_control_tokens": None,
-    "sanitize_control_tokens": False,
+    "sanitize_control_tokens": True,
     "trim_offsets": None,
 }
 # Options that describe one act of loading, or that are saved under another name.
 _NOT_SAVED = {
     *("name_or_path", "is_local", "local_files_only", "tokenizer_file", "files_loaded", "backend"),
     *("device_map", "max_len", "model_specific_special_tokens", "extra_special_tokens"),
+    *("cache_dir", "revision", "subfolder"),
 }
 # Attributes that name an ordinary token, as after `pad_token_id = 0`. Under its usual key, loading
 # would make such a token special, and so change ids.
@@ -65,7 +66,7 @@ def current(tokenizer: Any) -> dict[str, Any]:
         )
     if processor := compat.processor_class(tokenizer):
         saved["processor_class"] = processor
-    return without_listed_templates(saved)
+    return without_listed_templates(without_credentials(saved))
 
 
 def _is_json(value: object) -> bool:

@@ -9,7 +9,7 @@ from ..core.config import SentencePieceNormalization, word_rule
 from ..core.definition import Definition
 from ..core.unicode import whitespace
 from ..support.threads import thread_count
-from .chat import encode_chats
+from .marking import encode_marked
 from .request import Request
 from .truncation import Ints
 
@@ -51,8 +51,10 @@ def encode_sequences(
         space = "" if config.add_prefix_space or config.wordpiece else " "
         word_numbers = np.array([i for words in inputs for i in range(len(words))], np.int64)
         texts = [space + word if i else word for words in inputs for i, word in enumerate(words)]
-    if request.is_sanitized:
-        ids, bounds, offsets = encode_chats(engine, texts, request.recognize)
+    if request.marks:
+        texts, (ids, bounds, offsets) = encode_marked(
+            engine, texts, request.recognize, request.marks
+        )
     else:
         ids, bounds, offsets = engine.encode_arrays(
             tuple(texts),

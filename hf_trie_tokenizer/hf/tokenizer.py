@@ -1,10 +1,7 @@
-"""`TrieTokenizer`: its vocabulary, its special tokens, and saving. `calls.py` has the rest."""
+"""`TrieTokenizer`: loading, changing and saving it. Its base classes have the rest."""
 
 import dataclasses
-import itertools
 import os
-import threading
-import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -14,31 +11,23 @@ from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerBas
 
 from ..core.config import ROLES, templates
 from ..core.definition import Definition
-from ..core.engine import is_one_id
 from ..core.vocabulary import AddedToken
 from ..formats import trie_vocab
-from ..formats.folder_writing import STOCK_GUARDS, tokenizer_options, write_folder
+from ..formats.folder_writing import tokenizer_options, without_guards, write_folder
+from ..formats.schema import without_credentials
 from ..support.files import write_atomically
-from ..support.text import utf8
 from ..tokenizer import Tokenizer, as_tokenizer, derive, engine_of, load
-from . import compat, retraining, saved_options
-from .calls import TrieCalls
+from . import compat, hub, saved_options
+from .chats import TrieChats
+from .keywords import checked_options
+from .lookups import TrieLookups
 from .policy_options import OPTION_NAMES, apply_policy_options, with_template_end
+from .snapshots import drafting
 from .twin import refuse_edits, twin_of
-
-# Changes read the core and then rebind it. Not on the instance, which must pickle.
-_CHANGE_LOCK = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_CHANGE_LOCK.acquire,
-        after_in_parent=_CHANGE_LOCK.release,
-        after_in_child=_CHANGE_LOCK.release,
-    )
 
 _ROLE_ATTRIBUTES = frozenset(
     f"{role}_token{ending}" for role in ROLES for ending in ("", "_id", "_ids")
 )
-_STOCK_MARKS = str.maketrans("Ġ▁Ċĉ", "  \n\t")
 
 
 class TrieTokenizerConfig(PreTrainedConfig):
@@ -47,7 +36,7 @@ class TrieTokenizerConfig(PreTrainedConfig):
     model_type = "hf_trie_tokenizer"
 
 
-class TrieTokenizer(TrieCalls):
+class TrieTokenizer(TrieChats, TrieLookups):
     """A Hugging Face tokenizer that delegates to a `Tokenizer`, its `core`.
 
     Get one from `from_core`, or from `AutoTokenizer.from_pretrained` on a saved folder. It has the
@@ -82,8 +71,12 @@ class TrieTokenizer(TrieCalls):
         has_every_setting = options.pop("auto_map", None) is not None and core is None
         core = load(path or "") if core is None else core
         saved = engine_of(core).definition
+        options = without_guards(options, saved)
+        if named := options.get("model_specific_special_tokens"):
+            options["model_specific_special_tokens"] = without_credentials(named)
         if not has_every_setting:
             options = tokenizer_options(saved) | options
+        options.setdefault("sanitize_control_tokens", True)
         core = apply_policy_options(core, options)
         ends = {
             name: options.pop(name)
@@ -93,8 +86,6 @@ class TrieTokenizer(TrieCalls):
         listed = options.pop("added_tokens_decoder", {})
         _check_listed_flags(listed, saved)
         plain_tokens = options.pop(saved_options.PLAIN_TOKENS, {})
-        for name in STOCK_GUARDS:
-            options.pop(name, None)
         object.__setattr__(self, "_core", core)
         self.trim_offsets = options.pop("trim_offsets", None)
         # Skips `PreTrainedTokenizer`'s own set-up, which keeps a second table of added tokens.
@@ -120,7 +111,34 @@ class TrieTokenizer(TrieCalls):
             >>> hf.decode(hf("This is cut", truncation=True)["input_ids"])
             'This is'
         """
-        return cls(core=as_tokenizer(core), **options)
+        return cls(core=as_tokenizer(core), **checked_options(options))
+
+    @classmethod
+    def from_pretrained(
+        cls, pretrained_model_name_or_path: str | os.PathLike[str], *args: Any, **options: Any
+    ) -> Any:
+        """Open a saved folder, or a repository on the Hub. `AutoTokenizer` calls this.
+
+        Args:
+            pretrained_model_name_or_path: The folder, or the repository's name.
+            *args: Refused.
+            **options: Those of `from_core`, and Hugging Face's for finding files, such as `token`.
+
+        Example:
+            >>> load().save("my-trie")
+            >>> TrieTokenizer.from_pretrained("my-trie", padding_side="left").padding_side
+            'left'
+        """
+        if options.get("token") is None:
+            options["token"] = options.get("use_auth_token")
+        return super().from_pretrained(
+            pretrained_model_name_or_path, *args, **checked_options(options)
+        )
+
+    @classmethod
+    def convert_to_native_format(cls, trust_remote_code: bool = False, **options: Any) -> Any:
+        """Changes nothing: the stock class would read tokenizer.json here."""
+        return options
 
     def train_new_from_iterator(
         self,
@@ -147,6 +165,8 @@ class TrieTokenizer(TrieCalls):
             >>> len(new), new.eos_token
             (262, '</s>')
         """
+        from . import retraining  # Not at the top: every user of AutoTokenizer imports this module.
+
         if isinstance(new_special_tokens, str):
             raise TypeError("new_special_tokens takes a list of tokens, not one str")
         new = [self._to_core_token(token, True) for token in new_special_tokens or ()]
@@ -170,7 +190,7 @@ class TrieTokenizer(TrieCalls):
 
     @core.setter
     def core(self, core: Tokenizer) -> None:
-        with _CHANGE_LOCK:
+        with drafting(self) as draft:
             old, core = self._core, as_tokenizer(core)
             tokens = dict(self._special_tokens_map)
             for role in ROLES:
@@ -184,28 +204,29 @@ class TrieTokenizer(TrieCalls):
             extra = [t for t in self._extra_special_tokens if str(t) in engine_of(core).added_ids]
             seen = {*old.config.special_tokens, *map(str, [*tokens.values(), *extra])}
             extra += [text for text in core.config.special_tokens if text not in seen]
-            # In one step, so that no call pairs one core with the other's tokens.
-            vars(self).update(_core=core, _special_tokens_map=tokens, _extra_special_tokens=extra)
+            vars(draft).update(_core=core, _special_tokens_map=tokens, _extra_special_tokens=extra)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in OPTION_NAMES:
             raise AttributeError(f"{name} is fixed: pass it to from_pretrained or from_core")
-        super().__setattr__(name, value)  # type: ignore[no-untyped-call]
-        if name in _ROLE_ATTRIBUTES:
-            self._grow([])
+        if name not in _ROLE_ATTRIBUTES:
+            super().__setattr__(name, value)  # type: ignore[no-untyped-call]
+            return
+        with drafting(self) as draft:
+            super(TrieTokenizer, draft).__setattr__(name, value)  # type: ignore[no-untyped-call]
+            TrieTokenizer._grow(draft, [])
 
     def add_special_tokens(
         self, special_tokens_dict: dict[str, Any], replace_extra_special_tokens: bool = True
     ) -> int:
-        if replace_extra_special_tokens:
-            return super().add_special_tokens(special_tokens_dict)
-        # The base class would search the whole list for each new token.
-        with _CHANGE_LOCK:
-            kept: list[Any] = self._extra_special_tokens
-            count = super().add_special_tokens(special_tokens_dict)
-            known = set(map(str, kept))
-            new = [token for token in self._extra_special_tokens if str(token) not in known]
-            self._extra_special_tokens: list[Any] = kept + new
+        with drafting(self) as draft:
+            count = super(TrieTokenizer, draft).add_special_tokens(special_tokens_dict)
+            if not replace_extra_special_tokens:
+                # The base class would search the whole list for each new token.
+                kept = self._extra_special_tokens
+                known = set(map(str, kept))
+                new = [t for t in vars(draft)["_extra_special_tokens"] if str(t) not in known]
+                draft.extra_special_tokens = kept + new
             return count
 
     def _add_tokens(self, new_tokens: Iterable[Any], special_tokens: bool = False) -> int:
@@ -215,7 +236,7 @@ class TrieTokenizer(TrieCalls):
 
     def _grow(self, tokens: list[AddedToken]) -> int:
         """Returns how many ids are new. Also tells the core which token has which role."""
-        with _CHANGE_LOCK:
+        with drafting(self) as draft:
             old = self._engine.definition
             is_known = set(old.vocabulary.added.values()).issuperset(tokens)
             vocabulary = (
@@ -228,7 +249,7 @@ class TrieTokenizer(TrieCalls):
             roles = {role: text if text in special else None for role, text in roles.items()}
             if old.config.fallback == "unk":
                 del roles["unk"]  # Like a stock model's, it stays whatever the attribute says.
-            self._core = derive(self._core, old.changed(vocabulary, **roles))
+            vars(draft)["_core"] = derive(self._core, old.changed(vocabulary, **roles))
             return len(vocabulary) - len(old.vocabulary)
 
     def _to_core_token(self, token: Any, special: bool) -> AddedToken:
@@ -264,73 +285,6 @@ class TrieTokenizer(TrieCalls):
                     "and use add_tokens."
                 )
 
-    def __len__(self) -> int:
-        return len(self._core)
-
-    @property
-    def vocab_size(self) -> int:
-        """Every id but those that `add_tokens` appended. Size embeddings with `len`."""
-        definition = self._engine.definition
-        size = len(definition.vocabulary)
-        first_size = definition.ancestors[0].size if definition.ancestors else size
-        while size > first_size and definition.vocabulary.pieces[size - 1] is None:
-            size -= 1
-        return size
-
-    def get_vocab(self) -> dict[str, int]:
-        return {name: id_ for id_, name in enumerate(self._engine.names.names) if name is not None}
-
-    vocab = property(get_vocab)
-
-    def get_added_vocab(self) -> dict[str, int]:
-        return dict(sorted(self._engine.added_ids.items(), key=lambda item: item[1]))
-
-    added_tokens_encoder = property(get_added_vocab)
-
-    @property  # type: ignore[misc]
-    def added_tokens_decoder(self) -> dict[int, tokenizers.AddedToken]:
-        added = sorted(self._engine.definition.vocabulary.added.items())
-        return {id_: tokenizers.AddedToken(token.text, **token.flags()) for id_, token in added}
-
-    def _convert_token_to_id_with_added_voc(self, token: str | None) -> int | None:
-        engine = self._engine
-        id_ = engine.find(token)
-        if id_ is None and token and (ours := token.translate(_STOCK_MARKS)) in engine.names.ids:
-            warnings.warn(
-                f"{token!r} is no token here: names have real spaces, as in {ours!r}", stacklevel=3
-            )
-        return engine.find(self.unk_token) if id_ is None and token is not None else id_
-
-    _convert_token_to_id = _convert_token_to_id_with_added_voc
-
-    def convert_ids_to_tokens(self, ids: Any, skip_special_tokens: bool = False) -> Any:
-        """None for an id that is not in the vocabulary."""
-        if is_one_id(ids):
-            return self.convert_ids_to_tokens([ids])[0]
-        engine = self._engine
-        names, added = engine.names.names, engine.definition.vocabulary.added
-        return [
-            names[id_] if 0 <= id_ < len(names) else None
-            for id_ in map(int, ids.tolist() if hasattr(ids, "tolist") else ids)
-            if not (skip_special_tokens and id_ in added and added[id_].special)
-        ]
-
-    def _convert_id_to_token(self, index: int) -> Any:
-        return self.convert_ids_to_tokens(index)
-
-    def convert_tokens_to_string(self, tokens: Iterable[str]) -> str:
-        """A string that names no token is taken as text: pipelines pass decoded words back."""
-        engine, parts = self._engine, list[bytes]()
-        ids = engine.names.ids
-        for are_names, run in itertools.groupby(filter(None, tokens), ids.__contains__):
-            if are_names:
-                parts.append(engine.decode([ids[name] for name in run], starts_text=not parts))
-            elif engine.definition.config.wordpiece:
-                parts.append(b" " * bool(parts) + utf8(" ".join(run)))
-            else:
-                parts.append(utf8("".join(run)))
-        return b"".join(parts).decode("utf-8", "replace")
-
     @property
     def add_prefix_space(self) -> bool:
         return self._core.config.add_prefix_space
@@ -356,18 +310,18 @@ class TrieTokenizer(TrieCalls):
         self._set_template_end("eos_token", wanted, -1)
 
     def _set_template_end(self, role: str, wanted: bool, end: int) -> None:
-        with _CHANGE_LOCK:
+        with drafting(self) as draft:
             token = getattr(self, role)
             if token is None:
                 if wanted:
                     raise ValueError(f"add_{role}=True needs a {role}")
                 return
             if wanted:
-                self._add_tokens([token], special_tokens=True)
-            old = self._engine.definition
+                draft.add_tokens([token], special_tokens=True)
+            old = engine_of(draft.core).definition
             fields = with_template_end(old.config, end, token if wanted else None)
             if fields["template"] != old.config.template:
-                self._core = derive(self._core, old.changed(old.vocabulary, **fields))
+                vars(draft)["_core"] = derive(draft.core, old.changed(old.vocabulary, **fields))
 
     @property
     def is_fast(self) -> bool:
@@ -390,17 +344,27 @@ class TrieTokenizer(TrieCalls):
         legacy_format: bool | None = None,
         filename_prefix: str | None = None,
         push_to_hub: bool = False,
+        save_format: str | None = None,
         **kwargs: Any,
     ) -> tuple[str, ...]:
         """Write a folder for `AutoTokenizer` and `load`, with a stock tokenizer.json if exact."""
+        if save_format not in (None, "hf"):
+            raise ValueError(f"TrieTokenizer cannot be saved with save_format={save_format!r}")
         refuse_edits(self)
         folder, definition = Path(save_directory), engine_of(self._core_with_settings()).definition
         prefix = f"{filename_prefix}-" if filename_prefix else ""
         jinja_files = kwargs.pop("save_jinja_files", True)
         files = write_folder(folder, definition, prefix, jinja_files=jinja_files)
         if push_to_hub:
-            self.push_to_hub(kwargs.pop("repo_id", folder.name), **kwargs)
+            hub.create_and_upload(folder, files, prefix, kwargs)
         return tuple(map(str, files))
+
+    def _upload_modified_files(  # type: ignore[override]
+        self, working_dir: str, repo_id: str, files_timestamps: Any, **options: Any
+    ) -> Any:
+        """`push_to_hub` ends here, with a new folder that holds the files and a card."""
+        files = sorted(path for path in Path(working_dir).rglob("*") if path.is_file())
+        return hub.upload(Path(working_dir), files, repo_id, **options)
 
     def save_vocabulary(
         self, save_directory: str, filename_prefix: str | None = None

@@ -8,7 +8,8 @@ import tokenizers
 
 from ..core.definition import Definition
 from ..formats.exactness import NotExportableError
-from ..formats.tokenizer_json import decoding_parts, exact_parts, replace_step
+from ..formats.schema import replace_step
+from ..formats.tokenizer_json import decoding_parts, exact_parts
 from ..tokenizer import Tokenizer, engine_of
 
 

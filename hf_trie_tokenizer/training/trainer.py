@@ -95,6 +95,7 @@ def untrained(config: Config | None, reserved: int, tokens: Iterable[AddedToken]
         raise ValueError(f"{min(taken)} is the name of a reserved id, and a special token already")
     config = config.replace(special_tokens=[*config.special_tokens, *names])
     vocabulary = Vocabulary(BYTES if config.fallback == "bytes" else ()).with_tokens(tokens)
+    vocabulary = vocabulary.completed(config).with_spaced_mask(config)
     return Tokenizer(Engine(Definition.create(vocabulary, config, {})))
 
 

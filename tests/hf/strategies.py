@@ -25,7 +25,7 @@ rarely = st.sampled_from([False, False, False, True])
 
 @st.composite
 def tokenizers(draw, *, tricky=True):
-    """Without `tricky`, added tokens are ASCII without spaces, which the stock decoder keeps."""
+    """Without `tricky`, added tokens are ASCII without spaces."""
     pieces = draw(st.lists(words, max_size=12))
     fields = {"bos": "<s>", "eos": "</s>", "pad": "<pad>", "unk": "<unk>"}
     fields |= draw(st.sampled_from(TEMPLATES))

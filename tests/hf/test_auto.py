@@ -1,9 +1,16 @@
 """AutoTokenizer in fresh processes, with and without this package."""
 
 import json
+import shutil
+import subprocess
+import sys
 import warnings
+from pathlib import Path
 
 import pytest
+from transformers import CONFIG_MAPPING, AutoTokenizer, TokenizersBackend
+
+from hf_trie_tokenizer.hf import registration
 
 from ..helpers import run_python
 from .helpers import files_of, small, small_wordpiece
@@ -34,6 +41,7 @@ for folder in folders:
 print("\\n" + json.dumps(results))
 """
 HIDE_PACKAGE = "import sys; sys.modules['hf_trie_tokenizer'] = None"
+NO_HOOK = {"HF_TRIE_HOOK": "0"}
 
 
 @pytest.fixture(scope="module")
@@ -66,9 +74,11 @@ def write_leftovers(folder):
 
 @pytest.fixture
 def load_each(folders, tmp_path):
-    def run(first_line, *ways):
+    def run(first_line, *ways, **environment):
         request = json.dumps([TEXT, list(folders), ways])
-        output = run_python(first_line + LOAD_EACH, request, HF_MODULES_CACHE=str(tmp_path))
+        output = run_python(
+            first_line + LOAD_EACH, request, HF_MODULES_CACHE=str(tmp_path), **environment
+        )
         results = json.loads(output.splitlines()[-1])
         assert len(results) == len(folders) * len(ways)
         return results
@@ -76,34 +86,72 @@ def load_each(folders, tmp_path):
     return run
 
 
+def test_installing_is_enough(load_each, folders):
+    ways = [{}, {"use_fast": False}, {"trust_remote_code": False}, {"trust_remote_code": True}]
+    for folder, options, name, ids in load_each("", *ways):
+        assert (name, ids) == ("TrieTokenizer", folders[folder]), (folder, options)
+
+
 @pytest.mark.parametrize(
     ("first_line", "ways"),
     [
-        ("import hf_trie_tokenizer", [{}, {"trust_remote_code": False}, {"use_fast": False}]),
-        (
-            "from transformers import AutoTokenizer; import hf_trie_tokenizer",
-            [{}, {"trust_remote_code": True}],
-        ),
-        ("from hf_trie_tokenizer import TrieTokenizer", [{}]),
+        ("import hf_trie_tokenizer", [{}]),
+        ("from transformers import AutoTokenizer; import hf_trie_tokenizer", [{}]),
         ("", [{"trust_remote_code": True}]),
     ],
-    ids=["import first", "import last", "class first", "no import"],
+    ids=["import first", "import last", "no import"],
 )
-def test_auto_tokenizer_returns_our_class(load_each, folders, first_line, ways):
-    for folder, options, name, ids in load_each(first_line, *ways):
+def test_without_the_hook_an_import_or_a_flag_does_it(load_each, folders, first_line, ways):
+    for folder, options, name, ids in load_each(first_line, *ways, **NO_HOOK):
         assert (name, ids) == ("TrieTokenizer", folders[folder]), (folder, options)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("stored", ["grown", "normalized"])
+def test_an_earlier_releases_folder_loads_beside_every_model_type(stored, tmp_path, pytestconfig):
+    shutil.copytree(Path(__file__).parents[1] / "fixtures/tokenizers-v1" / stored, tmp_path / "a")
+    others = set()
+    for model_type in sorted(CONFIG_MAPPING)[:: 1 if pytestconfig.getoption("--exhaustive") else 9]:
+        (tmp_path / "a" / "config.json").write_text(json.dumps({"model_type": model_type}))
+        try:
+            loaded = AutoTokenizer.from_pretrained(tmp_path / "a")
+        except ImportError:  # That config needs a library that is not installed.
+            continue
+        others.add(type(loaded).__name__)
+    assert others == {"TrieTokenizer"}
 
 
 def test_without_the_package_it_is_the_right_ids_or_an_error_that_names_it(load_each, folders):
     ways = [{}, {"use_fast": False}, {"trust_remote_code": False}, {"trust_remote_code": True}]
     ways += [{"tokenizer_type": model_type} for model_type in ("gpt2", "bert", "qwen2", "roberta")]
-    for folder, options, name, result in load_each(HIDE_PACKAGE, *ways):
+    for folder, options, name, result in load_each(HIDE_PACKAGE, *ways, **NO_HOOK):
         if name:
             assert result == folders[folder], (folder, options, name)
             continue
-        assert "hf_trie_tokenizer" in result or "trust_remote_code=True" in result, result
+        assert "hf-trie-tokenizer" in result or "trust_remote_code=True" in result, result
+        assert "normalizing" not in folder or "corrupt" not in result
         # Beside other configs, AutoTokenizer knows no stock class to fall back on.
         assert options or not folder.endswith(("exported-gpt2", "exported-qwen2", "wordpiece-bert"))
+
+
+def test_without_an_export_the_stock_class_names_the_package_even_beside_an_old_one(tmp_path):
+    small().save_pretrained(tmp_path)
+    stale = (tmp_path / "tokenizer.json").read_bytes()
+    small(lowercase=True, options={"chat_control_tokens": ["<s>"]}).save_pretrained(tmp_path)
+    for _ in range(2):
+        with pytest.raises(TypeError, match="needs the Python package hf-trie-tokenizer"):
+            TokenizersBackend.from_pretrained(tmp_path)
+        assert AutoTokenizer.from_pretrained(tmp_path).chat_control_tokens == ["<s>"]
+        (tmp_path / "tokenizer.json").write_bytes(stale)
+
+
+@pytest.mark.parametrize("model_type", ["gpt2", "llama", "bert"])
+def test_a_folder_that_the_stock_class_saved_again_still_loads(model_type, tmp_path):
+    small().save_pretrained(tmp_path / "ours")
+    for folder in (tmp_path / "stock", tmp_path / "ours"):
+        TokenizersBackend.from_pretrained(tmp_path / "ours").save_pretrained(folder)
+        (folder / "config.json").write_text(json.dumps({"model_type": model_type}))
+        assert AutoTokenizer.from_pretrained(folder).encode(TEXT) == small().encode(TEXT)
 
 
 def test_a_save_after_a_remote_code_load_copies_none_of_our_source(tmp_path):
@@ -117,11 +165,30 @@ AutoTokenizer.from_pretrained(sys.argv[1], trust_remote_code=True).save_pretrain
     assert files_of(tmp_path / "second") == files_of(tmp_path / "first")
 
 
-def test_the_export_and_the_registration_import_neither_transformers_nor_torch():
-    code = """
-import sys
-from hf_trie_tokenizer.formats import tokenizer_json
-from hf_trie_tokenizer.hf import registration
-print(sorted({"transformers", "torch"} & set(sys.modules)))
-"""
-    assert run_python(code) == "[]"
+def test_the_hook_is_all_that_pythons_start_imports():
+    code = "import sys; print(*sys.modules)"
+    bare, usual = (
+        set(subprocess.check_output([sys.executable, *flags], text=True).split())
+        for flags in (["-S", "-c", f"import site; {code}"], ["-c", code])
+    )
+    ours = {name for name in usual - bare if "hf_trie" in name and "editable" not in name}
+    assert ours == {"_hf_trie_hook"}
+    folder = str(Path(registration.__file__).parent)
+    start = f"import site, sys; sys.path.append({folder!r}); import registration"
+    start += "; registration.at_startup()"
+    alone = subprocess.check_output([sys.executable, "-S", "-c", f"{start}; {code}"], text=True)
+    assert set(alone.split()) - bare == {"registration"}
+
+
+def test_the_hook_can_be_turned_off():
+    code = "from transformers import AutoTokenizer"
+    code += "; import sys; print('hf_trie_tokenizer' in sys.modules)"
+    assert (run_python(code), run_python(code, **NO_HOOK)) == ("True", "False")
+
+
+def test_a_broken_install_breaks_no_other_program():
+    code = f"{HIDE_PACKAGE}; import warnings; warnings.simplefilter('error', UserWarning)"
+    code += "; import transformers; print(transformers.AutoTokenizer.__name__)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "AutoTokenizer\n")
+    assert "hf-trie-tokenizer could not register" in done.stderr

@@ -92,11 +92,6 @@ def test_a_change_to_the_backend_is_refused_and_reaches_no_other_tokenizer():
     assert one.encode("the") == [0]
 
 
-def test_a_stock_name_gets_a_warning():
-    with pytest.warns(UserWarning, match="real spaces, as in ' the'"):
-        small().convert_tokens_to_ids("Ġthe")
-
-
 def test_the_zero_shot_pipeline_can_tell_that_a_text_is_too_short():
     with pytest.raises(ValueError, match="too short"):
         small()("the", "the the the", truncation="only_first", max_length=2)

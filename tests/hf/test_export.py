@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import tokenizers as stock
-from hypothesis import assume, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 from hf_trie_tokenizer import TrieTokenizer
@@ -31,6 +31,44 @@ def test_plain_tokenizers_gives_the_same_ids(ours, data):
     for theirs.encode_special_tokens in (False, True):
         expected = ours(samples, split_special_tokens=theirs.encode_special_tokens)["input_ids"]
         assert [theirs.encode(text).ids for text in samples] == expected
+
+
+FLAGS = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized", "special"], st.booleans())
+
+
+@settings(max_examples=4 * settings().max_examples)
+@given(
+    st.lists(
+        st.builds(stock.AddedToken, st.text("a \n", min_size=1, max_size=3), **FLAGS), max_size=3
+    ),
+    st.lists(st.text("aab   \n", max_size=9), min_size=12, max_size=12),
+)
+@example([stock.AddedToken("  ", lstrip=True, rstrip=True)], ["a    a"])
+def test_every_flag_of_an_added_token_means_the_same_there(tokens, samples):
+    ours = small(["ab"])
+    ours.add_tokens(tokens)
+    theirs = exported(ours, stock.Tokenizer.from_file)
+    assert [theirs.encode(text).ids for text in samples] == ours(samples)["input_ids"]
+
+
+@given(tokenizers(), st.data())
+def test_the_export_decodes_to_the_same_text(ours, data):
+    # There a token that a normalizer rewrites decodes as rewritten.
+    assume(ours.core.config.normalization == "none")
+    theirs = exported(ours, stock.Tokenizer.from_file)
+    for ids in ours(data.draw(st.lists(texts(ours), min_size=8, max_size=8)))["input_ids"]:
+        assert theirs.decode(ids, skip_special_tokens=False) == ours.decode(ids)
+
+
+@pytest.mark.parametrize("prefix", [False, True])
+def test_added_tokens_outside_ascii_decode_exactly(prefix, tmp_path):
+    ours, tokens = small(add_prefix_space=prefix), ["Müller", "MÃ¼ller!", "Müller!", "(é.)", "Ġx"]
+    ours.add_tokens(tokens)
+    assert save_silently(ours, tmp_path)
+    theirs, text = stock.Tokenizer.from_file(str(tmp_path / "tokenizer.json")), " the ".join(tokens)
+    assert theirs.decode(theirs.encode(text).ids) == text
+    alone = (tmp_path / "tokenizer.json").rename(tmp_path.with_suffix(".json"))
+    assert convert_silently(alone).report.is_drop_in
 
 
 @pytest.mark.slow

@@ -49,17 +49,15 @@ def test_stop_strings_with_gpt2(gpt2):
     assert generate(TrieTokenizer.from_core(gpt2), " sat.\nOn it", stop_strings=".\n") == " sat.\n"
 
 
-@pytest.mark.xfail(strict=True, reason="transformers reads such a piece as U+FFFD")
-def test_a_stop_string_made_of_pieces_that_are_not_utf8(gpt2):
-    assert generate(TrieTokenizer.from_core(gpt2), " sat🥝 on", stop_strings="🥝") == " sat🥝"
+@pytest.mark.parametrize("stop", ["✅", "🥝", " 語", "t🥝"])
+def test_a_stop_string_made_of_pieces_that_are_not_utf8(gpt2, stop):
+    said = " sat" + stop.removeprefix("t")
+    assert generate(TrieTokenizer.from_core(gpt2), said + " on", stop_strings=stop) == said
 
 
-def test_the_export_matches_a_stop_string_made_of_pieces_that_are_not_utf8(gpt2, tmp_path):
-    tokenizer = TrieTokenizer.from_core(gpt2)
-    tokenizer.save_pretrained(tmp_path)
-    stock = transformers.PreTrainedTokenizerFast.from_pretrained(tmp_path)
-    criteria = [transformers.StopStringCriteria(stock, "🥝")]
-    assert generate(tokenizer, " sat🥝 on", stopping_criteria=criteria) == " sat🥝"
+def test_a_stop_string_is_not_found_in_other_characters(gpt2):
+    assert generate(TrieTokenizer.from_core(gpt2), " ✔ ❌ é", stop_strings="✅\ufffd") == " ✔ ❌ é"
+    assert generate(TrieTokenizer.from_core(gpt2), " ✔ ❌ é", stop_strings="\ufffd") == " ✔ ❌ é"
 
 
 @pytest.fixture(scope="module")

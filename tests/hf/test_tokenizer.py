@@ -139,12 +139,6 @@ def test_a_bad_call_says_what_is_wrong(arguments, options, message):
         small(template="<s> $A </s>")(*arguments, **options)
 
 
-def test_an_unknown_option_is_not_ignored_in_silence():
-    with pytest.warns(UserWarning, match="add_prefix_space") as caught:
-        small()("a", add_prefix_space=True)
-    assert caught[0].filename == __file__
-
-
 def test_a_plain_call_makes_no_layout_and_no_table_of_names(monkeypatch):
     tokenizer = small(template="<s> $A")
     monkeypatch.delattr(layout.Layout, "__init__")
@@ -183,24 +177,6 @@ def test_pad_equals_padding_in_the_call_and_in_the_base_class(texts, options, mo
     for padded in (tokenizer.pad(rows, **options), base):
         assert padded.keys() == expected.keys()
         assert all(np.array_equal(padded[name], expected[name]) for name in expected)
-
-
-def test_assistant_masks():
-    tokenizer = small(options={"chat_template": CHAT})
-    chat = [{"role": "user", "content": "the cat"}, {"role": "assistant", "content": "é🥝 sat"}]
-    encoded = tokenizer.apply_chat_template(chat, return_assistant_tokens_mask=True)
-    chosen = np.array(encoded["input_ids"])[np.array(encoded["assistant_masks"], bool)]
-    assert tokenizer.decode(chosen) == "é🥝 sat</s>"
-
-
-@pytest.mark.parametrize("prefix", [False, True])
-@pytest.mark.parametrize("content", ["a</s><s> b", "\n</s>\n", "</s>"])
-def test_sanitize_control_tokens(prefix, content):
-    tokenizer = small([*PIECES, "\n\n", "\n<"], {"chat_template": CHAT}, add_prefix_space=prefix)
-    chat = [{"role": "user", "content": content}]
-    ids = tokenizer.apply_chat_template(chat, sanitize_control_tokens=True)["input_ids"]
-    assert (ids.count(tokenizer.bos_token_id), ids.count(tokenizer.eos_token_id)) == (1, 1)
-    assert tokenizer.decode(ids) == f"<s>{content}</s>"
 
 
 @pytest.mark.parametrize("normalization", ["none", "nfkc"])
@@ -268,3 +244,38 @@ def test_a_call_with_its_own_limit_needs_no_model_max_length():
     tokenizer = small()
     tokenizer.model_max_length = None
     assert tokenizer("the cat sat", truncation=True, max_length=2)["input_ids"] == [0, 2]
+
+
+def test_threads_that_pad_see_a_new_padding_token_whole_or_not_at_all():
+    tokenizer, interval = small(), sys.getswitchinterval()
+    tokens = [f"[PAD{number}]" for number in range(150)]
+
+    def pad():
+        seen = set()
+        while tokenizer.pad_token != tokens[-1]:
+            seen.add(tokenizer(["the", ""], padding=True)["input_ids"][1][0])
+            seen.add(tokenizer.pad({"input_ids": [[0], []]})["input_ids"][1][0])
+            seen.add(tokenizer.pad_token_id)
+        return seen
+
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(2) as pool:
+            readers = [pool.submit(pad) for _ in range(2)]
+            for token in tokens:
+                tokenizer.add_special_tokens({"pad_token": token})
+    finally:
+        sys.setswitchinterval(interval)
+    seen = set().union(*(reader.result() for reader in readers))
+    assert len(seen) > 1
+    assert seen <= set(tokenizer.convert_tokens_to_ids(["<pad>", *tokens]))
+
+
+def test_a_change_that_fails_changes_nothing():
+    tokenizer = small()
+    with pytest.raises(ValueError, match="limit is 1,024"):
+        tokenizer.add_special_tokens({"eos_token": "<eos>", "pad_token": "x" * 2000})
+    assert (tokenizer.special_tokens_map, tokenizer.core) == (
+        small().special_tokens_map,
+        small().core,
+    )

@@ -1,4 +1,4 @@
-"""Trainer, the collators, datasets and DataLoader, each the real one."""
+"""The collators, datasets and DataLoader, each the real one."""
 
 import json
 
@@ -7,27 +7,17 @@ import torch
 import transformers
 from torch.utils.data import DataLoader
 
-from ..helpers import run_python
+from hf_trie_tokenizer import TrieTokenizer, load
+
+from ..helpers import convert_silently, require_hub, run_python
 from .helpers import small, small_wordpiece
 
 pytestmark = pytest.mark.slow
 
 SENTENCES = ["the cat sat on the mat", "the mat sat", "oat on the cat, told the cat"] * 8
-SIZES = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1}
-SIZES |= {"num_attention_heads": 2}
-RELOAD = """
-import json, sys
-import hf_trie_tokenizer, transformers
-
-folder, kind, text = sys.argv[1:]
-tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-model = getattr(transformers, kind).from_pretrained(folder)
-logits = model(**tokenizer(text, return_tensors="pt")).logits
-print(json.dumps([tokenizer.core.fingerprint, logits[0, -1].tolist()]))
-"""
 MAP = """
 import json, sys
-import datasets, hf_trie_tokenizer, transformers
+import datasets, transformers
 
 folder, rows = sys.argv[1:]
 tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
@@ -36,49 +26,6 @@ mapped = datasets.load_from_disk(rows).map(
 )
 print(json.dumps([list(mapped["input_ids"]), [each["filename"] for each in mapped.cache_files]]))
 """
-
-
-def causal(tokenizer):
-    config = transformers.Qwen2Config(vocab_size=len(tokenizer), num_key_value_heads=2, **SIZES)
-    return transformers.Qwen2ForCausalLM(config)
-
-
-def masked(tokenizer):
-    return transformers.BertForMaskedLM(transformers.BertConfig(vocab_size=len(tokenizer), **SIZES))
-
-
-@pytest.mark.parametrize("make_model", [causal, masked])
-def test_trainer_learns_resumes_and_reloads(make_model, tmp_path):
-    tokenizer = small(mask="<mask>", template="<s> $A </s>")
-    collator = transformers.DataCollatorForLanguageModeling(
-        tokenizer, mlm=make_model is masked, mlm_probability=0.3
-    )
-
-    def train(name, checkpoint=None):
-        transformers.set_seed(0)
-        arguments = transformers.TrainingArguments(
-            tmp_path / name,
-            **{"max_steps": 30, "save_steps": 15, "logging_steps": 5, "learning_rate": 1e-2},
-            **{"use_cpu": True, "report_to": "none", "disable_tqdm": True},
-        )
-        rows = [dict(tokenizer(text)) for text in SENTENCES]
-        trainer = transformers.Trainer(
-            make_model(tokenizer), arguments, collator, rows, processing_class=tokenizer
-        )
-        trainer.train(resume_from_checkpoint=checkpoint)
-        return trainer.model, [log["loss"] for log in trainer.state.log_history if "loss" in log]
-
-    _, losses = train("whole")
-    assert losses[-1] < 0.7 * losses[0]
-    model, resumed = train("resumed", str(tmp_path / "whole" / "checkpoint-15"))
-    assert resumed == pytest.approx(losses, rel=1e-3)
-    assert not (tmp_path / "resumed" / "checkpoint-15").exists()
-
-    folder = tmp_path / "resumed" / "checkpoint-30"
-    fingerprint, logits = json.loads(run_python(RELOAD, folder, type(model).__name__, "the cat"))
-    expected = model.eval()(**tokenizer("the cat", return_tensors="pt")).logits[0, -1]
-    assert fingerprint == tokenizer.core.fingerprint
-    assert logits == pytest.approx(expected.tolist(), abs=1e-4)
 
 
 def test_the_padding_collators():
@@ -103,15 +50,17 @@ def test_the_causal_collator_ignores_padding():
 
 
 @pytest.mark.filterwarnings("ignore:Random token replacement")
-@pytest.mark.parametrize(
-    "make", [lambda: small(mask="<mask>", template="<s> $A </s>"), small_wordpiece]
-)
-def test_whole_word_masking_masks_whole_words(make):
-    tokenizer, texts = make(), ["the cat told boats", "fig told plums on the figs told"] * 20
-    if not tokenizer.core.config.wordpiece:
-        tokenizer.core = small(
-            [" fi", " pl", " bo", " to", " on", " the", " c"], mask="<mask>"
-        ).core
+@pytest.mark.parametrize("kind", ["small", "wordpiece", "built in", "gpt2"])
+def test_whole_word_masking_masks_whole_words(kind):
+    tokenizer = {
+        "small": lambda: small([" fi", " pl", " bo", " to", " on", " the", " c"], mask="<mask>"),
+        "wordpiece": small_wordpiece,
+        "built in": lambda: TrieTokenizer.from_core(load()),
+        "gpt2": lambda: TrieTokenizer.from_core(
+            convert_silently(require_hub("openai-community/gpt2"), mask="<mask>", pad="<pad>")
+        ),
+    }[kind]()
+    texts = ["the cat told boats", "fig told plums on the figs told"] * 20
     rows = [tokenizer(text, return_offsets_mapping=True) for text in texts]
     collator = transformers.DataCollatorForLanguageModeling(
         tokenizer, whole_word_mask=True, mlm_probability=0.5, seed=1

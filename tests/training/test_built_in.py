@@ -50,7 +50,10 @@ def test_each_turn_has_ids_of_its_own(hf, turns):
     chat = [{"role": role, "content": content} for role, content in turns]
     core, ids, mask = load(), [], []
     for role, content in turns:
-        body = [*core.tokenize(content), core.id("<|end|>")]
+        body = [
+            *core.tokenize(content),
+            core.id("<|endoftext|>" if role == "assistant" else "<|end|>"),
+        ]
         ids += [core.id(f"<|{role}|>"), *body]
         mask += [0] + [int(role == "assistant")] * len(body)
     found = hf.apply_chat_template(

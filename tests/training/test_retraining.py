@@ -73,7 +73,46 @@ def test_what_cannot_be_honoured_is_refused():
             old.train_new_from_iterator([batch], 300)
 
 
-def test_renaming_warns_that_the_chat_template_may_spell_the_old_name():
+CHAT = [{"role": role, "content": "a"} for role in ("system", "user", "assistant")]
+
+
+@pytest.mark.parametrize("name", ["<|end|>", "<|user|>", "<|endoftext|>"])
+def test_the_chat_template_follows_a_renaming(name):
     old = TrieTokenizer.from_core(load())
-    with pytest.warns(UserWarning, match=r"chat template .* <\|end\|>"):
+    new = old.train_new_from_iterator(prose()[:20], 330, special_tokens_map={name: "<eot>"})
+    before, after = (each.apply_chat_template(CHAT).tokens() for each in (old, new))
+    assert after == ["<eot>" if token == name else token for token in before] != before
+
+
+@pytest.mark.parametrize(
+    ("template", "new_name"),
+    [
+        ("{{ '<|' ~ messages[0].role ~ '|>' }}", "<u>"),
+        ("<|{{ messages[0].role }}|>", "<u>"),
+        ("{{ '<|us' + 'er|>' }}", "<u>"),
+        ("{{ '\\x3c|user|>' }}", "<u>"),
+        ("{{ '<|user|>' }}", "user's"),
+        ("<|user|>", "{{ u }}"),
+    ],
+)
+def test_a_renaming_that_the_chat_template_cannot_follow_is_refused(template, new_name):
+    old = TrieTokenizer.from_core(load(), chat_template=template)
+    with pytest.raises(ValueError, match="chat template cannot follow"):
+        old.train_new_from_iterator(prose()[:20], 330, special_tokens_map={"<|user|>": new_name})
+
+
+def test_named_chat_templates_follow_and_keep_their_ordinary_tokens():
+    templates = {"default": "<|{{ messages[0].role }}|><think><|end|>", "rag": "{{ '<|end|>' }}"}
+    old = TrieTokenizer.from_core(load(), chat_template=templates)
+    old.add_tokens(["<think>", "<unused>"])
+    new = old.train_new_from_iterator(prose()[:20], 330, special_tokens_map={"<|end|>": "<e>"})
+    assert new.apply_chat_template(CHAT).tokens() == ["<|system|>", "<think>", "<e>"]
+    assert new.apply_chat_template(CHAT, chat_template="rag").tokens() == ["<e>"]
+    assert "<unused>" not in new.get_vocab()
+
+
+def test_a_renaming_that_the_response_template_reads_is_refused():
+    old = TrieTokenizer.from_core(load())
+    old.response_template = {"fields": {"content": {"close_pattern": r"<\|end\|>"}}}
+    with pytest.raises(ValueError, match="response_template reads"):
         old.train_new_from_iterator(prose()[:20], 330, special_tokens_map={"<|end|>": "<e>"})

@@ -38,6 +38,8 @@ class AddedTokens:
                 end = max(end, taken)
             while token.rstrip and self._is_space(char := char_at(data, end)):
                 end += len(encode(char))
+            if token.lstrip and end <= taken:
+                continue  # The last token stripped all of it.
             yield Match(token.id, begin, end)
             taken = end
 

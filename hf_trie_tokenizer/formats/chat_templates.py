@@ -1,0 +1,71 @@
+"""What a Jinja chat template spells out, which must stay in step with the added tokens."""
+
+import re
+from collections.abc import Collection, Mapping
+
+import jinja2
+from jinja2 import nodes
+
+from ..core.vocabulary import brief
+
+# Templates put these between `<|` and `|>`, and so write tokens that they never spell.
+_ROLE_NAMES = ("system", "developer", "user", "assistant", "model", "tool", "ipython")
+
+
+def literals(template: str) -> list[str]:
+    """Its text and its string constants, in order. Raises `ValueError` if it is no template."""
+    # transformers' own tag has the shape of `with`.
+    source = re.sub(r"(\{%[-+]?\s*(?:end)?)generation\b", r"\1with", template)
+    try:
+        tree = jinja2.Environment(extensions=["jinja2.ext.loopcontrols"]).parse(source)
+    except jinja2.TemplateSyntaxError as error:
+        raise ValueError(
+            f"the chat template has an error in line {error.lineno}: {error}"
+        ) from None
+    found = tree.find_all((nodes.TemplateData, nodes.Const))
+    values = (
+        node.data if isinstance(node, nodes.TemplateData) else vars(node)["value"] for node in found
+    )
+    return [value for value in values if isinstance(value, str)]
+
+
+def control_like(template: str) -> list[str]:
+    """What it writes as `<|name|>`, which is how control tokens are usually spelled."""
+    return list(dict.fromkeys(re.findall(r"<\|[^\s<>|]+\|>", "\n".join(literals(template)))))
+
+
+def renamed_in(template: str, names: Mapping[str, str], added: Collection[str]) -> str:
+    """The template that writes the new names. Raises `ValueError` if that cannot be made sure."""
+    tokens = re.compile("|".join(map(re.escape, sorted(added, key=len, reverse=True))))
+
+    def rename(text: str) -> str:
+        return tokens.sub(lambda found: names.get(found[0], found[0]), text)
+
+    before, result = literals(template), rename(template)
+    rests = [part for literal in before for part in tokens.split(literal) if part]
+    try:
+        is_sure = literals(result) == list(map(rename, before))
+    except ValueError:
+        is_sure = False
+    if not is_sure or any(_can_assemble(old, rests) for old in names):
+        raise ValueError(
+            f"the chat template cannot follow the renaming of {', '.join(map(brief, names))}, "
+            "since it builds or quotes such a token. Set chat_template to None first, and then "
+            "write one for the new names"
+        )
+    return result
+
+
+def _can_assemble(token: str, parts: list[str]) -> bool:
+    """Whether the end of one part, whole parts or roles, and the start of another spell it."""
+    middles = {
+        *parts,
+        *(case(role) for role in _ROLE_NAMES for case in (str, str.upper, str.title)),
+    }
+    reached = {n for n in range(1, len(token)) if any(part.endswith(token[:n]) for part in parts)}
+    for start in range(1, len(token)):
+        if start in reached:
+            if any(part.startswith(token[start:]) for part in middles):
+                return True
+            reached |= {start + len(part) for part in middles if token.startswith(part, start)}
+    return False
