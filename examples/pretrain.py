@@ -17,7 +17,6 @@ from transformers import (
     LlamaForCausalLM,
     Trainer,
     TrainingArguments,
-    default_data_collator,
     set_seed,
 )
 
@@ -80,7 +79,6 @@ def main() -> None:
         num_hidden_layers=2,
         num_attention_heads=4,
         tie_word_embeddings=True,
-        use_cache=False,  # With a cache, attention would not stop where `position_ids` restart.
         bos_token_id=tokenizer.bos_token_id,
         eos_token_id=tokenizer.eos_token_id,
         pad_token_id=tokenizer.pad_token_id,
@@ -99,7 +97,6 @@ def main() -> None:
             use_cpu=True,
             report_to="none",
         ),
-        data_collator=default_data_collator,  # Samples need no padding, and must get no mask.
         train_dataset=training,
         processing_class=tokenizer,  # Saved beside the model, for AutoTokenizer.
     )

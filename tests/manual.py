@@ -7,7 +7,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).parents[1]
 PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")
-    for name in ("README", "CONTRIBUTING", "conversion/*", "model_card/*", "docs/*")
+    for name in ("README", "CHANGELOG", "CONTRIBUTING", "conversion/*", "model_card/*", "docs/*")
     for path in sorted(ROOT.glob(f"{name}.md"))
 }
 _FENCED = re.compile(r"^( *)```(.*)\n((?s:.*?))^\1```$", re.MULTILINE)

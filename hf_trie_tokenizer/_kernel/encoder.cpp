@@ -17,7 +17,7 @@ void cut_out(const Traced& text, const std::vector<AddedTokens::Found>& found, T
     if (token.begin > done) on_text(text.slice(done, token.begin), done == 0, false);
     out.ids.push(token.id);
     if (text.origins) out.spans.push(text.origin(token.begin, token.end));
-    done = std::max(done, token.end);
+    done = token.end;  // As in the Rust backend, even inside spaces that the last token stripped.
   }
   if (done < text.size()) on_text(text.slice(done, text.size()), done == 0, true);
 }

@@ -114,10 +114,10 @@ def test_an_earlier_releases_folder_loads_beside_every_model_type(stored, tmp_pa
     for model_type in sorted(CONFIG_MAPPING)[:: 1 if pytestconfig.getoption("--exhaustive") else 9]:
         (tmp_path / "a" / "config.json").write_text(json.dumps({"model_type": model_type}))
         try:
-            loaded = AutoTokenizer.from_pretrained(tmp_path / "a")
-        except ImportError:  # That config needs a library that is not installed.
+            CONFIG_MAPPING[model_type].from_dict({})
+        except Exception:  # That config needs arguments, or a library that is not installed.
             continue
-        others.add(type(loaded).__name__)
+        others.add(type(AutoTokenizer.from_pretrained(tmp_path / "a")).__name__)
     assert others == {"TrieTokenizer"}
 
 

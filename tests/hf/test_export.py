@@ -44,6 +44,7 @@ FLAGS = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized", "special
     st.lists(st.text("aab   \n", max_size=9), min_size=12, max_size=12),
 )
 @example([stock.AddedToken("  ", lstrip=True, rstrip=True)], ["a    a"])
+@example([stock.AddedToken("a", rstrip=True), stock.AddedToken(" ")], ["a \n"])
 def test_every_flag_of_an_added_token_means_the_same_there(tokens, samples):
     ours = small(["ab"])
     ours.add_tokens(tokens)

@@ -141,7 +141,7 @@ def _cut_out(added: AddedTokens, text: Traced, recognize: int) -> Iterator[Token
         if begin > done:
             yield Ordinary(text.slice(done, begin), done == 0, False)
         yield Token(id_, text.origin(begin, end))
-        done = max(done, end)
+        done = end  # As in the Rust backend, even inside spaces that the last token stripped.
     if done < len(text.data):
         yield Ordinary(text.slice(done, len(text.data)), done == 0, True)
 
