@@ -9,6 +9,7 @@ from ..core.facts import describe
 from ..core.growth import compatibility
 from ..corpus import Corpus
 from ..formats.folder_writing import is_ours
+from ..support.naming import numbered_repeats, public_names
 from ..tokenizer import Tokenizer, engine_of
 from . import corpus_options as reading
 from .options import JsonOption, open_tokenizer
@@ -73,10 +74,8 @@ def inspect(
 def _write_card(folder: Path, corpora: dict[str, Corpus], as_json: bool) -> None:
     from ..card import write_card
 
-    # A card is published, and a path can say more than its author means to.
-    names = [Path(given).name for given in corpora]
-    named = dict(zip(names, corpora.values(), strict=True))
-    path = write_card(folder, folder, corpora=named if len(named) == len(names) else corpora)
+    names = numbered_repeats(public_names(corpora))
+    path = write_card(folder, folder, corpora=dict(zip(names, corpora.values(), strict=True)))
     for corpus in corpora.values():
         reading.tell_skipped(corpus)
     if as_json:

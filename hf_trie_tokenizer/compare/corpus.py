@@ -24,7 +24,11 @@ from .sources import open_others
 from .text import checked_text, others_notes, split_all
 
 SMALLEST_SIZE = 300
-_EXAMPLE_LENGTH, _EXAMPLES = 120, 3
+# Never text of the corpus, since a report gets shared.
+_EXAMPLES = (
+    "One of the oldest questions is how to cut a text into pieces, and it took 1,250 tries.",
+    "def mean(values):\n    return sum(values) / len(values)",
+)
 
 
 def compare_corpus(
@@ -49,7 +53,7 @@ def compare_corpus(
         others: More tokenizers, which are measured but not trained: Hub names, folders, files,
             `Tokenizer`s or `TrieTokenizer`s.
         unsplit_bpe: Whether to add a BPE that may cross words. It is slow to train.
-        examples: Texts to show token by token. By default some of the held-out text.
+        examples: Texts to show token by token. By default two of our own.
         sample_mb: The most text to train on.
         held_out_mb: The most text to measure on.
         seed: Decides the split and the samples.
@@ -86,7 +90,7 @@ def compare_corpus(
         tokenizers=_measure(entries, sample, progress),
         examples=[
             TextComparison(text, split_all(entries, text), [])
-            for text in (_excerpts(sample) if shown is None else shown)
+            for text in (_EXAMPLES if shown is None else shown)
         ],
         notes=[
             *sample.notes,
@@ -185,10 +189,6 @@ def _fairness_notes(trained: list[Entry], size: int, unsplit_bpe: bool) -> list[
             "may too, add --unsplit-bpe (unsplit_bpe=True in Python)."
         )
     return notes
-
-
-def _excerpts(sample: TrainTestSplit) -> list[str]:
-    return [texts[0][:_EXAMPLE_LENGTH] for texts in sample.held_out.values()][:_EXAMPLES]
 
 
 def _amount(texts: list[str]) -> Amount:

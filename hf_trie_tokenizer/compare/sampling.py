@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from ..corpus.corpus import Corpus, Paths
+from ..support.naming import numbered_repeats, public_names
 from ..support.progress import ProgressCallback
 from ..support.sampling import Reservoir
 from ..training.sample import Parts, chunks
@@ -37,7 +38,7 @@ class Reader:
         self.irregular: Counter[str] = Counter()
         self.bytes_read = 0
         if isinstance(self.texts, Corpus):
-            self.names = [file.name for file in self.texts.files]
+            self.names = numbered_repeats(public_names(file.name for file in self.texts.files))
             self.total_bytes = self.texts.total_bytes
         else:
             self.names, self.total_bytes = list(map(str, self.texts)), 0

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from ..converters import sentencepiece_files, tiktoken_ranks
@@ -11,6 +12,7 @@ from ..converters.source import Source
 from ..formats import trie_vocab
 from ..support.errors import blame_library
 from ..support.files import parse_json, read_limited
+from ..support.naming import numbered_repeats, public_names
 from ..support.text import decode_text
 from ..tokenizer import TokenizerLike, as_tokenizer, load
 from .adapters import SentencePieceAdapter, StockAdapter, TiktokenAdapter, TrieAdapter
@@ -19,7 +21,12 @@ from .lineup import Entry
 
 def open_others(others: Iterable[TokenizerLike] | TokenizerLike) -> list[Entry]:
     listed = others if isinstance(others, Iterable) and not isinstance(others, str) else [others]
-    return list({entry.name: entry for entry in map(_open, listed)}.values())
+    entries = list({entry.name: entry for entry in map(_open, listed)}.values())
+    names = numbered_repeats(public_names(entry.name for entry in entries))
+    return [
+        replace(entry, name=name, note=entry.note and entry.note.replace(entry.name, name))
+        for entry, name in zip(entries, names, strict=True)
+    ]
 
 
 def _open(other: TokenizerLike) -> Entry:

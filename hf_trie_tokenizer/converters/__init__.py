@@ -11,6 +11,7 @@ from ..core.definition import Definition
 from ..core.engine import Engine
 from ..core.vocabulary import as_text
 from ..support.errors import checked_flag
+from ..support.naming import public_name
 from ..tokenizer import Tokenizer
 from .imported import Imported
 from .lossless import make_lossless, spell_word_starts
@@ -88,7 +89,14 @@ def convert_quietly(
         engine = Engine(_define(imported, overrides))
     except ValueError as error:  # Some faults of a file only show together with the options.
         raise ValueError(f"{source} cannot be imported: {error}") from error
-    report = make_report(str(source), imported, source_size, Tokenizer(engine), samples, source_ids)
+    report = make_report(
+        public_name(os.fspath(source)),
+        imported,
+        source_size,
+        Tokenizer(engine),
+        samples,
+        source_ids,
+    )
     return Tokenizer(engine, report)
 
 

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO
 
+from ..support.naming import is_url
+
 FORMATS = ("text", "jsonl", "parquet")
 COMPRESSED_SUFFIXES = (".gz", ".gzip", ".zst", ".zstd", ".xz", ".bz2")
 _SUFFIX_FORMATS = {
@@ -63,10 +65,6 @@ class File:
         # A listing may tell more or less about a file than asking for that file does.
         is_comparable = stamp and self.stamp and stamp.split()[0] == self.stamp.split()[0]
         return info["size"] != self.size or bool(is_comparable and stamp != self.stamp)
-
-
-def is_url(name: str) -> bool:
-    return re.match(r"[a-zA-Z][\w+.-]+(://|::.*://)", name) is not None
 
 
 def format_by_name(name: str) -> str | None:

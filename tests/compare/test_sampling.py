@@ -69,8 +69,7 @@ def test_files_are_measured_apart_unless_there_are_many(tmp_path):
     for number in range(13):
         (tmp_path / f"{number:02}.txt").write_text("".join(DOCUMENTS[number::13]))
     assert list(sample(tmp_path).held_out) == ["13 files"]
-    names = [str(tmp_path / f"{number}.txt") for number in (10, 11, 12)]
-    assert list(sample(tmp_path / "1*.txt").held_out) == names
+    assert list(sample(tmp_path / "1*.txt").held_out) == ["10.txt", "11.txt", "12.txt"]
 
 
 def test_what_is_skipped_or_empty_is_noted(tmp_path):

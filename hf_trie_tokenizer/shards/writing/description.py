@@ -2,14 +2,13 @@
 
 import hashlib
 import json
-import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from ...core.config import fields_of
 from ...corpus import Corpus
-from ...corpus.inputs import is_url
+from ...support.naming import public_names
 from ..manifest import FORMAT, FORMAT_VERSION, Manifest
 from .job import Job
 from .tokenizing import UnitResult
@@ -17,7 +16,7 @@ from .tokenizing import UnitResult
 
 def describe_request(job: Job, corpus: Corpus) -> Manifest:
     """The part of a manifest that is known before the run."""
-    core = job.encoder.tokenizer
+    core, names = job.encoder.tokenizer, public_names(file.name for file in corpus.files)
     return {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -28,7 +27,10 @@ def describe_request(job: Job, corpus: Corpus) -> Manifest:
             "input_format": job.reading.format,
             **fields_of(job.reading, "field", "split", "skip_bad", "max_record_bytes"),
         },
-        "inputs": [{"name": _without_secrets(f.name), "bytes": f.size} for f in corpus.files],
+        "inputs": [
+            {"name": name, "bytes": file.size}
+            for name, file in zip(names, corpus.files, strict=True)
+        ],
     }
 
 
@@ -72,9 +74,3 @@ def difference(then: Manifest, now: Manifest) -> str | None:
 
 def _total(counts: list[Counter[str]]) -> dict[str, int]:
     return dict(sorted(sum(counts, Counter[str]()).items()))
-
-
-def _without_secrets(name: str) -> str:
-    """A manifest gets published, and a URL may hold a password or a signature."""
-    secrets = r"(?<=://)[^/]*:[^/]*@|(?:(?<=http://)|(?<=https://))[^/]*@|\?.*"
-    return re.sub(secrets, "", name) if is_url(name) else name

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from ...corpus import Corpus
-from ...corpus.inputs import is_url
+from ...support.naming import is_url
 from ...support.threads import thread_count
 from ..manifest import SCRATCH_FOLDER
 from .encoding import DocumentEncoder
