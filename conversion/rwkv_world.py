@@ -22,7 +22,8 @@ tokenizer = convert(source.vocab_filepath)
 print(tokenizer.report)
 tokenizer.save(out)
 
-# The file has no id 0, which the models use to end a text, so here it is a gap: stop at it.
+# The file has no id 0, with which the models end a text.
+assert tokenizer.id(tokenizer.config.eos or "") == 0
 for text in TEXTS:
     assert tokenizer.tokenize(text) == source.encode(text)
     assert tokenizer.detokenize(tokenizer.tokenize(text)) == text

@@ -20,7 +20,7 @@ from .core.report import Report
 from .core.streaming import StreamDecoder, StreamEncoder
 from .core.vocabulary import Piece, Vocabulary, brief, place_pieces
 from .formats import trie_vocab
-from .formats.folder_reading import with_folder_settings
+from .formats.folder_reading import read_folder
 from .formats.folder_writing import write_folder
 from .support.errors import blame_file, checked_flag, checked_int
 from .support.text import utf8
@@ -467,7 +467,8 @@ def load(folder: str | os.PathLike[str] | None = None) -> Tokenizer:
 
     Raises:
         FileNotFoundError: If the folder has no `trie_vocab.json`.
-        ValueError: If that file is damaged, or of a newer format.
+        ValueError: If that file is damaged or of a newer format, or the folder's other files
+            belong to another tokenizer.
 
     Example:
         >>> load().encode("This is the fastest.")
@@ -475,7 +476,7 @@ def load(folder: str | os.PathLike[str] | None = None) -> Tokenizer:
     """
     if folder is None:
         return _built_in()
-    definition = with_folder_settings(trie_vocab.read(Path(folder)), Path(folder))
+    definition = read_folder(Path(folder))
     with blame_file(folder, trie_vocab.DAMAGED):
         return Tokenizer(Engine(definition))
 

@@ -1,9 +1,12 @@
 import functools
 import importlib.util
 import os
+import re
 import subprocess
 import sys
+import tempfile
 import warnings
+from pathlib import Path
 
 import pytest
 
@@ -60,3 +63,31 @@ def run_python(code, *arguments, **environment):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+def run_command(*arguments):
+    """`hf-trie` in this process, where a refusal is the exception itself."""
+    from hf_trie_tokenizer import cli
+
+    return cli.app(list(map(str, arguments)), standalone_mode=False)
+
+
+def installed_apart(requirement):
+    """The folder of a package that cannot stand beside ours. Offline it skips; in CI it fails."""
+    from filelock import FileLock
+
+    cache = Path(__file__).parents[1] / ".pytest_cache" / "downloads"
+    cache.mkdir(parents=True, exist_ok=True)
+    folder = cache / re.sub(r"\W+", "-", requirement)
+    with FileLock(cache / "lock"), tempfile.TemporaryDirectory(dir=cache) as work:
+        if not folder.exists():
+            pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--target", f"{work}/new"]
+            environment = os.environ | {"PIP_CONSTRAINT": ""}
+            done = subprocess.run(
+                [*pip, requirement], capture_output=True, text=True, env=environment
+            )
+            if done.returncode:
+                problem = f"{requirement} cannot be downloaded: {done.stderr[-300:]}"
+                (pytest.fail if os.environ.get("CI") else pytest.skip)(problem)
+            Path(work, "new").rename(folder)
+    return folder

@@ -7,10 +7,9 @@ import threading
 
 import pytest
 
-from hf_trie_tokenizer import cli
 from hf_trie_tokenizer.support.naming import public_names
 
-from .helpers import make
+from .helpers import make, run_command
 
 SECRETS = ["hunter2", "SIGNED", "alice", "confidential"]
 
@@ -50,7 +49,7 @@ def inputs(tmp_path):
 
 
 def run(capsys, *arguments):
-    cli.app(list(map(str, arguments)), standalone_mode=False)
+    run_command(*arguments)
     return capsys.readouterr().out
 
 

@@ -12,7 +12,7 @@ LowercaseOption = Annotated[bool | None, typer.Option("--lowercase/--no-lowercas
 FallbackOption = Annotated[str | None, typer.Option(help="bytes or unk.")]
 PrefixSpaceOption = Annotated[bool | None, typer.Option("--add-prefix-space/--no-add-prefix-space")]
 SpecialTokenOption = Annotated[
-    list[str] | None, typer.Option(help="Another special token. Repeatable.")
+    list[str] | None, typer.Option(help="Another special token, as TEXT or TEXT=ID. Repeatable.")
 ]
 BosOption = Annotated[str | None, typer.Option(help="The beginning-of-text token.")]
 EosOption = Annotated[str | None, typer.Option(help="The end-of-text token.")]

@@ -8,12 +8,13 @@ import typer
 
 from ..corpus import Corpus
 from ..corpus.inputs import format_by_name
-from ..tokenizer import engine_of
+from ..tokenizer import Tokenizer, engine_of
 from . import config_options as fields
 from . import model_options as model
 from .corpus_options import tell_skipped
 from .options import JsonOption, OutOption
 from .output import tell, write_facts, write_json
+from .replacing import Destination, OverwriteOption
 
 
 def convert(
@@ -28,6 +29,12 @@ def convert(
     sample: Annotated[
         Path | None,
         typer.Option(help='Compare on this text: its paragraphs, or each record\'s "text".'),
+    ] = None,
+    revision: Annotated[
+        str | None, typer.Option(help="A branch, tag or commit on the Hub.")
+    ] = None,
+    subfolder: Annotated[
+        str | None, typer.Option(help="Where in the source the files are.")
     ] = None,
     match: fields.MatchOption = None,
     normalization: fields.NormalizationOption = None,
@@ -47,9 +54,11 @@ def convert(
     model_max_length: model.MaxLengthOption = None,
     chat_template: model.ChatTemplateOption = None,
     as_json: JsonOption = False,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Import a vocabulary, keeping its ids, and report what changed."""
     from ..converters import convert_quietly
+    from ..converters.source import Source
 
     chat = model.read_chat_template(chat_template)
     for_model = model.ModelOptions(template, pair_template, cls, sep, model_max_length, chat)
@@ -59,11 +68,16 @@ def convert(
         **for_model.config_fields(special_token),
         **fields.given(bos=bos, eos=eos, pad=pad, unk=unk, mask=mask),
     }
+    origin = Source(source, revision, subfolder)
     texts = _read_sample(sample) if sample else None
-    tokenizer = convert_quietly(source, lossless, format, texts, overrides)
+    tokenizer = convert_quietly(origin, lossless, format, texts, overrides)
     if len(tokenizer.config.template) == 1 and (implied := for_model.implied_templates()):
-        tokenizer = convert_quietly(source, lossless, format, texts, overrides | implied)
-    for_model.applied_to(tokenizer).save(out)
+        tokenizer = convert_quietly(origin, lossless, format, texts, overrides | implied)
+    is_here = out.is_dir() and bool(origin.folder and origin.folder.samefile(out))
+    Destination(out, overwrite, sets_chat_template=bool(chat)).save(
+        Tokenizer(engine_of(for_model.applied_to(tokenizer)), tokenizer.report),
+        is_converted_here=is_here,
+    )
     added = engine_of(tokenizer).added_ids
     if plain := [text for text in for_model.chat_tokens() if text not in added]:
         tell(

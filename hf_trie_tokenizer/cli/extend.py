@@ -1,5 +1,6 @@
 """hf-trie extend"""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated
@@ -18,11 +19,11 @@ from .options import (
     OutOption,
     ProgressOption,
     TokenizerOption,
-    note_file_names,
     open_inputs,
     open_tokenizer,
 )
 from .output import write_facts, write_json
+from .replacing import Destination, OverwriteOption
 
 
 def extend(
@@ -45,6 +46,7 @@ def extend(
     skip_bad: reading.SkipBadOption = False,
     progress: ProgressOption = None,
     as_json: JsonOption = False,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Append pieces as a new version, or learn them from a corpus. No id moves.
 
@@ -52,6 +54,7 @@ def extend(
     that spell each new piece.
     """
     old, compression = open_tokenizer(tokenizer), []
+    destination = Destination(out, overwrite)
     if corpus:
         from ..training.trainer import TrainingOptions, train_further
 
@@ -63,10 +66,11 @@ def extend(
         if count is None or count < 1:
             raise ValueError("--corpus needs --count: how many pieces to learn, 1 or more")
         texts = Corpus(corpus, field=field, format=input_format, split=split, skip_bad=skip_bad)
-        training.check_writable(out)
+        destination.check_before_training(old, len(old) + count)
         options = TrainingOptions(phrases, sample_mb, seed, threads, progress)
         new, sample = train_further(old, texts, len(old) + count, options)
         reading.tell_skipped(texts)
+        destination.save_trained(new)
         compression = [training.measure_on(each, sample).bytes_per_token for each in (old, new)]
     elif {count, phrases, sample_mb, threads, input_format} != {None} or (
         (seed, field, split, skip_bad) != (0, "text", "file", False)
@@ -74,7 +78,7 @@ def extend(
         raise ValueError("the options for learning pieces and reading a corpus need --corpus")
     else:
         new = old.extend(_listed_pieces(pieces or [], files))
-    new.save(out)
+        destination.save(new)
     _report(old, new, compression, out, as_json)
 
 
@@ -108,7 +112,11 @@ def _report(
 
 
 def _listed_pieces(pieces: list[str], files: list[Path] | None) -> list[str]:
-    note_file_names(pieces)
+    if files_named := [piece for piece in pieces if "." in piece and os.path.isfile(piece)]:  # noqa: PTH113
+        raise ValueError(
+            f"{files_named[0]!r} is a file. To read it, use --file or --corpus. To add that very "
+            "text as a piece, give it on standard input"
+        )
     wanted = list(pieces)
     for name, file in open_inputs(files) if files or not pieces else ():
         wanted += _read_pieces(name, read_opened(file, name))
@@ -118,13 +126,13 @@ def _listed_pieces(pieces: list[str], files: list[Path] | None) -> list[str]:
 
 
 def _read_pieces(name: str, data: bytes) -> list[str]:
-    from ..converters.lines import split_lines
+    from ..converters.piece_list import read_additions
 
     text = decode_text(data, name)
     if not (
         name.lower().endswith(".json") or re.fullmatch(r'\s*\[\s*".*"\s*\]\s*', text, re.DOTALL)
     ):
-        return [line for line in split_lines(text) if line]
+        return read_additions(Path(name), text)
     pieces = parse_json(data, name)
     if not isinstance(pieces, list) or not all(isinstance(piece, str) for piece in pieces):
         raise ValueError(f"{name} must hold a JSON list of strings")

@@ -36,9 +36,13 @@ class ModelOptions:
     chat_template: str | None
 
     def config_fields(self, special_tokens: list[str] | None) -> dict[str, Any]:
-        named = [text for text in (self.cls, self.sep) if text is not None]
+        tokens: dict[str, int | None] = {}
+        for text in special_tokens or ():
+            placed = re.fullmatch(r"(.+)=([0-9]{1,18})", text, re.DOTALL)
+            tokens[placed[1] if placed else text] = int(placed[2]) if placed else None
+        tokens |= {text: tokens.get(text) for text in (self.cls, self.sep) if text is not None}
         return given(
-            special_tokens=[*(special_tokens or ()), *named] or None,
+            special_tokens=tokens or None,
             template=self.template,
             pair_template=self.pair_template,
         )

@@ -17,7 +17,7 @@ TokenizerOption = Annotated[
     typer.Option(
         "--tokenizer",
         "-t",
-        help="A saved folder, or any source that convert takes. By default, the built-in one.",
+        help="A saved folder, or a source that convert keeps exact. By default, the built-in one.",
     ),
 ]
 OutOption = Annotated[Path, typer.Option("--out", "-o", help="The folder to save to.")]
@@ -34,9 +34,9 @@ FilesOption = Annotated[
 def open_tokenizer(source: str | None) -> Tokenizer:
     if source is None or is_ours(Path(source)):
         return load(source)
-    from ..converters import convert
+    from ..converters import convert_drop_in
 
-    return convert(source)
+    return convert_drop_in(source)
 
 
 def open_inputs(files: list[Path] | None) -> Iterator[tuple[str, BinaryIO]]:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ..core.config import Config
+from ..core.config import Config, given_ids
 from ..corpus import Corpus
 from . import config_options as fields
 from . import corpus_options as reading
@@ -12,6 +12,7 @@ from . import model_options as model
 from . import training_options as training
 from .options import JsonOption, OutOption, ProgressOption
 from .output import tell, write_facts, write_json
+from .replacing import Destination, OverwriteOption
 
 
 def train(
@@ -47,6 +48,7 @@ def train(
     chat_template: model.ChatTemplateOption = None,
     progress: ProgressOption = None,
     as_json: JsonOption = False,
+    overwrite: OverwriteOption = False,
 ) -> None:
     """Learn a vocabulary from a corpus, and save a folder for AutoTokenizer."""
     from ..training.trainer import TrainingOptions, train_new, untrained
@@ -59,16 +61,18 @@ def train(
         **for_model.config_fields(special_token) | for_model.implied_templates(),
         **fields.given(bos=bos, eos=eos or None, pad=pad, unk=unk, mask=mask),
     )
+    special_ids = given_ids(config)
     if new := [text for text in for_model.chat_tokens() if text not in config.special_tokens]:
         tell(f"note: the chat template writes {', '.join(new)}, which become special tokens")
         config = config.replace(special_tokens=[*config.special_tokens, *new])
     start = for_model.applied_to(untrained(config, reserved))
     corpus = Corpus(inputs, field=field, format=input_format, split=split, skip_bad=skip_bad)
-    training.check_writable(out)
+    destination = Destination(out, overwrite, sets_chat_template=bool(chat))
+    destination.check_before_training(start, vocab_size)
     options = TrainingOptions(phrases, sample_mb, seed, threads, progress)
-    tokenizer, sample = train_new(start, corpus, vocab_size, options)
+    tokenizer, sample = train_new(start, corpus, vocab_size, options, special_ids)
     reading.tell_skipped(corpus)
-    tokenizer.save(out)
+    destination.save_trained(tokenizer)
     measures = training.measure_on(tokenizer, sample)
     if as_json:
         write_json(

@@ -1,7 +1,5 @@
 """What `train` and `extend --corpus` share."""
 
-import tempfile
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -25,17 +23,6 @@ SampleOption = Annotated[
 ]
 SeedOption = Annotated[int, typer.Option(help="Decides the sample.")]
 ThreadsOption = Annotated[int | None, typer.Option(help="By default, one for each core.")]
-
-
-def check_writable(folder: Path) -> None:
-    """Training takes long, so a folder that cannot be saved to is found out first."""
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not nearest.is_dir():
-        raise NotADirectoryError(f"{nearest} is a file: a tokenizer is saved to a folder")
-    try:
-        tempfile.TemporaryFile(dir=nearest).close()
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(nearest)) from None
 
 
 def measure_on(tokenizer: Tokenizer, sample: "Sample") -> "Measures":

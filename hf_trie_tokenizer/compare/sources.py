@@ -1,14 +1,17 @@
 """Opening the tokenizers that a user adds to a comparison, each with its own library."""
 
+import json
 import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ..converters import sentencepiece_files, tiktoken_ranks
 from ..converters.detection import detect
 from ..converters.readers import main_file, read_source
 from ..converters.source import Source
+from ..converters.stock_versions import as_version_1
 from ..formats import trie_vocab
 from ..support.errors import blame_library
 from ..support.files import parse_json, read_limited
@@ -42,12 +45,14 @@ def _open(other: TokenizerLike) -> Entry:
         return Entry(source.name, SentencePieceAdapter(processor))
     if format == "tiktoken":
         return _open_ranks(source, path, data)
-    match parse_json(data, path) if format == "json" else None:
+    file: Any = parse_json(data, path) if format == "json" else None
+    match file:
         case {"format": trie_vocab.FORMAT}:
-            return Entry(source.name, TrieAdapter(load(path)))
+            return Entry(source.name, TrieAdapter(load(source.file or path.parent)))
         case {"model": dict()}:
             with blame_library(source.name):
-                return Entry(source.name, StockAdapter.load(decode_text(data, path).encode()))
+                content = json.dumps(as_version_1(file, path)).encode()
+                return Entry(source.name, StockAdapter.load(content))
     read_source(source, None)  # What is wrong with a damaged file, this says best.
     return _open_with_transformers(source, path)
 

@@ -6,19 +6,22 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
-from ..core.config import ROLES, Config, id_rules, templates
-from ..core.definition import Definition
+from ..core.config import Config, fields_of, given_ids, id_rules, templates
+from ..core.definition import VERSIONED_FIELDS, Definition
 from ..core.engine import Engine
-from ..core.vocabulary import as_text
+from ..core.facts import NO_DROP_IN
+from ..core.growth import why_never_matched
+from ..core.vocabulary import as_text, brief
 from ..support.errors import checked_flag
 from ..support.naming import public_name
 from ..tokenizer import Tokenizer
+from . import piece_list
 from .imported import Imported
 from .lossless import make_lossless, spell_word_starts
 from .readers import read_source
-from .report import SAMPLE, encode_with_source, make_report
+from .report import encode_with_source, make_report
 from .source import Source
-from .wordpiece import settle_casing
+from .wordpiece import BRACKETED, settle_casing
 
 __all__ = ["convert"]
 
@@ -29,6 +32,8 @@ def convert(
     lossless: bool = False,
     format: str | None = None,
     sample: Iterable[str] | None = None,
+    revision: str | None = None,
+    subfolder: str | None = None,
     **config: Any,
 ) -> Tokenizer:
     r"""Import another tokenizer's vocabulary, keeping every id.
@@ -42,7 +47,9 @@ def convert(
         lossless: Whether to drop whatever would lose text, such as lowercasing and unknown tokens.
         format: The file's format, where detection would be wrong: "json", "sentencepiece",
             "sentencepiece-vocab", "wordpiece", "tiktoken", "rwkv" or "pieces".
-        sample: Texts on which the report compares the two tokenizers. By default a few of our own.
+        sample: Texts on which the report compares the two tokenizers.
+        revision: A branch, a tag or a commit, for a name on the Hub.
+        subfolder: Where in the folder or the repository the files are.
         **config: Fields of `Config`, which override the source's.
 
     Raises:
@@ -55,7 +62,9 @@ def convert(
         >>> convert("vocab.txt").encode("Playing golf")
         ['play', '##ing', '[UNK]']
     """
-    tokenizer = convert_quietly(source, lossless, format, sample, config)
+    tokenizer = convert_quietly(
+        Source(source, revision, subfolder), lossless, format, sample, config
+    )
     if tokenizer.report and (cautions := tokenizer.report.cautions):
         warnings.warn(
             " ".join([f"Converted {source}.", *cautions, *tokenizer.report.notes]), stacklevel=2
@@ -63,8 +72,25 @@ def convert(
     return tokenizer
 
 
+def convert_drop_in(source: str | os.PathLike[str]) -> Tokenizer:
+    """For whoever names a source where a tokenizer is expected, and so expects its ids."""
+    tokenizer = convert_quietly(Source(source), False, None, None, {})
+    report = tokenizer.report
+    assert report is not None
+    # A plain list has no ids but those that it gets here.
+    if not (report.is_drop_in or (report.format == piece_list.FORMAT and not report.not_honoured)):
+        raise ValueError(
+            f"{source} ({report.format}) would get other ids here than from its own tokenizer. "
+            f"To train a new model on its vocabulary, run `hf-trie convert {source} --out FOLDER`, "
+            "which says what differs, and then name that folder."
+        )
+    for warning in report.warnings:
+        warnings.warn(f"{source}: {warning}", stacklevel=2)
+    return tokenizer
+
+
 def convert_quietly(
-    source: str | os.PathLike[str],
+    source: Source,
     lossless: bool,
     format: str | None,
     sample: Iterable[str] | None,
@@ -74,12 +100,13 @@ def convert_quietly(
     if isinstance(sample, str):
         raise TypeError("sample must be a list of texts, not one str")
     lossless = checked_flag(lossless, "lossless")
-    imported = read_source(Source(source), format)
-    settle_casing(imported, overrides.get("lowercase"))
-    source_size = len(imported.pieces) - imported.appended
-    samples = SAMPLE if sample is None else list(sample)
-    source_ids = encode_with_source(imported, samples)
+    imported = read_source(source, format)
+    samples = None if sample is None else list(sample)
     try:
+        settle_casing(imported, overrides.get("lowercase"))
+        source_ids = encode_with_source(imported, samples)
+        _place_special_tokens(imported, overrides)
+        source_size = len(imported.pieces) - imported.appended
         if lossless:
             make_lossless(imported, overrides)
         elif overrides.get("wordpiece") is False:
@@ -87,17 +114,26 @@ def convert_quietly(
         if not imported.definition:
             _choose_match(imported, overrides)
         engine = Engine(_define(imported, overrides))
+        if not imported.definition or engine.definition.config != imported.definition.config:
+            _check_matchable(engine)
     except ValueError as error:  # Some faults of a file only show together with the options.
-        raise ValueError(f"{source} cannot be imported: {error}") from error
-    report = make_report(
-        public_name(os.fspath(source)),
-        imported,
-        source_size,
-        Tokenizer(engine),
-        samples,
-        source_ids,
-    )
+        raise ValueError(f"{source.name} cannot be imported: {error}") from error
+    name = public_name(source.name)
+    report = make_report(name, imported, source_size, Tokenizer(engine), samples, source_ids)
+    # A plain list has no weights, and a trie tokenizer's fingerprint tells it from the result.
+    if not (report.is_drop_in or imported.definition or imported.format == piece_list.FORMAT):
+        settings = {**engine.definition.settings, NO_DROP_IN: imported.format}
+        engine = engine.derive(dataclasses.replace(engine.definition, settings=settings))
     return Tokenizer(engine, report)
+
+
+def _place_special_tokens(imported: Imported, overrides: dict[str, Any]) -> None:
+    """An id that the user gives is one that the source has, though its file does not hold it."""
+    ids = given_ids(Config(special_tokens=overrides.get("special_tokens", ())))
+    if ids and not imported.definition:
+        placed = imported.vocabulary().with_tokens_at(ids)
+        imported.pieces, imported.added = list(placed.pieces), dict(placed.added)
+    imported.place_end_of_text(overrides.get("eos"))
 
 
 def _define(imported: Imported, overrides: dict[str, Any]) -> Definition:
@@ -105,25 +141,46 @@ def _define(imported: Imported, overrides: dict[str, Any]) -> Definition:
     if config.wordpiece and overrides.get("fallback") == "bytes" and "wordpiece" not in overrides:
         raise ValueError("WordPiece has no byte fallback: use lossless to give up its word rule")
     if "template" in overrides and "pair_template" not in overrides and config.pair_template:
-        imported.warnings.append("Pairs keep the source's template: set pair_template too.")
-    changed = config.replace(**overrides)
+        imported.notes.append("Pairs keep the source's template, unless you set pair_template.")
+    changed, saved = config.replace(**overrides), imported.definition
     if overrides.get("pair_template") and any(kind for _, kind in templates(changed)[1]):
         imported.settings.pop("model_input_names", None)  # They may lack the token types.
-    definition = Definition.create(vocabulary, changed, imported.settings)
-    if definition.vocabulary.added_ids().get(overrides.get("mask") or "", 0) >= len(vocabulary):
-        spaced = definition.vocabulary.with_spaced_mask(definition.config)  # No model knows it yet.
-        definition = dataclasses.replace(definition, vocabulary=spaced)
-    before, after = ((id_rules(each), templates(each)) for each in (config, definition.config))
-    imported.is_exact &= before == after
-    if "special_tokens" in overrides or not overrides.keys().isdisjoint(ROLES):
-        # Made special, an ordinary piece no longer comes out of text.
-        added = vocabulary.completed(config).added
-        marked = definition.vocabulary.added.keys() - added.keys()
-        imported.is_exact &= all(id_ >= len(vocabulary) for id_ in marked)
-    saved = imported.definition
-    if saved and (saved.vocabulary, saved.config) == (definition.vocabulary, definition.config):
-        return dataclasses.replace(saved, settings=imported.settings)  # With its earlier versions.
-    return definition
+    is_next_version = saved and id_rules(saved.config) == id_rules(changed)
+    if is_next_version:
+        grown = vocabulary.with_tokens_at(given_ids(changed)).with_special(
+            changed.special_tokens, changed
+        )
+    else:
+        grown = Definition.create(vocabulary, changed, {}).vocabulary
+    if grown.added_ids().get(overrides.get("mask") or "", -1) >= len(vocabulary):
+        grown = grown.with_spaced_mask(changed)  # No model knows it yet.
+    imported.is_exact &= (id_rules(config), templates(config)) == (
+        id_rules(changed),
+        templates(changed),
+    )
+    # Made special, an ordinary piece no longer comes out of text.
+    marked = grown.added.keys() - vocabulary.completed(config).added.keys()
+    imported.is_exact &= all(id_ >= len(vocabulary) for id_ in marked)
+    if saved and is_next_version:
+        definition = saved.changed(grown, **fields_of(changed, *VERSIONED_FIELDS))
+        return dataclasses.replace(definition, settings=imported.settings)
+    return Definition.create(grown, changed, imported.settings)
+
+
+def _check_matchable(engine: Engine) -> None:
+    """Names in brackets, such as `[unused7]`, are never meant to match."""
+    pieces = [p for p in engine.matchable if p and as_text(p) and not BRACKETED.fullmatch(p)]
+    if engine.definition.config.fallback == "bytes":
+        pieces = [piece for piece in pieces if len(piece) > 1]
+    tried = pieces[:: len(pieces) // 1000 + 1]
+    lost = [(piece, why) for piece in tried if (why := why_never_matched(engine, piece))]
+    if 2 * len(lost) > len(tried):
+        piece, why = lost[0]
+        raise ValueError(
+            f"most of its pieces could never match. For {brief(piece)}, "
+            f"{why.partition('. Add ')[0]}. If the source's casing is wrong, set lowercase=False "
+            "(--no-lowercase). To take the pieces as they are, use lossless."
+        )
 
 
 def _choose_match(imported: Imported, overrides: dict[str, Any]) -> None:

@@ -8,7 +8,7 @@ from ..support.errors import FileError
 from ..support.files import refuse_lfs_pointer
 from ..support.text import NOT_TEXT, as_utf8_blocks, decode_text, is_binary
 from . import rwkv, tiktoken_ranks
-from .lines import SCORED, split_lines
+from .lines import COLUMNS, SCORED, split_lines
 
 _WRONG_KINDS = {
     rb"(?i:\s*<!doctype html|<html>\s*<head)": "is a web page. Download the raw file",
@@ -24,9 +24,7 @@ _UNK_LINE = re.compile(r"(?:\A|[\r\n])\[UNK\](?:[\t\r\n]|\Z)")
 _LIST_SUFFIXES = ("", ".txt", ".vocab", ".list", ".tsv")
 # Any text can be read as one piece a line, so these would be misread without a word.
 _NOT_LISTS = {
-    re.compile(r"\S+[ ,;][0-9]+"): "has a number after each piece; remove those",
-    re.compile(r"\S+ -?[0-9]+\.[0-9]+"): "has a score after each piece; put a tab before it",
-    re.compile(r"[0-9]+[ \t,;]\S+"): "has a number before each piece; remove those",
+    **COLUMNS,
     re.compile(r"\S+ +\S+( +\S+){3}.*"): "reads like running text; give a vocabulary file",
 }
 

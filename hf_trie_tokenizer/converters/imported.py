@@ -28,6 +28,7 @@ class Imported:
     is_exact: bool = False  # The source is greedy itself, and all of its rules were carried over.
     appended: int = 0  # How many of the last ids are for tokens that the source gave no id.
     family: str = ""  # Of the tokenizer class that its folder names.
+    ends_text_at_0: bool = False  # The file leaves out the id 0, with which its models end a text.
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     not_honoured: list[str] = field(default_factory=list)
@@ -37,6 +38,10 @@ class Imported:
 
     def cannot_honour(self, part: str) -> None:
         self.not_honoured.append(part)
+        self.is_exact = False
+
+    def may_be_cut(self, evidence: str) -> None:
+        self.warnings.append(f"{evidence}: it may be cut short.")
         self.is_exact = False
 
     def content(self, id_: int) -> bytes | None:
@@ -66,6 +71,18 @@ class Imported:
             self.pieces[id_] = None
         self.added[id_] = token
         self.presumed.discard(id_)
+
+    def place_end_of_text(self, name: str | None) -> None:
+        if self.ends_text_at_0:
+            if self.content(0) is None:
+                is_new = isinstance(name, str) and name and self.find(name) is None
+                self.add_token(AddedToken(str(name) if is_new else "<|endoftext|>"), 0)
+            if not self.config.get("eos") and 0 in self.added:
+                self.config["eos"] = self.added[0].text
+
+    def reserve(self, size: int) -> None:
+        """Keeps the last ids of the source, where their pieces cannot be used."""
+        self.pieces += [None] * (checked_id(size - 1, "the last piece") + 1 - len(self.pieces))
 
     def presume_special(self, texts: Iterable[str]) -> None:
         """Those of `texts` that the vocabulary has. A folder's config can say otherwise."""

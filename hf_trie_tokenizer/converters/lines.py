@@ -11,6 +11,14 @@ from .imported import Imported
 
 _NUMBER = r"[-+]?(?:[0-9]+(?:[.,][0-9]*)?(?:[eE][-+]?[0-9]+)?|inf|nan)"
 SCORED = re.compile(rf"(.*)\t{_NUMBER} *", re.DOTALL)
+# Columns that are not left out, since they cannot be told from the pieces.
+COLUMNS = {
+    re.compile(r" ?\S+ [0-9]+ *|.*\S[,;] ?[0-9]+ *"): "has a number after each piece; remove those",
+    re.compile(
+        r" ?\S+[ ,;]-?[0-9]+\.[0-9]+ *"
+    ): "has a score after each piece; put a tab before it",
+    re.compile(r"[0-9]+[ \t,;] ?\S+"): "has a number before each piece; remove those",
+}
 
 
 def split_lines(text: str) -> list[str]:

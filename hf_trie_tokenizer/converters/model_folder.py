@@ -8,6 +8,7 @@ from ..core.unicode import is_bert
 from ..core.vocabulary import AddedToken, brief, piece_bytes
 from ..formats.folder_reading import with_chat_templates
 from ..formats.schema import CHAT_TEMPLATE_FILE, CHAT_TEMPLATE_FOLDER, CONFIG_FILE, token_from_stock
+from . import wordpiece
 from .imported import Imported
 from .source import Source
 from .special_tokens import name_special_tokens
@@ -46,12 +47,11 @@ def apply_folder(imported: Imported, source: Source) -> None:
     else:
         _add_older_tokens(imported, source.json("added_tokens.json"), options)
     apply_options(imported, options)
-    # A list that is cut at a line's end looks whole. Embeddings are padded, but not by this much.
+    # A list that is cut at a line's end looks whole. Other files may have a padded embedding.
     expected, size = model.get("vocab_size"), len(imported.pieces)
-    if type(expected) is int and size < 0.9 * expected:
-        imported.warnings.append(
-            f"It has {size:,} ids, but config.json expects {expected:,}: it may be cut short."
-        )
+    share = 1 if imported.format == wordpiece.FORMAT else 0.9
+    if type(expected) is int and size < share * expected:
+        imported.may_be_cut(f"It has {size:,} ids, but config.json expects {expected:,}")
 
 
 def apply_options(imported: Imported, options: dict[str, Any]) -> None:

@@ -3,9 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from ..core.vocabulary import place_pieces
+from ..core.vocabulary import brief, place_pieces
+from ..support.errors import FileError
+from ..support.text import NOT_TEXT
 from .imported import Imported
-from .lines import read_one_piece_a_line, warn_of_spaces
+from .lines import COLUMNS, read_one_piece_a_line, split_lines, warn_of_spaces
 
 FORMAT = "list of pieces"
 
@@ -28,3 +30,26 @@ def read_lines(path: Path, text: str) -> Imported:
 
 def read_array(pieces: list[Any]) -> Imported:
     return Imported(FORMAT, list(place_pieces(pieces)), is_exact=True)
+
+
+def read_additions(path: Path, text: str) -> list[str]:
+    """The pieces for `extend`. They get ids for good, so whatever looks like a stray is refused."""
+    way_on = 'To give pieces exactly, write a JSON list, such as [" word", "a\\t1"].'
+    lines = [line for line in split_lines(text) if line]
+    if "\0" in text:
+        raise FileError(path, f"has NUL characters, as {NOT_TEXT} has. Save it as UTF-8. {way_on}")
+    for pattern, problem in COLUMNS.items():
+        if lines and 2 * sum(bool(pattern.fullmatch(line)) for line in lines) >= len(lines):
+            raise FileError(path, f"{problem}. {way_on}")
+    try:
+        found = read_one_piece_a_line(path, text, FORMAT).pieces
+    except FileError as error:
+        raise FileError(
+            path, f"{error.problem.rpartition('. Correct')[0]}. {way_on}", error.line
+        ) from None
+    pieces = {number: piece.decode() for number, piece in enumerate(found, 1) if piece}
+    for number, piece in pieces.items():
+        if piece[-1].isspace() or "\t" in piece.lstrip():
+            cause = "ends in whitespace" if piece[-1].isspace() else "has a tab, as between columns"
+            raise FileError(path, f"{brief(piece)} {cause}. Remove that. {way_on}", number)
+    return list(pieces.values())

@@ -5,11 +5,12 @@ import re
 from pathlib import Path
 from typing import Any
 
+from ..core.definition import Definition
 from ..core.vocabulary import brief
 from ..formats import trie_vocab
-from ..formats.folder_reading import with_folder_settings
+from ..formats.folder_reading import read_folder
 from ..formats.folder_writing import is_ours
-from ..formats.schema import CHAT_TEMPLATE_FILE, CONFIG_FILE
+from ..formats.schema import CHAT_TEMPLATE_FILE, CHAT_TEMPLATE_FOLDER, CONFIG_FILE
 from ..support.errors import FileError, blame_file
 from ..support.files import parse_json, read_limited
 from ..support.text import decode_text
@@ -18,6 +19,7 @@ from . import (
     piece_list,
     rwkv,
     sentencepiece_files,
+    tekken,
     tiktoken_ranks,
     tokenizer_json,
     vocab_json,
@@ -26,6 +28,7 @@ from . import (
 from .detection import detect
 from .imported import Imported
 from .source import Source
+from .stock_versions import as_version_1
 
 _LINE_READERS = {
     "wordpiece": wordpiece.read,
@@ -39,9 +42,9 @@ FORMATS = ("json", "sentencepiece", *_LINE_READERS)
 # In order of how much each says.
 _USUAL_FILES = (
     *(trie_vocab.FILE_NAME, "tokenizer.json", "vocab.txt", "tokenizer.model", "spiece.model"),
-    *("sentencepiece.bpe.model", "spm.model", "vocab.json", "tiktoken.model"),
+    *("sentencepiece.bpe.model", "spm.model", "vocab.json", "tiktoken.model", "tekken.json"),
 )
-_OTHER_FILES = ("*.model", "*.tiktoken", "rwkv_vocab*.txt", "*.vocab")
+_OTHER_FILES = ("*.model", "*.tiktoken", "rwkv_vocab*.txt", "rwkv_vocab*.json", "*.vocab")
 # Such a file belongs with the tokenizer_config.json beside it. Any other is read alone.
 _FILES_OF_A_FOLDER = ("tokenizer.json", "vocab.txt", "vocab.json")
 _NOT_IMPORTED = "cannot be imported: {}. Correct it, or copy or download it again."
@@ -68,12 +71,11 @@ def read_source(source: Source, format: str | None) -> Imported:
             raise ValueError("it holds no pieces")
         imported.check()
     if imported.definition:
-        if not source.file:
-            source.find(CHAT_TEMPLATE_FILE)  # From the Hub, this fetches it.
-            imported.settings = dict(
-                with_folder_settings(imported.definition, path.parent).settings
-            )
-        return imported
+        if source.file:
+            return imported
+        source.find(CHAT_TEMPLATE_FILE)  # From the Hub, these fetch the files.
+        source.matching(f"{CHAT_TEMPLATE_FOLDER}/*.jinja")
+        return _from_saved(read_folder(path.parent, follows_policies=True))
     if source.file and path.name not in _FILES_OF_A_FOLDER:
         model_folder.apply_options(imported, {})
         return imported
@@ -114,9 +116,13 @@ def _read_file(path: Path, data: bytes, format: str, source: Source) -> Imported
         return _LINE_READERS[format](path, decode_text(data, path))
     match parse_json(data, path, object_pairs_hook=functools.partial(_without_repeats, path)):
         case {"format": trie_vocab.FORMAT}:
-            return _from_saved(data, path)
+            return _from_saved(trie_vocab.loads(data, path))
         case {"model": dict()} as file:
-            return tokenizer_json.read(file)
+            return tokenizer_json.read(as_version_1(file, path))
+        case {"config": {"default_vocab_size": _}, "vocab": list()} as file:
+            return tekken.read(file)
+        case dict(vocab) if rwkv.is_json(vocab):
+            return rwkv.read_json(vocab)
         case dict(vocab) if _maps_to_ids(vocab):
             return vocab_json.read(vocab, source)
         case list(pieces):
@@ -144,8 +150,7 @@ def _without_repeats(path: Path, pairs: list[tuple[str, Any]]) -> dict[str, Any]
     return content
 
 
-def _from_saved(data: bytes, path: Path) -> Imported:
-    definition = trie_vocab.loads(data, path)
+def _from_saved(definition: Definition) -> Imported:
     vocabulary = definition.vocabulary
     return Imported(
         "trie tokenizer",

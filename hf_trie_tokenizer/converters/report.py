@@ -7,7 +7,8 @@ from ..support.text import utf8
 from ..tokenizer import Tokenizer, engine_of
 from .imported import Imported
 
-SAMPLE = [
+# They can show that ids differ, but are too few and too short to say how often.
+PROBES = [
     "The harbour froze in January, and the ferries waited for the thaw.",
     "She couldn't say whether the 1,250 replies (about 37%) were representative.",
     "Tokenization turns unstructured text into identifiers that a network can embed.",
@@ -26,10 +27,12 @@ SAMPLE = [
     "وصل القطار إلى المحطة في الصباح.",
     "आज बाज़ार में बहुत भीड़ थी।",
     "Great job, everyone 🎉 see you on Monday!",
+    "No vocabulary has \ue123\U00040000, nor un\U00040001likely words.",
 ]
 
 
-def encode_with_source(imported: Imported, samples: list[str]) -> list[list[int]] | None:
+def encode_with_source(imported: Imported, samples: list[str] | None) -> list[list[int]] | None:
+    samples = PROBES if samples is None else samples
     for text in samples:
         if not isinstance(text, str):
             raise TypeError(f"a sample text must be a str, not {type(text).__name__}")
@@ -50,9 +53,10 @@ def make_report(
     imported: Imported,
     source_size: int,
     tokenizer: Tokenizer,
-    samples: list[str],
+    given: list[str] | None,
     theirs: list[list[int]] | None,
 ) -> Report:
+    samples = PROBES if given is None else given
     ours = tokenizer.tokenize_batch(samples, allow_special=True).tolist()
     same_ids = token_ratio = round_trips = None
     if samples:
@@ -60,13 +64,22 @@ def make_report(
     if theirs:
         same_ids = sum(map(list.__eq__, ours, theirs)) / len(samples)
         token_ratio = sum(map(len, ours)) / max(1, sum(map(len, theirs)))
+    is_drop_in = (
+        imported.is_exact and same_ids in (None, 1) and len(tokenizer) == len(imported.pieces)
+    )
+    lost = losses(engine_of(tokenizer).definition)
+    if given is None:  # Only what holds for any text.
+        round_trips = None if lost else round_trips
+        if theirs and not is_drop_in:
+            same_ids = token_ratio = None
+            imported.notes.append("To see how often ids differ, give your own text as the sample.")
     return Report(
         source=source,
         format=imported.format,
         source_size=source_size,
         size=len(tokenizer),
-        is_drop_in=imported.is_exact and same_ids in (None, 1),
-        losses=losses(engine_of(tokenizer).definition),
+        is_drop_in=is_drop_in,
+        losses=lost,
         not_honoured=tuple(imported.not_honoured),
         warnings=tuple(imported.warnings),
         notes=tuple(imported.notes),

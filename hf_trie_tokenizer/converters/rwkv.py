@@ -4,8 +4,9 @@ import ast
 import re
 import warnings
 from pathlib import Path
+from typing import Any
 
-from ..core.vocabulary import Piece, piece_bytes
+from ..core.vocabulary import Piece, piece_bytes, place_at_ids
 from .imported import Imported
 from .lines import place_lines, split_lines
 
@@ -18,7 +19,26 @@ LINE = re.compile(
 def read(path: Path, text: str) -> Imported:
     with warnings.catch_warnings(action="error"):  # An unknown escape is damage too.
         pieces = place_lines(path, [line.strip(" \t") for line in split_lines(text)], _parse)
-    imported = Imported("RWKV World", pieces, is_exact=True)
+    return _imported(pieces)
+
+
+def is_json(content: dict[str, Any]) -> bool:
+    """From ids to text, or to the numbers of bytes. Only RWKV's starts at 1, or has such lists."""
+    kinds = set(map(type, content.values()))
+    has_shape = bool(kinds) and kinds <= {str, list} and all(map(str.isdecimal, content))
+    return has_shape and (list in kinds or "0" not in content)
+
+
+def read_json(content: dict[str, Any]) -> Imported:
+    entries = [
+        (bytes(piece) if isinstance(piece, list) else piece, int(id_))
+        for id_, piece in content.items()
+    ]
+    return _imported(list(place_at_ids(entries)))
+
+
+def _imported(pieces: list[bytes | None]) -> Imported:
+    imported = Imported("RWKV World", pieces, is_exact=True, ends_text_at_0=True)
     imported.load_encoder = "RWKV's tokenizer is this same greedy match"
     return imported
 

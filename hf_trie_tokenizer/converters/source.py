@@ -1,11 +1,14 @@
 """Finding the files of a source: one file, a folder, or a model on the Hugging Face Hub."""
 
+import contextlib
 import functools
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from ..formats.schema import CONFIG_FILE
 from ..support.errors import FileError
 from ..support.files import parse_json, read_limited
 
@@ -13,19 +16,29 @@ _FILE_SUFFIXES = (".json", ".txt", ".model", ".vocab", ".tiktoken", ".spm")
 
 
 class Source:
-    def __init__(self, name: str | os.PathLike[str]) -> None:
+    def __init__(
+        self,
+        name: str | os.PathLike[str],
+        revision: str | None = None,
+        subfolder: str | None = None,
+    ) -> None:
         self.name, path = os.fspath(name), Path(name).expanduser()
         if not self.name:
             raise ValueError("the source is empty: give a file, a folder or a Hub name")
-        self.file = path if path.exists() and not path.is_dir() else None
-        self.folder = path.parent if self.file else path if path.is_dir() else None
+        self._revision, self._subfolder = revision, PurePosixPath(subfolder or "")
         is_hub_name = isinstance(name, str) and re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name)
-        if not self.folder and (not is_hub_name or path.suffix in _FILE_SUFFIXES):
-            raise FileNotFoundError(f"{name} does not exist")
+        is_local = path.exists() or not is_hub_name or path.suffix in _FILE_SUFFIXES
+        path /= self._subfolder
+        if is_local and not path.exists():
+            raise FileNotFoundError(f"{path if subfolder else name} does not exist")
+        if is_local and revision is not None:
+            raise ValueError(f"revision is for a name on the Hub, and {name} is a local path")
+        self.file = path if is_local and not path.is_dir() else None
+        self.folder = path.parent if self.file else path if is_local else None
 
     def find(self, file_name: str) -> Path | None:
         if self.folder is None:
-            return self._download(file_name)
+            return self._download(file_name) if file_name in self._hub_files else None
         return path if (path := self.folder / file_name).is_file() else None
 
     def json(self, file_name: str) -> dict[str, Any]:
@@ -39,41 +52,63 @@ class Source:
     def matching(self, pattern: str) -> list[Path]:
         if self.folder:
             return sorted(path for path in self.folder.glob(pattern) if path.is_file())
-        names = [name for name in self._hub_files if PurePosixPath("/", name).match(f"/{pattern}")]
-        return [path for name in sorted(names) if (path := self._download(name))]
+        names = [n for n in self._hub_files if PurePosixPath("/", n).match(f"/{pattern}")]
+        return list(map(self._download, sorted(names)))
 
     @functools.cached_property
-    def _hub_files(self) -> list[str]:
-        """Where the Hub gives no list, as when offline, the files that were downloaded before."""
+    def _hub_files(self) -> set[str]:
+        """Only this says that a file is absent. A file that cannot be fetched is an error."""
         import huggingface_hub as hub
 
-        try:
-            return hub.list_repo_files(self.name)
-        except Exception:  # The HTTP client's own errors have no narrower base.
-            cached = hub.try_to_load_from_cache(self.name, "tokenizer_config.json")
-            folder = Path(cached).parent if isinstance(cached, str) else None
-            return [p.relative_to(folder).as_posix() for p in folder.rglob("*")] if folder else []
+        if hub.is_offline_mode():
+            names = self._cached_files()
+        else:
+            with self._blaming_hub():
+                names = hub.list_repo_files(self.name, revision=self._revision)
+        paths = [path for path in map(PurePosixPath, names) if path.is_relative_to(self._subfolder)]
+        return {str(path.relative_to(self._subfolder)) for path in paths}
 
-    def _download(self, file_name: str) -> Path | None:
+    def _cached_files(self) -> list[str]:
+        """The cache must know of the config, whether or not the model has one."""
         import huggingface_hub as hub
-        from huggingface_hub import errors
 
-        try:
-            return Path(hub.hf_hub_download(self.name, file_name))
-        except errors.LocalEntryNotFoundError as error:
-            # A file that could not be fetched must not pass for one that the model lacks.
-            status = getattr(getattr(error.__cause__, "response", None), "status_code", None)
-            is_known_absent = hub.try_to_load_from_cache(self.name, file_name) is not None
-            if status in (403, 404) or is_known_absent or hub.is_offline_mode():
-                return None
+        config = str(self._subfolder / CONFIG_FILE)
+        if hub.try_to_load_from_cache(self.name, config, revision=self._revision) is None:
             raise OSError(
-                f"{self.name} is no local path, and the Hub could not be reached: {error.__cause__}"
-            ) from error
-        except errors.EntryNotFoundError:
-            return None
-        except (errors.HfHubHTTPError, errors.HFValidationError) as error:
-            reason = str(error).strip().partition("\n")[0]
-            raise FileNotFoundError(
-                f"{self.name} is no local path, and no Hub model that you can read ({reason}). "
-                "For a gated or private model, run `hf auth login`."
+                f"{self.name} is no local path, the Hub is switched off (HF_HUB_OFFLINE), and the "
+                f"cache lacks its {CONFIG_FILE}"
+            )
+        with self._blaming_hub():
+            folder = Path(
+                hub.snapshot_download(
+                    self.name, revision=self._revision, allow_patterns=[], local_files_only=True
+                )
+            )
+        return [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
+
+    def _download(self, file_name: str) -> Path:
+        import huggingface_hub as hub
+
+        with self._blaming_hub(file_name):
+            name = str(self._subfolder / file_name)
+            return Path(hub.hf_hub_download(self.name, name, revision=self._revision))
+
+    @contextlib.contextmanager
+    def _blaming_hub(self, file_name: str | None = None) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # The HTTP client's own errors have no narrower base.
+            cause = error if hasattr(error, "response") else error.__cause__ or error
+            status = getattr(getattr(cause, "response", None), "status_code", None)
+            reason = str(cause).strip().partition("\n")[0] or type(cause).__name__
+            login = " For a gated or private model, run `hf auth login`."
+            if file_name:
+                problem = f"the {file_name} of {self.name} could not be downloaded ({reason})."
+                raise OSError(problem + login * (status in (401, 403))) from error
+            if status in (401, 403, 404) or isinstance(error, ValueError):
+                problem = f"is no local path, and no Hub model that you can read ({reason})."
+                raise FileNotFoundError(f"{self.name} {problem}{login}") from error
+            raise OSError(
+                f"{self.name} is no local path, and the Hub could not be reached: {reason}. To use "
+                "files that were downloaded before, set HF_HUB_OFFLINE=1."
             ) from error

@@ -22,10 +22,14 @@ _USUAL_NAMES = {
 
 def name_special_tokens(imported: Imported, options: dict[str, Any]) -> None:
     named, extra = _listed_tokens(options)
+    if isinstance(eos := named.get("eos"), str | dict):
+        imported.place_end_of_text(eos if isinstance(eos, str) else eos["content"])
     own = {role: imported.config[role] for role in ROLES if role in imported.config}
     tokens = dict.fromkeys(_USUAL_NAMES) | _usual_tokens(imported, bool(named)) | own | named
     for role, token in tokens.items():
-        text = _make_special(imported, token) if token else None
+        appended, text = imported.appended, _make_special(imported, token) if token else None
+        if role == "unk" and imported.appended > appended and imported.config.get("wordpiece"):
+            imported.may_be_cut(f"It lacks its unknown token, {text!r:.60}")
         if role in ROLES and not (role == "unk" and _keeps_own_unknown(imported, text)):
             imported.config[role] = text
         elif text and text != imported.config.get(role):
@@ -45,7 +49,9 @@ def _listed_tokens(options: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
     named = {
         name.removesuffix("_token"): token
         for name, token in without_credentials(with_roles).items()
-        if name.endswith("_token") and isinstance(token, str | dict | None)
+        if name.endswith("_token")
+        and not name.startswith("add_")
+        and isinstance(token, str | dict | None)
     }
     listed = extra if isinstance(extra, list) else []
     return named, listed or options.get("additional_special_tokens") or []

@@ -33,7 +33,7 @@ class Spelling:
 
 
 def import_names(format: str, entries: Iterable[tuple[str, int]], spelling: Spelling) -> Imported:
-    spelled, byte_ids, decode_only, notes = [], set(), set(), []
+    spelled, byte_ids, decode_only, notes, size = [], set(), set(), [], 1
     for name, given_id in entries:
         if not isinstance(name, str):
             raise ValueError(
@@ -49,8 +49,10 @@ def import_names(format: str, entries: Iterable[tuple[str, int]], spelling: Spel
         elif name:
             spelled.append((spelling.spell(name), id_))
         else:
+            size = max(size, id_ + 1)
             notes.append(f"The id {id_} has an empty name, which no text can produce: it is a gap.")
     imported = Imported(format, list(place_at_ids(spelled)), decode_only=decode_only, notes=notes)
+    imported.reserve(size)
     prefer_ordinary_pieces(imported, byte_ids)
     return imported
 

@@ -23,18 +23,30 @@ SPLITS = {
 def read(path: Path, text: str) -> Imported:
     lines = [line.strip(" \t") for line in split_lines(text)]
     # Whisper's file has an empty piece, which no text can produce. It leaves a gap.
-    lines = ["" if re.fullmatch(r"=[ \t]+[0-9]+", line) else line for line in lines]
+    empty = {
+        line: found for line in lines if (found := re.fullmatch(r"=[ \t]+([0-9]{1,18})", line))
+    }
+    lines = ["" if line in empty else line for line in lines]
     imported = Imported("tiktoken", place_lines(path, lines, _parse))
+    imported.reserve(max([0, *(int(found[1]) for found in empty.values())]) + 1)
     imported.cannot_honour("the BPE merges, which the ranks imply")
-    imported.notes.append("A rank file holds no special tokens; name any that you need.")
+    imported.notes.append(
+        "A rank file holds no special tokens; name any that you need, with their ids."
+    )
     ranks = {piece: id_ for id_, piece in enumerate(imported.pieces) if piece}
     split = assumed_split(ranks)
+    compare_with_tiktoken(imported, ranks, SPLITS[split])
+    if callable(imported.load_encoder):
+        imported.notes.append(f"It holds no word split either, so a comparison assumes {split}'s.")
+    return imported
 
+
+def compare_with_tiktoken(imported: Imported, ranks: dict[bytes, int], split: str) -> None:
     def load_encoder() -> SourceEncoder:
         import tiktoken
 
         encoding = tiktoken.Encoding(
-            "source", pat_str=SPLITS[split], mergeable_ranks=ranks, special_tokens={}
+            "source", pat_str=split, mergeable_ranks=ranks, special_tokens={}
         )
         return lambda texts: [encoding.encode_ordinary(text) for text in texts]
 
@@ -44,10 +56,6 @@ def read(path: Path, text: str) -> Imported:
         imported.load_encoder = "tiktoken needs a rank for every byte"
     else:
         imported.load_encoder = load_encoder
-        imported.notes.append(
-            f"It holds no word split either, so the comparison assumes {split}'s."
-        )
-    return imported
 
 
 def assumed_split(ranks: dict[bytes, int]) -> str:

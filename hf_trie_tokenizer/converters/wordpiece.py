@@ -1,24 +1,44 @@
 """BERT's vocab.txt."""
 
+import dataclasses
 import re
+import unicodedata
 from pathlib import Path
 
 from ..core.config import Config, bert_options
+from ..core.vocabulary import as_text, brief
 from ..formats.schema import stock_token
 from .imported import Imported, SourceEncoder, stock_encoder
 from .lines import read_one_piece_a_line, warn_of_spaces
 
-_BRACKETED = re.compile(rb"\[.+\]|<.+>")
+FORMAT = "WordPiece vocab.txt"
+BRACKETED = re.compile(rb"\[.+\]|<.+>")
+_CJK_WORD = re.compile("(?!##.$)(?=.*[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0002fa1f]).{2,}")
+# A trait that so small a share of the words have may be that of a few strays.
+_STRAYS = 0.01
 
 
 def read(path: Path, text: str) -> Imported:
-    imported = read_one_piece_a_line(path, text, "WordPiece vocab.txt")
+    imported = read_one_piece_a_line(path, text, FORMAT)
     is_exact = imported.is_exact
     apply_bert_rules(imported)
     spaced = [number for number, piece in enumerate(imported.pieces, 1) if b" " in (piece or b"")]
     warn_of_spaces(imported, spaced, ", which then matches no word")
     imported.is_exact = is_exact and not spaced  # Some stock readers strip them.
+    if missing := _missing_continuations(imported.pieces):
+        imported.may_be_cut(
+            f"It starts like Google's BERT files, but lacks their {brief(missing[-1])}"
+        )
     return imported
+
+
+def _missing_continuations(pieces: list[bytes | None]) -> list[str]:
+    """Those files start with 99 spare ids and a sorted alphabet, and end with its continuations."""
+    words = [piece.decode() for piece in pieces if piece and not BRACKETED.fullmatch(piece)]
+    if pieces[99:100] not in ([b"[unused98]"], [b"[unused99]"]) or words[:2] != ["!", '"']:
+        return []
+    known = set(words)
+    return [f"##{word}" for word in words if len(word) == 1 and f"##{word}" not in known]
 
 
 def apply_bert_rules(imported: Imported) -> None:
@@ -34,19 +54,53 @@ def apply_bert_rules(imported: Imported) -> None:
 
 
 def settle_casing(imported: Imported, given: bool | None) -> None:
-    """A bare vocabulary does not say whether it was lowercased. The user can, or else it shows."""
+    """A bare vocabulary does not say how text was normalized, but its words must survive that."""
     if imported.config.get("wordpiece") is not True or "lowercase" in imported.config:
         return
-    words = (piece for piece in imported.pieces if piece and not _BRACKETED.fullmatch(piece))
-    lowercase = not any(re.search(rb"[A-Z]", word) for word in words) if given is None else given
-    imported.config["lowercase"] = lowercase
+    pieces = (piece for id_, piece in enumerate(imported.pieces) if id_ not in imported.added)
+    words = [word for p in pieces if p and not BRACKETED.fullmatch(p) and (word := as_text(p))]
+    capitals = [word for word in words if word != word.lower()]
+    accented = [word for word in words if not word.isascii() and word != _stripped(word)]
+    few = _STRAYS * len(words)
+    evidence = capitals or accented
+    # Without `do_lower_case`, a class would lowercase whatever the pieces show.
+    if given is None and evidence and (imported.family or len(evidence) < few):
+        cause = f"{len(evidence):,} of its {len(words):,} words, such as {brief(evidence[0])}"
+        raise ValueError(
+            f"nothing says whether to lowercase, which would lose {cause}. Set lowercase "
+            "(--lowercase or --no-lowercase), or do_lower_case in a tokenizer_config.json"
+        )
+    lowercase = imported.config["lowercase"] = not capitals if given is None else given
     if given is None:
-        evidence = "no piece has capitals" if lowercase else "some pieces have capitals"
-        # transformers' class would lowercase, whatever the pieces show.
-        (imported.warnings if imported.family and not lowercase else imported.notes).append(
-            f"No tokenizer_config.json says whether to lowercase, and {evidence}, "
+        evidence_text = "some words have capitals" if capitals else "no word has capitals"
+        imported.notes.append(
+            f"No tokenizer_config.json says whether to lowercase, and {evidence_text}, "
             f"so lowercase is {lowercase}. Set it to say otherwise."
         )
+    if imported.family:
+        return
+    rule = bert_options(Config(**imported.config))
+    if (
+        lowercase
+        and not capitals
+        and rule.strip_accents is None
+        and accented
+        and len(accented) >= few
+    ):
+        rule = dataclasses.replace(rule, strip_accents=False)
+        imported.notes.append(f"It has words such as {brief(accented[0])}, so accents stay.")
+    if (joined := list(filter(_CJK_WORD.match, words))) and len(joined) >= few:
+        rule = dataclasses.replace(rule, split_cjk=False)
+        imported.notes.append(
+            f"It has words such as {brief(joined[0])}, so Chinese characters are not split."
+        )
+    imported.config["normalization"] = rule
+
+
+def _stripped(word: str) -> str:
+    """As BERT strips accents, which also takes Hangul syllables apart."""
+    decomposed = unicodedata.normalize("NFD", word)
+    return "".join(char for char in decomposed if unicodedata.category(char) != "Mn")
 
 
 def _stock_encoder(imported: Imported) -> SourceEncoder:

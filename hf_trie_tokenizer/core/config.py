@@ -3,9 +3,11 @@
 import base64
 import dataclasses
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self, TypeVar
+
+from ..support.errors import checked_int
 
 ROLES = ("bos", "eos", "pad", "unk", "mask")
 # The fields that decide how ordinary text is cut.
@@ -63,6 +65,16 @@ class WordRule:
             raise ValueError(f"max_word_length must be a count, not {self.max_word_length!r}")
 
 
+class PlacedTokens(tuple[str, ...]):
+    """Special tokens, some of which were given an id. A `Definition` has put them there."""
+
+    ids: dict[str, int]
+
+
+def given_ids(config: "Config | None") -> dict[str, int]:
+    return getattr(config and config.special_tokens, "ids", {})
+
+
 @dataclass(frozen=True, kw_only=True)
 class Config:
     """Say how text becomes ids. It is immutable, and the default is lossless.
@@ -74,7 +86,8 @@ class Config:
         lowercase: Whether to lowercase after normalization. With "bert" it strips accents too.
         fallback: What unmatched text becomes: its "bytes", or with "unk" the unknown token.
         add_prefix_space: Whether a text gets a space at its start, which decoding removes.
-        special_tokens: Their texts. Any that a role or a template names is added.
+        special_tokens: Their texts, or a mapping from each to its id, or to None for any. Those
+            that a role or a template names are added.
         bos: The text of the token that begins a text.
         eos: Of the one that ends a text.
         pad: Of the one that pads.
@@ -97,7 +110,7 @@ class Config:
     lowercase: bool = False
     fallback: Literal["bytes", "unk"] = "bytes"
     add_prefix_space: bool = False
-    special_tokens: Sequence[str] = ()
+    special_tokens: Collection[str] = ()
     bos: str | None = None
     eos: str | None = None
     pad: str | None = None
@@ -144,7 +157,14 @@ class Config:
         for token in tokens:
             if not isinstance(token, str) or not token:
                 raise ValueError(f"a special token must be a str that is not empty, not {token!r}")
-        return tuple(dict.fromkeys(tokens))
+        ids = listed if isinstance(listed, Mapping) else given_ids(self)
+        if not (ids := {text: id_ for text, id_ in ids.items() if id_ is not None}):
+            return tuple(dict.fromkeys(tokens))
+        placed = PlacedTokens(dict.fromkeys(tokens))
+        placed.ids = {
+            text: checked_int(id_, f"the id of {text!r:.60}", 0) for text, id_ in ids.items()
+        }
+        return placed
 
     def replace(self, **fields: Any) -> Self:
         """Make a copy with some fields changed.

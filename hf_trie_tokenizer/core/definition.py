@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .config import POLICIES, ROLES, Config, config_to_json, fields_of, templates
+from .config import POLICIES, ROLES, Config, config_to_json, fields_of, given_ids, templates
 from .unicode import UNICODE_VERSION, uses_database
 from .vocabulary import AddedToken, Vocabulary
 
@@ -37,7 +37,7 @@ class Definition:
     @classmethod
     def create(cls, vocabulary: Vocabulary, config: Config, settings: Mapping[str, Any]) -> Self:
         """A first version, in which the vocabulary and the config list the same special tokens."""
-        vocabulary = vocabulary.completed(config)
+        vocabulary = vocabulary.with_tokens_at(given_ids(config)).completed(config)
         return cls(vocabulary, _listing_specials(config, vocabulary), (), settings)
 
     @property
@@ -104,7 +104,7 @@ class Definition:
         states: dict[int, AddedToken | None] = dict(self.vocabulary.added)
         for ancestor in reversed(later):
             states |= ancestor.added
-        special_tokens = self.config.special_tokens[: target.special_tokens]
+        special_tokens = tuple(self.config.special_tokens)[: target.special_tokens]
         config = self.config.replace(special_tokens=special_tokens, **target.config)
         # Checked here, because to build every version would make loading slow.
         try:

@@ -7,6 +7,9 @@ from .config import POLICIES, ROLES, SentencePieceNormalization, Template, confi
 from .definition import Definition
 from .unicode import is_bert
 
+# The setting in which an import remembers the format of a source whose ids it does not give.
+NO_DROP_IN = "no_drop_in_for"
+
 
 def describe(definition: Definition) -> dict[str, Any]:
     vocabulary, config = definition.vocabulary, config_to_json(definition.config)
@@ -31,6 +34,7 @@ def describe(definition: Definition) -> dict[str, Any]:
         "template": _spelled(single),
         "pair_template": _spelled(pair),
         "chat_template": "chat_template" in definition.settings,
+        "no_drop_in_for": definition.settings.get(NO_DROP_IN),
         "losses": list(losses(definition)),
         "matcher": "C++ kernel" if default_backend().__name__.endswith("native") else "pure Python",
     }

@@ -18,6 +18,7 @@ class Report:
         warnings: What may be wrong with the source.
         notes: What was assumed or chosen.
         sample_size: How many texts the next three were measured on. They are None if they were not.
+            Without a sample, they are given only where they hold for any text.
         round_trips: The share of those texts that come back exactly.
         same_ids: The share that get the source's ids.
         token_ratio: Our tokens over the source's.
@@ -62,7 +63,7 @@ class Report:
             cautions.append(f"Not carried over: {'; '.join(self.not_honoured)}.")
         if not self.is_drop_in:
             cautions.append(
-                "Text can be split differently than by the source, so this is no drop-in for "
+                "Its ids or their number can differ from the source's, so this is no drop-in for "
                 "existing weights. Use it to train a new model."
             )
         return cautions

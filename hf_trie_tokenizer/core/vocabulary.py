@@ -106,6 +106,13 @@ class Vocabulary:
             added[id_] = replace(token, special=True) if stays_special else token
         return replace(self, pieces=tuple(pieces), added=added)
 
+    def with_special(self, texts: Iterable[str], config: Config) -> Self:
+        """Each text as a special token. One that is an added token keeps its other flags."""
+        known = {token.text: token for token in self.added.values()}
+        tokens = [known.get(text) or AddedToken(text, special=False) for text in texts]
+        new = [replace(token, special=True) for token in tokens if not token.special]
+        return self.with_tokens(new, prefix_space=config.add_prefix_space) if new else self
+
     def with_spaced_mask(self, config: Config) -> Self:
         """Pieces start with their word's space, so a mask that stands for one takes that too."""
         others = [getattr(config, role) for role in ROLES if role != "mask"]
@@ -113,6 +120,31 @@ class Vocabulary:
         if id_ is None or config.wordpiece or config.mask in others:
             return self
         return replace(self, added={**self.added, id_: replace(self.added[id_], lstrip=True)})
+
+    def with_tokens_at(self, ids: Mapping[str, int]) -> Self:
+        """Special tokens at ids that are free, or that hold the same text."""
+        pieces, added, known = list(self.pieces), dict(self.added), self.added_ids()
+        for text, id_ in ids.items():
+            pieces += [None] * (checked_id(id_, brief(text)) + 1 - len(pieces))
+            holder = added[id_].text.encode() if id_ in added else pieces[id_]
+            if holder not in (None, piece_bytes(text)):
+                raise ValueError(
+                    f"{brief(text)} cannot have the id {id_}, which is {brief(holder or b'')}"
+                )
+            if known.get(text, id_) != id_:
+                raise ValueError(f"{brief(text)} cannot have the id {id_}: it has {known[text]}")
+            added[id_] = replace(added.get(id_) or AddedToken(text), special=True)
+        return replace(self, pieces=tuple(pieces), added=added) if ids else self
+
+    def rearranged(self, ids: Mapping[str, int]) -> Self:
+        """With those added tokens at those ids, and all else in order around them."""
+        known = self.added_ids()
+        pinned = {id_: known[text] for text, id_ in ids.items()}
+        moved = set(pinned.values())
+        others = (old for old in range(len(self)) if old not in moved)
+        order = [pinned[id_] if id_ in pinned else next(others) for id_ in range(len(self))]
+        added = {id_: self.added[old] for id_, old in enumerate(order) if old in self.added}
+        return replace(self, pieces=tuple(self.pieces[old] for old in order), added=added)
 
     def missing_bytes(self) -> list[bytes]:
         present = {

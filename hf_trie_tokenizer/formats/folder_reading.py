@@ -1,55 +1,92 @@
 """Opening a saved folder, in which people and other tools may have changed things."""
 
-import dataclasses
-import warnings
+import json
 from pathlib import Path
 
+from ..core.config import templates
 from ..core.definition import Definition
-from ..support.errors import blame_file
+from ..support.errors import FileError, blame_file
 from ..support.files import parse_json, read_limited
 from ..support.text import decode_text
 from . import trie_vocab
-from .folder_writing import (
-    is_ours,
-    tokenizer_config,
-    without_guards,
-)
+from .cards import false_cards
+from .exactness import NotExportableError
+from .folder_writing import is_ours
+from .policy_options import with_policy_options
 from .schema import (
     CHAT_TEMPLATE_FILE,
     CHAT_TEMPLATE_FOLDER,
     CONFIG_FILE,
+    STOCK_FILE,
     Json,
     check_settings,
     without_listed_templates,
 )
+from .tokenizer_config import DIGEST, digest, with_edits
+from .tokenizer_json import tokenizer_json
+
+_BAD_EDIT = "has an edit that cannot be followed: {}. Undo it, and use convert or add_tokens."
 
 
-def with_folder_settings(definition: Definition, folder: Path) -> Definition:
-    """With the settings and chat templates that transformers would read from its folder."""
+def read_folder(folder: Path, *, follows_policies: bool = False) -> Definition:
+    """The one way to open a folder, with the edits to its config and chat templates.
+
+    An edited policy is refused unless `follows_policies`, since the export would give other ids.
+    """
     path = folder / CONFIG_FILE
-    if not path.is_file():
+    definition = trie_vocab.read(folder)
+    if not folder.is_dir():
         return definition
+    options = parse_json(read_limited(path), path) if path.is_file() else {}
     if not is_ours(folder):
-        warnings.warn(
-            f"another tokenizer was saved over {folder}, and AutoTokenizer loads that one. This is "
-            f"the older {trie_vocab.FILE_NAME}; to import the newer, use convert",
-            stacklevel=3,
+        raise ValueError(
+            f"another tokenizer class has saved over {folder}, so its {trie_vocab.FILE_NAME} is "
+            "out of date. To make the folder a trie tokenizer again, use convert on it."
         )
-        return definition
-    options, written = parse_json(read_limited(path), path), tokenizer_config(definition)
     files = {file.stem: file for file in sorted((folder / CHAT_TEMPLATE_FOLDER).glob("*.jinja"))}
     if (folder / CHAT_TEMPLATE_FILE).is_file():
         files["default"] = folder / CHAT_TEMPLATE_FILE
-    with blame_file(path, trie_vocab.DAMAGED):
-        options = with_chat_templates(without_guards(options, definition), files)
+    with blame_file(path, _BAD_EDIT):
+        if options.get(DIGEST) not in (None, digest(definition)):
+            raise FileError(
+                folder,
+                f"holds files of two saves: one was cut short, or is under way. Save it again. Its "
+                f"{trie_vocab.FILE_NAME} is a whole tokenizer, which convert takes by itself.",
+            )
+        options = with_chat_templates(options, files)
         check_settings(options)
-    edits = {
-        name: value
-        for name, value in options.items()
-        if name not in ("added_tokens_decoder", "auto_map")
-        and (name not in written or value != written[name])
-    }
-    return dataclasses.replace(definition, settings={**definition.settings, **edits})
+        definition, policies = with_edits(definition, options)
+        if policies and not follows_policies:
+            raise FileError(
+                path,
+                f"sets {', '.join(policies)}, which would change ids. Undo that, or make such a "
+                f"tokenizer with `hf-trie convert {folder} --out NEW_FOLDER`.",
+            )
+        return with_policy_options(definition, policies)
+
+
+def outdated_parts(folder: Path) -> list[str]:
+    """What is wrong with the files that `read_folder` does not need. A save replaces them."""
+    definition, path = read_folder(folder), folder / STOCK_FILE
+    problems = [f"{card} describes another tokenizer" for card in false_cards(folder, definition)]
+    if path.exists():
+        try:
+            found = parse_json(read_limited(path), path)
+        except FileError:
+            return [f"{path} is damaged or cut short", *problems]
+        # The stock class takes edited special tokens from the config, but not edited templates.
+        stored = trie_vocab.read(folder)
+        is_alike = templates(stored.config) == templates(definition.config)
+        if not any(_is_export(found, each) for each in [definition, *[stored] * is_alike]):
+            return [f"{path} is not this tokenizer's export", *problems]
+    return problems
+
+
+def _is_export(content: object, definition: Definition) -> bool:
+    try:
+        return bool(content == json.loads(tokenizer_json(definition)))
+    except NotExportableError:
+        return False
 
 
 def with_chat_templates(options: Json, files: dict[str, Path]) -> Json:

@@ -13,6 +13,7 @@ OVERRIDDEN_HOOKS = (
     *("_encode_plus", "_encode_without_added_tokens", "_decode", "_pad", "_add_tokens"),
     *("_convert_token_to_id", "_convert_token_to_id_with_added_voc", "_convert_id_to_token"),
     *("_mark_chat_inputs", "_get_control_tokens", "_upload_modified_files", "_tokenizer"),
+    "_from_pretrained",
 )
 USED_MEMBERS = (
     *("_special_tokens_map", "_extra_special_tokens", "_get_padding_truncation_strategies"),

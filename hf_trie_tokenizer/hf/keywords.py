@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..core.config import ROLES
+from ..formats.policy_options import OPTION_NAMES
 from ..formats.schema import is_credential
-from .policy_options import OPTION_NAMES
 
 _SAMPLING = "for sampled ids, use core.tokenize with dropout"
 _SPECIALS = "split_special_tokens=True reads special tokens as text, and False as tokens"
@@ -27,6 +27,7 @@ _FOREIGN = {
     "add_dummy_prefix": "use add_prefix_space in from_pretrained or from_core",
     "lower_case": "use do_lower_case in from_pretrained or from_core",
     **dict.fromkeys(["vocab", "merges", "tokenizer_object"], "use from_core with build or convert"),
+    "added_tokens_decoder": "use add_tokens",
     "limit": "use max_length with truncation=True",
     "pad_to_max_length": 'use padding="max_length"',
     "is_pretokenized": "use is_split_into_words",
@@ -39,7 +40,7 @@ _FIXED |= {f"{role}_token" for role in (*ROLES, "cls", "sep")}
 _LOADING = {"cache_dir", "revision", "subfolder", "proxies", "token", "gguf_file"}
 _KNOWN = {
     *(*_FIXED, *_LOADING, "name_or_path", "padding_side", "model_input_names", "processor_class"),
-    *("chat_template", "response_template", "chat_control_tokens", "added_tokens_decoder"),
+    *("chat_template", "response_template", "chat_control_tokens"),
     *("extra_special_tokens", "additional_special_tokens", "model_specific_special_tokens"),
 }
 _KEY_LIKE = re.compile(r"(?=[\w.~+/=-]*[A-Za-z0-9]{20})[\w.~+/=-]+")

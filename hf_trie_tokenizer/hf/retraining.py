@@ -6,12 +6,13 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from ..core.config import ROLES, templates
+from ..core.facts import NO_DROP_IN
 from ..core.vocabulary import AddedToken
 from ..corpus import Corpus
 from ..formats.chat_templates import literals, renamed_in
+from ..formats.tokenizer_config import PLAIN_TOKENS
 from ..tokenizer import Tokenizer, derive, engine_of
 from ..training.trainer import TrainingOptions, train_new, untrained
-from .saved_options import PLAIN_TOKENS
 
 
 @dataclass
@@ -44,6 +45,7 @@ def retrained(
     texts: Iterable[str],
     vocab_size: int,
     new_tokens: list[AddedToken],
+    special_ids: Mapping[str, int],
     renamed: Mapping[str, str],
     options: dict[str, Any],
 ) -> Tokenizer:
@@ -80,6 +82,7 @@ def retrained(
     settings = {
         name: rename(value) if name.endswith(("_token", "_tokens")) else value
         for name, value in definition.settings.items()
+        if name != NO_DROP_IN
     }
     if plain := settings.pop(PLAIN_TOKENS, None):
         raise ValueError(
@@ -89,8 +92,10 @@ def retrained(
     if renamed:
         _follow_renaming(settings, renamed, engine_of(old).added_ids)
     start = untrained(config, options.pop("reserved", 0), [*tokens, *new_tokens])
-    settings["extra_special_tokens"] += start.config.special_tokens[len(config.special_tokens) :]
-    new, _ = train_new(start, texts, vocab_size, TrainingOptions(**options).like(old))
+    settings["extra_special_tokens"] += list(start.config.special_tokens)[
+        len(config.special_tokens) :
+    ]
+    new, _ = train_new(start, texts, vocab_size, TrainingOptions(**options).like(old), special_ids)
     return derive(new, replace(engine_of(new).definition, settings=settings))
 
 

@@ -8,6 +8,7 @@ from transformers.tokenization_utils_base import VERY_LARGE_INTEGER
 
 from ..core.config import ROLES
 from ..formats.schema import without_credentials, without_listed_templates
+from ..formats.tokenizer_config import PLAIN_TOKENS
 from . import compat
 
 _ATTRIBUTES = {
@@ -29,9 +30,6 @@ _NOT_SAVED = {
     *("device_map", "max_len", "model_specific_special_tokens", "extra_special_tokens"),
     *("cache_dir", "revision", "subfolder"),
 }
-# Attributes that name an ordinary token, as after `pad_token_id = 0`. Under its usual key, loading
-# would make such a token special, and so change ids.
-PLAIN_TOKENS = "plain_tokens"
 
 
 def current(tokenizer: Any) -> dict[str, Any]:

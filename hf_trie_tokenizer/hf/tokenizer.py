@@ -10,18 +10,19 @@ import tokenizers
 from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerBase
 
 from ..core.config import ROLES, templates
-from ..core.definition import Definition
 from ..core.vocabulary import AddedToken
 from ..formats import trie_vocab
-from ..formats.folder_writing import tokenizer_options, without_guards, write_folder
+from ..formats.cards import refresh_cards
+from ..formats.folder_writing import is_ours, write_folder
+from ..formats.policy_options import OPTION_NAMES, with_policy_options, with_template_end
 from ..formats.schema import without_credentials
+from ..formats.tokenizer_config import PLAIN_TOKENS, tokenizer_options
 from ..support.files import write_atomically
 from ..tokenizer import Tokenizer, as_tokenizer, derive, engine_of, load
 from . import compat, hub, saved_options
 from .chats import TrieChats
 from .keywords import checked_options
 from .lookups import TrieLookups
-from .policy_options import OPTION_NAMES, apply_policy_options, with_template_end
 from .snapshots import drafting
 from .twin import refuse_edits, twin_of
 
@@ -57,40 +58,22 @@ class TrieTokenizer(TrieChats, TrieLookups):
     vocab_files_names = {"trie_file": trie_vocab.FILE_NAME}  # noqa: RUF012
 
     def __init__(self, *positional: Any, **options: Any) -> None:
-        if positional:
+        core = options.pop("core", None)
+        if positional or core is None:
             raise TypeError("use TrieTokenizer.from_core(tokenizer), or from_pretrained(folder)")
-        # `vocab_file` is the path where `from_pretrained` is given one file, and not a folder.
-        core, file = options.pop("core", None), options.pop("vocab_file", None)
-        path = options.pop("trie_file", None) or file
-        if core is None and path is None:
-            raise ValueError(
-                f"{options.get('name_or_path') or 'this folder'} has no {trie_vocab.FILE_NAME}. "
-                "To import another kind of tokenizer, use TrieTokenizer.from_core(convert(source))."
-            )
-        # A saved tokenizer_config.json has every setting, and what it leaves out is unset.
-        has_every_setting = options.pop("auto_map", None) is not None and core is None
-        core = load(path or "") if core is None else core
         saved = engine_of(core).definition
-        options = without_guards(options, saved)
-        if named := options.get("model_specific_special_tokens"):
-            options["model_specific_special_tokens"] = without_credentials(named)
-        if not has_every_setting:
-            options = tokenizer_options(saved) | options
-        options.setdefault("sanitize_control_tokens", True)
-        core = apply_policy_options(core, options)
-        ends = {
-            name: options.pop(name)
-            for name in ("add_bos_token", "add_eos_token")
-            if name in options
-        }
-        listed = options.pop("added_tokens_decoder", {})
-        _check_listed_flags(listed, saved)
-        plain_tokens = options.pop(saved_options.PLAIN_TOKENS, {})
+        options = tokenizer_options(saved) | without_credentials(options)
+        core = derive(core, with_policy_options(saved, options))
+        ends = {name: options.pop(name, None) for name in ("add_bos_token", "add_eos_token")}
+        options.pop("added_tokens_decoder", None)
+        plain_tokens = options.pop(PLAIN_TOKENS, {})
         object.__setattr__(self, "_core", core)
         self.trim_offsets = options.pop("trim_offsets", None)
         # Skips `PreTrainedTokenizer`'s own set-up, which keeps a second table of added tokens.
         PreTrainedTokenizerBase.__init__(self, **options)
-        self._adopt_listed_tokens(listed)
+        known = self._engine.added_ids
+        named = filter(None, [*self._special_tokens_map.values(), *self._extra_special_tokens])
+        self._grow([self._to_core_token(str(t) if str(t) in known else t, True) for t in named])
         for name, value in plain_tokens.items():
             compat.name_token(self, name, value)
         for name, value in ends.items():
@@ -136,6 +119,26 @@ class TrieTokenizer(TrieChats, TrieLookups):
         )
 
     @classmethod
+    def _from_pretrained(  # type: ignore[override]
+        cls, files: dict[str, str | None], name: str, _: Any, *args: Any, **options: Any
+    ) -> Any:
+        """The base class has found or fetched the files. `load` reads them, as for everyone."""
+        if Path(name).is_file():
+            core = load(name)
+        elif not (path := files.get("trie_file")):
+            raise ValueError(
+                f"{name} has no {trie_vocab.FILE_NAME}. To import another kind of tokenizer, use "
+                "TrieTokenizer.from_core(convert(source))."
+            )
+        elif is_ours(folder := Path(path).parent):
+            core = load(folder)
+        else:  # A stock class has saved over ours, and left the file through which we were called.
+            from ..converters import convert_drop_in
+
+            core = convert_drop_in(folder)
+        return super()._from_pretrained({}, name, {}, *args, core=core, **options)  # type: ignore[no-untyped-call]
+
+    @classmethod
     def convert_to_native_format(cls, trust_remote_code: bool = False, **options: Any) -> Any:
         """Changes nothing: the stock class would read tokenizer.json here."""
         return options
@@ -155,7 +158,7 @@ class TrieTokenizer(TrieChats, TrieLookups):
             text_iterator: Texts, batches of them, or a `Corpus`.
             vocab_size: The exact number of ids.
             length: How many texts there are, for the progress bar.
-            new_special_tokens: More special tokens.
+            new_special_tokens: More special tokens, or a mapping from each to its id.
             special_tokens_map: From the text of a special token to its new text.
             **options: `train`'s `phrases`, `reserved`, `sample_mb`, `seed`, `threads`, `progress`.
 
@@ -170,10 +173,14 @@ class TrieTokenizer(TrieChats, TrieLookups):
         if isinstance(new_special_tokens, str):
             raise TypeError("new_special_tokens takes a list of tokens, not one str")
         new = [self._to_core_token(token, True) for token in new_special_tokens or ()]
+        placed = new_special_tokens.items() if isinstance(new_special_tokens, Mapping) else ()
+        ids = {str(token): id_ for token, id_ in placed}
         texts = retraining.unbatched(text_iterator, length)
         old = self._core_with_settings()
         return self.from_core(
-            retraining.retrained(old, texts, vocab_size, new, special_tokens_map or {}, options)
+            retraining.retrained(
+                old, texts, vocab_size, new, ids, special_tokens_map or {}, options
+            )
         )
 
     @property
@@ -264,27 +271,6 @@ class TrieTokenizer(TrieChats, TrieLookups):
             return dataclasses.replace(known, special=known.special or special)
         return AddedToken(token, special=special, normalized=not special)
 
-    def _adopt_listed_tokens(self, listed: Mapping[int, Any]) -> None:
-        """The vocabulary file decides. tokenizer_config.json may add tokens, but not move any."""
-        known = self._engine.added_ids
-        tokens = [
-            self._to_core_token(token, False)
-            for _, token in sorted(listed.items())
-            if str(token) not in known
-        ]
-        for token in filter(
-            None, [*self._special_tokens_map.values(), *self._extra_special_tokens]
-        ):
-            tokens.append(self._to_core_token(str(token) if str(token) in known else token, True))
-        self._grow(tokens)
-        for id_, token in listed.items():
-            if self._engine.added_ids.get(str(token)) != int(id_):
-                raise ValueError(
-                    f"added_tokens_decoder gives {str(token)!r} the id {id_}, but "
-                    f"{trie_vocab.FILE_NAME} does not. Ids never move: undo the edit, "
-                    "and use add_tokens."
-                )
-
     @property
     def add_prefix_space(self) -> bool:
         return self._core.config.add_prefix_space
@@ -299,7 +285,7 @@ class TrieTokenizer(TrieChats, TrieLookups):
 
     @add_bos_token.setter
     def add_bos_token(self, wanted: bool) -> None:
-        self._set_template_end("bos_token", wanted, 0)
+        self._set_template_end("bos", wanted)
 
     @property
     def add_eos_token(self) -> bool:
@@ -307,21 +293,14 @@ class TrieTokenizer(TrieChats, TrieLookups):
 
     @add_eos_token.setter
     def add_eos_token(self, wanted: bool) -> None:
-        self._set_template_end("eos_token", wanted, -1)
+        self._set_template_end("eos", wanted)
 
-    def _set_template_end(self, role: str, wanted: bool, end: int) -> None:
+    def _set_template_end(self, role: str, wanted: bool) -> None:
         with drafting(self) as draft:
-            token = getattr(self, role)
-            if token is None:
-                if wanted:
-                    raise ValueError(f"add_{role}=True needs a {role}")
-                return
-            if wanted:
-                draft.add_tokens([token], special_tokens=True)
-            old = engine_of(draft.core).definition
-            fields = with_template_end(old.config, end, token if wanted else None)
-            if fields["template"] != old.config.template:
-                vars(draft)["_core"] = derive(draft.core, old.changed(old.vocabulary, **fields))
+            token = getattr(self, f"{role}_token")
+            new = with_template_end(self._engine.definition, role, token, bool(wanted))
+            vars(draft)["_core"] = derive(self._core, new)
+            TrieTokenizer._grow(draft, [])
 
     @property
     def is_fast(self) -> bool:
@@ -363,6 +342,7 @@ class TrieTokenizer(TrieChats, TrieLookups):
         self, working_dir: str, repo_id: str, files_timestamps: Any, **options: Any
     ) -> Any:
         """`push_to_hub` ends here, with a new folder that holds the files and a card."""
+        refresh_cards(Path(working_dir), engine_of(self._core_with_settings()).definition)
         files = sorted(path for path in Path(working_dir).rglob("*") if path.is_file())
         return hub.upload(Path(working_dir), files, repo_id, **options)
 
@@ -377,20 +357,6 @@ class TrieTokenizer(TrieChats, TrieLookups):
         """What `load` would give after `save_pretrained`."""
         core, settings = self._core, saved_options.current(self)
         return derive(core, dataclasses.replace(engine_of(core).definition, settings=settings))
-
-
-def _check_listed_flags(listed: Mapping[int, Any], saved: Definition) -> None:
-    for id_, token in listed.items():
-        own = saved.vocabulary.added.get(int(id_))
-        if own is None or own.text != str(token) or isinstance(token, str):
-            continue
-        for flag in ("special", "single_word", "lstrip", "rstrip"):
-            if getattr(token, flag) != getattr(own, flag):
-                raise ValueError(
-                    f"added_tokens_decoder changes {flag} of {own.text!r}, but "
-                    f"{trie_vocab.FILE_NAME} decides that. Undo the edit, and pass an AddedToken "
-                    "to add_tokens."
-                )
 
 
 AutoTokenizer.register(TrieTokenizerConfig, slow_tokenizer_class=TrieTokenizer, exist_ok=True)

@@ -1,12 +1,12 @@
 """`train`: its arguments, its stages and its messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from ..core.config import Config
+from ..core.config import Config, given_ids
 from ..core.definition import Definition
 from ..core.engine import Engine
-from ..core.vocabulary import MAX_ID, AddedToken, Vocabulary
+from ..core.vocabulary import MAX_ID, AddedToken, Vocabulary, brief
 from ..support.errors import checked_flag, checked_int
 from ..support.progress import progress_bar
 from ..support.threads import thread_count
@@ -64,7 +64,9 @@ def train(
     """
     options = TrainingOptions(phrases, sample_mb, seed, threads, progress)
     if base is None:
-        return train_new(untrained(config, reserved), texts, vocab_size, options)[0]
+        return train_new(
+            untrained(config, reserved), texts, vocab_size, options, given_ids(config)
+        )[0]
     if config is not None or reserved:
         raise ValueError("base brings its own config and special tokens: give it alone")
     return train_further(as_tokenizer(base), texts, vocab_size, options)[0]
@@ -100,12 +102,23 @@ def untrained(config: Config | None, reserved: int, tokens: Iterable[AddedToken]
 
 
 def train_new(
-    start: Tokenizer, texts: Iterable[str], vocab_size: int, options: TrainingOptions
+    start: Tokenizer,
+    texts: Iterable[str],
+    vocab_size: int,
+    options: TrainingOptions,
+    special_ids: Mapping[str, int],
 ) -> tuple[Tokenizer, Sample]:
     """A first version from an `untrained` tokenizer, and the sample that it learned from."""
+    for text, id_ in special_ids.items():
+        checked_int(
+            id_, f"the id of {brief(text)}", 0, checked_int(vocab_size, "vocab_size", 1) - 1
+        )
+    if len(set(special_ids.values())) < len(special_ids):
+        raise ValueError("two special tokens are given the same id")
     pieces, sample = _learn(start, texts, vocab_size, options)
     first = engine_of(start).definition
-    return derive(start, replace(first, vocabulary=first.vocabulary.with_pieces(pieces))), sample
+    vocabulary = first.vocabulary.with_pieces(pieces).rearranged(special_ids)
+    return derive(start, replace(first, vocabulary=vocabulary)), sample
 
 
 def train_further(

@@ -1,8 +1,6 @@
 """The files beside a vocabulary, overrides, and finding a source."""
 
-import huggingface_hub
 import pytest
-from huggingface_hub import errors
 from transformers import AutoTokenizer
 
 from hf_trie_tokenizer import TrieTokenizer, convert
@@ -105,43 +103,6 @@ def test_chat_templates(folder):
     assert chat_template(source) == {"default": "B", "tools": "C"}
 
 
-@pytest.fixture
-def hub(tmp_path, monkeypatch):
-    """A folder that stands in for every model on the Hub."""
-
-    def download(name, file):
-        if not (tmp_path / file).exists():
-            raise errors.EntryNotFoundError(file)
-        return str(tmp_path / file)
-
-    def listing(name):
-        return [path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*.*")]
-
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-    monkeypatch.setattr(huggingface_hub, "list_repo_files", listing)
-    return tmp_path
-
-
-def test_a_hub_model_with_files_of_unusual_names(hub):
-    with pytest.raises(FileNotFoundError, match="no local path, and no Hub model"):
-        convert("someone/model")
-    write(hub / "own.tiktoken", "YQ== 0\nYWE= 1\n")
-    write(hub / "old" / "other.tiktoken", "YQ== 0\n")
-    write(hub / "additional_chat_templates" / "tools.jinja", "C")
-    assert convert_silently("someone/model").tokenize("aaa") == [1, 0]
-    assert chat_template("someone/model") == {"tools": "C"}
-
-
-def test_an_unreachable_file_does_not_pass_for_an_absent_one(hub, monkeypatch):
-    def download(name, file):
-        raise errors.LocalEntryNotFoundError(file) from ConnectionError("no route")
-
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-    monkeypatch.setattr(huggingface_hub, "is_offline_mode", lambda: False)
-    with pytest.raises(OSError, match="could not be reached: no route"):
-        convert("someone/model")
-
-
 def test_missing_and_ambiguous_sources(tmp_path):
     for missing in (tmp_path / "absent", "absent.json", "./absent"):
         with pytest.raises(FileNotFoundError, match="does not exist"):
@@ -159,7 +120,7 @@ def test_missing_and_ambiguous_sources(tmp_path):
     [
         ({"lowercase": False}, "Red", [6], True),
         ({"lowercase": True}, "Red", [5], False),
-        ({"special_tokens": ["<a>"]}, "<a>[MASK]", [13, 4], True),
+        ({"special_tokens": ["<a>"]}, "<a>[MASK]", [13, 4], False),
         ({"special_tokens": ["red"]}, "reds", [5, 1], False),
         ({"pad": "[MASK]"}, "red", [5], True),
         ({"unk": "[PAD]"}, "x", [0], False),

@@ -8,7 +8,7 @@ from tokenizers import normalizers as norm
 from tokenizers import pre_tokenizers as pre
 
 from hf_trie_tokenizer import TrieTokenizer
-from hf_trie_tokenizer.converters.report import SAMPLE
+from hf_trie_tokenizer.converters.report import PROBES
 from hf_trie_tokenizer.formats.tokenizer_json import tokenizer_json
 from hf_trie_tokenizer.tokenizer import engine_of
 
@@ -27,7 +27,7 @@ def assemble(model, trainer=None, **parts):
     for name, part in parts.items():
         setattr(source, name, part)
     if trainer:
-        source.train_from_iterator(SAMPLE, trainer(special_tokens=["<unk>"], show_progress=False))
+        source.train_from_iterator(PROBES, trainer(special_tokens=["<unk>"], show_progress=False))
     return source
 
 
@@ -95,7 +95,7 @@ def test_older_files_do_not_name_their_model(kind, imported):
 @pytest.mark.parametrize("kind", SOURCES)
 def test_lossless(kind, imported):
     tokenizer = imported(SOURCES[kind](), lossless=True)
-    texts = AWKWARD + SAMPLE
+    texts = AWKWARD + PROBES
     assert [tokenizer.detokenize(tokenizer.tokenize(text)) for text in texts] == texts
 
 
@@ -112,7 +112,7 @@ def test_word_models_are_exact(split, prefix, imported):
         model, trainer = models.WordLevel(unk_token="<unk>"), trainers.WordLevelTrainer
     source = assemble(model, trainer, pre_tokenizer=split())
     tokenizer = imported(source)
-    texts = [*SAMPLE, *AWKWARD, *source.get_vocab(), *(text[::-1] for text in SAMPLE)]
+    texts = [*PROBES, *AWKWARD, *source.get_vocab(), *(text[::-1] for text in PROBES)]
     assert tokenizer.tokenize_batch(texts, allow_special=True).tolist() == stock_ids(source, texts)
     assert tokenizer.report.is_drop_in
 

@@ -142,7 +142,7 @@ def test_rwkv_literals(tmp_path):
     pieces = [b"\xc2\xa0", b"\xa0", b"it's", b" \n 9"]
     assert [tokenizer.id(piece) for piece in pieces] == [1, 2, 3, 5]
     with pytest.raises(ValueError, match="gap"):
-        tokenizer.detokenize([0])
+        tokenizer.detokenize([4])
 
 
 def test_tiktoken_is_compared_with_its_own_library(tmp_path):

@@ -6,7 +6,7 @@ import sentencepiece
 from sentencepiece import sentencepiece_model_pb2
 
 from hf_trie_tokenizer import TrieTokenizer
-from hf_trie_tokenizer.converters.report import SAMPLE
+from hf_trie_tokenizer.converters.report import PROBES
 from hf_trie_tokenizer.tokenizer import engine_of
 
 from ..helpers import convert_silently
@@ -23,7 +23,7 @@ Piece = sentencepiece_model_pb2.ModelProto.SentencePiece
 def train(**options):
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter("\n".join(SAMPLE * 3).splitlines()),
+        sentence_iterator=iter("\n".join(PROBES * 3).splitlines()),
         model_writer=model,
         **{"vocab_size": 600, "hard_vocab_limit": False, "minloglevel": 2, "num_threads": 1}
         | options,
@@ -104,7 +104,7 @@ def test_byte_fallback_models(algorithm, tmp_path):
     first = processor.piece_to_id("a")
     for id_ in range(3, len(processor)):
         assert tokenizer.detokenize([first, id_]) == processor.decode([first, id_])
-    for text in AWKWARD + SAMPLE:
+    for text in AWKWARD + PROBES:
         assert tokenizer.detokenize(tokenizer.tokenize(text)) == text
     assert tokenizer.tokenize("🥝") == processor.encode("🥝")
 

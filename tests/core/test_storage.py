@@ -136,6 +136,7 @@ def test_settings_that_could_not_be_saved_again_are_refused(saved, name, setting
 @pytest.mark.parametrize("name", ["a/b", "a\0", "é" * 200], ids=["slash", "null", "long"])
 def test_a_template_that_cannot_be_a_file_stops_a_save_before_it_writes(saved, name):
     edit = {"settings": {"chat_template": {name: "text"}}}
+    saved.with_name("tokenizer_config.json").unlink()
     saved.write_text(json.dumps(json.loads(saved.read_bytes()) | edit))
     with pytest.raises(ValueError, match="needs a name that can be a file's"):
         load(saved.parent).save(saved.parent / "again")

@@ -21,6 +21,26 @@ from .checks import folder_of
 from .damage import as_folder
 
 BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
+_TEKKEN = {
+    "config": {"pattern": ".", "default_vocab_size": 5, "default_num_special_tokens": 3},
+    "vocab": [{"rank": n, "token_bytes": text} for n, text in enumerate(["cmVk", "IA==", "4oI="])],
+    "special_tokens": [{"rank": 1, "token_str": "<s>"}],
+}
+_VERSION_2 = {
+    "version": "2.0",
+    "piece_normalizer": {
+        "type": "Metaspace",
+        "prepend": "first",
+        "whitespace_match": "any_unicode",
+    },
+    "pre_tokenizer": {"type": "Split", "pattern": {"Regex": {"pattern": "a", "syntax": "x"}}},
+    "post_processor": {
+        "type": "TemplateProcessing",
+        "single": [{"ids": [0]}, {"seq": "A"}],
+        "pair": [{"seq": "A"}, {"ids": [0, 0], "type_id": 1}, {"seq": "B"}],
+    },
+    "model": {"type": "Unigram", "unk_id": 0, "vocab": [["<unk>", 0.0], ["▁red", -1.0]]},
+}
 
 
 @functools.cache
@@ -53,6 +73,9 @@ def vocabulary_files():
         {"a.vocab": "<unk>\t0\n<s>\t0\n▁red\t-1.5\n<0x41>\t-2e3\n"},
         {"a.tiktoken": "cmVk 0\nIA== 1\n4oI= 3\n= 4\n"},
         {"rwkv.txt": "1 'red' 3\n2 b'\\xe2\\x82' 2\n3 \"'\\u00e9\" 3\n"},
+        {"a.json": {"1": "red", "2": [226, 130], "4": "0"}},
+        {"a.json": _TEKKEN},
+        {"a.json": _VERSION_2},
         {"a.txt": "red\n fox\n▁a\nred\n"},
         {"a.txt": "red\t2\nfox\t0\nThe\t1\n"},
         {"a.model": _model(precompiled=_character_map())},

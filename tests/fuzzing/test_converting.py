@@ -56,7 +56,7 @@ def check_file(files, lossless=False, rename=None, format=None):
 def converted(source, folder, **options):
     tokenizer = unless_refused(lambda: convert(source, sample=TEXTS[1:], **options), folder)
     if tokenizer is not None:
-        assert str(source) in str(tokenizer.report)
+        assert source.name in str(tokenizer.report)
         assert not (options["lossless"] and tokenizer.report.losses)
         check_works(tokenizer, folder / "saved")
     return tokenizer

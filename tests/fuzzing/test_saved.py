@@ -8,7 +8,7 @@ from hf_trie_tokenizer import load
 from hf_trie_tokenizer.core.facts import describe
 from hf_trie_tokenizer.formats import trie_vocab
 from hf_trie_tokenizer.formats.byte_level import from_byte_level, to_byte_level
-from hf_trie_tokenizer.formats.folder_writing import tokenizer_config
+from hf_trie_tokenizer.formats.tokenizer_config import tokenizer_config
 from hf_trie_tokenizer.tokenizer import derive, engine_of
 
 from .checks import check_works, folder_of, unless_refused

@@ -5,11 +5,11 @@ import json
 import pytest
 import tokenizers
 from tokenizers.processors import TemplateProcessing
-from transformers import AutoTokenizer, PreTrainedTokenizerFast
+from transformers import AutoTokenizer
 
 from hf_trie_tokenizer import TrieTokenizer, load
 
-from ..helpers import convert_silently, make, require_hub
+from ..helpers import make, require_hub
 
 
 def small(**config):
@@ -33,16 +33,6 @@ def test_edits_and_a_true_export_survive_a_save_by_the_core(tmp_path):
     assert stock.encode("cat").tokens == ["cat"]
     again = TrieTokenizer.from_pretrained(tmp_path)
     assert (again.chat_template, again.model_max_length) == ("mine", 99)
-
-
-def test_a_stock_class_that_saved_over_us_is_noticed(tmp_path):
-    small().save_pretrained(tmp_path)
-    stock = PreTrainedTokenizerFast.from_pretrained(tmp_path)
-    stock.add_tokens(["<tool>"])
-    stock.save_pretrained(tmp_path)
-    assert convert_silently(tmp_path).tokenize("the<tool>") == stock.encode("the<tool>")
-    with pytest.warns(UserWarning, match="saved over"):
-        load(tmp_path)
 
 
 def test_an_edited_flag_is_refused(tmp_path):

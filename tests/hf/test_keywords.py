@@ -101,6 +101,7 @@ def test_a_key_in_a_folders_config_is_not_carried_on(tmp_path):
 
 def test_a_key_that_an_earlier_release_saved_is_reported(tmp_path):
     small().save_pretrained(tmp_path)
+    (tmp_path / "tokenizer_config.json").unlink()
     path = tmp_path / "trie_vocab.json"
     saved = json.loads(path.read_text())
     path.write_text(json.dumps(saved | {"settings": {"use_auth_token": KEY}}))

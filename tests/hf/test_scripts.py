@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from transformers import AutoTokenizer
 
-from hf_trie_tokenizer import Config, TrieTokenizer, cli, load, train
+from hf_trie_tokenizer import Config, TrieTokenizer, load, train
 
-from ..helpers import convert_silently
+from ..helpers import convert_silently, run_command
 from .helpers import small
 
 SCRIPT = Path(__file__).with_name("stock_script.py")
@@ -29,7 +29,7 @@ def command(tmp_path, monkeypatch):
 
     def run(name, *options):
         source = ["a.jsonl", "--vocab-size", "274"] if name == "train" else ["source"]
-        cli.app([name, *source, "--out", "out", *options], standalone_mode=False)
+        run_command(name, *source, "--out", "out", "--overwrite", *options)
         return AutoTokenizer.from_pretrained("out")
 
     return run
