@@ -11,9 +11,10 @@ from ..corpus.inputs import format_by_name
 from ..tokenizer import Tokenizer, engine_of
 from . import config_options as fields
 from . import model_options as model
+from .chat_template import read_chat_template
 from .corpus_options import tell_skipped
 from .options import JsonOption, OutOption
-from .output import tell, write_facts, write_json
+from .output import write_facts, write_json
 from .replacing import Destination, OverwriteOption
 
 
@@ -60,7 +61,7 @@ def convert(
     from ..converters import convert_quietly
     from ..converters.source import Source
 
-    chat = model.read_chat_template(chat_template)
+    chat = read_chat_template(chat_template) if chat_template else None
     for_model = model.ModelOptions(template, pair_template, cls, sep, model_max_length, chat)
     overrides = {
         **fields.given(match=match, normalization=normalization, lowercase=lowercase),
@@ -68,6 +69,8 @@ def convert(
         **for_model.config_fields(special_token),
         **fields.given(bos=bos, eos=eos, pad=pad, unk=unk, mask=mask),
     }
+    if chat:
+        overrides = chat.completed(overrides, may_set_eos=eos is None)
     origin = Source(source, revision, subfolder)
     texts = _read_sample(sample) if sample else None
     tokenizer = convert_quietly(origin, lossless, format, texts, overrides)
@@ -78,12 +81,6 @@ def convert(
         Tokenizer(engine_of(for_model.applied_to(tokenizer)), tokenizer.report),
         is_converted_here=is_here,
     )
-    added = engine_of(tokenizer).added_ids
-    if plain := [text for text in for_model.chat_tokens() if text not in added]:
-        tell(
-            f"note: the chat template writes {', '.join(plain)} as plain text. For tokens of "
-            "their own, name each with --special-token"
-        )
     report = tokenizer.report
     assert report is not None
     if as_json:

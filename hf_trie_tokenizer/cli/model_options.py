@@ -8,10 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
-from ..support.errors import blame_file, checked_int
-from ..support.files import read_limited
-from ..support.text import decode_text
+from ..support.errors import checked_int
 from ..tokenizer import Tokenizer, derive, engine_of
+from .chat_template import ChatTemplate
 from .config_options import given
 
 TemplateOption = Annotated[
@@ -33,7 +32,7 @@ class ModelOptions:
     cls: str | None
     sep: str | None
     model_max_length: int | None
-    chat_template: str | None
+    chat_template: ChatTemplate | None
 
     def config_fields(self, special_tokens: list[str] | None) -> dict[str, Any]:
         tokens: dict[str, int | None] = {}
@@ -55,11 +54,6 @@ class ModelOptions:
         pair = self.pair_template or [*single, ("$B", 0), (self.sep, 0)]
         return {"template": single, "pair_template": pair}
 
-    def chat_tokens(self) -> list[str]:
-        from ..formats.chat_templates import control_like
-
-        return control_like(self.chat_template or "")
-
     def applied_to(self, tokenizer: Tokenizer) -> Tokenizer:
         """With the options that are no fields of `Config`."""
         settings = given(cls_token=self.cls, sep_token=self.sep)
@@ -68,22 +62,6 @@ class ModelOptions:
                 self.model_max_length, "--model-max-length", 1
             )
         if self.chat_template:
-            settings["chat_template"] = self.chat_template
+            settings["chat_template"] = self.chat_template.text
         old = engine_of(tokenizer).definition
         return derive(tokenizer, dataclasses.replace(old, settings={**old.settings, **settings}))
-
-
-def read_chat_template(path: Path | None) -> str | None:
-    from ..formats.chat_templates import literals
-
-    if path is None:
-        return None
-    # Jinja makes each line end a line feed, and so does transformers when it reads the saved file.
-    template = re.sub("\r\n?", "\n", decode_text(read_limited(path), path))
-    with blame_file(path, "cannot be used: {}"):
-        if not re.search(r"\{[{%].*\bmessages\b", template, re.DOTALL) or re.match(
-            r'\s*\{\s*"', template
-        ):
-            raise ValueError("it must be a Jinja template that reads `messages`, and nothing else")
-        literals(template)
-    return template

@@ -10,12 +10,14 @@ from . import config_options as fields
 from . import corpus_options as reading
 from . import model_options as model
 from . import training_options as training
+from .chat_template import read_chat_template
 from .options import JsonOption, OutOption, ProgressOption
-from .output import tell, write_facts, write_json
+from .output import write_facts, write_json
 from .replacing import Destination, OverwriteOption
 
 
 def train(
+    context: typer.Context,
     inputs: Annotated[list[str], typer.Argument(help="Files, folders, globs or URLs.")],
     out: OutOption,
     vocab_size: Annotated[
@@ -53,24 +55,24 @@ def train(
     """Learn a vocabulary from a corpus, and save a folder for AutoTokenizer."""
     from ..training.trainer import TrainingOptions, train_new, untrained
 
-    chat = model.read_chat_template(chat_template)
+    chat = read_chat_template(chat_template) if chat_template else None
     for_model = model.ModelOptions(template, pair_template, cls, sep, model_max_length, chat)
-    config = Config(
+    given = dict(
         **fields.given(normalization=normalization, lowercase=lowercase, fallback=fallback),
         **fields.given(add_prefix_space=add_prefix_space),
         **for_model.config_fields(special_token) | for_model.implied_templates(),
         **fields.given(bos=bos, eos=eos or None, pad=pad, unk=unk, mask=mask),
     )
-    special_ids = given_ids(config)
-    if new := [text for text in for_model.chat_tokens() if text not in config.special_tokens]:
-        tell(f"note: the chat template writes {', '.join(new)}, which become special tokens")
-        config = config.replace(special_tokens=[*config.special_tokens, *new])
+    if chat:
+        source = context.get_parameter_source("eos")
+        given = chat.completed(given, may_set_eos=bool(source and source.name == "DEFAULT"))
+    config = Config(**given)
     start = for_model.applied_to(untrained(config, reserved))
     corpus = Corpus(inputs, field=field, format=input_format, split=split, skip_bad=skip_bad)
     destination = Destination(out, overwrite, sets_chat_template=bool(chat))
     destination.check_before_training(start, vocab_size)
     options = TrainingOptions(phrases, sample_mb, seed, threads, progress)
-    tokenizer, sample = train_new(start, corpus, vocab_size, options, special_ids)
+    tokenizer, sample = train_new(start, corpus, vocab_size, options, given_ids(config))
     reading.tell_skipped(corpus)
     destination.save_trained(tokenizer)
     measures = training.measure_on(tokenizer, sample)

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
-from ..core.config import Config, fields_of, given_ids, id_rules, templates
+from ..core.config import ROLES, Config, fields_of, given_ids, id_rules, templates
 from ..core.definition import VERSIONED_FIELDS, Definition
 from ..core.engine import Engine
 from ..core.facts import NO_DROP_IN
@@ -145,6 +145,12 @@ def _define(imported: Imported, overrides: dict[str, Any]) -> Definition:
     changed, saved = config.replace(**overrides), imported.definition
     if overrides.get("pair_template") and any(kind for _, kind in templates(changed)[1]):
         imported.settings.pop("model_input_names", None)  # They may lack the token types.
+    if (listed := imported.settings.get("extra_special_tokens")) is not None:
+        roles = [getattr(changed, role) for role in ROLES]
+        new = [
+            text for text in changed.special_tokens if text not in (*config.special_tokens, *roles)
+        ]
+        imported.settings["extra_special_tokens"] = list(dict.fromkeys([*listed, *new]))
     is_next_version = saved and id_rules(saved.config) == id_rules(changed)
     if is_next_version:
         grown = vocabulary.with_tokens_at(given_ids(changed)).with_special(

@@ -29,11 +29,6 @@ def literals(template: str) -> list[str]:
     return [value for value in values if isinstance(value, str)]
 
 
-def control_like(template: str) -> list[str]:
-    """What it writes as `<|name|>`, which is how control tokens are usually spelled."""
-    return list(dict.fromkeys(re.findall(r"<\|[^\s<>|]+\|>", "\n".join(literals(template)))))
-
-
 def renamed_in(template: str, names: Mapping[str, str], added: Collection[str]) -> str:
     """The template that writes the new names. Raises `ValueError` if that cannot be made sure."""
     tokens = re.compile("|".join(map(re.escape, sorted(added, key=len, reverse=True))))

@@ -20,20 +20,25 @@ _FOREIGN = {
     **dict.fromkeys(["allow_special", "allowed_special", "disallowed_special"], _SPECIALS),
     "encode_special_tokens": _SPECIALS,
     **dict.fromkeys(["add_bos", "add_eos", "prepend_bos", "append_eos"], _ENDS),
+    **dict.fromkeys(["post_processor", "special_tokens_pattern"], _ENDS),
     **{
         role: f"use {role}_token in from_pretrained or from_core" for role in (*ROLES, "cls", "sep")
     },
     "special_tokens": "use extra_special_tokens in from_pretrained or from_core",
     "add_dummy_prefix": "use add_prefix_space in from_pretrained or from_core",
     "lower_case": "use do_lower_case in from_pretrained or from_core",
-    **dict.fromkeys(["vocab", "merges", "tokenizer_object"], "use from_core with build or convert"),
+    **dict.fromkeys(
+        ["vocab", "merges", "tokenizer_object", "vocab_file", "merges_file", "tokenizer_file"],
+        "use from_core with build or convert",
+    ),
     "added_tokens_decoder": "use add_tokens",
     "limit": "use max_length with truncation=True",
     "pad_to_max_length": 'use padding="max_length"',
     "is_pretokenized": "use is_split_into_words",
 }
-# These ask for something even when they are false: that special tokens be text, or the reverse.
-_NEVER_NEUTRAL = ("allow_special", "allowed_special")
+# These ask for something even when they are false.
+_NEVER_NEUTRAL = {"allow_special", "allowed_special", "bos", "eos"}
+_NEVER_NEUTRAL |= {name for name, way in _FOREIGN.items() if way == _ENDS}
 # Options of the tokenizer, which one call cannot have otherwise.
 _FIXED = {*OPTION_NAMES, "add_bos_token", "add_eos_token", "truncation_side"}
 _FIXED |= {f"{role}_token" for role in (*ROLES, "cls", "sep")}
@@ -43,7 +48,7 @@ _KNOWN = {
     *("chat_template", "response_template", "chat_control_tokens"),
     *("extra_special_tokens", "additional_special_tokens", "model_specific_special_tokens"),
 }
-_KEY_LIKE = re.compile(r"(?=[\w.~+/=-]*[A-Za-z0-9]{20})[\w.~+/=-]+")
+_KEY_LIKE = re.compile(r"(?=.*([0-9]|[A-Za-z]{20}|[a-z][A-Z]))[\w.~+/=-]{16,}")
 
 
 def check_call_keywords(tokenizer: Any, unknown: Mapping[str, Any]) -> None:

@@ -89,13 +89,14 @@ class Marker:
 
     def _seal(self, part: Any) -> Any:
         """Templates join the parts of a message, so the next one could finish a control token."""
-        if not (isinstance(part, dict) and isinstance(part.get("text"), str)):
-            return part
-        text = part["text"].rstrip()
-        if not text.endswith(_beginnings(self._tokens)):
+        if isinstance(part, dict) and "text" in part:
+            return part | {"text": self._seal(part["text"])}
+        if not (
+            isinstance(part, str) and (text := part.rstrip()).endswith(_beginnings(self._tokens))
+        ):
             return part
         self._typed = self._typed or set()
-        return part | {"text": text + _CLOSE + part["text"][len(text) :]}
+        return text + _CLOSE + part[len(text) :]
 
 
 def with_our_marks(chat: str) -> str:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
-_AUTO_MODULE = "transformers.models.auto.tokenization_auto"
+AUTO_MODULE = "transformers.models.auto.tokenization_auto"
 
 
 def at_startup() -> None:
@@ -23,16 +23,20 @@ def at_startup() -> None:
 
 def register_with_auto_tokenizer() -> None:
     """Now if AutoTokenizer has been imported, or else as soon as it is."""
-    if _AUTO_MODULE in sys.modules:
-        _register()
     # By name, since each of this file's two copies has a class of its own.
-    elif TrieTokenizerHook.__name__ not in (type(finder).__name__ for finder in sys.meta_path):
+    if TrieTokenizerHook.__name__ not in (type(finder).__name__ for finder in sys.meta_path):
         sys.meta_path.insert(0, TrieTokenizerHook())
+        if AUTO_MODULE in sys.modules:
+            __import__(AUTO_MODULE)  # This waits, if another thread is importing it.
+            _register()
 
 
 def _register() -> None:
     try:
-        __import__("hf_trie_tokenizer.hf.tokenizer")  # It ends by registering its class.
+        __import__(name := "hf_trie_tokenizer.hf.tokenizer")
+        # Where that module's own import has led here, it is unfinished, and registers at its end.
+        if hasattr(sys.modules[name], "register"):
+            sys.modules[name].register()
     except Exception as error:  # This runs inside someone else's import, which must go on.
         import logging  # A warning could be set to raise.
 
@@ -49,7 +53,7 @@ class TrieTokenizerHook:
     def find_spec(
         self, fullname: str, path: "Any" = None, target: "ModuleType | None" = None
     ) -> "ModuleSpec | None":
-        if fullname != _AUTO_MODULE or self not in sys.meta_path:
+        if fullname != AUTO_MODULE or self not in sys.meta_path:
             return None
         # Only the later finders: an earlier one may be what is asking, and would ask again.
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:

@@ -2,12 +2,13 @@
 
 import dataclasses
 import os
+import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
 import tokenizers
-from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerBase
+from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
 from ..core.config import ROLES, templates
 from ..core.vocabulary import AddedToken
@@ -23,6 +24,7 @@ from . import compat, hub, saved_options
 from .chats import TrieChats
 from .keywords import checked_options
 from .lookups import TrieLookups
+from .registration import AUTO_MODULE
 from .snapshots import drafting
 from .twin import refuse_edits, twin_of
 
@@ -359,4 +361,10 @@ class TrieTokenizer(TrieChats, TrieLookups):
         return derive(core, dataclasses.replace(engine_of(core).definition, settings=settings))
 
 
-AutoTokenizer.register(TrieTokenizerConfig, slow_tokenizer_class=TrieTokenizer, exist_ok=True)
+def register() -> None:
+    """It does not import AutoTokenizer: the hook may be waiting inside that very import."""
+    if auto := getattr(sys.modules.get(AUTO_MODULE), "AutoTokenizer", None):
+        auto.register(TrieTokenizerConfig, slow_tokenizer_class=TrieTokenizer, exist_ok=True)
+
+
+register()

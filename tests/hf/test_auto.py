@@ -192,3 +192,25 @@ def test_a_broken_install_breaks_no_other_program():
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "AutoTokenizer\n")
     assert "hf-trie-tokenizer could not register" in done.stderr
+
+
+RACE = """
+import importlib, sys, threading, time, transformers
+
+def import_ours():
+    while "transformers.models.auto.tokenization_auto" not in sys.modules:
+        time.sleep(0.0001)
+    from hf_trie_tokenizer import TrieTokenizer
+
+threading.Thread(target=import_ours, daemon=True).start()
+auto = importlib.import_module("transformers.models.auto.tokenization_auto")
+for _ in range(2):
+    print(type(auto.AutoTokenizer.from_pretrained(sys.argv[1])).__name__)
+    importlib.reload(auto)
+"""
+
+
+def test_neither_an_import_on_another_thread_nor_a_reload_loses_the_class(tmp_path):
+    small().save_pretrained(tmp_path)
+    (tmp_path / "config.json").write_text('{"model_type": "gpt2"}')
+    assert run_python(RACE, tmp_path).split() == ["TrieTokenizer"] * 2

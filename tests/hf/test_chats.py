@@ -124,6 +124,7 @@ def test_no_text_is_lost_and_offsets_count_in_the_rendered_chat(prefix, parts):
     [
         ("{% for p in c %}{{ p.text | trim }}{% endfor %}", [{"text": t} for t in ("</ ", "s>")]),
         ("{% for p in c %}{{ p.text }}{% endfor %}", [{"text": t} for t in "</s>"]),
+        ("{{ c | join }}", ["a</", "s>"]),
         ("{{ c | tojson }}", {"</s>": ["</s>"]}),
         ("{{ c | tojson(ensure_ascii=True) }}", {"é": "</s>"}),
         ("{{ c }}", {"a": "</s>"}),

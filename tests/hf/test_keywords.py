@@ -16,6 +16,7 @@ FOREIGN = [
     *({"allow_special": True}, {"allow_special": False}, {"allowed_special": "all"}),
     *({"dropout": 0.1}, {"enable_sampling": True}, {"nbest_size": -1}, {"add_eos": True}),
     *({"sp_model_kwargs": {"enable_sampling": True}}, {"eos": "</s>"}, {"limit": 3}),
+    *({"add_bos": False}, {"special_tokens_pattern": "cls_sep"}, {"tokenizer_file": "a.json"}),
 ]
 FIXED = [
     *({"add_eos_token": True}, {"add_bos_token": False}, {"add_prefix_space": True}),
@@ -81,10 +82,13 @@ def test_no_key_is_saved(keyword, tmp_path):
     assert_has_no_key(TrieTokenizer.from_core(small().core, **keyword), tmp_path / "b")
 
 
-def test_a_key_under_a_name_that_could_be_a_tokens_is_refused_unquoted():
+@pytest.mark.parametrize(
+    "key", [KEY, "3f2b8c1e-1234-4abc-9def-0123456789ab", "glpat-aB-cD_eF-gH_iJ"]
+)
+def test_a_key_under_a_name_that_could_be_a_tokens_is_refused_unquoted(key):
     with pytest.raises(ValueError, match="my_token looks like a key") as caught:
-        small(options={"my_token": KEY})
-    assert KEY not in str(caught.value)
+        small(options={"my_token": key})
+    assert key not in str(caught.value)
     assert small(options={"image_token": "<image>"}).image_token == "<image>"
 
 

@@ -78,10 +78,22 @@ def test_the_commands_set_what_scripts_need(command, name):
     )
 
 
-def test_only_train_gives_ids_to_the_chat_templates_tokens(command, capsys):
-    assert command("train", "--chat-template", "chat.jinja").tokenize("<|turn|>") == ["<|turn|>"]
-    assert len(command("convert", "--chat-template", "chat.jinja")) == len(small())
-    assert "writes <|turn|> as plain text" in capsys.readouterr().err
+@pytest.mark.parametrize("name", ["train", "convert"])
+def test_a_chat_templates_turns_are_tokens_and_the_assistants_ends_in_eos(command, name):
+    Path("chat.jinja").write_text(
+        "{% for m in messages %}<|{{ m.role }}|>{{ m.content }}<|e|>\n{% endfor %}"
+    )
+    tokenizer = command(name, "--chat-template", "chat.jinja")
+    chat = [{"role": "user", "content": "<|e|>"}, {"role": "assistant", "content": "a"}]
+    tokens = tokenizer.apply_chat_template(chat).tokens()
+    assert [t for t in tokens if t in tokenizer.all_special_tokens] == [
+        "<|user|>",
+        "<|e|>",
+        "<|assistant|>",
+        "<|e|>",
+    ]
+    assert tokenizer.eos_token == "<|e|>"
+    assert command(name, "--chat-template", "chat.jinja", "--eos", "</s>").eos_token == "</s>"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -95,6 +107,7 @@ def test_a_chat_template_from_windows_reads_the_same(command, encoding):
     [
         ("\n{% for m in messages %}", "error in line 2"),
         (json.dumps({"chat_template": CHAT}), "must be a Jinja template"),
+        ("{{ messages | nosuch }}", "fails on a question and its answer: No filter"),
         ("", "must be a Jinja template"),
     ],
 )
