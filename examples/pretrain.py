@@ -65,12 +65,15 @@ def main() -> None:
     # Named for the tokenizer and the split, since a folder of shards is never overwritten.
     shards = arguments.output / f"shards-{arguments.split}-{tokenizer.core.fingerprint[:8]}"
     corpus = Corpus(arguments.inputs, split=arguments.split)
-    if len(shard(corpus, shards, tokenizer=tokenizer, validation=HELD_OUT)["splits"]) < 2:
-        raise SystemExit("too few documents to hold some out: use --split paragraph, or more text")
-    training, evaluation = (
-        PackedDataset(shards, length=arguments.context, split=split, position_ids=True)
-        for split in ("train", "validation")
-    )
+    try:
+        shard(corpus, shards, tokenizer=tokenizer, validation=HELD_OUT)
+    except ValueError as error:
+        raise SystemExit(error) from None
+    packing = {"length": arguments.context, "position_ids": True}
+    budget = arguments.steps * arguments.batch_size * arguments.context
+    training = PackedDataset(shards, seed=0, tokens=budget, **packing)
+    evaluation = PackedDataset(shards, split="validation", **packing)
+    print(f"training on {budget:,} tokens, or {training.epochs[shards]:.2f} epochs")
 
     config = LlamaConfig(
         vocab_size=len(tokenizer),  # Unlike `vocab_size`, `len` counts added tokens.
@@ -93,6 +96,7 @@ def main() -> None:
             learning_rate=5e-3,
             warmup_steps=arguments.steps // 10,
             logging_steps=50,
+            train_sampling_strategy="sequential",  # The dataset is shuffled already.
             save_strategy="no",
             use_cpu=True,
             report_to="none",

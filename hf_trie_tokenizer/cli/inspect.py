@@ -12,9 +12,9 @@ from ..formats.folder_writing import is_ours
 from ..support.naming import numbered_repeats, public_names
 from ..tokenizer import Tokenizer, engine_of
 from . import corpus_options as reading
+from .inspect_shards import inspect_shards
 from .options import JsonOption, open_tokenizer
 from .output import write_facts, write_json
-from .shard import summary
 
 
 def inspect(
@@ -34,6 +34,10 @@ def inspect(
     split: reading.SplitOption = "file",
     skip_bad: reading.SkipBadOption = False,
     as_json: JsonOption = False,
+    length: Annotated[
+        int | None,
+        typer.Option(help="For shards: print Megatron's --data-path for this sequence length."),
+    ] = None,
 ) -> None:
     """Describe a tokenizer, by default the built-in one, or say whether data made by one is valid
     under another.
@@ -43,6 +47,8 @@ def inspect(
     """
     from ..shards.manifest import holds_shards
 
+    if length is not None and (card or tokenizer is None or not holds_shards(Path(tokenizer))):
+        raise ValueError("--length is for a folder of shards")
     if card:
         if tokenizer is None or other is not None or not is_ours(Path(tokenizer)):
             raise ValueError("--card takes one saved folder, such as convert and train write")
@@ -55,7 +61,7 @@ def inspect(
     if corpus or (field, input_format, split, skip_bad) != ("text", None, "file", False):
         raise ValueError("--corpus and its options are for --card; to measure text, use compare")
     if tokenizer is not None and holds_shards(Path(tokenizer)):
-        _inspect_shards(Path(tokenizer), other, as_json)
+        inspect_shards(Path(tokenizer), other, length, as_json)
         return
     first = open_tokenizer(tokenizer)
     if tokenizer is not None and other is not None:
@@ -82,26 +88,6 @@ def _write_card(folder: Path, corpora: dict[str, Corpus], as_json: bool) -> None
         write_json({"card": str(path)})
     else:
         write_facts({"Card": path})
-
-
-def _inspect_shards(folder: Path, reader: str | None, as_json: bool) -> None:
-    from ..shards.verification import validity, verify
-
-    core = None if reader is None else open_tokenizer(reader)
-    manifest = verify(folder)
-    verdict = None if core is None else validity(folder, manifest, core)
-    if as_json:
-        write_json(
-            manifest | ({"valid": verdict.is_valid, "reason": verdict.reason} if verdict else {})
-        )
-    else:
-        remarks = ["Every file matches its checksum."]
-        if verdict:
-            judgement = "valid" if verdict.is_valid else "not valid"
-            remarks.append(f"The shards are {judgement} under {reader}: {verdict.reason}.")
-        write_facts(summary(manifest), remarks)
-    if verdict and not verdict.is_valid:
-        raise typer.Exit(1)
 
 
 def _shown(value: object) -> str:

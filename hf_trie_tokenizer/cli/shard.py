@@ -18,7 +18,7 @@ def shard(
     out: Annotated[str, typer.Option("--out", "-o", help="The folder for the shards.")],
     tokenizer: TokenizerOption = None,
     format: Annotated[
-        str, typer.Option(help="megatron, datatrove, nanogpt or parquet.")
+        str, typer.Option(help="megatron, datatrove, nanogpt, llmc or parquet.")
     ] = "megatron",
     shard_size: Annotated[
         str, typer.Option(help="The most tokens in a shard, such as 500000, 100M or 2B.")
@@ -47,6 +47,10 @@ def shard(
     ] = None,
     progress: ProgressOption = None,
     as_json: JsonOption = False,
+    tokenizer_name: Annotated[
+        str | None,
+        typer.Option(help="For datatrove: the folder or Hub name that nanotron is to load."),
+    ] = None,
 ) -> None:
     """Tokenize a corpus into shards for training. Run it again to resume."""
     from .. import shards
@@ -69,6 +73,7 @@ def shard(
         workers=workers,
         ray=ray,
         progress=progress,
+        tokenizer_name=tokenizer_name,
     )
     if as_json:
         write_json(manifest)

@@ -1,35 +1,48 @@
-"""Samples of one length, read from memory-mapped shards."""
+"""Samples of one length, from one folder of shards or from a mixture."""
 
-import bisect
 import functools
-import itertools
+import math
+import numbers
 import operator
 import os
+from collections.abc import Iterable, Mapping, Set
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .formats import id_dtype, map_boundaries
-from .manifest import read_manifest, size_problem
+from ..core.growth import compatibility
+from ..support.errors import checked_int
+from .manifest import read_maker
+from .mixing.blending import Blend, apportion
+from .mixing.shuffling import DocumentShuffle, subkey
+from .mixing.source import ShardSource, cached_mapper, changed
 
+_Folder = str | os.PathLike[str]
 _IGNORED_LABEL = -100
-_OPEN_SHARDS = 128  # Each map holds a file descriptor.
 
 
 class PackedDataset:
-    r"""Lay the tokens of a split end to end, and cut them into samples for `Trainer` or torch.
+    r"""Mix and shuffle folders of shards, and cut them into samples for `Trainer` or torch.
 
-    The shards are memory-mapped. A sample is a dict of int64 arrays: `input_ids`, and the same as
-    `labels`. The last, short one is dropped.
+    The shards are memory-mapped, and nothing is copied. A sample is a dict of int64 arrays:
+    `input_ids`, and the same as `labels`. It depends only on its index and on the arguments.
 
     Args:
-        folder: What `shard` wrote, in any format but Parquet.
+        folder: What `shard` wrote, in any format but Parquet. A list of folders is mixed by
+            size, and a dict from folder to weight is mixed by those shares of the tokens.
         length: The tokens in a sample.
         split: "train" or "validation".
         position_ids: Whether samples have these too. They restart at each document, whose first
             token then has no label.
+        seed: Shuffles documents and samples, anew for each epoch. Without it they keep their order.
+        tokens: The budget, rounded down to whole samples. A source repeats once it is used up.
+            By default one epoch; with weights it must be given.
+
+    Raises:
+        ValueError: If the folders' tokenizers give one id different meanings.
 
     Example:
         >>> from pathlib import Path
@@ -37,86 +50,173 @@ class PackedDataset:
         >>> _ = shard("data.jsonl", "my-shards")
         >>> PackedDataset("my-shards", length=5, position_ids=True)[0]["position_ids"]
         array([0, 1, 0, 1, 2])
+        >>> len(PackedDataset("my-shards", length=5, seed=1, tokens=20))
+        4
     """
 
     def __init__(
         self,
-        folder: str | os.PathLike[str],
+        folder: _Folder | Iterable[_Folder] | Mapping[Any, float],
         *,
         length: int,
         split: str = "train",
         position_ids: bool = False,
+        seed: int | None = None,
+        tokens: int | None = None,
     ) -> None:
-        self._folder, self._has_positions = Path(folder).absolute(), position_ids
-        manifest = read_manifest(Path(folder))
-        self._format = manifest["options"]["format"]
-        if self._format == "parquet":
+        self._length, self._has_positions = operator.index(length), position_ids
+        self._split = split
+        self._seed = None if seed is None else checked_int(seed, "seed", 0, 2**64 - 1)
+        names, weights = _folders_and_weights(folder)
+        if weights and tokens is None:
             raise ValueError(
-                f"{folder} holds Parquet, which cannot be memory-mapped: open it with "
-                "datasets.load_dataset, or shard to another format"
+                "weights need a budget: add tokens=, the number to train on. To read each folder "
+                "once, give a list of them."
             )
-        if split not in manifest["splits"]:
-            raise ValueError(f"{folder} has no split {split!r}, only {list(manifest['splits'])}")
-        self._dtype = id_dtype(manifest["options"]["bits"])
-        self._shards = manifest["splits"][split]["shards"]
-        self._starts = [0, *itertools.accumulate(shard["tokens"] for shard in self._shards)]
-        self._length = operator.index(length)
-        if not 1 <= self._length <= self._starts[-1]:
+        sources = [ShardSource(Path(name), split) for name in names]
+        _refuse_repeats(names, sources)
+        _refuse_other_tokenizers(names, sources)
+        sizes = [source.tokens for source in sources]
+        budget = sum(sizes) if tokens is None else checked_int(tokens, "tokens", 1)
+        if not 1 <= self._length <= budget:
+            where = f"{split} split in {', '.join(map(str, names))}"
             raise ValueError(
-                f"length must be from 1 to the {self._starts[-1]:,} tokens of the {split} split "
-                f"in {folder}, not {length:,}"
+                f"length must be from 1 to the {budget:,} tokens of the "
+                f"{where if tokens is None else 'budget'}, not {length:,}"
             )
-        for file in (file for shard in self._shards for file in shard["files"]):
-            if problem := size_problem(self._folder, file):
-                raise ValueError(f"{problem}: restore it from a copy")
-        self._maps = functools.lru_cache(_OPEN_SHARDS)(self._map)
+        self._count = budget // self._length
+        quotas = apportion(self._count * self._length, weights or list(map(Fraction, sizes)))
+        self._epochs = dict(zip(names, map(operator.truediv, quotas, sizes), strict=True))
+        key = None if self._seed is None else subkey(self._seed, 0)
+        self._blend = Blend(quotas, sizes, self._length, key)
+        self._checksums = {source.folder: source.checksum for source in sources}
+        # Now, so that a loader's forked workers share the memory.
+        self._reader = _SampleReader(sources, self._seed)
+
+    @property
+    def epochs(self) -> dict[_Folder, float]:
+        """Tell how many times the samples go through each folder, under the name it was given.
+
+        Example:
+            >>> from pathlib import Path
+            >>> _ = Path("data.txt").write_text("Hello world")
+            >>> shard("data.txt", "my-shards")["tokens"]
+            3
+            >>> PackedDataset("my-shards", length=2, tokens=12).epochs
+            {'my-shards': 4.0}
+        """
+        return dict(self._epochs)
 
     def __len__(self) -> int:
-        return int(self._starts[-1] // self._length)
+        return self._count
 
     def __getitem__(self, index: int) -> dict[str, NDArray[np.int64]]:
-        if not -len(self) <= operator.index(index) < len(self):
-            raise IndexError(f"sample {index} is outside a dataset of {len(self)}")
-        first = operator.index(index) % len(self) * self._length
-        ids, begins = np.empty(self._length, np.int64), np.zeros(self._length, bool)
-        filled = 0
-        while filled < self._length:
-            number = bisect.bisect_right(self._starts, first + filled) - 1
-            tokens, boundaries, scale = self._maps(number)
-            start = first + filled - self._starts[number]
-            run = tokens[start : start + self._length - filled]
-            ids[filled : filled + len(run)] = run
-            if self._has_positions:
-                # Not `searchsorted`: it would copy Megatron's index, which is not aligned.
-                low = bisect.bisect_left(boundaries, start * scale)
-                high = bisect.bisect_left(boundaries, (start + len(run)) * scale, low)
-                inside = boundaries[low:high] // scale - start
-                if len(inside) and not 0 <= inside.min() <= inside.max() < len(run):
-                    index_path = self._folder / self._shards[number]["files"][1]["name"]
-                    raise ValueError(f"{index_path} is damaged: restore it from a copy")
-                begins[filled] = True
-                begins[inside + filled] = True
-            filled += len(run)
+        if not -self._count <= operator.index(index) < self._count:
+            raise IndexError(f"sample {index} is outside a dataset of {self._count}")
+        runs = []
+        for part in self._blend.parts(operator.index(index) % self._count):
+            runs += self._reader.read(*part, cut=self._has_positions)
+        ids = np.concatenate(runs, dtype=np.int64)
+        labels = ids.copy()
         if not self._has_positions:
-            return {"input_ids": ids, "labels": ids.copy()}
-        places = np.arange(self._length)
-        return {
-            "input_ids": ids,
-            "labels": np.where(begins, _IGNORED_LABEL, ids),
-            "position_ids": places - np.maximum.accumulate(places * begins),
-        }
+            return {"input_ids": ids, "labels": labels}
+        sizes = np.array([len(run) for run in runs], np.int64)
+        starts = sizes.cumsum() - sizes
+        labels[starts] = _IGNORED_LABEL
+        positions = np.arange(self._length) - starts.repeat(sizes)
+        return {"input_ids": ids, "labels": labels, "position_ids": positions}
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickled map would be a copy of its file."""
-        return {name: value for name, value in vars(self).items() if name != "_maps"}
+        return {name: value for name, value in vars(self).items() if name != "_reader"}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._maps = functools.lru_cache(_OPEN_SHARDS)(self._map)
+    @functools.cached_property
+    def _reader(self) -> "_SampleReader":
+        """After unpickling."""
+        sources = [ShardSource(folder, self._split) for folder in self._checksums]
+        for source in sources:
+            if source.checksum != self._checksums[source.folder]:
+                raise changed(source.folder)
+        return _SampleReader(sources, self._seed)
 
-    def _map(self, number: int) -> tuple[NDArray[Any], NDArray[np.int64], int]:
-        shard = self._shards[number]
-        ids, index = (self._folder / file["name"] for file in shard["files"][:2])
-        width = self._dtype.itemsize
-        boundaries, scale = map_boundaries(self._format, index, shard["documents"], width)
-        return np.asarray(np.memmap(ids, self._dtype, "r")), np.asarray(boundaries), scale
+
+class _SampleReader:
+    """All that a dataset holds of its files."""
+
+    def __init__(self, sources: list[ShardSource], seed: int | None) -> None:
+        self._sources, self._mapper = sources, cached_mapper(is_random=seed is not None)
+        self._shuffles = [
+            DocumentShuffle(source.document_ends(), source.documents, subkey(seed, number))
+            for number, source in enumerate(sources, 1)
+            if seed is not None
+        ]
+
+    def read(self, number: int, position: int, count: int, *, cut: bool) -> list[NDArray[Any]]:
+        """Ids from a source's epochs laid end to end. With `cut`, no run has two documents."""
+        source, runs = self._sources[number], []
+        source.check_unchanged()
+        while count:
+            epoch, start = divmod(position, source.tokens)
+            size = min(count, source.tokens - start)
+            if self._shuffles:
+                spans = self._shuffles[number].spans(epoch, start, size)
+                runs += source.documents_at(spans, self._mapper)
+            else:
+                runs += source.run_at(start, size, self._mapper, cut=cut)
+            position, count = position + size, count - size
+        return runs
+
+
+def _folders_and_weights(given: Any) -> tuple[list[_Folder], list[Fraction]]:
+    if isinstance(given, str | os.PathLike):
+        return [given], []
+    if isinstance(given, Set) or not isinstance(given, Iterable):  # A set's order varies by run.
+        raise TypeError(
+            "folder must be a folder, a list of folders, or a dict from folder to weight, "
+            f"not a {type(given).__name__}"
+        )
+    if not (names := list(given)):
+        raise ValueError("there is no folder to read: name at least one")
+    for name in names:
+        if not isinstance(name, str | os.PathLike):
+            raise TypeError(f"{name!r:.60} is not a folder. Weights go in a dict: {{folder: 0.7}}")
+    if not isinstance(given, Mapping):
+        return names, []
+    for name, weight in given.items():
+        if isinstance(weight, bool) or not isinstance(weight, numbers.Real):
+            raise TypeError(f"the weight of {name} must be a number, not {weight!r:.60}")
+        if not 0 <= float(weight) < math.inf:
+            raise ValueError(f"the weight of {name} must be finite and 0 or more, not {weight}")
+    if not any(given.values()):
+        raise ValueError("every weight is 0: give at least one folder a share")
+    # By way of its digits, so that 0.7 and 0.3 are exactly 7 and 3.
+    return names, [Fraction(repr(float(weight))) for weight in given.values()]
+
+
+def _refuse_repeats(names: list[_Folder], sources: list[ShardSource]) -> None:
+    seen: dict[Path, _Folder] = {}
+    for name, source in zip(names, sources, strict=True):
+        if (place := source.folder.resolve()) in seen:
+            raise ValueError(
+                f"{seen[place]} and {name} are the same folder. Name it once, and to read more "
+                "of it, give weights."
+            )
+        seen[place] = name
+
+
+def _refuse_other_tokenizers(names: list[_Folder], sources: list[ShardSource]) -> None:
+    """All ids must keep their meaning under the latest tokenizer, which the model will use."""
+    distinct = {
+        source.manifest["tokenizer"]["fingerprint"]: (name, source.manifest)
+        for name, source in zip(names, sources, strict=True)
+    }
+    if len(distinct) == 1:
+        return
+    makers = {name: read_maker(Path(name), manifest) for name, manifest in distinct.values()}
+    latest = max(makers, key=lambda name: (len(makers[name].vocabulary), makers[name].version))
+    for name, maker in makers.items():
+        if not (verdict := compatibility(maker, makers[latest])).is_valid:
+            raise ValueError(
+                f"the ids in {name} are not valid under the tokenizer of {latest}: "
+                f"{verdict.reason}. Shard them with one tokenizer, or with versions of one."
+            )

@@ -1,6 +1,8 @@
 """A step for datatrove pipelines."""
 
 import contextlib
+import os
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,6 +13,7 @@ from ..support.sampling import batches
 from ..tokenizer import TokenizerLike
 from .formats import datatrove_metadata
 from .writing.encoding import DocumentEncoder
+from .writing.tokenizer_name import checked_name, name_in_metadata
 
 __all__ = ["TrieDocumentTokenizer"]
 
@@ -30,6 +33,7 @@ class TrieDocumentTokenizer(PipelineStep):  # type: ignore[misc]
         eos: Whether each ends with its `eos`.
         bits: 16 or 32 for each id. By default the fewest that fit.
         allow_special: Whether text that spells a special token is that token.
+        tokenizer_name: The folder or Hub name that nanotron is to load.
 
     Example:
         >>> import os
@@ -51,20 +55,24 @@ class TrieDocumentTokenizer(PipelineStep):  # type: ignore[misc]
         eos: bool = True,
         bits: int | None = None,
         allow_special: bool = False,
+        tokenizer_name: str | os.PathLike[str] | None = None,
     ) -> None:
         super().__init__()
         self.output_folder = get_datafolder(output_folder)
         self._encoder = DocumentEncoder.choose(
             tokenizer, bos=bos, eos=eos, bits=bits, allow_special=allow_special
         )
+        core = self._encoder.tokenizer
+        self._tokenizer_name = name_in_metadata(core, checked_name(core, tokenizer_name))
 
     def run(self, data: Iterable[Any], rank: int = 0, world_size: int = 1) -> None:
         name, tokens = f"{rank:05}.ds", 0
         with contextlib.ExitStack() as stack:
             every = (document.text for document in data or ())
             for texts in batches(every, lambda t: max(len(t), _LEAST_CHARGE), _BATCH_CHARACTERS):
+                changed: Counter[str] = Counter()
                 with self.track_time(unit="batch"):
-                    ids, lengths = self._encoder.whole(texts)
+                    ids, lengths = self._encoder.whole(texts, changed)
                     # datatrove's readers fail on an empty file, so a task may write none.
                     if ids and not tokens:
                         ids_file, index_file = (
@@ -78,7 +86,9 @@ class TrieDocumentTokenizer(PipelineStep):  # type: ignore[misc]
                 for length in lengths.tolist():
                     self.stat_update("tokens", value=length)
                 self.stat_update("empty documents", value=len(texts) - len(lengths), unit="batch")
+                for cause, count in changed.items():
+                    self.stat_update(cause, value=count, unit="batch")
         if tokens:
-            fingerprint, width = self._encoder.tokenizer.fingerprint, self._encoder.dtype.itemsize
+            width = self._encoder.dtype.itemsize
             with self.output_folder.open(f"{name}.metadata", "wb") as file:
-                file.write(datatrove_metadata(fingerprint, width, tokens))
+                file.write(datatrove_metadata(self._tokenizer_name, width, tokens))

@@ -4,7 +4,6 @@ import io
 import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,9 +14,12 @@ from ..corpus.parquet import import_pyarrow
 SPLITS = ("train", "validation")
 LENGTH = np.dtype("<i4")
 MAX_DOCUMENT_TOKENS = 2**31 - 1  # Megatron's lengths and Arrow's offsets are int32.
+MAX_LLMC_TOKENS = 2**31 - 1  # Its header counts them in an int32.
 
 _MEGATRON_HEADER = struct.Struct("<9sQBQQ")
 _MEGATRON_DTYPES = {2: 8, 4: 4}  # From the size of an id to Megatron's code for its type.
+_LLMC_HEADER = struct.Struct("<3i1012x")
+_LLMC_KINDS = {2: (20240520, 1), 4: (20240801, 7)}  # From the size of an id to magic and version.
 _BLOCK_BYTES = 2**20
 _BLOCK_DOCUMENTS = 2**16
 _ROW_GROUP_TOKENS = 2**22
@@ -32,7 +34,7 @@ def id_dtype(bits: int) -> np.dtype[Any]:
 class Content:
     """The documents of one shard. Each opener starts from the first."""
 
-    fingerprint: str
+    tokenizer_name: str
     dtype: np.dtype[Any]
     documents: int
     tokens: int
@@ -59,6 +61,11 @@ def _bare_ids(content: Content) -> Iterator[bytes]:
             yield block
 
 
+def _llmc_ids(content: Content) -> Iterator[bytes]:
+    yield _LLMC_HEADER.pack(*_LLMC_KINDS[content.dtype.itemsize], content.tokens)
+    yield from _bare_ids(content)
+
+
 def _document_ends(content: Content) -> Iterator[bytes]:
     return (bounds[1:].tobytes() for bounds in content.bounds())
 
@@ -73,12 +80,12 @@ def _megatron_index(content: Content) -> Iterator[bytes]:
         yield np.arange(start, min(start + _BLOCK_DOCUMENTS, count + 1), dtype="<i8").tobytes()
 
 
-def datatrove_metadata(fingerprint: str, width: int, tokens: int) -> bytes:
-    return f"hf-trie:{fingerprint}|{width}\n{tokens}\n{tokens:,} tokens".encode()
+def datatrove_metadata(tokenizer_name: str, width: int, tokens: int) -> bytes:
+    return f"{tokenizer_name}|{width}\n{tokens}\n{tokens:,} tokens".encode()
 
 
 def _metadata(content: Content) -> Iterator[bytes]:
-    yield datatrove_metadata(content.fingerprint, content.dtype.itemsize, content.tokens)
+    yield datatrove_metadata(content.tokenizer_name, content.dtype.itemsize, content.tokens)
 
 
 def _parquet(content: Content) -> Iterator[bytes]:
@@ -112,8 +119,13 @@ FORMATS: dict[str, dict[str, Callable[[Content], Iterator[bytes]]]] = {
     "megatron": {".bin": _bare_ids, ".idx": _megatron_index},
     "datatrove": {".ds": _bare_ids, ".ds.index": _document_ends, ".ds.metadata": _metadata},
     "nanogpt": {".bin": _bare_ids, ".ends": _document_ends},
+    "llmc": {".bin": _llmc_ids, ".ends": _document_ends},
     "parquet": {".parquet": _parquet},
 }
+
+
+def ids_offset(format: str) -> int:
+    return _LLMC_HEADER.size if format == "llmc" else 0
 
 
 def index_bytes(format: str, documents: int) -> int:
@@ -122,11 +134,8 @@ def index_bytes(format: str, documents: int) -> int:
     return _MEGATRON_HEADER.size + (LENGTH.itemsize + 8) * documents + 8 * (documents + 1)
 
 
-def map_boundaries(
-    format: str, index: Path, documents: int, width: int
-) -> tuple[NDArray[np.int64], int]:
-    """Where documents meet in a shard, in order, and how many of those units make a token."""
+def index_layout(format: str, documents: int, width: int) -> tuple[int, int, int]:
+    """Of the int64 places where two documents meet: their offset, count, and units to a token."""
     if format != "megatron":
-        return np.memmap(index, "<i8", "r"), 1
-    offset = _MEGATRON_HEADER.size + LENGTH.itemsize * documents
-    return np.memmap(index, "<i8", "r", offset, (documents,)), width
+        return 0, documents - 1, 1
+    return _MEGATRON_HEADER.size + LENGTH.itemsize * documents + 8, documents - 1, width

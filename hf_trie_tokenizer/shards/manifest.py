@@ -5,6 +5,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from ..core.definition import Definition
+from ..formats import trie_vocab
 from ..support.errors import blame_file
 from ..support.files import parse_json
 from .manifest_schema import check_schema
@@ -48,6 +50,17 @@ def read_manifest(folder: Path) -> Manifest:
     with blame_file(path, "is damaged or was edited: {}. Restore it from a copy."):
         check_schema(manifest)
     return manifest
+
+
+def read_maker(folder: Path, manifest: Manifest) -> Definition:
+    """The tokenizer that made the shards."""
+    copy = folder / TOKENIZER_FOLDER / trie_vocab.FILE_NAME
+    if not copy.is_file():
+        raise ValueError(f"{copy} is missing: save the tokenizer that made the shards there")
+    definition = trie_vocab.read(copy)
+    if definition.fingerprint != manifest["tokenizer"]["fingerprint"]:
+        raise ValueError(f"{copy} is not the tokenizer that made the shards")
+    return definition
 
 
 def check_format(saved: object, path: Path) -> None:

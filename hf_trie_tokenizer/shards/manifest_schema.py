@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from .formats import FORMATS, SPLITS, index_bytes
+from .formats import FORMATS, SPLITS, ids_offset, index_bytes
 
 # A list gives the shape of each item, and the key `str` that of each value. An `int` is a count.
 _COUNTS = {"documents": int, "tokens": int}
@@ -60,7 +60,8 @@ def _check_files(shard: dict[str, Any], format: str, width: int) -> None:
         if not re.fullmatch(rf"(train|validation)/[0-9]{{1,20}}{re.escape(suffix)}", file["name"]):
             raise ValueError(f"it lists {file['name']!r:.100}, which is not a shard's name")
     # Readers map these files by the counts alone.
-    sizes = [] if format == "parquet" else [tokens * width, index_bytes(format, documents)]
+    mapped = [ids_offset(format) + tokens * width, index_bytes(format, documents)]
+    sizes = [] if format == "parquet" else mapped
     if not 0 < documents <= tokens or sizes != [file["bytes"] for file in files[: len(sizes)]]:
         raise ValueError(
             f"{files[0]['name']} cannot hold {documents:,} documents and {tokens:,} tokens"

@@ -6,14 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from ..core.definition import Definition
 from ..core.growth import Compatibility, compatibility
-from ..formats import trie_vocab
 from ..support.progress import progress_bar
 from ..support.threads import thread_count
 from ..tokenizer import Tokenizer, TokenizerLike, as_tokenizer, engine_of
 from .formats import SPLITS
-from .manifest import TOKENIZER_FOLDER, Manifest, files_of, read_manifest, size_problem
+from .manifest import Manifest, files_of, read_maker, read_manifest, size_problem
 
 _PROBLEMS_SHOWN = 10
 
@@ -43,7 +41,7 @@ def verify(
     """
     path = Path(folder)
     manifest = read_manifest(path)
-    _maker(path, manifest)
+    read_maker(path, manifest)
     if tokenizer is not None:
         verdict = validity(path, manifest, as_tokenizer(tokenizer))
         if not verdict.is_valid:
@@ -52,7 +50,7 @@ def verify(
     # Training jobs glob these folders.
     present = (each for split in SPLITS for each in (path / split).glob("[!.]*") if each.is_file())
     problems = [f"{each} is not in the manifest" for each in sorted(set(present) - listed)]
-    problems += damaged_files(path, manifest, progress)
+    problems += damaged_files(path, files_of(manifest), progress)
     if problems:
         more = len(problems) - _PROBLEMS_SHOWN
         lines = problems[:_PROBLEMS_SHOWN] + [f"and {more:,} more"] * (more > 0)
@@ -60,9 +58,9 @@ def verify(
     return manifest
 
 
-def damaged_files(folder: Path, manifest: Manifest, progress: bool | None) -> list[str]:
+def damaged_files(folder: Path, files: list[dict[str, Any]], progress: bool | None) -> list[str]:
     """A message for each file that does not have the size and the checksum that are listed."""
-    files, problems, done = files_of(manifest), [], 0
+    problems, done = [], 0
     pool = ThreadPoolExecutor(thread_count())
     try:
         with progress_bar("Verifying", sum(f["bytes"] for f in files), shown=progress) as report:
@@ -76,17 +74,7 @@ def damaged_files(folder: Path, manifest: Manifest, progress: bool | None) -> li
 
 
 def validity(folder: Path, manifest: Manifest, reader: Tokenizer) -> Compatibility:
-    return compatibility(_maker(folder, manifest), engine_of(reader).definition)
-
-
-def _maker(folder: Path, manifest: Manifest) -> Definition:
-    copy = folder / TOKENIZER_FOLDER / trie_vocab.FILE_NAME
-    if not copy.is_file():
-        raise ValueError(f"{copy} is missing: save the tokenizer that made the shards there")
-    definition = trie_vocab.read(copy)
-    if definition.fingerprint != manifest["tokenizer"]["fingerprint"]:
-        raise ValueError(f"{copy} is not the tokenizer that made the shards")
-    return definition
+    return compatibility(read_maker(folder, manifest), engine_of(reader).definition)
 
 
 def _problem(folder: Path, file: dict[str, Any]) -> str | None:

@@ -1,11 +1,13 @@
 """Reading and writing files safely."""
 
 import contextlib
+import errno
 import json
 import os
 import secrets
 import sys
 import time
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,6 +16,8 @@ from .errors import FileError
 from .text import decode_text
 
 MAX_FILE_BYTES = 256 * 2**20  # For vocabularies. The largest in use are about a tenth of this.
+# How a file system says that it lacks a call, as opposed to having failed at it.
+UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
 
 
 def read_limited(path: Path) -> bytes:
@@ -76,10 +80,39 @@ def atomic_file(
             yield file
             if durable:
                 file.flush()
-                os.fsync(file.fileno())
+                with _where_supported():
+                    os.fsync(file.fileno())
         replace_file(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def sync_path(path: Path) -> None:
+    """Puts a file's bytes, or the names in a folder, on the disk."""
+    # Windows cannot open a folder, and flushes only a file that is open for writing.
+    if sys.platform == "win32" and path.is_dir():
+        return
+    descriptor = os.open(path, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
+    try:
+        with _where_supported():
+            os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextlib.contextmanager
+def _where_supported() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (*UNSUPPORTED, errno.EBADF):  # Some say that of a folder.
+            raise
+        # One text from one line, so that Python shows it once.
+        warnings.warn(
+            "this file system cannot flush to disk (fsync), so a power cut or a crash of the "
+            "machine may lose what was reported as written. After one, check with hf-trie inspect.",
+            stacklevel=1,
+        )
 
 
 def replace_file(new: Path, old: Path) -> None:

@@ -17,11 +17,12 @@ from hf_trie_tokenizer.shards import PackedDataset, shard
 from .support import DOCUMENTS, TOKENIZER, WIDE, framed
 
 
-@pytest.mark.parametrize("format", ["megatron", "datatrove", "nanogpt"])
+@pytest.mark.parametrize("format", ["megatron", "datatrove", "nanogpt", "llmc"])
 @pytest.mark.parametrize("tokenizer", [TOKENIZER, WIDE], ids=["16 bits", "32 bits"])
 @pytest.mark.parametrize("length", [37, 7000])
 def test_samples_run_across_documents_and_shards(source, tmp_path, format, tokenizer, length):
-    shard(source, tmp_path, tokenizer=tokenizer, format=format, shard_size=3000)
+    bits = 32 if tokenizer is WIDE else 16
+    shard(source, tmp_path, tokenizer=tokenizer, format=format, shard_size=3000, bits=bits)
     rows = framed(DOCUMENTS, tokenizer)
     tokens = [(id_, place) for row in rows for place, id_ in enumerate(row)]
     packed = PackedDataset(tmp_path, length=length, position_ids=True)

@@ -7,7 +7,7 @@ import pytest
 
 from hf_trie_tokenizer.corpus import Corpus
 from hf_trie_tokenizer.shards import shard, verify
-from hf_trie_tokenizer.shards.writing import schedule, sharding, workspace
+from hf_trie_tokenizer.shards.writing import locking, schedule, sharding
 from hf_trie_tokenizer.shards.writing.job import divide
 from hf_trie_tokenizer.shards.writing.workspace import Journal
 
@@ -168,7 +168,7 @@ def test_another_request_is_refused_and_harms_nothing(source, unfinished, is_fin
 
 
 def test_a_second_run_at_the_same_time_is_refused(source, tmp_path, expected, monkeypatch):
-    monkeypatch.setattr(workspace, "_SECONDS_FOR_WORKERS_TO_DIE", 0.1)
+    monkeypatch.setattr(locking, "_SECONDS_FOR_WORKERS_TO_DIE", 0.1)
 
     def intrude():
         with pytest.raises(ValueError, match="another run is writing"):

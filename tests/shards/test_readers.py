@@ -68,7 +68,7 @@ def test_datatrove(source, tmp_path, tokenizer, width):
 
 @each_width
 def test_numpy(source, tmp_path, tokenizer, width):
-    shard(source, tmp_path, tokenizer=tokenizer, format="nanogpt", shard_size=8000)
+    shard(source, tmp_path, tokenizer=tokenizer, format="nanogpt", shard_size=8000, bits=8 * width)
     assert bare_documents(tmp_path, dtype=f"<u{width}") == framed(DOCUMENTS, tokenizer)
 
 

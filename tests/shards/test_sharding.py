@@ -126,7 +126,7 @@ def test_the_validation_split_follows_the_seed_and_the_text(tmp_path, monkeypatc
     assert sorted(train + held_out) == sorted(texts * 2)
     assert not set(train) & set(held_out)
     assert len(held_out) == pytest.approx(800, rel=0.15)
-    assert split(WIDE, "<i4", validation=0.1)[1] == held_out
+    assert split(WIDE, "<i4", validation=0.1, bits=32)[1] == held_out
     assert set(split(validation=0.05)[1]) < set(held_out)
     shared = set(split(validation=0.1, seed=1)[1]) & set(held_out)
     assert len(shared) == pytest.approx(40, rel=0.5)

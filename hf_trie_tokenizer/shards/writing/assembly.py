@@ -13,6 +13,7 @@ import numpy as np
 from ...support.files import atomic_file
 from ..formats import FORMATS, LENGTH, Content
 from .job import Job
+from .tokenizer_name import name_in_metadata
 from .tokenizing import TokenFile
 
 
@@ -90,7 +91,7 @@ def write_shard(job: Job, plan: ShardPlan) -> dict[str, Any]:
             (lengths_path, first_document * LENGTH.itemsize, documents * LENGTH.itemsize)
         )
     content = Content(
-        job.encoder.tokenizer.fingerprint,
+        name_in_metadata(job.encoder.tokenizer, job.output.tokenizer_name),
         job.encoder.dtype,
         sum(held.documents for held in plan.ranges),
         sum(held.tokens for held in plan.ranges),

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...core.config import fields_of
 from ...corpus import Corpus
-from ...support.naming import public_names
+from ...support.naming import public_name, public_names
 from ..manifest import FORMAT, FORMAT_VERSION, Manifest
 from .job import Job
 from .tokenizing import UnitResult
@@ -26,6 +26,7 @@ def describe_request(job: Job, corpus: Corpus) -> Manifest:
             **fields_of(job.encoder, "bos", "eos", "bits", "allow_special"),
             "input_format": job.reading.format,
             **fields_of(job.reading, "field", "split", "skip_bad", "max_record_bytes"),
+            **_describe_name(job.output.tokenizer_name),
         },
         "inputs": [
             {"name": name, "bytes": file.size}
@@ -57,8 +58,8 @@ def difference(then: Manifest, now: Manifest) -> str | None:
     fingerprints = [request["tokenizer"]["fingerprint"][:12] for request in (then, now)]
     if then["tokenizer"]["fingerprint"] != now["tokenizer"]["fingerprint"]:
         return "the tokenizer was {}, and is now {}".format(*fingerprints)
-    for name, value in now["options"].items():
-        earlier = then["options"][name]
+    for name in (*now["options"], "tokenizer_name"):
+        earlier, value = then["options"].get(name), now["options"].get(name)
         # These two may be loosened, to get past a record that stopped the run.
         if earlier != value and not (name in ("skip_bad", "max_record_bytes") and value > earlier):
             return f"{name} was {earlier!r}, and is now {value!r}"
@@ -70,6 +71,14 @@ def difference(then: Manifest, now: Manifest) -> str | None:
     if len(then["inputs"]) != len(now["inputs"]):
         return f"there were {len(then['inputs']):,} inputs, and are now {len(now['inputs']):,}"
     return None
+
+
+def _describe_name(name: str | None) -> dict[str, str]:
+    if name is None:
+        return {}
+    if (shown := public_name(name)) != name:  # A hash still tells one path from another.
+        shown += f" ({hashlib.sha256(name.encode()).hexdigest()[:8]})"
+    return {"tokenizer_name": shown}
 
 
 def _total(counts: list[Counter[str]]) -> dict[str, int]:

@@ -1,6 +1,7 @@
 """From documents to the bytes of their ids."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from ...support.errors import checked_flag
 from ...tokenizer import Tokenizer, TokenizerLike, as_tokenizer, engine_of, load
 from ..formats import id_dtype
 
+UNKNOWN = "unknown tokens"
 _STREAM_BYTES = 2**18
 
 
@@ -51,11 +53,12 @@ class DocumentEncoder:
     def dtype(self) -> np.dtype[Any]:
         return id_dtype(self.bits)
 
-    def whole(self, texts: list[str]) -> tuple[bytes, NDArray[np.int64]]:
+    def whole(self, texts: list[str], changed: Counter[str]) -> tuple[bytes, NDArray[np.int64]]:
         """The ids, and the length of each document. One that has no tokens is left out."""
         batch = self.tokenizer.tokenize_batch(
             texts, threads=self.threads, allow_special=self.allow_special
         )
+        self._count_unknown(batch.ids, changed)
         ids, bounds = batch.ids.astype(self.dtype).data, batch.bounds.tolist()
         rows = [ids[start:stop] for start, stop in itertools.pairwise(bounds) if start < stop]
         before, after = self._marker(self.bos), self._marker(self.eos)
@@ -63,10 +66,11 @@ class DocumentEncoder:
         lengths = lengths[lengths > 0] + len(before + after) // self.dtype.itemsize
         return before + (after + before).join(rows) + after if rows else b"", lengths
 
-    def streamed(self, parts: Iterable[str]) -> Iterator[bytes]:
+    def streamed(self, parts: Iterable[str], changed: Counter[str]) -> Iterator[bytes]:
         """The ids of one long document, in bounded memory."""
         has_begun = False
         for ids in filter(len, self._runs(parts)):
+            self._count_unknown(ids, changed)
             yield b"" if has_begun else self._marker(self.bos)
             yield ids.astype(self.dtype).tobytes()
             has_begun = True
@@ -84,6 +88,13 @@ class DocumentEncoder:
                     held.clear()
         yield stream.feed(bytes(held))
         yield stream.finish()
+
+    def _count_unknown(self, ids: NDArray[np.int32], changed: Counter[str]) -> None:
+        """Before BOS and EOS are added, since one token may have all three roles."""
+        if (config := self.tokenizer.config).fallback == "unk":
+            unknown = engine_of(self.tokenizer).added_ids[config.unk or ""]
+            if count := int(np.count_nonzero(ids == unknown)):
+                changed[UNKNOWN] += count
 
     def _marker(self, id_: int | None) -> bytes:
         return b"" if id_ is None else id_.to_bytes(self.bits // 8, "little")

@@ -12,7 +12,8 @@ from ...corpus.corpus import Corpus, most_ranges
 from ...corpus.inputs import File
 from ...corpus.parquet import import_pyarrow
 from ...corpus.reading import ReadOptions
-from ..formats import FORMATS
+from ..formats import FORMATS, MAX_LLMC_TOKENS
+from ..mixing.shuffling import scrambled
 from .encoding import DocumentEncoder
 
 HASHED_CHARACTERS = 2**16
@@ -30,12 +31,21 @@ class ShardOptions:
     shard_size: int
     validation: float
     seed: int
+    tokenizer_name: str | None = None
 
     def __post_init__(self) -> None:
         if self.format not in FORMATS:
             raise ValueError(f"format must be one of {', '.join(FORMATS)}, not {self.format!r}")
         if self.format == "parquet":
             import_pyarrow()
+        if self.format == "llmc" and self.shard_size > MAX_LLMC_TOKENS:
+            raise ValueError(
+                f"an llmc shard holds at most {MAX_LLMC_TOKENS:,} tokens: lower the shard size"
+            )
+        if self.tokenizer_name is not None and self.format != "datatrove":
+            raise ValueError(
+                f"only the datatrove format holds a tokenizer's name, and this is {self.format}"
+            )
         if not 0 <= self.validation < 1:
             raise ValueError(
                 f"validation is a share of the documents, from 0 to below 1, not {self.validation}"
@@ -46,8 +56,9 @@ class ShardOptions:
     def is_validation(self, texts: list[str]) -> NDArray[np.bool_]:
         """Decided by the text, so that copies stay together and any tokenizer gets one split."""
         keys = np.array([zlib.crc32(text[:HASHED_CHARACTERS].encode()) for text in texts], "u8")
-        seed = _mixed(np.array([self.seed % 2**64], "u8"))
-        return (_mixed(keys + seed) >> np.uint64(11)) < self.validation * 2**53
+        # A CRC is linear, and alone would put similar texts in a pattern.
+        draws: NDArray[np.uint64] = scrambled(keys + np.uint64(scrambled(self.seed)))
+        return (draws >> np.uint64(11)) < self.validation * 2**53
 
 
 @dataclass(frozen=True)
@@ -100,11 +111,3 @@ def divide(corpus: Corpus) -> list[Unit]:
             units[-1].ranges.append(Range(file, start, stop))
             room -= stop - start + _COST_OF_OPENING
     return units
-
-
-def _mixed(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """SplitMix64's step. A CRC is linear, and would put similar texts in a pattern."""
-    keys = keys + np.uint64(0x9E3779B97F4A7C15)
-    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return keys ^ (keys >> np.uint64(31))

@@ -6,12 +6,13 @@ import sys
 from ...corpus.reading import TOO_LONG
 from .. import manifest
 from ..manifest import Manifest
-from ..verification import damaged_files
+from ..verification import damaged_files, verify
 from .description import describe_reading, describe_request, difference
+from .holdout import require_splits
 from .job import Unit
 from .run import Run
 from .schedule import reread
-from .workspace import RESULTS, Journal, discard
+from .workspace import RESULTS, Journal, discard, in_the_way
 
 
 def open_journal(run: Run) -> Journal:
@@ -20,7 +21,7 @@ def open_journal(run: Run) -> Journal:
     is_publishing = (scratch / manifest.FILE_NAME).exists()
     for name in RESULTS:
         if os.path.lexists(run.out / name) and not is_publishing:
-            raise ValueError(f"{run.out / name} is in the way: move it, or use another folder")
+            raise in_the_way(run.out / name)
     header = describe_request(run.job, run.corpus) | {
         "units": len(run.units),
         "stamps": [[file.stamp, file.status_time] for file in files],
@@ -35,9 +36,9 @@ def open_journal(run: Run) -> Journal:
                 raise _refusal(run, f"{_names(unit)} now holds other text")
     if not is_publishing:
         journal.amend(header)
-        for file in (f for split in journal.shards.values() for s in split for f in s["files"]):
-            if problem := manifest.size_problem(scratch, file):
-                raise ValueError(f"{problem}. Restore it, or delete {scratch} to start again.")
+        made = [f for split in journal.shards.values() for s in split for f in s["files"]]
+        if made and (problems := damaged_files(scratch, made, run.progress)):
+            raise ValueError(f"{problems[0]}. Restore it, or delete {scratch} to start again.")
     return journal
 
 
@@ -47,8 +48,13 @@ def check_finished(run: Run) -> None:
     discard(run.job.scratch)
     if cause := difference(earlier, describe_request(run.job, run.corpus)):
         raise _refusal(run, cause)
-    if problems := damaged_files(run.out, earlier, run.progress):
-        raise ValueError(f"{problems[0]}. Restore it, or delete {run.out} to start again.")
+    require_splits(run, earlier["splits"], earlier["documents"])
+    try:
+        verify(run.out, progress=run.progress)
+    except ValueError as error:
+        raise ValueError(
+            f"{str(error).rstrip('.')}. Restore the folder, or delete it to start again."
+        ) from None
     now = describe_reading(run.corpus, reread(run, run.units))
     if now["content_checksum"] != earlier["content_checksum"]:
         raise _refusal(run, "the inputs now hold other text")

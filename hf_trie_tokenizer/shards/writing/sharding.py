@@ -1,11 +1,9 @@
 """From a corpus to a folder of shards."""
 
 import contextlib
-import errno
 import operator
 import os
 import shutil
-import warnings
 from collections.abc import Iterator
 
 from ...corpus.corpus import Corpus, Paths
@@ -14,16 +12,21 @@ from ...support.files import write_atomically
 from ...tokenizer import TokenizerLike
 from .. import manifest
 from ..manifest import Manifest
+from ..verification import verify
 from .description import describe_reading, describe_request, describe_splits
 from .encoding import DocumentEncoder
+from .holdout import look_ahead, require_splits
 from .job import ShardOptions
+from .locking import locked
 from .resuming import check_finished, open_journal
 from .run import Run
 from .schedule import tokenize_and_assemble
-from .workspace import Journal, discard, locked, publish
+from .tokenizer_name import checked_name
+from .workspace import NO_ROOM, Journal, check_file_system, claim_scratch, discard, publish
 
 DEFAULT_SHARD_SIZE = 100_000_000
 _SHORT_RUN_BYTES = 2**28
+_READERS_OF_16_BITS = {"nanogpt": "nanoGPT reads", "llmc": "llm.c and modded-nanogpt read"}
 
 
 def shard(
@@ -42,6 +45,7 @@ def shard(
     workers: int | None = None,
     ray: str | None = None,
     progress: bool | None = None,
+    tokenizer_name: str | os.PathLike[str] | None = None,
 ) -> Manifest:
     """Tokenize a corpus into a folder of shards for training, and return its manifest.
 
@@ -51,20 +55,23 @@ def shard(
         corpus: A `Corpus`, or the paths for one.
         out: A local or mounted folder. The tokenizer is saved in its `tokenizer/`.
         tokenizer: A `Tokenizer`, a `TrieTokenizer` or a saved folder. By default the built-in one.
-        format: "megatron", "datatrove", "nanogpt" or "parquet".
+        format: "megatron", "datatrove", "nanogpt", "llmc" or "parquet".
         shard_size: The most tokens in a shard. A document is never divided.
         validation: The share of documents to hold out, below 1. A hash of each text decides.
         seed: Changes that hash.
         bos: Whether each document starts with the tokenizer's `bos`. No template is applied.
         eos: Whether each ends with its `eos`.
-        bits: 16 or 32 for each id. By default the fewest that fit.
+        bits: 16 or 32 for each id. By default the fewest that fit, but "nanogpt" and "llmc"
+            get 32 only if asked.
         allow_special: Whether text that spells a special token is that token.
         workers: How many processes, by default one for each core. With `ray`, the most tasks.
         ray: The address of a Ray cluster to run on, or "auto".
         progress: Whether to show progress on standard error. By default only on a terminal.
+        tokenizer_name: For "datatrove", the folder or Hub name that nanotron is to load.
 
     Raises:
-        ValueError: If a record is bad, or `out` holds the work of another request.
+        ValueError: If a record is bad, a split would be empty, or `out` holds the work of
+            another request.
 
     Example:
         >>> from pathlib import Path
@@ -77,30 +84,36 @@ def shard(
     if ray is not None and not (isinstance(ray, str) and ray):
         raise ValueError(f'ray must be the address of a cluster, or "auto", not {ray!r}')
     shard_size = checked_int(shard_size, "the shard size", 1)
-    options = ShardOptions(format, shard_size, float(validation), operator.index(seed))
     encoder = DocumentEncoder.choose(
         tokenizer, bos=bos, eos=eos, bits=bits, allow_special=allow_special
     )
+    name = checked_name(encoder.tokenizer, tokenizer_name)
+    options = ShardOptions(format, shard_size, float(validation), operator.index(seed), name)
+    if bits is None and encoder.bits > 16 and format in _READERS_OF_16_BITS:
+        raise ValueError(
+            f"the tokenizer has {len(encoder.tokenizer):,} ids, and {_READERS_OF_16_BITS[format]} "
+            "only 16 bits an id. Use another format, or if your reader takes 32 bits, "
+            "say so with --bits 32 (bits=32 in Python)."
+        )
     corpus = corpus if isinstance(corpus, Corpus) else Corpus(corpus)
 
     run = Run(corpus, out, encoder, options, workers, ray, progress)
+    look_ahead(run)
     with _holding_output(run):
         if (run.out / manifest.FILE_NAME).exists():
             check_finished(run)
-        else:
-            journal = open_journal(run)
-            if not (run.job.scratch / manifest.FILE_NAME).exists():
-                with _discarding_short_run(run, journal):
-                    _save_tokenizer(run)
-                    tokenize_and_assemble(run, journal)
-                _write_manifest(run, journal)
+            return manifest.read_manifest(run.out)
+        check_file_system(run.out)
+        journal = open_journal(run)
+        if (run.job.scratch / manifest.FILE_NAME).exists():  # It was interrupted while publishing.
             publish(run.job.scratch, run.out)
-
-    result = manifest.read_manifest(run.out)
-    for split in ("train", "validation") if validation else ():
-        if split not in result["splits"]:
-            warnings.warn(f"no document fell in the {split} split: change the share", stacklevel=2)
-    return result
+            return verify(run.out, progress=progress)
+        with _discarding_short_run(run, journal):
+            _save_tokenizer(run)
+            tokenize_and_assemble(run, journal)
+        _write_manifest(run, journal)
+        publish(run.job.scratch, run.out)
+    return manifest.read_manifest(run.out)
 
 
 @contextlib.contextmanager
@@ -108,9 +121,10 @@ def _holding_output(run: Run) -> Iterator[None]:
     try:
         run.out.mkdir(parents=True, exist_ok=True)
         with locked(run.out):
+            claim_scratch(run.job.scratch)
             yield
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if error.errno not in NO_ROOM:
             raise
         advice = f"{error.strerror}. Make room, and run the same again to resume."
         raise OSError(error.errno, advice, str(run.out)) from None
@@ -143,4 +157,9 @@ def _write_manifest(run: Run, journal: Journal) -> None:
         discard(run.job.scratch)
         causes = "".join(f"; {cause}: {count:,}" for cause, count in made["skipped"].items())
         raise ValueError(f"the inputs hold no text{causes}")
+    try:
+        require_splits(run, made["splits"], made["documents"])
+    except ValueError:  # Text that the tokenizer drops whole can mislead the look ahead.
+        discard(run.job.scratch)
+        raise
     write_atomically(run.job.scratch / manifest.FILE_NAME, manifest.dumps(made))

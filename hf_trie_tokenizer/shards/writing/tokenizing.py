@@ -1,6 +1,7 @@
 """The first pass: the ids of a unit go to a temporary token file for each split."""
 
 import contextlib
+import functools
 import itertools
 import time
 import zlib
@@ -49,14 +50,14 @@ def tokenize_unit(job: Job, unit: Unit, write: bool = True) -> UnitResult:
     with contextlib.ExitStack() as stack:
         writers = {split: _Writer(job, unit, split, stack if write else None) for split in SPLITS}
         for reading, batches in _readings(job, unit, result):
-            name = reading.file.name
+            tokenize_long = functools.partial(_tokenize_long, job, writers, reading)
             for batch in batches:
                 if not batch.ends_document:
-                    empty = _tokenize_long(job, _parts(batch, batches), writers, name)
+                    empty = tokenize_long(document_parts(batch, batches))
                 elif max(map(len, batch.texts), default=0) > _LONG_CHARACTERS:
-                    empty = sum(_tokenize_long(job, iter([t]), writers, name) for t in batch.texts)
+                    empty = sum(tokenize_long(iter([text])) for text in batch.texts)
                 else:
-                    empty = _tokenize_whole(job, batch.texts, writers)
+                    empty = _tokenize_whole(job, writers, reading, batch.texts)
                 result.skipped += Counter({"empty documents": empty})
     result.token_files = {
         split: each.token_file for split, each in writers.items() if each.token_file.documents
@@ -121,7 +122,9 @@ def _readings(
         done += stop - start
 
 
-def _tokenize_whole(job: Job, texts: list[str], writers: dict[str, _Writer]) -> int:
+def _tokenize_whole(
+    job: Job, writers: dict[str, _Writer], reading: Reading, texts: list[str]
+) -> int:
     """Returns how many documents were empty."""
     sides = {"train": texts}
     if job.output.validation:
@@ -130,31 +133,39 @@ def _tokenize_whole(job: Job, texts: list[str], writers: dict[str, _Writer]) -> 
         sides = {split: list(itertools.compress(texts, mask.tolist())) for split, mask in masks}
     empty = len(texts)
     for split, side in sides.items():
-        ids, lengths = job.encoder.whole(side)
+        ids, lengths = job.encoder.whole(side, reading.changed)
         writers[split].write(ids, lengths)
         empty -= len(lengths)
     return empty
 
 
-def _tokenize_long(job: Job, parts: Iterator[str], writers: dict[str, _Writer], name: str) -> int:
-    start = ""
-    while len(start) < HASHED_CHARACTERS and (part := next(parts, None)) is not None:
-        start += part
+def _tokenize_long(
+    job: Job, writers: dict[str, _Writer], reading: Reading, parts: Iterator[str]
+) -> int:
+    start = hashed_start(parts)
     writer = writers["validation" if job.output.is_validation([start])[0] else "train"]
     length = 0
-    for ids in job.encoder.streamed(itertools.chain([start], parts)):
+    for ids in job.encoder.streamed(itertools.chain([start], parts), reading.changed):
         writer.write(ids, [])
         length += len(ids) // job.encoder.dtype.itemsize
         if length > MAX_DOCUMENT_TOKENS:
             raise ValueError(
-                f"{name} has a document of over {MAX_DOCUMENT_TOKENS:,} tokens, the limit. "
-                "Divide it, or for plain text use --split (split= in Python)."
+                f"{reading.file.name} has a document of over {MAX_DOCUMENT_TOKENS:,} tokens, the "
+                "limit. Divide it, or for plain text use --split (split= in Python)."
             )
     writer.write(b"", [length] if length else [])
     return 0 if length else 1
 
 
-def _parts(first: Batch, following: Iterator[Batch]) -> Iterator[str]:
+def hashed_start(parts: Iterator[str]) -> str:
+    """Takes as many parts of a document as decide its split."""
+    start = ""
+    while len(start) < HASHED_CHARACTERS and (part := next(parts, None)) is not None:
+        start += part
+    return start
+
+
+def document_parts(first: Batch, following: Iterator[Batch]) -> Iterator[str]:
     for batch in itertools.chain([first], following):
         yield from batch.texts
         if batch.ends_document:

@@ -1,77 +1,80 @@
-"""The output folder: its lock, the journal of a run, and the moment the run is finished."""
+"""The output folder: the journal of a run, and the moment the run is finished."""
 
 import contextlib
+import errno
 import json
 import os
 import shutil
-import sys
-import time
 import zlib
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
-from ...support.files import parse_json, write_atomically
+from ...support.files import parse_json, replace_file, sync_path, write_atomically
 from ..formats import SPLITS
-from ..manifest import FILE_NAME, TOKENIZER_FOLDER, Manifest, check_format
+from ..manifest import FILE_NAME, FORMAT, TOKENIZER_FOLDER, Manifest, check_format
 from .tokenizing import TokenFile, UnitResult
 
 # In the order in which they appear. Only the manifest makes a folder finished.
 RESULTS = (TOKENIZER_FOLDER, *SPLITS[::-1], FILE_NAME)
 LOCK = ".lock"  # Beside the scratch folder.
 JOURNAL = "journal"
-_SECONDS_FOR_WORKERS_TO_DIE = 1.0
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_STAGING = ".hf-trie-shard.tmp"  # The scratch folder, while it is made or deleted.
+
+
+def is_our_scratch(scratch: Path) -> bool:
+    """It gets its name with a journal inside, and loses its name before the journal goes."""
+    if scratch.is_symlink() or not (scratch / JOURNAL).is_file():
+        return False
+    with (scratch / JOURNAL).open("rb") as file:
+        return FORMAT.encode() in file.read(64)
+
+
+def claim_scratch(scratch: Path) -> None:
+    """After this, whatever has the scratch folder's name may be deleted."""
+    if os.path.lexists(scratch) and not is_our_scratch(scratch):
+        raise in_the_way(scratch)
+    shutil.rmtree(scratch.with_name(_STAGING), ignore_errors=True)
+
+
+def in_the_way(path: Path) -> ValueError:
+    return ValueError(f"{path} is in the way: move it, or use another folder")
+
+
+def check_file_system(out: Path) -> None:
+    """Tries what a run will do later. A mounted object store may allow only new files."""
+    staging = out / _STAGING
+    first, second = staging / "a" / "a", staging / "a" / "b"
+    try:
+        first.parent.mkdir(parents=True)
+        for path in (first, second):
+            path.write_bytes(b"")
+        with _needed(out, "append to a file"), first.open("ab") as file:
+            file.write(b"\n")
+        with _needed(out, "shorten a file"), first.open("r+b") as changing:
+            changing.truncate(0)
+        with _needed(out, "rename a file"):
+            replace_file(first, second)
+        with _needed(out, "rename a folder"):
+            first.parent.rename(staging / "b")
+        sync_path(staging)  # So that any warning comes before the work.
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
 
 
 @contextlib.contextmanager
-def locked(out: Path) -> Iterator[None]:
-    """The system lets go when the run dies, so no lock is ever stale."""
-    path, deadline = out / LOCK, time.monotonic() + _SECONDS_FOR_WORKERS_TO_DIE
-    while True:
-        with path.open("ab") as file:
-            if not _try_to_lock(file):
-                if time.monotonic() > deadline:
-                    raise ValueError(f"another run is writing to {out}: wait for it")
-                time.sleep(0.05)
-                continue
-            # The run before may have removed the file since it was opened here.
-            if path.exists() and os.path.samestat(path.stat(), os.fstat(file.fileno())):
-                try:
-                    yield
-                finally:
-                    _remove_lock(path, file)
-                return
-
-
-if sys.platform == "win32":
-    import msvcrt
-
-    def _try_to_lock(file: BinaryIO) -> bool:
-        try:
-            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-        except PermissionError:
-            return False
-        return True
-
-    def _remove_lock(path: Path, file: BinaryIO) -> None:
-        # An open file cannot be removed. If the next run has it open, that run removes it.
-        file.close()
-        with contextlib.suppress(PermissionError):
-            path.unlink(missing_ok=True)
-
-else:
-    import fcntl
-
-    def _try_to_lock(file: BinaryIO) -> bool:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-        return True
-
-    def _remove_lock(path: Path, file: BinaryIO) -> None:
-        path.unlink(missing_ok=True)
+def _needed(out: Path, ability: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in NO_ROOM:
+            raise
+        raise ValueError(
+            f"the file system of {out} cannot {ability} ({error.strerror}), which a run needs. "
+            "Write the shards to a local disk or to NFS, and then copy them there."
+        ) from None
 
 
 class Journal:
@@ -86,9 +89,10 @@ class Journal:
         self.results: dict[int, UnitResult] = {}
         self.shards: dict[str, list[dict[str, Any]]] = {split: [] for split in SPLITS}
         if not self._path.exists():
-            shutil.rmtree(scratch, ignore_errors=True)
-            scratch.mkdir()
-            write_atomically(self._path, _line(json.dumps(header).encode(), 0)[0])
+            (staging := scratch.with_name(_STAGING)).mkdir()
+            write_atomically(staging / JOURNAL, _line(json.dumps(header).encode(), 0)[0])
+            sync_path(staging)
+            staging.rename(scratch)
         self._crc = 0
         with self._path.open("r+b") as file:
             if not (first := self._verified(file.readline())):
@@ -112,10 +116,10 @@ class Journal:
 
     def add_shard(self, split: str, shard: dict[str, Any]) -> None:
         """It is on disk for good when this returns, and its token files can go."""
-        _sync(self._path.parent / split)
-        _sync(self._path.parent)
+        sync_path(self._path.parent / split)
+        sync_path(self._path.parent)
         self._append({"split": split, "shard": shard})
-        _sync(self._path)
+        sync_path(self._path)
 
     def _append(self, entry: dict[str, Any]) -> None:
         line, self._crc = _line(json.dumps(entry).encode(), self._crc)
@@ -147,29 +151,18 @@ def publish(scratch: Path, out: Path) -> None:
     """Each split appears whole, with one rename. Can be repeated if it was interrupted."""
     for name in RESULTS:
         if (scratch / name).exists():
-            _sync(scratch)
+            sync_path(scratch)
             (scratch / name).rename(out / name)
-            _sync(out)
+            sync_path(out)
     discard(scratch)
 
 
 def discard(scratch: Path) -> None:
-    # The journal goes first: it must never list what is no longer there.
-    (scratch / JOURNAL).unlink(missing_ok=True)
-    shutil.rmtree(scratch, ignore_errors=True)
+    # In one step: the journal must never list what is no longer there.
+    if scratch.exists():
+        shutil.rmtree(scratch.rename(scratch.with_name(_STAGING)), ignore_errors=True)
 
 
 def _line(entry: bytes, earlier_crc: int) -> tuple[bytes, int]:
     crc = zlib.crc32(entry, earlier_crc)
     return b"%b\t%08x\n" % (entry, crc), crc
-
-
-def _sync(path: Path) -> None:
-    # Windows cannot open a folder, and flushes only a file that is open for writing.
-    if sys.platform == "win32" and path.is_dir():
-        return
-    descriptor = os.open(path, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -1,0 +1,1 @@
+"""What `PackedDataset` is made of: its sources, their blend, and the shuffle of each."""
