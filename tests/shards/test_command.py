@@ -1,15 +1,17 @@
 import json
+import shlex
 import subprocess
 import sys
+import warnings
 
 import pytest
 from typer.testing import CliRunner
 
-from hf_trie_tokenizer.cli import app
-from hf_trie_tokenizer.shards import verify
+from hf_trie_tokenizer.cli import app, inspect_shards
+from hf_trie_tokenizer.shards import shard, verify
 
 from ..corpus.support import jsonl, put
-from ..helpers import run_python
+from ..helpers import make, run_python
 from .support import BOS, DOCUMENTS, TOKENIZER, WIDE, bare_documents, framed
 
 
@@ -53,6 +55,73 @@ def test_the_summary_counts_empty_documents(tmp_path):
     summary = run("shard a.jsonl -t tok -o out").stdout
     assert "1 document, 2 tokens" in summary
     assert "empty documents: 2" in summary
+
+
+def test_the_summary_counts_unknown_tokens(tmp_path):
+    make([" cat"], fallback="unk", unk="?", eos="</s>").save("lossy")
+    put(tmp_path / "a.txt", b" cat" + b"x" * 1200)
+    assert "unknown tokens: 1,200" in run("shard a.txt -t lossy -o out").stdout
+
+
+def test_the_name_for_nanotron_arrives(source, tmp_path):
+    run(f"shard {source} -t tok -o out --format datatrove --tokenizer-name team/model")
+    assert (tmp_path / "out/train/000000.ds.metadata").read_text().startswith("team/model|2\n")
+
+
+@pytest.mark.slow
+def test_megatrons_builder_takes_the_paths_that_inspect_prints(source, tmp_path):
+    with warnings.catch_warnings(action="ignore"):
+        from megatron.core.datasets import blended_megatron_dataset_builder as blending
+        from megatron.core.datasets.gpt_dataset import GPTDataset, GPTDatasetConfig
+        from megatron.core.datasets.utils import get_blend_from_list
+        from megatron.core.tokenizers import MegatronTokenizer
+
+    def build(length, **blends):
+        config = GPTDatasetConfig(
+            random_seed=1,
+            sequence_length=length,
+            tokenizer=MegatronTokenizer.from_pretrained(None, {"library": "null"}, vocab_size=999),
+            **dict.fromkeys(["reset_position_ids", "reset_attention_mask", "eod_mask_loss"], False),
+            **blends,
+        )
+        return blending.BlendedMegatronDatasetBuilder(GPTDataset, [None] * 3, bool, config).build()
+
+    def printed(length):
+        output = CliRunner().invoke(app, ["inspect", "my shards", f"--length={length}"]).stdout
+        lines = (shlex.split(line) for line in output.splitlines() if line.startswith("--"))
+        return output, {flag: get_blend_from_list(paths) for flag, *paths in lines}
+
+    manifest = shard(source, "my shards", tokenizer=TOKENIZER, shard_size=4000, validation=0.3)
+    *full, last = (each["tokens"] for each in manifest["splits"]["train"]["shards"])
+    output, every = printed(last - 1)
+    assert "leave out 0 tokens of train" in output
+    assert len(build(last - 1, blend=every["--data-path"], split="100,0,0")[0]) > len(full)
+    with pytest.raises(AssertionError):
+        build(last, blend=every["--data-path"], split="100,0,0")
+
+    output, blends = printed(last)
+    assert f"leave out {last:,} tokens of train" in output
+    train, *_ = build(last, blend=blends["--data-path"], split="100,0,0")
+    assert len(train) == sum((tokens - 1) // last for tokens in full)
+    per_split = [blends["--data-path"], blends["--valid-data-path"], None]
+    assert len(build(last, blend_per_split=per_split)[1][0]["tokens"]) == last
+
+
+def test_inspect_refuses_a_length_that_megatron_cannot_use(source, monkeypatch):
+    run(f"shard {source} -t tok -o out --shard-size 9K")
+    run(f"shard {source} -t tok -o bare --format nanogpt")
+    blend = json.loads(run("inspect out --length 8 --json").stdout)["megatron"]["train"]
+    assert (blend["data_path"][0], blend["tokens_left_out"]) == ("out/train/000000", 0)
+    monkeypatch.setattr(inspect_shards, "_MOST_PREFIXES", 1)
+    for line, message in {
+        "out --length 9000": "no train shard has the 9,001 tokens",
+        "out --length 8": "Megatron blends at most 1",
+        "out --length 0": "must be 1 or more",
+        "bare --length 8": "is for the megatron format",
+        "tok --length 8": "is for a folder of shards",
+    }.items():
+        with pytest.raises(ValueError, match=message):
+            run(f"inspect {line}")
 
 
 def test_inspect(source):

@@ -52,5 +52,6 @@ def test_an_index_that_points_outside_its_shard(folder, wrong):
     ends.tofile(folder / "train/000000.ends")
     first["documents"], first["files"][1]["bytes"] = len(ends), ends.nbytes
     (folder / "manifest.json").write_bytes(manifest.dumps(content))
-    with pytest.raises(ValueError, match=r"000000\.ends is damaged"):
-        PackedDataset(folder, length=7, position_ids=True)[0]
+    for options in ({"position_ids": True}, {"seed": 1}):
+        with pytest.raises(ValueError, match=r"000000\.ends is damaged"):
+            PackedDataset(folder, length=7, **options)[0]

@@ -6,15 +6,18 @@ import warnings
 import datasets
 import numpy as np
 import pytest
+from datatrove.data import Document
 from datatrove.executor import LocalPipelineExecutor
 from datatrove.pipeline.readers import JsonlReader
 from datatrove.pipeline.tokens.merger import DocumentTokenizerMerger
 from datatrove.utils.dataset import DatatroveFileDataset
+from transformers import AutoTokenizer
 
 from hf_trie_tokenizer.shards import formats, shard
 from hf_trie_tokenizer.shards.datatrove import TrieDocumentTokenizer
 
 from ..corpus.support import jsonl, put
+from ..helpers import make
 from .support import DOCUMENTS, TOKENIZER, WIDE, bare_documents, contents, framed
 
 each_width = pytest.mark.parametrize(
@@ -70,6 +73,49 @@ def test_datatrove(source, tmp_path, tokenizer, width):
 def test_numpy(source, tmp_path, tokenizer, width):
     shard(source, tmp_path, tokenizer=tokenizer, format="nanogpt", shard_size=8000, bits=8 * width)
     assert bare_documents(tmp_path, dtype=f"<u{width}") == framed(DOCUMENTS, tokenizer)
+
+
+@each_width
+def test_llmc(source, tmp_path, tokenizer, width):
+    """What llm.c's loaders check: the magic number, the version, and the count against the size."""
+    shard(source, tmp_path, tokenizer=tokenizer, format="llmc", shard_size=8000, bits=8 * width)
+    found = []
+    for path in sorted(tmp_path.glob("train/*.bin")):
+        magic, version, count, *rest = np.fromfile(path, "<i4", 256).tolist()
+        assert (magic, version) == {2: (20240520, 1), 4: (20240801, 7)}[width]
+        assert (path.stat().st_size, rest) == (1024 + count * width, [0] * 253)
+        found += np.fromfile(path, f"<u{width}", offset=1024).tolist()
+    assert found == list(itertools.chain(*framed(DOCUMENTS, tokenizer)))
+
+
+def test_nanotron_can_load_the_name_in_the_metadata(source, tmp_path):
+    out, options = tmp_path / "out", {"tokenizer": TOKENIZER, "format": "datatrove"}
+    manifest = shard(source, out, tokenizer_name=out / "tokenizer", **options)
+    step = TrieDocumentTokenizer(
+        str(tmp_path), tokenizer=TOKENIZER, tokenizer_name=out / "tokenizer"
+    )
+    step.run([Document(" cat", id="1")])
+    for path in (out / "train/000000.ds.metadata", tmp_path / "00000.ds.metadata"):
+        name, width = path.read_text().splitlines()[0].strip().split("|")
+        assert (len(AutoTokenizer.from_pretrained(name).get_vocab()), width) == (
+            len(TOKENIZER),
+            "2",
+        )
+    assert tmp_path.name not in str(manifest)
+
+    assert shard(source, out, tokenizer_name=out / "tokenizer", **options) == manifest
+    for other in (None, tmp_path / "tokenizer"):
+        with pytest.raises(ValueError, match="tokenizer_name was 'tokenizer"):
+            shard(source, out, tokenizer_name=other, **options)
+    with pytest.raises(ValueError, match=r"would not be valid under .*tokenizer: the id"):
+        TrieDocumentTokenizer(str(tmp_path), tokenizer=WIDE, tokenizer_name=out / "tokenizer")
+
+
+def test_the_datatrove_step_counts_unknown_tokens(tmp_path):
+    tokenizer = make([" cat"], fallback="unk", unk="?", eos="</s>")
+    step = TrieDocumentTokenizer(str(tmp_path), tokenizer=tokenizer)
+    step.run([Document(" catxy", id="1")])
+    assert step.stats["unknown tokens"].total == 2
 
 
 @pytest.mark.slow

@@ -193,6 +193,14 @@ def test_a_record_with_more_tokens_than_an_index_holds_is_refused(source, tmp_pa
     [
         ({"tokenizer": WIDE, "bits": 16}, "does not fit in 16 bits"),
         ({"tokenizer": WIDE, "bos": True}, "has no BOS token"),
+        ({"tokenizer": WIDE, "format": "nanogpt"}, "nanoGPT reads only 16 bits.*--bits 32"),
+        ({"tokenizer": WIDE, "format": "llmc"}, "modded-nanogpt read only 16 bits.*--bits 32"),
+        ({"format": "llmc", "shard_size": 2**31}, "at most 2,147,483,647 tokens"),
+        ({"tokenizer_name": "team/model"}, "only the datatrove format"),
+        *(
+            ({"format": "datatrove", "tokenizer_name": name}, "must be a folder or a Hub name")
+            for name in ("", "a|b", "a\nb", " a", "https://host/a?key=1", __file__)
+        ),
         ({"bits": 8}, "bits must be"),
         ({"format": "npy"}, "format must be"),
         ({"shard_size": 0}, "shard size must be"),
@@ -262,3 +270,43 @@ def test_shards_stay_valid_for_later_versions_of_the_tokenizer(source, tmp_path)
     for other in (TOKENIZER, TOKENIZER.extend([" cow"]), WIDE):
         with pytest.raises(ValueError, match="not valid for it: the id"):
             verify(tmp_path / "out", tokenizer=other)
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "share", "message"),
+    [
+        ("a.txt", b" the cat\n" * 99, 0.1, "validation split would be empty.*1 document.*--split"),
+        ("a.txt", b" the cat\n" * 200_000, 0.1, "validation split would be empty.*1 document"),
+        ("a.jsonl", jsonl(DOCUMENTS), 1e-9, "validation split would be empty.*300 documents"),
+        ("a.jsonl", jsonl(["", *DOCUMENTS]), 1 - 1e-9, "train split would be empty.*the share"),
+    ],
+    ids=["one file", "one long file", "a small share", "a large share"],
+)
+def test_an_empty_split_is_refused_before_the_work(tmp_path, name, data, share, message):
+    with pytest.raises(ValueError, match=message):
+        shard(put(tmp_path / name, data), tmp_path / "out", validation=share, **BARE)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_split_whose_text_gives_no_tokens_is_refused_too(tmp_path):
+    tokenizer = make(["a"], fallback="unk", unk="?", eos="</s>", wordpiece=True)
+    blanks = [" " * count for count in range(1, 30)]
+    with pytest.raises(ValueError, match="split would be empty"):
+        shard(
+            put(tmp_path / "a.jsonl", jsonl(["a", *blanks])),
+            tmp_path / "out",
+            tokenizer=tokenizer,
+            validation=0.5,
+        )
+    assert contents(tmp_path / "out") == {}
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+@pytest.mark.parametrize("unk", ["<unk>", "</s>"])
+def test_unknown_tokens_are_counted(tmp_path, monkeypatch, is_streamed, unk):
+    monkeypatch.setattr(tokenizing, "_LONG_CHARACTERS", 0 if is_streamed else 99)
+    tokenizer = make([" cat"], fallback="unk", unk=unk, eos="</s>")
+    source = put(tmp_path / "a.jsonl", jsonl([" cat🥝 cat", " cat", "xy"]))
+    assert shard(source, tmp_path / "a", tokenizer=tokenizer)["changed"] == {"unknown tokens": 3}
+    known = put(tmp_path / "b.txt", b" cat")
+    assert shard(known, tmp_path / "b", tokenizer=tokenizer)["changed"] == {}

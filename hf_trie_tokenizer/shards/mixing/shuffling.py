@@ -36,10 +36,9 @@ def permuted(index: int, count: int, key: int) -> int:
     mask, shift = (1 << bits) - 1, bits // 2 + 1
     while True:
         # Each round is a bijection of the next power of two. Walk on until back within the count.
-        for factor in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB, 0x9E3779B97F4A7C15):
-            index = (index * factor + key) & mask
+        for part in (key, key >> 16, key >> 32):
+            index = (index * (part >> 8 | 1) + part) & mask
             index ^= index >> shift
-            key = key >> 21 | (key << 43 & _MASK)
         if index < count:
             return index
 

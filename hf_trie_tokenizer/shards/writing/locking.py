@@ -109,4 +109,5 @@ else:
         return True
 
     def _remove_lock(path: Path, file: BinaryIO) -> None:
-        path.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):  # One that stays does no harm, unlike a hidden error.
+            path.unlink()

@@ -48,9 +48,10 @@ def check_file_system(out: Path) -> None:
     staging = out / _STAGING
     first, second = staging / "a" / "a", staging / "a" / "b"
     try:
-        first.parent.mkdir(parents=True)
-        for path in (first, second):
-            path.write_bytes(b"")
+        with _needed(out, "write a file"):
+            first.parent.mkdir(parents=True, exist_ok=True)
+            for path in (first, second):
+                path.write_bytes(b"")
         with _needed(out, "append to a file"), first.open("ab") as file:
             file.write(b"\n")
         with _needed(out, "shorten a file"), first.open("r+b") as changing:
@@ -89,7 +90,7 @@ class Journal:
         self.results: dict[int, UnitResult] = {}
         self.shards: dict[str, list[dict[str, Any]]] = {split: [] for split in SPLITS}
         if not self._path.exists():
-            (staging := scratch.with_name(_STAGING)).mkdir()
+            (staging := scratch.with_name(_STAGING)).mkdir(exist_ok=True)
             write_atomically(staging / JOURNAL, _line(json.dumps(header).encode(), 0)[0])
             sync_path(staging)
             staging.rename(scratch)
