@@ -5,12 +5,13 @@ from typing import Annotated
 
 import typer
 
-from ..core.facts import describe
+from ..core.facts import NO_DROP_IN, describe
 from ..core.growth import compatibility
 from ..corpus import Corpus
+from ..formats.folder_reading import outdated_parts
 from ..formats.folder_writing import is_ours
 from ..support.naming import numbered_repeats, public_names
-from ..tokenizer import Tokenizer, engine_of
+from ..tokenizer import Tokenizer, engine_of, load
 from . import corpus_options as reading
 from .inspect_shards import inspect_shards
 from .options import JsonOption, open_tokenizer
@@ -63,18 +64,31 @@ def inspect(
     if tokenizer is not None and holds_shards(Path(tokenizer)):
         inspect_shards(Path(tokenizer), other, length, as_json)
         return
-    first = open_tokenizer(tokenizer)
     if tokenizer is not None and other is not None:
-        _compare((tokenizer, first), (other, open_tokenizer(other)), as_json)
-    elif as_json:
-        write_json(describe(engine_of(first).definition))
+        _compare((tokenizer, open_tokenizer(tokenizer)), (other, open_tokenizer(other)), as_json)
     else:
-        write_facts(
-            {
-                name.replace("_", " ").capitalize(): _shown(value)
-                for name, value in describe(engine_of(first).definition).items()
-            }
-        )
+        _describe(tokenizer, as_json)
+    for name in filter(None, (tokenizer, other)):
+        if is_ours(Path(name)) and (problems := outdated_parts(Path(name))):
+            raise ValueError(
+                f"{'; '.join(problems)}. Saving replaces such files, unless they are cards that "
+                f"you have edited: run `hf-trie convert {name} --out {name}`."
+            )
+
+
+def _describe(source: str | None, as_json: bool) -> None:
+    from ..converters import convert
+
+    # Unlike ids, a description may be of any import: it says whether that is a drop-in.
+    core = load(source) if source is None or is_ours(Path(source)) else convert(source)
+    facts = describe(engine_of(core).definition)
+    if as_json:
+        write_json(facts)
+        return
+    origin = facts.pop(NO_DROP_IN)
+    remark = f"It is no drop-in: it gives other ids than the {origin} that it was converted from."
+    shown = {name.replace("_", " ").capitalize(): _shown(value) for name, value in facts.items()}
+    write_facts(shown, [remark] if origin else [])
 
 
 def _write_card(folder: Path, corpora: dict[str, Corpus], as_json: bool) -> None:

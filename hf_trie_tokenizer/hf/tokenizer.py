@@ -73,6 +73,7 @@ class TrieTokenizer(TrieChats, TrieLookups):
         self.trim_offsets = options.pop("trim_offsets", None)
         # Skips `PreTrainedTokenizer`'s own set-up, which keeps a second table of added tokens.
         PreTrainedTokenizerBase.__init__(self, **options)
+        self.sanitize_control_tokens = options["sanitize_control_tokens"]  # 5.24 leaves it unset.
         known = self._engine.added_ids
         named = filter(None, [*self._special_tokens_map.values(), *self._extra_special_tokens])
         self._grow([self._to_core_token(str(t) if str(t) in known else t, True) for t in named])

@@ -2,6 +2,7 @@
 
 import pickle
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +38,10 @@ def stock_of(tokenizer):
     with tempfile.TemporaryDirectory() as folder:
         if not save_silently(tokenizer, folder):
             reject()
-        return TokenizersBackend.from_pretrained(folder)
+        stock = TokenizersBackend.from_pretrained(folder)
+    if not hasattr(stock, "sanitize_control_tokens"):  # Before 5.26 it does not read that default.
+        stock.apply_chat_template = partial(stock.apply_chat_template, sanitize_control_tokens=True)
+    return stock
 
 
 @pytest.fixture(scope="module")
