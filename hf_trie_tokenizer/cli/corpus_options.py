@@ -8,18 +8,21 @@ from ..corpus import Corpus
 from .output import tell
 
 FieldOption = Annotated[
-    str, typer.Option("--field", help="The JSONL field or Parquet column that holds the text.")
+    str, typer.Option("--field", help="The JSON field or the column that holds the text.")
 ]
 InputFormatOption = Annotated[
     str | None,
-    typer.Option("--input-format", help="text, jsonl or parquet. By default the name decides."),
+    typer.Option(
+        "--input-format",
+        help="text, jsonl, json, csv, tsv, raw-tsv or parquet. By default the name decides.",
+    ),
 ]
 SplitOption = Annotated[
     str,
     typer.Option("--split", help="What a document of plain text is: file, line or paragraph."),
 ]
 SkipBadOption = Annotated[
-    bool, typer.Option("--skip-bad", help="Skip and count records that cannot be read.")
+    bool, typer.Option("--skip-bad", help="Skip and count bad records, unless most are bad.")
 ]
 
 

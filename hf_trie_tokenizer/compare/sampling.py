@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from ..corpus.corpus import Corpus, Paths
+from ..corpus.corpus import Corpus, Paths, batches_by_file
+from ..corpus.reading import Batch
 from ..support.naming import numbered_repeats, public_names
 from ..support.progress import ProgressCallback
 from ..support.sampling import Reservoir
@@ -57,19 +58,17 @@ class Reader:
         return iter([(f"{len(self.names):,} files", itertools.chain.from_iterable(each))])
 
     def _files(self, corpus: Corpus) -> Iterator[Parts]:
-        self.irregular.update({f"Skipped {cause}": n for cause, n in corpus.left_out.items()})
-        for file in corpus.files:
-            alone = copy.copy(corpus)
-            alone.files, alone.left_out = [file], Counter()
-            yield self._parts(alone)
-
-    def _parts(self, corpus: Corpus) -> Parts:
-        before = self.bytes_read
-        for part in corpus.parts():
-            self.bytes_read = before + corpus.bytes_read
-            yield part
+        corpus = copy.copy(corpus)  # The counts of this pass are not the caller's.
+        for batches in batches_by_file(corpus):
+            yield self._parts(corpus, batches)
         for verb, counts in (("Skipped", corpus.skipped), ("Changed", corpus.changed)):
             self.irregular.update({f"{verb} {cause}": n for cause, n in counts.items()})
+
+    def _parts(self, corpus: Corpus, batches: Iterator[Batch]) -> Parts:
+        for texts, ends_document in batches:
+            self.bytes_read = corpus.bytes_read
+            for text in texts:
+                yield text.encode(), ends_document
 
 
 def draw(

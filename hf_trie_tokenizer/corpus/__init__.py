@@ -1,4 +1,4 @@
-"""Reading documents from text, JSONL and Parquet files. docs/corpora.md describes it."""
+"""Reading documents from text, JSON, CSV and Parquet files. See docs/corpora.md."""
 
 from .corpus import Corpus
 

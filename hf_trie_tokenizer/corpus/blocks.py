@@ -1,41 +1,62 @@
 """From a range of a stored file to UTF-8, in blocks or in lines."""
 
+import codecs
 import io
 import itertools
 import re
 from collections.abc import Iterable, Iterator
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from ..support.files import refuse_lfs_pointer
 from ..support.text import UTF8, as_utf8_blocks, codec_of
 from .compression import compression_of, decompressed
-from .inputs import COMPRESSED_SUFFIXES, File
-from .reading import BLOCK_BYTES, Reading, ReadOptions, too_long
+from .inputs import File
+from .names import COMPRESSED_SUFFIXES
+from .reading import BLOCK_BYTES, BudgetSpentError, Reading, too_long
 
 _HEAD_BYTES = 4096
 
 
-def is_divisible(file: File, options: ReadOptions) -> bool:
-    """Whether ranges of a text or JSONL file can be read by themselves."""
-    is_one_document = file.format == "text" and options.split == "file"
-    if is_one_document or file.name.lower().endswith(COMPRESSED_SUFFIXES):
-        return False
+def plain_head(file: File) -> bytes | None:
+    """The start of a file that is stored as UTF-8, so that its ranges can be read by themselves."""
+    if file.name.lower().endswith(COMPRESSED_SUFFIXES):
+        return None
     with file.open() as stored:
-        try:
-            # The end comes first, or a cache might answer for a server that cannot seek.
-            stored.seek(file.size - 1)
-            stored.read(1)
-            stored.seek(0)
-        except (OSError, ValueError):
-            return False
-        head = stored.read(16)
-    return not compression_of(head) and codec_of(head) == UTF8
+        head = stored.read(len(codecs.BOM_UTF8) + _HEAD_BYTES)
+    is_plain = not compression_of(head) and codec_of(head) == UTF8
+    return head.removeprefix(codecs.BOM_UTF8)[:_HEAD_BYTES] if is_plain else None
+
+
+def peeked(blocks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    """The start of the blocks, whatever their sizes, and all of them."""
+    head = _head(blocks := filter(None, blocks))
+    return head[:_HEAD_BYTES], itertools.chain([head], blocks)
+
+
+def as_text_file(blocks: Iterator[bytes]) -> io.TextIOWrapper:
+    """Line ends stay as they are, and bytes that are not UTF-8 become surrogates."""
+    buffered = io.BufferedReader(_BlockFile(blocks))
+    return io.TextIOWrapper(buffered, "utf-8", "surrogateescape", newline="")
+
+
+class _BlockFile(io.RawIOBase):
+    def __init__(self, blocks: Iterator[bytes]) -> None:
+        self._blocks, self._block = filter(None, blocks), io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if count := self._block.readinto(buffer):
+            return count
+        self._block = io.BytesIO(next(self._blocks, b""))
+        return self._block.readinto(buffer)
 
 
 def utf8_blocks(reading: Reading) -> Iterator[bytes]:
     """Not validated. Only a byte order mark at the start of the file is left out."""
     file = reading.file
-    with file.open(seekable=(reading.start, reading.stop) != (0, file.size)) as stored:
+    with _opened(reading) as stored:
         blocks = _stored_blocks(reading, stored)
         if reading.start:
             yield from blocks
@@ -43,17 +64,18 @@ def utf8_blocks(reading: Reading) -> Iterator[bytes]:
         head = _head(blocks)
         if reading.options.format != "text":
             refuse_lfs_pointer(file.name, head)
-        if codec := compression_of(head):
-            blocks = decompressed(itertools.chain([head], blocks), codec, file.name)
-            head = _head(blocks)
-        elif file.size < 10 and file.name.lower().endswith(COMPRESSED_SUFFIXES):
+        if file.size < 10 and file.name.lower().endswith(COMPRESSED_SUFFIXES):
             raise ValueError(f"{file.name} is cut short: get a fresh copy")
+        for _ in range(2):  # A server may compress what is compressed already.
+            if codec := compression_of(head):
+                blocks = decompressed(itertools.chain([head], blocks), codec, file.name)
+                head = _head(blocks)
         yield from as_utf8_blocks(head, blocks)
 
 
 def refuse_damaged_archive(reading: Reading) -> None:
     """Reads a compressed file to its end, for the error that this may raise."""
-    with reading.file.open(seekable=False) as stored:
+    with _opened(reading) as stored:
         head = _head(blocks := _stored_blocks(reading, stored))
         if codec := compression_of(head):
             for _ in decompressed(itertools.chain([head], blocks), codec, reading.file.name):
@@ -86,6 +108,11 @@ def numbered_lines(reading: Reading, blocks: Iterable[bytes]) -> Iterator[tuple[
         yield number, [last]
 
 
+def _opened(reading: Reading) -> BinaryIO:
+    budget = reading.budget
+    return reading.file.open(until=reading.stop if budget is None else reading.start + budget)
+
+
 def _stored_blocks(reading: Reading, stored: BinaryIO) -> Iterator[bytes]:
     file, start, stop = reading.file, reading.start, reading.stop
     is_paragraphs = file.format == "text" and reading.options.split == "paragraph"
@@ -94,26 +121,25 @@ def _stored_blocks(reading: Reading, stored: BinaryIO) -> Iterator[bytes]:
     if start and not (start := _end_of_separator(stored, separator, start, stop)):
         return
     reading.first_byte = reading.position = start
-    request = BLOCK_BYTES if file.system is None else 8 * BLOCK_BYTES  # Each costs a round trip.
+    yield from _blocks_until(reading, stored, stop)
     # The last record is followed a step at a time, so that an endless one is refused early.
     while stop < file.size:
-        ahead = min(stop + request, file.size)
-        if end := _end_of_separator(stored, separator, stop, ahead):
-            stop = end
-            break
-        yield from _blocks_until(reading, stored, stop := ahead, request)
-    yield from _blocks_until(reading, stored, stop, request)
+        ahead = min(stop + BLOCK_BYTES, file.size)
+        end = _end_of_separator(stored, separator, stop, ahead)
+        yield from _blocks_until(reading, stored, end or ahead)
+        stop = file.size if end else ahead
 
 
-def _blocks_until(reading: Reading, stored: BinaryIO, stop: int, request: int) -> Iterator[bytes]:
-    if stored.tell() != reading.position:
-        stored.seek(reading.position)
+def _blocks_until(reading: Reading, stored: BinaryIO, stop: int) -> Iterator[bytes]:
+    step = BLOCK_BYTES if reading.budget is None else reading.budget // 16
+    stored.seek(reading.position)
     while reading.position < stop:
-        if not (data := stored.read(min(request, stop - reading.position))):
+        if reading.budget is not None and reading.position >= reading.start + reading.budget:
+            raise BudgetSpentError
+        if not (block := stored.read(min(step, stop - reading.position))):
             raise ValueError(f"{reading.file.name} became shorter while it was read")
-        for at in range(0, len(data), BLOCK_BYTES):
-            reading.position += len(block := data[at : at + BLOCK_BYTES])
-            yield block
+        reading.position += len(block)
+        yield block
 
 
 def _end_of_separator(stored: BinaryIO, separator: re.Pattern[bytes], start: int, stop: int) -> int:

@@ -4,28 +4,31 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from . import jsonl, parquet, text
-from .blocks import is_divisible
-from .inputs import FORMATS, File, find_files
+from .formats import most_ranges, read
+from .inputs import File, find_files
+from .names import FORMATS
 from .reading import Batch, Reading, ReadOptions, record_limit
+from .skipping import advising, refuse_mostly_bad
+
+__all__ = ["Corpus", "Paths", "batches_by_file", "most_ranges", "read"]
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
-_READERS = {"text": text.read, "jsonl": jsonl.read, "parquet": parquet.read}
-
 
 class Corpus:
-    r"""Read the documents of text, JSONL and Parquet files, in a fixed order.
+    r"""Read the documents of text, JSON, JSONL, CSV, TSV and Parquet files, in a fixed order.
 
     Iterating gives each as a `str`, and can be repeated. `skipped` and `changed` count, by cause,
-    what the latest pass left out or repaired. Text and JSONL may be compressed.
+    what the latest pass left out or repaired. All but Parquet may be compressed.
 
     Args:
         inputs: A file, a folder, a glob or an fsspec URL, or a list of them.
-        field: The JSONL field or the Parquet column that holds the text.
-        format: "text", "jsonl" or "parquet". By default each file's name decides.
+        field: The JSON field or the column that holds the text.
+        format: "text", "jsonl", "json", "csv", "tsv", "raw-tsv" or "parquet". By default each
+            file's name decides.
         split: What a document of plain text is: the "file", a "line" or a "paragraph".
         skip_bad: Whether to skip and count bad records. Otherwise the first is a `ValueError`.
+            A pass in which most records are bad ends in that error all the same.
 
     Example:
         >>> from pathlib import Path
@@ -45,7 +48,9 @@ class Corpus:
         skip_bad: bool = False,
     ) -> None:
         if format not in (None, *FORMATS):
-            raise ValueError(f"the input format must be text, jsonl or parquet, not {format!r}")
+            raise ValueError(
+                f"the input format must be one of {', '.join(FORMATS)}, not {format!r}"
+            )
         if split not in ("file", "line", "paragraph"):
             raise ValueError(f"split must be file, line or paragraph, not {split!r}")
         given = [inputs] if isinstance(inputs, str | bytes | os.PathLike) else list(inputs)
@@ -54,7 +59,9 @@ class Corpus:
         self.total_bytes = sum(file.size for file in self.files)
         self.options = ReadOptions(field, format, split, bool(skip_bad), record_limit())
         _refuse_idle_options(self.options, self.files)
-        self._begin_pass()
+        self.bytes_read = 0
+        self.skipped: Counter[str] = self.left_out.copy()
+        self.changed: Counter[str] = Counter()
 
     def __iter__(self) -> Iterator[str]:
         held: list[str] = []
@@ -75,31 +82,31 @@ class Corpus:
     def __repr__(self) -> str:
         return f"<Corpus: {len(self.files):,} files, {self.total_bytes:,} bytes>"
 
-    def _begin_pass(self) -> None:
-        self.bytes_read = 0
-        self.skipped: Counter[str] = self.left_out.copy()
-        self.changed: Counter[str] = Counter()
-
     def _batches(self) -> Iterator[Batch]:
-        self._begin_pass()
-        done = 0
-        for file in self.files:
-            reading = Reading(file, 0, file.size, self.options, self.skipped, self.changed)
+        for batches in batches_by_file(self):
+            yield from batches
+
+
+def batches_by_file(corpus: Corpus) -> Iterator[Iterator[Batch]]:
+    """One pass, which sets the corpus's counts. Each file is to be read before the next."""
+    corpus.bytes_read, corpus.skipped, corpus.changed = 0, corpus.left_out.copy(), Counter()
+    skipped, changed, documents = corpus.skipped, corpus.changed, 0
+
+    def batches(file: File, done: int) -> Iterator[Batch]:
+        nonlocal documents
+        reading = Reading(file, 0, file.size, corpus.options, skipped, changed)
+        with advising(corpus.files, corpus.options):
             for batch in read(reading):
-                self.bytes_read = done + min(reading.position, file.size)
+                corpus.bytes_read = done + min(reading.position, file.size)
+                documents += len(batch.texts) * batch.ends_document
                 yield batch
-            self.bytes_read = done = done + file.size
+        corpus.bytes_read = done + file.size
 
-
-def read(reading: Reading) -> Iterator[Batch]:
-    return _READERS[reading.file.format](reading)
-
-
-def most_ranges(file: File, options: ReadOptions) -> int:
-    """Into how many the file can be divided, with something to read in each."""
-    if file.format == "parquet":
-        return parquet.row_groups(file)
-    return file.size if is_divisible(file, options) else 1
+    done = 0
+    for file in corpus.files:
+        yield batches(file, done)
+        done += file.size
+    refuse_mostly_bad(corpus.files, documents, skipped)
 
 
 def _refuse_idle_options(options: ReadOptions, files: list[File]) -> None:
@@ -107,10 +114,11 @@ def _refuse_idle_options(options: ReadOptions, files: list[File]) -> None:
     if options.split != "file" and "text" not in formats:
         raise ValueError(
             f"split={options.split!r} is for plain text, and no input is read as that: "
-            "each record of JSONL or Parquet is one document"
+            "each record of JSON, CSV or Parquet is one document"
         )
     if options.field != "text" and formats == {"text"}:
         raise ValueError(
-            f"field={options.field!r} is for JSONL and Parquet, and every input is read as plain "
-            "text. If that is wrong, name the format with --input-format (format= in Python)."
+            f"field={options.field!r} is for JSON, CSV and Parquet, and every input is read as "
+            "plain text. If that is wrong, name the format with --input-format "
+            "(format= in Python)."
         )

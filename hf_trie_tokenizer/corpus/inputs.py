@@ -1,138 +1,184 @@
-"""From what a user names to a list of files."""
+"""From what a user names to a list of files, each of them once."""
 
 import errno
+import functools
 import glob
 import os
 import re
+import shlex
 import stat
-import warnings
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
-from typing import Any, BinaryIO
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO, NamedTuple, cast
 
-from ..support.naming import is_url
+from ..support.naming import is_url, public_name
+from .held_out import refuse_held_out
+from .names import NOT_READ, SUFFIX_FORMATS, suffix_of, unpacked_name
+from .remote.listing import Listing
+from .remote.reader import RemoteFile, RemoteObject
 
-FORMATS = ("text", "jsonl", "parquet")
-COMPRESSED_SUFFIXES = (".gz", ".gzip", ".zst", ".zstd", ".xz", ".bz2")
-_SUFFIX_FORMATS = {
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
-    **dict.fromkeys((".parquet", ".pq"), "parquet"),
-}
-_NOT_READ = (
-    *(".csv", ".tsv", ".arrow", ".pdf", ".warc", ".wet"),
-    *(".tar", ".tgz", ".zip", ".7z", ".rar", ".lz4", ".lzma"),
-)
 # What the Hub, `datasets`, Spark and the like put beside the data.
 _ABOUT_THE_DATA = re.compile(
     r"(readme|licen[cs]e)(\.(md|txt|rst))?|dataset_(infos?|dict)\.json"
     r"|_success|_(common_)?metadata|_(started|committed)_\d+",
     re.IGNORECASE,
 )
-_REMOTE_STAMPS = ("ETag", "etag", "generation", "blob_id", "mtime", "LastModified", "created")
 
 
 @dataclass(frozen=True)
 class File:
-    name: str  # As the user would write it.
+    name: str  # As the user would write it, but without a URL's secrets.
     size: int
     format: str
-    location: str  # An absolute path, or the path within `system`.
+    location: str = field(repr=False)  # An absolute path, or what the store calls it.
     stamp: str | None  # The time of modification, an ETag or the like, if the store has one.
     status_time: int | None = None  # Moves on even where a copy preserves the stamp.
-    system: Any = None  # An fsspec file system.
+    remote: RemoteObject | None = field(default=None, repr=False, compare=False)
 
-    def open(self, *, seekable: bool = True) -> BinaryIO:
-        if self.system is None:
+    def open(self, *, until: int = 0) -> BinaryIO:
+        """`until` is how far it is worth reading ahead."""
+        if self.remote is None:
             return Path(self.location).open("rb")
-        options = {}
-        if seekable:  # By default a store may read tens of megabytes ahead after each seek.
-            options["block_size"] = 2**20
-        elif "http" in self.system.protocol:  # One request, which is all that some servers offer.
-            options["block_size"] = 0
-        remote: BinaryIO = self.system.open(self.location, "rb", **options)
-        return remote
+        return cast(BinaryIO, RemoteFile(self.remote, until))
 
     def has_changed(self) -> bool:
         """Whether it was written to since it was found."""
-        if self.system is None:
-            status = Path(self.location).stat()
-            return (status.st_size, str(status.st_mtime_ns)) != (self.size, self.stamp)
-        self.system.invalidate_cache(self.location)
-        info = self.system.info(self.location)
-        stamp = _remote_stamp(info)
-        # A listing may tell more or less about a file than asking for that file does.
-        is_comparable = stamp and self.stamp and stamp.split()[0] == self.stamp.split()[0]
-        return info["size"] != self.size or bool(is_comparable and stamp != self.stamp)
+        if self.remote is not None:
+            return self.remote.has_changed()
+        status = Path(self.location).stat()
+        return (status.st_size, str(status.st_mtime_ns)) != (self.size, self.stamp)
+
+
+class _Found(NamedTuple):
+    file: File
+    path: str  # Its name in full, by which it is sorted.
+    identity: Hashable  # The same however the path is spelled, and so is `folder`.
+    folder: str
 
 
 def format_by_name(name: str) -> str | None:
     """None for a kind of file that would be misread as plain text."""
-    path = PurePosixPath(name.lower().partition("?")[0] if is_url(name) else name.lower())
-    suffix = (path.with_suffix("") if path.suffix in COMPRESSED_SUFFIXES else path).suffix
-    return None if suffix in _NOT_READ else _SUFFIX_FORMATS.get(suffix, "text")
+    suffix = suffix_of(name)
+    return None if suffix in NOT_READ else SUFFIX_FORMATS.get(suffix, "text")
 
 
 def find_files(inputs: list[str], format: str | None) -> tuple[list[File], Counter[str]]:
-    """The files, and counts of what was left out of folders."""
+    """The files, and counts of what was left out."""
     if not inputs or "" in inputs:
         raise ValueError("an input is missing: name a file, a folder, a glob or a URL")
-    files: list[File] = []
+    chosen: dict[Hashable, _Found] = {}
     hidden: set[str] = set()
     left_out: Counter[str] = Counter()
     for given in inputs:
-        search = _remote_files if is_url(given) else _local_files
-        found = sorted(set(search(given, format, hidden)), key=lambda file: file.name.split("/"))
+        found, is_folder = _search(given, format, hidden)
+        shown = public_name(given) if is_url(given) else given
         if not found:
-            raise FileNotFoundError(f"{given} holds or matches no file, hidden ones aside")
-        data = [file for file in found if not _ABOUT_THE_DATA.fullmatch(Path(file.name).name)]
-        if any(file.format != "text" for file in data):
+            raise FileNotFoundError(f"{shown} holds or matches no file, hidden ones aside")
+        data = [each for each in found if not _ABOUT_THE_DATA.fullmatch(Path(each.path).name)]
+        records = [each for each in data if each.file.format != "text"]
+        if is_folder:  # First, or the glob that another refusal gives would take them in.
+            _refuse_held_out(shown, records or data)
+        if records:
             left_out["files about the data, such as a README"] += len(found) - len(data)
             found = data
-        for surprise in _surprises(found):
-            warnings.warn(f"{given} has {surprise}. To choose, use a glob.", stacklevel=3)
-        files += found
-    location, times = Counter(file.location for file in files).most_common(1)[0]
-    if times > 1:
-        warnings.warn(f"{location} is named {times} times, and is read each time", stacklevel=3)
+            _refuse_copies(records, of_any_format=True)
+            _refuse_text_among_records(shown, is_folder, [each.file for each in data])
+        for each in found:
+            if chosen.setdefault(each.identity, each) is not each:
+                left_out["further names of a file that is read already"] += 1
+    _refuse_copies(list(chosen.values()), of_any_format=False)
+    files = [each.file for each in chosen.values()]
     return files, left_out + Counter({"hidden files and folders": len(hidden)})
 
 
-def _surprises(files: list[File]) -> Iterator[str]:
-    """What a user who names a whole folder may not expect to be read."""
-    plain = [file.name for file in files if file.format == "text"]
-    if 0 < len(plain) < len(files):
-        yield f"plain text beside JSONL or Parquet, and that is read too, such as {plain[0]}"
-    # Among plain text, such as source code, these words seldom name a split.
-    names = [file.name for file in files if file.format != "text"]
-    shared = os.path.commonprefix(names).rfind("/") + 1  # noqa: RUF071
-    words = {name: set(re.findall("[a-z]+", name[shared:].lower())) for name in names}
-    held_out = [name for name in names if words[name] & {"test", "validation", "valid", "val"}]
-    if held_out and any("train" in words[name] for name in words.keys() - held_out):
-        yield f"held-out data beside training data, and that is read too, such as {held_out[0]}"
+def _search(given: str, format: str | None, hidden: set[str]) -> tuple[list[_Found], bool]:
+    """The files of one input, in order, and whether the input is a folder."""
+    if is_url(given) and not re.fullmatch(r"(file|local)://((?!::).)*", given):
+        listing = Listing(given)
+        found = (_remote_file(each, format) for each in listing.objects(hidden))
+        return _in_order(found), listing.is_folder
+    if is_url(given):
+        import fsspec
+
+        given = fsspec.core.url_to_fs(given)[1]
+    if not os.path.lexists(given):
+        given = os.path.expanduser(given)  # noqa: PTH111 (Path would raise for an unknown user)
+    return _in_order(_local_files(given, format, hidden)), Path(given).is_dir()
+
+
+def _in_order(found: Iterator[_Found]) -> list[_Found]:
+    """A glob with `**` gives a file by itself, and with each folder above it."""
+    once = {each.path: each for each in found}
+    return sorted(once.values(), key=lambda each: each.path.split("/"))
+
+
+def _refuse_text_among_records(given: str, is_folder: bool, files: list[File]) -> None:
+    """It is a script or a log as a rule, and may hold a key."""
+    if plain := next((file for file in files if file.format == "text"), None):
+        records = Path(next(file.name for file in files if file.format != "text"))
+        ending = records.name[records.name.lower().rfind(suffix_of(records.name)) :]
+        folder = glob.escape(given.rstrip("/")) + "/**/" if is_folder else ""
+        example = shlex.quote(folder + "*" + re.sub(r"(?<=[._-])\d+", "*", ending))
+        raise ValueError(
+            f"{given} has plain text beside files of records, such as {plain.name}. To leave it "
+            f"out, use a glob {'such as' if is_folder else 'that ends in'} {example}. To read "
+            "both kinds, give an input for each. To read every file in one way, name the format "
+            "with --input-format (format= in Python)."
+        )
+
+
+def _refuse_copies(found: list[_Found], *, of_any_format: bool) -> None:
+    """Only reading both would tell whether they are equal, or which is the newer."""
+    seen: dict[tuple[str, str], _Found] = {}
+    for each in found:
+        name = unpacked_name(each.path)
+        if of_any_format and Path(name).suffix.lower() in SUFFIX_FORMATS:
+            name = Path(name).stem
+        first = seen.setdefault((each.folder, name), each)
+        if Path(first.file.name).name != Path(each.file.name).name:
+            raise ValueError(
+                f"{first.file.name} and {each.file.name} look like two copies of the same "
+                "documents. Choose one with a glob, or if they differ, rename one."
+            )
+
+
+def _refuse_held_out(given: str, found: list[_Found]) -> None:
+    """Words in the folders that all the files share tell no file from another."""
+    shared = os.path.commonprefix([each.path for each in found]).rfind("/") + 1  # noqa: RUF071
+    if len(found) > 1:
+        folder = found[0].path[:shared] or given
+        formats = {each.path[shared:]: each.file.format for each in found}
+        refuse_held_out(public_name(folder) if is_url(folder) else folder, formats)
 
 
 def _format(name: str, format: str | None) -> str:
     if chosen := format or format_by_name(name):
         return chosen
     raise ValueError(
-        f"{name} is not plain text, JSONL or Parquet, going by its name. Convert or unpack it, or "
-        "name the format with --input-format (format= in Python)."
+        f"{name} is not plain text, JSON, CSV or Parquet, going by its name. Convert or unpack "
+        "it, or name the format with --input-format (format= in Python)."
     )
 
 
-def _local_files(given: str, format: str | None, hidden: set[str]) -> Iterator[File]:
-    def walk(path: Path, parents: tuple[tuple[int, int], ...]) -> Iterator[File]:
+def _local_files(given: str, format: str | None, hidden: set[str]) -> Iterator[_Found]:
+    resolved = functools.cache(os.path.realpath)
+
+    def walk(path: Path, parents: tuple[tuple[int, int], ...]) -> Iterator[_Found]:
         status = path.stat()
+        identity = status.st_dev, status.st_ino
         if stat.S_ISREG(status.st_mode):
             # With slashes, so that files sort and are recorded alike on every system.
             name, location = path.as_posix(), str(path.absolute())
-            times = str(status.st_mtime_ns), status.st_ctime_ns
-            yield File(name, status.st_size, _format(name, format), location, *times)
+            size, stamp = status.st_size, str(status.st_mtime_ns)
+            file = File(name, size, _format(name, format), location, stamp, status.st_ctime_ns)
+            # Some mounts give every file the inode 0, or use a number twice.
+            same = (identity, size, stamp) if status.st_ino else path.resolve()
+            yield _Found(file, name, same, resolved(path.parent))
         elif not stat.S_ISDIR(status.st_mode):
             raise ValueError(f"{path} is a pipe or a device: save what it gives to a file first")
-        elif (identity := (status.st_dev, status.st_ino)) in parents:
+        elif identity in parents:
             raise OSError(errno.ELOOP, "this link leads to a folder that holds it", str(path))
         else:
             for entry in path.iterdir():
@@ -141,46 +187,16 @@ def _local_files(given: str, format: str | None, hidden: set[str]) -> Iterator[F
                 else:
                     yield from walk(entry, (*parents, identity))
 
-    if not os.path.lexists(given):
-        given = os.path.expanduser(given)  # noqa: PTH111 (Path would raise for an unknown user)
     is_pattern = not os.path.lexists(given) and glob.escape(given) != given
     for match in glob.glob(given, recursive=True) if is_pattern else [given]:  # noqa: PTH207
         yield from walk(Path(match), ())
 
 
-def _remote_files(given: str, format: str | None, hidden: set[str]) -> Iterator[File]:
-    import fsspec
-
-    try:
-        system, path = fsspec.core.url_to_fs(given)
-    except ImportError as error:
-        raise ValueError(f"{given} needs another package: {error}") from None
-    system.invalidate_cache()
-    # In a web address, a question mark starts the query.
-    wildcards = "*[" if given.startswith("http") else "*[?"
-    is_pattern = any(mark in path for mark in wildcards) and not system.exists(path)
-    matches = system.glob(path, detail=True) if is_pattern else {path: system.info(path)}
-    for match, info in matches.items():
-        is_folder = info["type"] == "directory" or (match.endswith("/") and system.isdir(match))
-        for location, each in (
-            system.find(match, detail=True) if is_folder else {match: info}
-        ).items():
-            name = given if location == path else system.unstrip_protocol(location)
-            if location != path and (entry := re.match(r".*?/\.[^/]*", _below(path, location))):
-                hidden.add(entry[0])
-                continue
-            details = each if each.get("size") is not None else system.info(location)
-            if details.get("size") is None:
-                raise ValueError(f"{name} has no known size: download it first")
-            stamp = _remote_stamp(details)
-            yield File(name, details["size"], _format(name, format), location, stamp, None, system)
-
-
-def _below(pattern: str, location: str) -> str:
-    """The part of a path that the user did not spell out, from the slash before it."""
-    spelled = re.sub(r"[^/]*[*?[].*", "", pattern).rstrip("/")
-    return location.removeprefix(spelled)
-
-
-def _remote_stamp(info: dict[str, Any]) -> str | None:
-    return next((f"{key} {info[key]}" for key in _REMOTE_STAMPS if info.get(key)), None)
+def _remote_file(remote: RemoteObject, format: str | None) -> _Found:
+    name = public_name(remote.url)
+    # A key in a store may hold `#` or `?`, which its public name stops at.
+    is_web = remote.url.lower().startswith("http")
+    chosen = format or format_by_name(name if is_web else remote.location) or _format(name, None)
+    file = File(name, remote.size, chosen, remote.location, remote.stamp, None, remote)
+    place = public_name(remote.location) if is_url(remote.location) else remote.location
+    return _Found(file, remote.url, remote.identity, place.rpartition("/")[0])

@@ -4,16 +4,19 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..support.files import refuse_lfs_pointer
+from .compression import compression_of
 from .inputs import File
 from .reading import (
     BLOCK_BYTES,
     BadRecordError,
     Batch,
+    Fault,
     Reading,
     no_such_field,
     not_utf8,
     too_long,
 )
+from .remote.reader import REQUEST_BYTES
 
 
 def import_pyarrow() -> Any:
@@ -37,26 +40,53 @@ def row_groups(file: File) -> int:
 
 
 def read(reading: Reading) -> Iterator[Batch]:
-    arrow = import_pyarrow()
-    with reading.file.open() as stored:
-        try:
+    arrow, file = import_pyarrow(), reading.file
+    try:
+        with file.open() as stored:
+            footer = arrow.parquet.ParquetFile(stored)
+            metadata, schema = footer.metadata, footer.schema_arrow
+        _check_column(arrow, schema, reading)
+        with file.open(until=_worth_reading_ahead(metadata, reading)) as stored:
             table = arrow.parquet.ParquetFile(
-                stored, buffer_size=BLOCK_BYTES, pre_buffer=False, page_checksum_verification=True
+                stored,
+                metadata=metadata,
+                buffer_size=REQUEST_BYTES if file.remote else BLOCK_BYTES,
+                pre_buffer=False,
+                page_checksum_verification=True,
             )
-            _check_column(arrow, table.schema_arrow, reading)
             for first, values in _numbered_values(arrow, table, reading):
                 texts = (_text(reading, value, row) for row, value in enumerate(values, first))
                 yield Batch([text for text in texts if text is not None])
-        except (arrow.ArrowException, OSError) as error:
-            if _is_the_systems(error):
-                raise
-            if reading.file.size < 1024:
-                stored.seek(0)
-                refuse_lfs_pointer(reading.file.name, stored.read())
-            raise ValueError(
-                f"{reading.file.name} cannot be read as Parquet ({str(error).strip():.200}). "
-                "If it is damaged or cut short, get a fresh copy."
-            ) from None
+    except (arrow.ArrowException, OSError) as error:
+        if _is_the_systems(error):
+            raise
+        with file.open() as stored:
+            refuse_lfs_pointer(file.name, head := stored.read(1024))
+        advice = "If it is damaged or cut short, get a fresh copy."
+        if compression_of(head):
+            advice = "It is stored or served compressed as a whole: unpack it first."
+        raise ValueError(
+            f"{file.name} cannot be read as Parquet ({str(error).strip():.200}). {advice}"
+        ) from None
+
+
+def _is_in_range(index: int, groups: int, reading: Reading) -> bool:
+    """Row groups are dealt out to ranges as if they were all of one size."""
+    return reading.start <= index * reading.file.size // groups < reading.stop
+
+
+def _worth_reading_ahead(metadata: Any, reading: Reading) -> int:
+    """To the end of the range's text, unless other columns would be most of what is fetched."""
+    if reading.file.remote is None or reading.budget is not None:
+        return 0
+    paths = [metadata.schema.column(index).path for index in range(metadata.num_columns)]
+    column, groups = paths.index(reading.options.field), metadata.num_row_groups
+    wanted = (index for index in range(groups) if _is_in_range(index, groups, reading))
+    chunks = [metadata.row_group(index).column(column) for index in wanted]
+    starts = [chunk.dictionary_page_offset or chunk.data_page_offset for chunk in chunks]
+    sizes = [chunk.total_compressed_size for chunk in chunks]
+    end: int = starts[-1] + sizes[-1] if chunks else 0
+    return end if chunks and 4 * sum(sizes) > end - starts[0] else 0
 
 
 def _is_the_systems(error: Exception) -> bool:
@@ -82,8 +112,7 @@ def _numbered_values(arrow: Any, table: Any, reading: Reading) -> Iterator[tuple
     row = 1
     for index in range(groups):
         group = table.metadata.row_group(index)
-        # Row groups are dealt out to ranges as if they were all of one size.
-        if reading.start <= index * size // groups < reading.stop and group.num_rows:
+        if _is_in_range(index, groups, reading) and group.num_rows:
             rows = group.num_rows * BLOCK_BYTES // max(1, group.total_byte_size)
             done = 0
             for batch in table.iter_batches(
@@ -98,7 +127,7 @@ def _numbered_values(arrow: Any, table: Any, reading: Reading) -> Iterator[tuple
 def _text(reading: Reading, value: bytes | None, row: int) -> str | None:
     if value is None:
         problem = BadRecordError(
-            "records whose field is not text",
+            Fault.FIELD_NOT_TEXT,
             f"the field {reading.options.field!r} is null, not a string",
         )
     elif len(value) > reading.options.max_record_bytes:

@@ -1,5 +1,6 @@
 """What the readers of all formats share."""
 
+import enum
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,8 +10,25 @@ from ..support.errors import count_from_environment
 from .inputs import File
 
 BLOCK_BYTES = 2**20
-TOO_LONG = "records that are too long"
 _LIMIT_VARIABLE = "HF_TRIE_MAX_RECORD_MB"
+
+
+class Fault(enum.StrEnum):
+    """What `skip_bad` skips. Manifests and journals count under these words."""
+
+    NOT_JSON = "records that are not valid JSON"
+    TOO_DEEP = "records that are nested too deeply"
+    NOT_OBJECT = "records that are not objects"
+    NO_FIELD = "records without the field"
+    FIELD_NOT_TEXT = "records whose field is not text"
+    WRONG_WIDTH = "records with too many or too few columns"
+    TOO_LONG = "records that are too long"
+    NOT_UTF8 = "records that are not UTF-8"
+    FILE_NOT_UTF8 = "files that are not UTF-8"
+    FILE_NOT_TEXT = "files that are not text"
+
+
+TOO_LONG = Fault.TOO_LONG.value
 
 
 @dataclass(frozen=True)
@@ -30,11 +48,19 @@ class Batch(NamedTuple):
 
 
 class BadRecordError(ValueError):
-    """One record cannot be read, and those around it can. `cause` is what it is counted under."""
+    """One record cannot be read, and those around it can."""
 
-    def __init__(self, cause: str, explanation: str) -> None:
+    def __init__(self, fault: Fault, explanation: str) -> None:
         super().__init__(explanation)
-        self.cause = cause
+        self.fault = fault
+
+
+class SkippableError(ValueError):
+    """A bad record, with its place, that `skip_bad` would have skipped."""
+
+
+class BudgetSpentError(Exception):
+    """A sample has read as much as it may."""
 
 
 @dataclass
@@ -50,21 +76,20 @@ class Reading:
     options: ReadOptions
     skipped: Counter[str]
     changed: Counter[str]
+    budget: int | None = None  # How many stored bytes a sample may read.
     position: int = 0  # In stored bytes.
     first_byte: int = 0  # Where the range's first record begins.
 
     def reject(self, problem: BadRecordError, number: int, unit: str = "line") -> None:
         """Count the record, or raise. Lines are numbered from the first of the range."""
         if self.options.skip_bad:
-            self.skipped[problem.cause] += 1
+            self.skipped[problem.fault.value] += 1
             return
-        raise ValueError(
-            f"{self.file.name}, {unit} {self._earlier_lines() + number}: {problem}. "
-            "To skip and count such records, use --skip-bad (skip_bad=True in Python)."
-        ) from None
+        place = f"{self.file.name}, {unit} {self._earlier_lines() + number}"
+        raise SkippableError(f"{place}: {problem}.") from None
 
     def _earlier_lines(self) -> int:
-        with self.file.open() as stored:
+        with self.file.open(until=self.first_byte) as stored:
             return sum(
                 stored.read(min(BLOCK_BYTES, self.first_byte - at)).count(b"\n")
                 for at in range(0, self.first_byte, BLOCK_BYTES)
@@ -78,18 +103,27 @@ def record_limit() -> int:
 
 def too_long(limit: int) -> BadRecordError:
     return BadRecordError(
-        TOO_LONG,
+        Fault.TOO_LONG,
         f"the record is over {limit >> 20:,} MB, the limit. If memory allows, raise that with the "
         f"environment variable {_LIMIT_VARIABLE}. Or save the document as a plain text file, "
         "which has no limit",
     )
 
 
-def not_utf8(error: UnicodeDecodeError, what: str = "records") -> BadRecordError:
+def not_utf8(error: UnicodeDecodeError, fault: Fault = Fault.NOT_UTF8) -> BadRecordError:
     return BadRecordError(
-        f"{what} that are not UTF-8",
+        fault,
         f"the byte 0x{error.object[error.start]:02X} is not valid UTF-8. Save the text as UTF-8",
     )
+
+
+def checked_size(source: str) -> int:
+    """The bytes of a record that was decoded with `surrogateescape`, which must be UTF-8."""
+    try:
+        return len(source.encode())
+    except UnicodeEncodeError as error:
+        byte = source[error.start].encode("utf-8", "surrogateescape")
+        raise not_utf8(UnicodeDecodeError("utf-8", byte, 0, 1, error.reason)) from None
 
 
 def no_such_field(field: str, found: Iterable[str]) -> str:

@@ -7,11 +7,13 @@ from collections.abc import Iterator
 
 from ..support.text import NOT_TEXT, is_binary
 from .blocks import numbered_lines, refuse_damaged_archive, utf8_blocks
-from .reading import BLOCK_BYTES, BadRecordError, Batch, Reading, not_utf8, too_long
+from .names import is_source_code
+from .reading import BLOCK_BYTES, BadRecordError, Batch, Fault, Reading, not_utf8, too_long
 
 # Decoding shrinks its buffer afterwards. With parts of a megabyte that fragments the heap, and
 # memory grows with the document.
 _PART_BYTES = 2**14
+_JSON_OBJECT = rb'\{\s*"(?:[^"\\\n]|\\.)*"\s*:'
 
 
 class _BadFileError(Exception):
@@ -60,7 +62,7 @@ def _decoded(reading: Reading) -> Iterator[str]:
         decoder.decode(b"", final=True)
     except UnicodeDecodeError as error:
         line += error.object.count(b"\n", 0, error.start)
-        raise _BadFileError(not_utf8(error, "files"), line) from None
+        raise _BadFileError(not_utf8(error, Fault.FILE_NOT_UTF8), line) from None
 
 
 def _lines(reading: Reading) -> Iterator[Batch]:
@@ -110,9 +112,12 @@ def _text_blocks(reading: Reading) -> Iterator[bytes]:
     blocks = utf8_blocks(reading)
     head = next(blocks, b"")
     if reading.start == 0 and reading.options.format is None:
-        field = re.escape(reading.options.field.encode("utf-8", "replace"))
-        if re.match(rb'\s*\{(?=")[^\n]*?"%b": ?"' % field, head[:65536]):
-            raise _other_format(reading, "JSONL")
+        if _holds_records(reading, head[:65536]):
+            raise ValueError(
+                f"{reading.file.name}: this looks like JSONL or a JSON array, but its name says "
+                "plain text. Use --input-format jsonl with --field, or else --input-format text "
+                "(format= and field= in Python)."
+            )
         if head.startswith(b"PAR1\x15"):
             raise _other_format(reading, "Parquet")
         if is_binary(head):
@@ -121,11 +126,24 @@ def _text_blocks(reading: Reading) -> Iterator[bytes]:
     yield from blocks
 
 
+def _holds_records(reading: Reading, head: bytes) -> bool:
+    """Whatever their fields."""
+    lines = head.strip().splitlines()[:100]
+    is_object = [re.match(rb"\s*" + _JSON_OBJECT, line) is not None for line in lines]
+    if sum(is_object) > max(1, len(lines) / 2):
+        return True
+    if is_source_code(reading.file.name) and not reading.file.name.endswith(".jl"):
+        # A notebook or a source map is one object, and is meant as text.
+        field = re.escape(reading.options.field.encode("utf-8", "replace"))
+        return any(is_object[:1]) and re.search(rb'"%b": ?"' % field, lines[0]) is not None
+    return any(is_object[:1]) or re.match(rb"\s*\[\s*" + _JSON_OBJECT, head) is not None
+
+
 def _other_format(reading: Reading, kind: str) -> Exception:
     explanation = (
         f"this looks like {kind}, but its name says plain text. Leave it out, save it as UTF-8, "
         "or name the format with --input-format (format= in Python)"
     )
     if reading.options.split == "file" and kind is NOT_TEXT:
-        return _BadFileError(BadRecordError("files that are not text", explanation), 1)
+        return _BadFileError(BadRecordError(Fault.FILE_NOT_TEXT, explanation), 1)
     return ValueError(f"{reading.file.name}: {explanation}.")

@@ -117,9 +117,15 @@ def test_the_limit_holds_in_every_format_and_can_be_raised(tmp_path, monkeypatch
     put(tmp_path / "a.txt", long.encode())
     put(tmp_path / "a.jsonl", jsonl([long]))
     put_parquet(tmp_path / "a.parquet", [long])
-    for megabytes, expected in (("1", []), ("2", [long] * 3)):
-        monkeypatch.setenv("HF_TRIE_MAX_RECORD_MB", megabytes)
-        assert list(Corpus(tmp_path.iterdir(), split="paragraph", skip_bad=True)) == expected
+    put(tmp_path / "a.json", json.dumps([{"text": long}]).encode())
+    put(tmp_path / "a.csv", f'text\n"{long}"'.encode())
+    for path in tmp_path.iterdir():
+        split = "paragraph" if path.suffix == ".txt" else "file"
+        monkeypatch.setenv("HF_TRIE_MAX_RECORD_MB", "1")
+        with pytest.raises(ValueError, match="the record is over 1 MB"):
+            list(Corpus(path, split=split))
+        monkeypatch.setenv("HF_TRIE_MAX_RECORD_MB", "2")
+        assert list(Corpus(path, split=split)) == [long]
 
 
 @pytest.mark.parametrize("name", ["a.txt", "a.jsonl", "a.json.gz", "a.parquet"])
@@ -194,6 +200,47 @@ def test_what_is_not_plain_text_is_not_read_as_that_unless_asked(tmp_path, data,
     assert list(Corpus(path, format="text")) == [data.decode()]
 
 
+RECORDS = jsonl(["a", "b", "c"], field="content")
+
+
+@pytest.mark.parametrize("name", ["items.jl", "part-00000", "dump.txt.gz"])
+@pytest.mark.parametrize(
+    "data",
+    [
+        RECORDS,
+        RECORDS.splitlines()[0],
+        b"# exported today\n" + RECORDS,
+        jsonl(["a" * 2**17], field="content"),
+        json.dumps([{"content": "a"}], indent=2).encode(),
+    ],
+    ids=["several", "one", "under a comment", "long", "array"],
+)
+def test_records_under_the_name_of_plain_text_get_the_flag_to_use(tmp_path, name, data):
+    path = put(tmp_path / name, gzip.compress(data) if name.endswith("gz") else data)
+    for options in ({}, {"split": "line"}, {"skip_bad": True}, {"field": "content"}):
+        with pytest.raises(ValueError, match="--input-format"):
+            list(Corpus(path, **options))
+    assert next(iter(Corpus(path, field="content", format="jsonl", skip_bad=True)))[0] == "a"
+
+
+@pytest.mark.parametrize("name", ["code.jsonl.001", "a.JSONL-3.gz", "a.jsonlines", "a.json.part2"])
+def test_the_number_of_a_part_does_not_hide_its_format(tmp_path, name):
+    assert list(Corpus(put(tmp_path / name, RECORDS), field="content")) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("solve.jl", "f(x) = 2x\n"),
+        ("app.js.map", '{"version":3,"file":"app.js"}'),
+        ("a.ipynb", '{\n "cells": []\n}'),
+        ("guide.md", 'Send this:\n{"a": 1}\nand wait.'),
+    ],
+)
+def test_text_that_only_resembles_records_is_text(tmp_path, name, text):
+    assert list(Corpus(put(tmp_path / name, text.encode()))) == [text]
+
+
 @pytest.mark.parametrize(
     "kind",
     [pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.dictionary("int8", "utf8")],
@@ -221,6 +268,7 @@ def test_bad_parquet(tmp_path):
 
 def test_a_damaged_archive_is_not_skipped_as_a_file_of_bad_text(tmp_path):
     whole = gzip.compress(b"\xff" + b"a" * 3 * BLOCK_BYTES)
-    assert list(Corpus(put(tmp_path / "a.txt.gz", whole), skip_bad=True)) == []
+    good = put(tmp_path / "b.txt", b"b")
+    assert list(Corpus([put(tmp_path / "a.txt.gz", whole), good], skip_bad=True)) == ["b"]
     with pytest.raises(ValueError, match=r"a\.txt\.gz is damaged"):
         list(Corpus(put(tmp_path / "a.txt.gz", whole[:-8] + bytes(8)), skip_bad=True))

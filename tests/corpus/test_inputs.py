@@ -1,5 +1,7 @@
 import gzip
 import os
+import re
+import shlex
 
 import fsspec
 import pytest
@@ -49,30 +51,116 @@ def test_what_stands_beside_a_dataset_is_left_out_and_counted(tmp_path):
     assert list(Corpus([tmp_path / "README.md", data])) == ["about", "a"]
 
 
-@pytest.mark.parametrize("pattern", ["data/{}-00000-of-00001", "{}/part", "en.{}", "{}"])
-def test_a_test_split_beside_the_training_split_gets_a_warning(tmp_path, recwarn, pattern):
-    for split in ("train", "latest"):
-        put(tmp_path / f"{pattern.format(split)}.jsonl", b"")
-    Corpus(tmp_path)
-    assert not recwarn
-    put(tmp_path / f"{pattern.format('test')}.jsonl", b"")
-    with pytest.warns(UserWarning, match="held-out data beside training data"):
+def fill(root, names):
+    """Each file holds its own name."""
+    for name in names:
+        with fsspec.open(f"{root}/{name}", "wb", expand=False) as file:
+            file.write(jsonl([name]) if name.endswith("jsonl") else name.encode())
+
+
+@pytest.fixture(params=["local", "memory"])
+def folder(request, tmp_path):
+    return f"{'memory:/' * (request.param == 'memory')}{tmp_path}/test set"
+
+
+@pytest.mark.parametrize(
+    ("kept", "held_out"),
+    [
+        (["train.jsonl"], ["test.jsonl"]),
+        (["train.jsonl", "extra.jsonl"], ["dev.jsonl"]),
+        (["wiki.train.raw"], ["wiki.test.raw", "wiki.valid.raw"]),
+        (["train/pos/1_7.txt", "train/neg/2_1.txt"], ["test/pos/3_9.txt"]),
+        (["data/train-00000-of-00002.jsonl"], ["data/validation-00000-of-00001.jsonl"]),
+        (["corpus.txt"], ["valid.txt"]),
+        (["00.jsonl", "01.jsonl"], ["val.jsonl"]),
+        (["StoriesTrain.txt"], ["StoriesValid.txt"]),
+        (["train_test/trainset.jsonl"], ["train_test/held-out.jsonl"]),
+        ([f"{each}/train.jsonl" for each in "abcdef"], ["a/eval.jsonl"]),
+    ],
+)
+def test_a_folder_with_held_out_files_is_refused_with_globs_that_work(folder, kept, held_out):
+    fill(folder, kept + held_out)
+    with pytest.raises(ValueError, match="has held-out data") as refusal:
+        Corpus(folder)
+    advice = re.search(r"name (.*) instead\. To read everything, name (.*)\.", str(refusal.value))
+    assert sorted(Corpus(shlex.split(advice[1]))) == sorted(kept)
+    assert sorted(Corpus(shlex.split(advice[2]))) == sorted(kept + held_out)
+    assert list(Corpus([f"{folder}/{name}" for name in kept + held_out])) == kept + held_out
+
+
+def test_neither_scripts_nor_a_format_hide_held_out_text(tmp_path):
+    fill(tmp_path, ["train.txt", "val.txt", "prepare.py", "get.sh"])
+    with pytest.raises(ValueError, match=r"such as val\.txt"):
+        Corpus(tmp_path, format="text")
+    fill(tmp_path, ["train.jsonl", "test.jsonl"])
+    with pytest.raises(ValueError, match=r"such as test\.jsonl"):
         Corpus(tmp_path)
 
 
-def test_surprises_get_a_warning(tmp_path):
-    put(tmp_path / "notes.md", b"about")
-    path = put(tmp_path / "a.json.gz", gzip.compress(jsonl(["a"])))
-    with pytest.warns(UserWarning, match="notes.md"):
-        assert list(Corpus(tmp_path)) == ["a", "about"]
-    with pytest.warns(UserWarning, match="named 2 times"):
-        assert list(Corpus([path, path])) == ["a", "a"]
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["train.py", "test.py", "tests/test_a.py", "data/train.txt", "data/test.txt"],
+        ["train.jsonl", "latest.jsonl", "contest.jsonl", "devon.jsonl"],
+        ["valid.jsonl", "test.jsonl"],
+        ["dev.to.jsonl", "unit-test-questions.jsonl", "news.jsonl"],
+        ["Train to Busan.txt", "Test Match.txt"],
+        ["index.md", "dev.md", "test/plan.txt"],
+    ],
+)
+def test_other_folders_with_those_words_are_read(folder, names):
+    fill(folder, names)
+    assert sorted(Corpus(folder)) == sorted(names)
+
+
+@pytest.mark.parametrize("stray", ["download.sh", "logs/run.log", "notes.md"])
+def test_plain_text_among_records_is_refused_unless_it_is_asked_for(folder, stray):
+    fill(folder, ["a.jsonl", "more/b.jsonl", stray])
+    with pytest.raises(ValueError, match=f"{stray}.*ends in '\\*.jsonl'"):
+        Corpus(f"{folder}/*", skip_bad=True)
+    with pytest.raises(ValueError, match=f"{stray}.*--input-format") as refusal:
+        Corpus(folder)
+    (glob,) = shlex.split(re.search("glob such as ('.*')", str(refusal.value))[1])
+    assert list(Corpus(glob)) == ["a.jsonl", "more/b.jsonl"]
+    assert list(Corpus([glob, f"{folder}/{stray}"]))[-1] == stray
+    assert stray in list(Corpus(folder, format="text"))
+
+
+def test_a_file_is_read_once_however_it_is_named(tmp_path, monkeypatch):
+    fill(tmp_path / "data", ["a.jsonl", "b.jsonl"])
+    (tmp_path / "link").symlink_to("data")
+    (tmp_path / "data/c.jsonl").symlink_to("a.jsonl")
+    (tmp_path / "hard.jsonl").hardlink_to(tmp_path / "data/a.jsonl")
+    monkeypatch.chdir(tmp_path)
+    others = ["./data/../data/a.jsonl", f"file://{tmp_path}/link/a.jsonl", "h*.jsonl"]
+    corpus = Corpus(["link/b.jsonl", tmp_path / "data", *others])
+    assert list(corpus) == ["b.jsonl", "a.jsonl"]
+    assert corpus.skipped == {"further names of a file that is read already": 5}
+
+
+def test_inputs_that_overlap_are_read_once(root):
+    assert list(Corpus([f"{root}/b.txt", f"{root}/a", root, f"{root}/**"])) == ["3", "1", "2", "4"]
+
+
+def test_a_file_beside_its_copy_in_another_form_is_refused(folder):
+    fill(folder, ["a.jsonl", "a.jsonl.gz", "b/b.csv", "b/b.parquet", "c/a.jsonl"])
+    for inputs in (folder, [f"{folder}/a.jsonl", f"{folder}/*.gz"], f"{folder}/b"):
+        with pytest.raises(ValueError, match="two copies"):
+            Corpus(inputs)
+    assert len(Corpus([f"{folder}/a.jsonl.gz", f"{folder}/c", f"{folder}/b/*.csv"]).files) == 3
+
+
+def test_a_copy_is_found_through_a_link_to_its_folder(tmp_path):
+    put(tmp_path / "data/a.txt.gz", gzip.compress(b"a"))
+    (tmp_path / "link").symlink_to("data")
+    with pytest.raises(ValueError, match="two copies"):
+        Corpus([put(tmp_path / "data/a.txt", b"a"), tmp_path / "link/a.txt.gz"])
 
 
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda folder: put(folder / "a.csv.gz", b"a,b"), "not plain text, JSONL or Parquet"),
+        (lambda folder: put(folder / "a.tar.gz", b"a,b"), "not plain text, JSON, CSV or"),
         (lambda folder: os.mkfifo(folder / "pipe"), "a pipe or a device"),
         (lambda folder: (folder / "broken").symlink_to("nowhere"), "No such file"),
         (lambda folder: (folder / "loop").symlink_to(folder), "leads to a folder that holds it"),
@@ -89,9 +177,9 @@ def test_nothing_in_a_folder_is_passed_over(tmp_path, make, message):
     ("name", "options", "message"),
     [
         ("a.jsonl", {"split": "line"}, "is for plain text"),
-        ("a.txt", {"field": "body"}, "is for JSONL and Parquet"),
+        ("a.txt", {"field": "body"}, "is for JSON, CSV and Parquet"),
         ("a.txt", {"split": "word"}, "split must be"),
-        ("a.txt", {"format": "csv"}, "format must be"),
+        ("a.txt", {"format": "xml"}, "format must be"),
     ],
 )
 def test_an_option_is_honoured_or_refused(tmp_path, name, options, message):

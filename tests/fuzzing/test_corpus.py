@@ -1,8 +1,10 @@
 import bz2
 import codecs
 import contextlib
+import csv
 import dataclasses
 import gzip
+import io
 import itertools
 import json
 import lzma
@@ -17,6 +19,7 @@ from hypothesis import strategies as st
 from hf_trie_tokenizer.corpus import Corpus, blocks, compression, text
 from hf_trie_tokenizer.corpus.corpus import most_ranges, read
 from hf_trie_tokenizer.corpus.reading import Reading
+from hf_trie_tokenizer.corpus.skipping import refuse_mostly_bad
 
 from .checks import folder_of, unless_refused
 from .damage import damaged
@@ -35,11 +38,15 @@ PACKERS = [
     zstd.compress,
 ]
 RECORDS = '{"text": "one"}\r\n\n{"id": NaN, "text": "\\ud800 é\\n"}\n{"a": [{}], "text": ""}\n'
+ARRAY = '[{"text": "one"},\r\n {"id": -Infinity, "text": "\\ud800 é\\n"}, {"text": "", "n": 1e5}]\n'
+TABLE = 'id,text\r\n1,one\n\n2,"é, ""so""\nit is"\n3,\n'
+FORMATS = {"a.jsonl": "jsonl", "a.json": "jsonl", "a.csv": "csv", "a.tsv": "tsv", "a.txt": "text"}
 PROSE = "One é\r\ntwo\n\n \nthree 🥝\r\rfour\n"
 
 
 def seeds():
-    for name, source in {"a.jsonl": RECORDS, "a.txt": PROSE}.items():
+    sources = RECORDS, ARRAY, TABLE, TABLE.replace(",", "\t"), PROSE
+    for name, source in zip(FORMATS, sources, strict=True):
         plain = source.encode()
         stored = [plain, plain * 3, plain + b"[\xff\n{", plain + b"long " * 60 + b"\n" + plain]
         stored += [source.encode(codec) for codec in ("utf-8-sig", "utf-16", "utf-32")]
@@ -48,7 +55,11 @@ def seeds():
 
 def test_every_seed_is_read():
     for files, split, limit in itertools.product(seeds(), SPLITS, [None, 4 * BLOCK]):
-        assert check(files, split, skip_bad=True, limit=limit)
+        ((name, content),) = files.items()
+        is_flawed = b"[\xff" in content or b"long " in content
+        may_be_refused = is_flawed and (name == "a.json" or split == "file" or "sv" in name)
+        if name == "a.txt" or split == "line":
+            assert check(files, split, skip_bad=True, limit=limit) or may_be_refused
 
 
 @settings(max_examples=2 * settings().max_examples)
@@ -67,7 +78,7 @@ def test_blocks_ranges_and_compression_do_not_change_what_is_read(files, **optio
 
 def check(files, split, skip_bad, limit, block=5, step=7, pack=PACKERS[0]):
     ((name, content),) = files.items()
-    format, split = ("jsonl", "file") if name == "a.jsonl" else ("text", split)
+    format, split = FORMATS[name], split if name == "a.txt" else "file"
 
     def outcome(stored, block=BLOCK, step=None):
         path.write_bytes(stored)
@@ -104,7 +115,9 @@ def documents_and_counts(corpus, block, step):
         counts = Counter(), Counter()
         ranges = itertools.pairwise([*range(0, file.size, step), file.size])
         readings = (Reading(file, *each, corpus.options, *counts) for each in ranges)
-        return [each for one in readings for batch in read(one) for each in batch.texts], *counts
+        documents = [each for one in readings for batch in read(one) for each in batch.texts]
+        refuse_mostly_bad([file], len(documents), counts[0])
+        return documents, *counts
 
 
 def plain_documents(content, format, split):
@@ -113,9 +126,16 @@ def plain_documents(content, format, split):
     try:
         source = content.decode(json.detect_encoding(content) if is_wide else "utf-8-sig")
         if format == "jsonl":
-            texts = [json.loads(line)["text"] for line in source.split("\n") if line.strip()]
-            return [re.sub("[\ud800-\udfff]", "\ufffd", each) for each in texts]
-    except (ValueError, LookupError, TypeError, RecursionError):
+            lines = (json.loads(line) for line in source.split("\n") if line.strip())
+            records = json.loads(source) if source.startswith('[{"') else lines
+            return [re.sub("[\ud800-\udfff]", "\ufffd", each["text"]) for each in records]
+        if format != "text":
+            delimiter = "," if format == "csv" else "\t"
+            rows = csv.reader(io.StringIO(source, newline=""), delimiter=delimiter, strict=True)
+            header, *rows = filter(None, rows)
+            is_flawless = header == ["id", "text"] and all(each.isdecimal() for each, _ in rows)
+            return [text for _, text in rows] if is_flawless else None
+    except (ValueError, LookupError, TypeError, RecursionError, csv.Error):
         return None
     lines = re.split("\r\n|\r|\n", source)
     runs = itertools.groupby(lines, lambda line: bool(line.encode().strip()))

@@ -2,11 +2,12 @@
 
 import contextlib
 import threading
-from collections import deque
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Collection, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any
 
+from ...corpus.skipping import advising, refuse_mostly_bad
 from ...support.progress import progress_bar
 from ..formats import SPLITS
 from .assembly import ShardPlan, ShardPlanner, write_shard
@@ -51,7 +52,11 @@ def tokenize_and_assemble(run: Run, journal: Journal) -> None:
     # Shards enter the journal in order, so that it always holds the start of each split.
     writing: deque[tuple[Future[dict[str, Any]], ShardPlan]] = deque()
     plans = _plans(job, len(units), journal)
-    with run.start_workers() as workers, _metered("Sharding", run, units, list(waiting)) as meter:
+    with (
+        advising(run.corpus.files, job.reading),
+        run.start_workers() as workers,
+        _metered("Sharding", run, units, list(waiting)) as meter,
+    ):
         while True:
             busy: list[Future[Any]] = [*tokenizing, *(f for f, _ in writing if not f.done())]
             # Shards go first, because each frees the disk of its token files.
@@ -64,7 +69,7 @@ def tokenize_and_assemble(run: Run, journal: Journal) -> None:
                     busy.append(future := workers.submit(tokenize_unit, unit))
                     tokenizing[future] = unit
             if not (tokenizing or writing):
-                return
+                break
             if not (writing and writing[0][0].done()):
                 wait(busy, return_when=FIRST_COMPLETED)
             for future in [future for future in tokenizing if future.done()]:
@@ -75,6 +80,7 @@ def tokenize_and_assemble(run: Run, journal: Journal) -> None:
                 written, plan = writing.popleft()
                 journal.add_shard(plan.split, written.result())
                 _remove_used_token_files(job, plan, journal)
+    _refuse_mostly_bad(run, journal.results.values())
 
 
 def reread(run: Run, units: list[Unit]) -> list[UnitResult]:
@@ -82,6 +88,7 @@ def reread(run: Run, units: list[Unit]) -> list[UnitResult]:
     results: list[UnitResult] = []
     running: deque[tuple[Future[UnitResult], Unit]] = deque()
     with (
+        advising(run.corpus.files, run.job.reading),
         run.start_workers() as workers,
         _metered("Comparing the inputs", run, units, units) as meter,
     ):
@@ -92,7 +99,16 @@ def reread(run: Run, units: list[Unit]) -> list[UnitResult]:
                 future, oldest = running.popleft()
                 results.append(future.result())
                 meter.finish(oldest)
+    if len(units) == len(run.units):
+        _refuse_mostly_bad(run, results)
     return results
+
+
+def _refuse_mostly_bad(run: Run, results: Collection[UnitResult]) -> None:
+    """Over all units, so that it does not matter how the files were divided."""
+    skipped = sum((result.skipped for result in results), Counter[str]())
+    documents = sum(each.documents for result in results for each in result.token_files.values())
+    refuse_mostly_bad(run.corpus.files, documents + skipped["empty documents"], skipped)
 
 
 def _plans(job: Job, units: int, journal: Journal) -> Iterator[ShardPlan | None]:

@@ -1,0 +1,1 @@
+"""Finding and reading files on servers, through fsspec's clients."""

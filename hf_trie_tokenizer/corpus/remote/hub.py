@@ -1,0 +1,68 @@
+"""A file in a repository on the Hub, which limits requests, and calls of its API most of all."""
+
+import contextlib
+from dataclasses import dataclass
+from typing import Any
+
+from .reader import Fetch, RemoteObject
+from .stores import stamp_of
+
+LEAST_RANGE = 64 * 2**20
+
+
+class Commit:
+    """The commit that a path leads to now. Its files cannot change, so they are listed once."""
+
+    def __init__(self, system: Any, path: str) -> None:
+        from huggingface_hub import HfApi
+
+        self._system, self._repository = system, system.resolve_path(path)
+        kind, name = self._repository.repo_type, self._repository.repo_id
+        api = HfApi(system.endpoint, token=system.token)
+        self._sha = api.repo_info(name, repo_type=kind, revision=self._repository.revision).sha
+        self._root = f"{'' if kind == 'model' else f'{kind}s/'}{name}@{self._sha}"
+        self.path = f"{self._root}/{self._repository.path_in_repo}".rstrip("/")
+
+    def file(self, location: str, info: dict[str, Any]) -> "HubObject":
+        from huggingface_hub import hf_hub_url
+
+        repository, within = self._repository, location.removeprefix(f"{self._root}/")
+        address = hf_hub_url(
+            repository.repo_id,
+            within,
+            repo_type=repository.repo_type,
+            revision=self._sha,
+            endpoint=self._system.endpoint,
+        )
+        url, size = f"hf://{repository.root}/{within}", info["size"]
+        # Two revisions may hold the same file.
+        identity = repository.repo_type, repository.repo_id, within, stamp_of(info)
+        ranges = max(1, size // LEAST_RANGE)
+        return HubObject(url, address, size, stamp_of(info), identity, ranges, self._system.token)
+
+
+@dataclass(frozen=True, repr=False)
+class HubObject(RemoteObject):
+    token: str | bool | None
+
+    def connect(self, stack: contextlib.ExitStack) -> Fetch:
+        """Not through `HfFileSystem`, which lists a file's folder before it reads the file."""
+        from huggingface_hub import constants
+        from huggingface_hub.utils import (  # type: ignore[attr-defined]
+            build_hf_headers,
+            hf_raise_for_status,
+            http_backoff,
+        )
+
+        def fetch(start: int, stop: int) -> bytes:
+            headers = build_hf_headers(token=self.token)
+            headers |= {"Range": f"bytes={start}-{stop - 1}", "Accept-Encoding": "identity"}
+            timeout = constants.HF_HUB_DOWNLOAD_TIMEOUT
+            response = http_backoff("GET", self.location, headers=headers, timeout=timeout)
+            hf_raise_for_status(response)
+            return bytes(response.content)
+
+        return fetch
+
+    def has_changed(self) -> bool:
+        return False

@@ -1,0 +1,333 @@
+"""The real clients, against servers on loopback."""
+
+import gzip
+import io
+import os
+import pickle
+import random
+import secrets
+import socket
+import subprocess
+import sys
+import tempfile
+import traceback
+import types
+
+import aiohttp
+import fsspec
+import pytest
+from fsspec.implementations.memory import MemoryFileSystem
+from huggingface_hub import constants
+from huggingface_hub.utils import _http
+
+from hf_trie_tokenizer.corpus import Corpus
+from hf_trie_tokenizer.corpus.remote import hub, retrying, web
+from hf_trie_tokenizer.shards import shard
+from hf_trie_tokenizer.shards.writing import job
+
+from ..shards.support import ROOT, TOKENIZER, bare_documents, framed
+from . import servers
+from .support import jsonl, put_parquet
+
+_random = random.Random(0)
+LINES = [f"line {number} {_random.randbytes(8).hex()}" for number in range(5000)]
+DATA = jsonl(LINES)
+BARE = {"tokenizer": TOKENIZER, "format": "nanogpt"}
+STORES = {"http": servers.Web, "s3": servers.S3, "gs": servers.CloudStorage, "hf": servers.Hub}
+
+
+def only(*schemes):
+    return pytest.mark.parametrize("store", schemes, indirect=True)
+
+
+def parquet(texts, **options):
+    return put_parquet(io.BytesIO(), texts, compression="none", **options).getvalue()
+
+
+@pytest.fixture(autouse=True)
+def waits(monkeypatch):
+    """How long each retry would have slept."""
+    waits = []
+    monkeypatch.setattr(retrying, "time", types.SimpleNamespace(sleep=waits.append))
+    monkeypatch.setattr(_http, "time", types.SimpleNamespace(sleep=waits.append))
+    monkeypatch.setattr(job, "MIN_UNIT_BYTES", 2**16)
+    return waits
+
+
+@pytest.fixture(params=STORES)
+def store(request, monkeypatch):
+    """A server whose files are under its `root`. No client may look for another host."""
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("NO_GCE_CHECK", "true")
+    monkeypatch.setenv("GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT", "false")
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    with servers.running(STORES[scheme := request.param]) as server:
+        no_retries = {"retries": {"total_max_attempts": 1}}  # botocore's take seconds.
+        options = {
+            "s3": {"endpoint_url": server.url, "anon": True, "config_kwargs": no_retries},
+            "gs": {"endpoint_url": server.url, "token": "anon", "project": "test"},
+            "hf": {"endpoint": server.url, "token": False},
+        }
+        monkeypatch.setitem(fsspec.config.conf, scheme, options.get(scheme, {}))
+        roots = {"http": server.url, "hf": "hf://datasets/org/name"}
+        server.root = roots.get(scheme, f"{scheme}://bucket")
+        yield server
+
+
+def test_files_folders_and_globs(store):
+    names = ["d/a.jsonl", "d/b/c.jsonl", "d/b/e/f.jsonl", "d/g/c.jsonl", "d/.h.jsonl", "dd/i.jsonl"]
+    store.files = {name: jsonl([name]) for name in names} | {"d/empty.jsonl": b""}
+    for path, expected in {
+        "d/": names[:4],
+        "d/**": names[:4],
+        "d/**/c.jsonl": [names[1], names[3]],
+        "d/*/c.jsonl": [names[1], names[3]],
+        "d/[bx]/*": names[1:3],
+        "d/*.jsonl": names[:1],
+        "dd/i.jsonl": names[5:],
+    }.items():
+        assert list(Corpus(f"{store.root}/{path}")) == expected, path
+    assert list(Corpus([f"{store.root}/d/g/c.jsonl", f"{store.root}/d/g/"])) == [names[3]]
+    for path in ("d/none.jsonl", "d/*.csv", "none/*.csv"):
+        with pytest.raises(FileNotFoundError):
+            Corpus(f"{store.root}/{path}")
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
+def test_shard(store, name, tmp_path):
+    store.files[name] = DATA if name == "a.jsonl" else parquet(LINES, row_group_size=500)
+    manifest = shard(f"{store.root}/{name}", tmp_path, workers=2, **BARE)
+    assert bare_documents(tmp_path) == framed(LINES)
+    assert manifest["inputs"][0]["name"] == f"{store.root}/{name}"
+
+
+@only("s3", "gs")
+def test_folder_markers_are_not_files(store):
+    store.files = dict.fromkeys(["d/", "d/a/", "d/none/", "d/b", "d/b_$folder$"], b"")
+    store.files |= {"d/a/1.jsonl": jsonl(["a"]), "d/b/2.jsonl": jsonl(["b"])}
+    for path in ("d", "d/", "d/*", "d/**"):
+        corpus = Corpus(f"{store.root}/{path}")
+        assert (list(corpus), len(corpus.files)) == (["a", "b"], 2), path
+    assert list(Corpus(f"{store.root}/d/b")) == ["b"]
+
+
+@only("http", "s3", "gs")
+@pytest.mark.parametrize("name", ["a.txt", "a.txt.gz"])
+def test_an_object_served_with_content_encoding_is_read_whole(store, name, tmp_path):
+    text = "\n".join(LINES).encode()
+    store.files[name] = gzip.compress(gzip.compress(text) if name.endswith("gz") else text)
+    store.encoded.add(name)
+    shard(Corpus(f"{store.root}/{name}", split="line"), tmp_path, **BARE)
+    assert bare_documents(tmp_path) == framed(LINES)
+
+
+@pytest.mark.parametrize("error", [-9, 9])
+def test_a_store_that_reports_a_wrong_size_is_refused(tmp_path, monkeypatch, error):
+    fsspec.filesystem("memory").pipe(f"{tmp_path}/a.txt", DATA)
+    info = {"size": len(DATA) + error, "type": "file"}
+    monkeypatch.setattr(MemoryFileSystem, "info", lambda *_: info)
+    with pytest.raises(ValueError, match=r"does not have the .* bytes that its store reports"):
+        list(Corpus(f"memory:/{tmp_path}/a.txt", format="text"))
+
+
+@only("http")
+def test_a_transfer_may_outlast_aiohttps_limit(store, monkeypatch):
+    monkeypatch.setattr(aiohttp.client, "DEFAULT_TIMEOUT", aiohttp.ClientTimeout(total=0.1))
+    fsspec.get_filesystem_class("http").clear_instance_cache()
+    store.files["a.jsonl"], store.has_ranges = DATA, False
+    corpus = Corpus(f"{store.root}/a.jsonl")
+    store.fail("slow", times=99)
+    assert list(corpus) == LINES
+    assert len(store.downloads) == 2
+    fsspec.get_filesystem_class("http").clear_instance_cache()
+
+
+@only("http")
+def test_a_silent_server_is_not_waited_for_for_ever(store, monkeypatch):
+    store.files["a.jsonl"] = DATA
+    corpus = Corpus(f"{store.root}/a.jsonl")
+    monkeypatch.setattr(web, "_SILENT_SECONDS", 0.01)
+    store.fault = lambda _: servers.time.sleep(1)
+    with pytest.raises(OSError, match="Timeout"):
+        list(corpus)
+
+
+@only("http")
+@pytest.mark.parametrize("has_ranges", [True, False])
+def test_a_broken_transfer_goes_on(store, has_ranges):
+    store.files["a.jsonl.gz"], store.has_ranges = gzip.compress(DATA), has_ranges
+    corpus = Corpus(f"{store.root}/a.jsonl.gz")
+    store.fail("cut", times=3)
+    assert list(corpus) == LINES
+    assert not store.downloads[-1].headers["Range"].startswith("bytes=0-")
+
+
+@only("http")
+def test_a_file_that_is_replaced_is_not_spliced(store):
+    store.files["a.jsonl"] = DATA
+    corpus = Corpus(f"{store.root}/a.jsonl")
+    store.files["a.jsonl"] = DATA.replace(b"line", b"LINE")
+    with pytest.raises(ValueError, match="changed while it was read"):
+        list(corpus)
+
+
+@only("http", "s3", "hf")
+@pytest.mark.parametrize("answer", [429, 503])
+def test_any_one_request_may_fail(store, answer, waits):
+    store.files = {"d/a/1.jsonl": jsonl(["a"]), "d/b/2.parquet": parquet(["b"])}
+
+    def read():
+        corpus = Corpus(f"{store.root}/d/*/*")
+        assert not any(file.has_changed() for file in corpus.files)
+        return list(corpus)
+
+    read()
+    for number in range(len(store.requests)):
+        store.fail(answer, after=number)
+        assert read() == ["a", "b"], number
+    assert waits
+
+
+@only("http")
+def test_the_wait_that_a_server_asks_for_is_kept(store, waits):
+    store.files["a.txt"] = b"a"
+    store.fail(429)
+    assert (list(Corpus(f"{store.root}/a.txt")), waits) == (["a"], [7])
+
+
+@only("http", "hf")
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
+def test_a_lasting_failure_is_not_blamed_on_the_file_and_costs_no_work(
+    store, name, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(hub, "LEAST_RANGE", 2**16)
+    monkeypatch.setattr(retrying, "WAITS", (1,))
+    store.files[name] = DATA if name == "a.jsonl" else parquet(LINES, row_group_size=500)
+    corpus = Corpus(f"{store.root}/{name}")
+
+    def has_work(_=None):
+        return any(tmp_path.glob(".unfinished/**/0.train.ids"))
+
+    # The first run fails after a unit, the second while it divides the file, the third in a worker.
+    for after, workers in ((0, 1), (0, 1), (1, 2)):
+        store.fail(429, times=999, after=after, when=has_work)
+        with pytest.raises(OSError, match=r"429 Too Many Requests\. .*run the same again"):
+            shard(corpus, tmp_path, workers=workers, **BARE)
+        assert has_work()
+    store.fail(None)
+    shard(corpus, tmp_path, **BARE)
+    assert bare_documents(tmp_path) == framed(LINES)
+
+
+@only("http")
+@pytest.mark.parametrize(
+    ("answer", "kind", "message"),
+    [
+        (403, PermissionError, "403 Forbidden"),
+        (404, FileNotFoundError, "no such file"),
+        (503, OSError, "503 Service Unavailable"),
+        (None, ValueError, "line 1: not valid JSON"),
+    ],
+)
+def test_errors_pickle_and_show_no_credentials(store, answer, kind, message, waits):
+    store.files["a.jsonl"] = b"{"
+    url = store.root.replace("://", "://user:secret@") + "/a.jsonl?key=secret"
+    for after in (0, 1):
+        store.fail(answer, times=99, after=after)
+        with pytest.raises(kind, match=message) as failure:
+            list(Corpus(url))
+        assert f"{store.root}/a.jsonl" in str(pickle.loads(pickle.dumps(failure.value)))
+        assert "secret" not in "".join(traceback.format_exception(failure.value)[1:])
+    assert bool(waits) == (answer == 503)
+
+
+def test_a_host_that_is_not_there_is_refused_soon(waits):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        with pytest.raises(OSError, match="Check the address") as failure:
+            Corpus(f"http://a:secret@127.0.0.1:{unheard.getsockname()[1]}/a.txt?secret")
+    assert "secret" not in str(failure.value)
+    assert sum(waits) < 2
+
+
+@only("http")
+def test_a_query_does_not_make_another_file(store):
+    store.files["a.txt"] = b"a"
+    assert list(Corpus([f"{store.root}/a.txt", f"{store.root}/./a.txt?download=1"])) == ["a"]
+
+
+@only("hf")
+def test_the_hub_is_read_at_one_commit(store):
+    store.files["a.txt"] = b"old"
+    corpus = Corpus(f"{store.root}@main/a.txt")
+    store.files["a.txt"] = b"new"
+    assert (list(corpus), list(Corpus(store.root))) == (["old"], ["new"])
+    assert corpus.files[0].name == f"{store.root}@main/a.txt"
+
+
+@pytest.mark.slow
+@only("hf")
+@pytest.mark.parametrize(("suffix", "most"), [("jsonl", 7), ("parquet", 9)])
+def test_the_hub_gets_few_requests(store, suffix, most, tmp_path, monkeypatch):
+    monkeypatch.setattr(job, "MIN_UNIT_BYTES", 4 * 2**20)
+    texts = [f"{number}{' on the mat' * 1500}" for number in range(8200)]
+    data = jsonl(texts) if suffix == "jsonl" else parquet(texts, row_group_size=100)
+    store.files[f"data/train.{suffix}"] = data
+    corpus = Corpus(f"{store.root}/data")
+    listing = len(store.requests)
+    assert shard(corpus, tmp_path, workers=2, **BARE)["documents"] == len(texts)
+    assert len(job.divide(corpus)) == 2
+    assert listing <= 5
+    assert len(store.requests) - listing == len(store.downloads) <= most
+    assert sum(each.sent for each in store.downloads) < 1.02 * len(data)
+
+
+@pytest.mark.slow
+def test_on_ray(tmp_path):
+    """In a namespace with only loopback, since Ray listens on all addresses."""
+    alone = ["unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"]
+    try:
+        subprocess.run([*alone, "true"], check=True, capture_output=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        pytest.skip(f"no namespace can be made here: {error}")
+    code = f"from {__name__} import shard_on_ray; shard_on_ray({str(tmp_path)!r})"
+    command = [*alone, sys.executable, "-c", code]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=240)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert bare_documents(tmp_path) == framed(LINES)
+
+
+def shard_on_ray(out):
+    assert [name for _, name in socket.if_nameindex()] == ["lo"]
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    os.environ |= {
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(),
+    }
+    import ray
+
+    job.MIN_UNIT_BYTES = 2**16
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as logs,
+        servers.running(servers.Web) as server,
+    ):
+        ray.init(
+            "local",
+            num_cpus=1,
+            num_gpus=0,
+            include_dashboard=False,
+            object_store_memory=80_000_000,
+            _node_ip_address="127.0.0.1",
+            _temp_dir=logs,
+        )
+        server.files["a.jsonl"] = DATA
+        corpus = Corpus(f"{server.url}/a.jsonl?key=secret")
+        server.fail(403, times=999, after=3)
+        with pytest.raises(PermissionError, match=r"403 Forbidden.*a\.jsonl'$"):
+            shard(corpus, out, ray="auto", **BARE)
+        server.fail(503, after=2)
+        shard(corpus, out, ray="auto", **BARE)
+        assert 503 in [request.mishap for request in server.requests]
+        ray.shutdown()

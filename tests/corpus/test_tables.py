@@ -1,0 +1,88 @@
+import csv
+import gzip
+import io
+
+import pytest
+
+from hf_trie_tokenizer.corpus import Corpus
+
+from .support import TEXTS, put
+
+CELLS = [*TEXTS, 'She said "no", twice; then\tleft', '"', "a\rb", "a" * 200_000]
+
+
+def table(header=("id", "text"), **dialect):
+    file = io.StringIO(newline="")
+    csv.writer(file, **dialect).writerows([header, *enumerate(CELLS)])
+    return file.getvalue()
+
+
+AS_SAVED = {
+    "clean": table().encode(),
+    "tabs": table(delimiter="\t").encode(),
+    "semicolons": table(delimiter=";").encode("utf-8-sig"),
+    "with Excel's hint": b"sep=|\r\n" + table(delimiter="|").encode(),
+    "Excel's Unicode text": table(delimiter="\t").encode("utf-16"),
+    "all quoted, with CR": table(quoting=csv.QUOTE_ALL, lineterminator="\r").encode(),
+    "capitals": table(("ID", "Text ")).encode(),
+    "a comma in a name": table(("id, or key", "text")).encode(),
+    "empty rows": b"\n,\n" + table().encode() + b",\r\n\r\n",
+    "compressed": gzip.compress(table().encode()),
+}
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv"])
+@pytest.mark.parametrize("data", AS_SAVED.values(), ids=list(AS_SAVED))
+def test_a_table_as_people_save_it_reads_like_the_clean_file(tmp_path, name, data):
+    corpus = Corpus(put(tmp_path / name, data))
+    assert list(corpus) == CELLS
+    assert corpus.skipped == {}
+
+
+def test_what_pandas_writes(tmp_path):
+    import pandas
+
+    texts = [text for text in CELLS if "\r" not in text]  # pandas leaves a lone CR unquoted.
+    for index in (False, True):
+        pandas.DataFrame({"body": texts}).to_csv(tmp_path / "a.csv", index=index)
+        assert list(Corpus(tmp_path / "a.csv", field="body")) == texts
+
+
+def test_tables_joined_with_cat(tmp_path):
+    corpus = Corpus(put(tmp_path / "a.csv", table().encode("utf-8-sig") * 2))
+    assert (list(corpus), corpus.skipped) == (CELLS * 2, {"repeated header rows": 1})
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [(b"2,so, then", "2 columns, and this record 3"), (b"2", "this record 1"), (b"2,\xe9", "0xE9")],
+)
+def test_a_bad_row_is_named_or_counted(tmp_path, row, message):
+    path = put(tmp_path / "a.csv", b'id,text\n1,"a\nb"\n' + row + b"\n3,c")
+    with pytest.raises(ValueError, match=rf"a\.csv, line 4: .*{message}.*--skip-bad"):
+        list(Corpus(path))
+    corpus = Corpus(path, skip_bad=True)
+    assert (list(corpus), corpus.skipped.total()) == (["a\nb", "c"], 1)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b'id,text\n1,a\n2,"cut\n3,b', "line 3: the quotes do not pair up"),
+        (b"id;body\n1;a", r"no field 'text', only \['id', 'body'\]"),
+        (b"Report\nid,text\n1,a", "The first line must name the columns"),
+        (b"text,text\na,b", "several columns"),
+        ("id,text\n1,a".encode("utf-16-le"), "UTF-16 without"),
+    ],
+)
+def test_what_spoils_a_whole_table_is_never_skipped(tmp_path, data, message):
+    with pytest.raises(ValueError, match=message):
+        list(Corpus(put(tmp_path / "a.csv", data), skip_bad=True))
+
+
+@pytest.mark.parametrize("texts", [['"No," he said', "b"], ['"It starts', "b", 'and ends"']])
+def test_tsv_without_quoting_is_not_misread(tmp_path, texts):
+    path = put(tmp_path / "a.tsv", "".join(f"1\t{text}\n" for text in ["text", *texts]).encode())
+    with pytest.raises(ValueError, match=r"line 2: .*--input-format raw-tsv"):
+        list(Corpus(path))
+    assert list(Corpus(path, format="raw-tsv")) == texts
