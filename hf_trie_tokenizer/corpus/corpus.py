@@ -4,9 +4,9 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from .formats import most_ranges, read
 from .inputs import File, find_files
 from .names import FORMATS
+from .readers import most_ranges, read
 from .reading import Batch, Reading, ReadOptions, record_limit
 from .skipping import advising, refuse_mostly_bad
 

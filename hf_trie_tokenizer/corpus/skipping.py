@@ -5,8 +5,8 @@ import dataclasses
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from .formats import most_ranges, read
 from .inputs import File
+from .readers import most_ranges, read
 from .reading import BudgetSpentError, Fault, Reading, ReadOptions, SkippableError
 
 _SAMPLES = 8

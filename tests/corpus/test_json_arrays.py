@@ -5,7 +5,7 @@ import tracemalloc
 import pytest
 
 from hf_trie_tokenizer.corpus import Corpus
-from hf_trie_tokenizer.corpus.formats import most_ranges
+from hf_trie_tokenizer.corpus.readers import most_ranges
 
 from .support import TEXTS, put
 

@@ -106,7 +106,7 @@ def test_shard(store, name, tmp_path):
 def test_folder_markers_are_not_files(store):
     store.files = dict.fromkeys(["d/", "d/a/", "d/none/", "d/b", "d/b_$folder$"], b"")
     store.files |= {"d/a/1.jsonl": jsonl(["a"]), "d/b/2.jsonl": jsonl(["b"])}
-    for path in ("d", "d/", "d/*", "d/**"):
+    for path in ("d", "d/", "d/*", "d/**", "d/*/*.jsonl"):
         corpus = Corpus(f"{store.root}/{path}")
         assert (list(corpus), len(corpus.files)) == (["a", "b"], 2), path
     assert list(Corpus(f"{store.root}/d/b")) == ["b"]
@@ -120,6 +120,20 @@ def test_an_object_served_with_content_encoding_is_read_whole(store, name, tmp_p
     store.encoded.add(name)
     shard(Corpus(f"{store.root}/{name}", split="line"), tmp_path, **BARE)
     assert bare_documents(tmp_path) == framed(LINES)
+
+
+@only("http")
+def test_a_server_that_gives_a_size_only_for_head(store, monkeypatch):
+    def send_file(request, data):
+        body = data if request.command == "HEAD" else served
+        request.reply(200, body, has_length=request.command == "HEAD")
+
+    monkeypatch.setattr(servers.Web, "send_file", send_file)
+    store.files["a.jsonl"] = served = DATA
+    assert list(Corpus(f"{store.root}/a.jsonl")) == LINES
+    store.files["a.jsonl"] = gzip.compress(DATA)
+    with pytest.raises(ValueError, match="If the store unpacks it"):
+        list(Corpus(f"{store.root}/a.jsonl"))
 
 
 @pytest.mark.parametrize("error", [-9, 9])
@@ -277,10 +291,10 @@ def test_the_hub_gets_few_requests(store, suffix, most, tmp_path, monkeypatch):
     corpus = Corpus(f"{store.root}/data")
     listing = len(store.requests)
     assert shard(corpus, tmp_path, workers=2, **BARE)["documents"] == len(texts)
-    assert len(job.divide(corpus)) == 2
     assert listing <= 5
     assert len(store.requests) - listing == len(store.downloads) <= most
     assert sum(each.sent for each in store.downloads) < 1.02 * len(data)
+    assert len(job.divide(corpus)) == 2
 
 
 @pytest.mark.slow

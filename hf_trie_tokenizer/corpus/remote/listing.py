@@ -107,7 +107,8 @@ class Listing:
         listed = self._ask(lambda: self._system.ls(folder, detail=True))
         return {
             name: info
-            for info in listed
+            # A marker may have the name of its folder, and must not take its place.
+            for info in sorted(listed, key=lambda info: info["type"] == "directory")
             if (name := info["name"]).rstrip("/") != folder.rstrip("/")
             # An index page also links to itself, in other orders.
             and not (self._is_web and "/?" in name)
