@@ -30,7 +30,9 @@ MAX_EVALUATION_SAMPLES = 256
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description="Pretrain a small causal model on a corpus.")
-    parser.add_argument("inputs", nargs="+", help="text, JSONL or Parquet: files, folders or globs")
+    parser.add_argument(
+        "inputs", nargs="+", help="text, JSON, CSV or Parquet: files, folders or globs"
+    )
     parser.add_argument("--split", default="file", help="a text's documents: file, line, paragraph")
     parser.add_argument("--tokenizer", help="a saved folder, or a source to convert")
     parser.add_argument("--output", type=Path, default="pretrained", help="for shards and model")

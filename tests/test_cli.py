@@ -145,7 +145,7 @@ def test_extend_and_inspect(folder, tmp_path):
         ("decode -t {folder} [0 1", "'[0' is not an id"),
         (
             "convert {folder} -o {tmp}/out --sample {folder}/trie_vocab.json",
-            "line 1: not valid JSON",
+            "line 1: there is no field 'text'",
         ),
         ("decode -t {folder} 99999", "outside the vocabulary"),
         ("convert {folder} -o {tmp}/out --normalization nfz", "normalization must be"),

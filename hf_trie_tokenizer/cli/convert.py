@@ -8,7 +8,6 @@ import typer
 
 from ..corpus import Corpus
 from ..corpus.inputs import format_by_name
-from ..tokenizer import Tokenizer, engine_of
 from . import config_options as fields
 from . import model_options as model
 from .chat_template import read_chat_template
@@ -76,13 +75,10 @@ def convert(
     tokenizer = convert_quietly(origin, lossless, format, texts, overrides)
     if len(tokenizer.config.template) == 1 and (implied := for_model.implied_templates()):
         tokenizer = convert_quietly(origin, lossless, format, texts, overrides | implied)
-    is_here = out.is_dir() and bool(origin.folder and origin.folder.samefile(out))
-    Destination(out, overwrite, sets_chat_template=bool(chat)).save(
-        Tokenizer(engine_of(for_model.applied_to(tokenizer)), tokenizer.report),
-        is_converted_here=is_here,
-    )
     report = tokenizer.report
     assert report is not None
+    destination = Destination(out, overwrite, origin.folder)
+    destination.save(for_model.applied_to(tokenizer), is_drop_in=report.is_drop_in)
     if as_json:
         write_json(dataclasses.asdict(report) | {"fingerprint": tokenizer.fingerprint})
     else:

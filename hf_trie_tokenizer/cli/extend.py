@@ -54,7 +54,7 @@ def extend(
     that spell each new piece.
     """
     old, compression = open_tokenizer(tokenizer), []
-    destination = Destination(out, overwrite)
+    destination = Destination(out, overwrite, Path(tokenizer) if tokenizer else None)
     if corpus:
         from ..training.trainer import TrainingOptions, train_further
 
@@ -130,7 +130,8 @@ def _read_pieces(name: str, data: bytes) -> list[str]:
 
     text = decode_text(data, name)
     if not (
-        name.lower().endswith(".json") or re.fullmatch(r'\s*\[\s*".*"\s*\]\s*', text, re.DOTALL)
+        name.lower().endswith(".json")
+        or re.fullmatch(r'\s*(\[\s*".*"\s*\]|\{\s*".*\})\s*', text, re.DOTALL)
     ):
         return read_additions(Path(name), text)
     pieces = parse_json(data, name)

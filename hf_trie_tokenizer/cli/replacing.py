@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from ..core.config import ROLES
 from ..core.definition import Definition
 from ..formats import trie_vocab
 from ..formats.folder_reading import read_folder
@@ -16,19 +17,33 @@ from ..tokenizer import Tokenizer, engine_of
 OverwriteOption = Annotated[
     bool, typer.Option("--overwrite", help="Replace another tokenizer, even beside weights.")
 ]
-_WEIGHTS = (
-    *("*.safetensors", "pytorch_model*.bin", "*.pt", "*.pth", "*.ckpt"),
-    *("*.gguf", "*.onnx", "*.h5", "*.msgpack"),
-)
-_WRITTEN_BY_HAND = ("chat_template", "response_template")
+_WEIGHTS = [
+    folder + pattern
+    for folder in ("", "onnx/", "checkpoint-*/")
+    for pattern in (
+        "*.safetensors",
+        "*model*.bin",
+        "*.pt",
+        "*.pth",
+        "*.ckpt",
+        "*.gguf",
+        "*.onnx",
+        "*.h5",
+        "*.msgpack",
+    )
+]
+# `save_pretrained` writes these whether or not anyone chose them.
+_DERIVED_SETTINGS = ("model_input_names", "extra_special_tokens")
 
 
 class Destination:
-    """The folder of `--out`. `sets_chat_template` is whether the user has asked for a new one."""
+    """The folder of `--out`. `source` is the folder that the new tokenizer is made from, if any."""
 
-    def __init__(self, folder: Path, overwrite: bool, *, sets_chat_template: bool = False) -> None:
+    def __init__(self, folder: Path, overwrite: bool, source: Path | None = None) -> None:
         self.folder, self._overwrite = folder, overwrite
-        self._protected = _WRITTEN_BY_HAND[sets_chat_template:]
+        self._is_source = bool(
+            source and source.is_dir() and folder.is_dir() and source.samefile(folder)
+        )
 
     def check_before_training(self, start: Tokenizer, size: int) -> None:
         """Training takes long, so whatever can be known about the result is checked first."""
@@ -55,55 +70,55 @@ class Destination:
             raise ValueError(f"{self._refusal(obstacle)} What was trained is saved in {spare}.")
         tokenizer.save(self.folder)
 
-    def save(self, tokenizer: Tokenizer, *, is_converted_here: bool = False) -> None:
-        """`is_converted_here` is whether the tokenizer comes from this folder's own files."""
-        is_drop_in = bool(tokenizer.report and tokenizer.report.is_drop_in)
-        if obstacle := self._obstacle(
-            engine_of(tokenizer).definition, is_converted_here, is_drop_in
-        ):
+    def save(self, tokenizer: Tokenizer, *, is_drop_in: bool = False) -> None:
+        if obstacle := self._obstacle(engine_of(tokenizer).definition, is_drop_in):
             raise self._refusal(obstacle)
         tokenizer.save(self.folder)
 
-    def _obstacle(
-        self, new: Definition, is_converted_here: bool = False, is_drop_in: bool = False
-    ) -> str | None:
+    def _obstacle(self, new: Definition, is_drop_in: bool = False) -> str | None:
         if self._overwrite or not self.folder.is_dir():
             return None
         has_weights = any(any(self.folder.glob(pattern)) for pattern in _WEIGHTS)
         weights = "weights that would get other ids"
         if is_ours(self.folder) and (self.folder / trie_vocab.FILE_NAME).exists():
             if (old := self._old()) is None:
-                return "a tokenizer that cannot be read"
+                return "a tokenizer that cannot be read as it is"
+            then = new.at_version(min(old.version, new.version))
             if (
-                old.version > new.version
-                or new.at_version(old.version).fingerprint != old.fingerprint
+                old.fingerprint not in (then.fingerprint, new.fingerprint)
+                or old.version > new.version
             ):
                 return (
-                    weights
-                    if has_weights
-                    else "another tokenizer, which is no earlier version of this one"
+                    weights if has_weights else "another tokenizer, and no earlier version of this"
                 )
+            kept = _choices(new)
             lost = [
-                n for n in self._protected if old.settings.get(n) not in (None, new.settings.get(n))
+                name for name, value in _choices(old).items() if value not in (None, kept.get(name))
             ]
-            return f"a {lost[0].replace('_', ' ')} that this tokenizer lacks" if lost else None
-        if has_weights and not is_drop_in:
+            return (
+                f"a {lost[0]} that this tokenizer lacks" if lost and not self._is_source else None
+            )
+        if has_weights and not (self._is_source and is_drop_in):
             return weights
-        if not is_converted_here and other_tokenizers_files(self.folder):
+        if not self._is_source and other_tokenizers_files(self.folder):
             return "a tokenizer of another kind"
         return None
 
     def _old(self) -> Definition | None:
-        """With the edits to its folder, or else what the vocabulary file alone holds."""
-        for path in (self.folder, self.folder / trie_vocab.FILE_NAME):
-            try:
-                return read_folder(path, follows_policies=True)
-            except (ValueError, OSError):
-                continue
-        return None
+        try:
+            return read_folder(self.folder)
+        except (ValueError, OSError):
+            return None
 
     def _refusal(self, obstacle: str) -> ValueError:
+        advice = " To build on what is there, name it with -t in extend, or as convert's source."
         return ValueError(
-            f"{self.folder} holds {obstacle}. Give --out another folder, or pass --overwrite. To "
-            "build on the tokenizer there, name it with -t in extend, or as the source of convert."
+            f"{self.folder} holds {obstacle}. Give --out another folder, or pass --overwrite."
+            + advice * (not self._is_source)
         )
+
+
+def _choices(definition: Definition) -> dict[str, object]:
+    """What people set, and no fingerprint covers."""
+    roles = {f"{role}_token": getattr(definition.config, role) for role in ROLES}
+    return roles | {k: v for k, v in definition.settings.items() if k not in _DERIVED_SETTINGS}

@@ -69,7 +69,7 @@ def train(
     config = Config(**given)
     start = for_model.applied_to(untrained(config, reserved))
     corpus = Corpus(inputs, field=field, format=input_format, split=split, skip_bad=skip_bad)
-    destination = Destination(out, overwrite, sets_chat_template=bool(chat))
+    destination = Destination(out, overwrite)
     destination.check_before_training(start, vocab_size)
     options = TrainingOptions(phrases, sample_mb, seed, threads, progress)
     tokenizer, sample = train_new(start, corpus, vocab_size, options, given_ids(config))

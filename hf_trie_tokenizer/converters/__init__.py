@@ -118,10 +118,13 @@ def convert_quietly(
             _check_matchable(engine)
     except ValueError as error:  # Some faults of a file only show together with the options.
         raise ValueError(f"{source.name} cannot be imported: {error}") from error
+    if origin := imported.settings.get(NO_DROP_IN):
+        imported.warnings.append(f"It is no drop-in for the {origin} that it first came from.")
     name = public_name(source.name)
     report = make_report(name, imported, source_size, Tokenizer(engine), samples, source_ids)
-    # A plain list has no weights, and a trie tokenizer's fingerprint tells it from the result.
-    if not (report.is_drop_in or imported.definition or imported.format == piece_list.FORMAT):
+    # A plain list has no weights, and those of a trie tokenizer serve under its next version.
+    has_own_ids = imported.format == piece_list.FORMAT or engine.definition.version > 1
+    if not (report.is_drop_in or has_own_ids or NO_DROP_IN in imported.settings):
         settings = {**engine.definition.settings, NO_DROP_IN: imported.format}
         engine = engine.derive(dataclasses.replace(engine.definition, settings=settings))
     return Tokenizer(engine, report)

@@ -13,11 +13,12 @@ _NUMBER = r"[-+]?(?:[0-9]+(?:[.,][0-9]*)?(?:[eE][-+]?[0-9]+)?|inf|nan)"
 SCORED = re.compile(rf"(.*)\t{_NUMBER} *", re.DOTALL)
 # Columns that are not left out, since they cannot be told from the pieces.
 COLUMNS = {
-    re.compile(r" ?\S+ [0-9]+ *|.*\S[,;] ?[0-9]+ *"): "has a number after each piece; remove those",
+    re.compile(r'.*\S([,;|] ?| +)"?[0-9]+"? *'): "has a number after each piece; remove those",
     re.compile(
-        r" ?\S+[ ,;]-?[0-9]+\.[0-9]+ *"
+        r'.*\S([,;|] ?| +)"?-?[0-9]+\.[0-9]+"? *'
     ): "has a score after each piece; put a tab before it",
-    re.compile(r"[0-9]+[ \t,;] ?\S+"): "has a number before each piece; remove those",
+    re.compile(r" *[0-9]+[ \t,;|] ?\S.*"): "has a number before each piece; remove those",
+    re.compile(r'.*\w"?[,;|]"?\w.*'): "has columns; keep only that of the pieces",
 }
 
 
@@ -55,12 +56,15 @@ def read_one_piece_a_line(path: Path, text: str, format: str) -> Imported:
     lines = split_lines(text)
     scored = [SCORED.fullmatch(line) for line in lines]
     has_scores = 2 * sum(map(bool, scored)) > sum(map(bool, lines))
+    has_more_columns = 2 * sum(line.lstrip().count("\t") > 1 for line in lines) > len(lines)
 
     def parse(line: str, index: int) -> tuple[Piece, int]:
         if not has_scores:
             return line, index
         if (found := scored[index]) is None:
             raise ValueError(f"other lines end in a tab and a score, but {brief(line)} does not")
+        if has_more_columns:
+            raise ValueError("it has more than two columns")
         return found[1], index
 
     if has_scores:

@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 from ..core.config import Config, bert_options
+from ..core.facts import NO_DROP_IN
 from ..core.unicode import is_bert
 from ..core.vocabulary import AddedToken, brief, piece_bytes
 from ..formats.folder_reading import with_chat_templates
@@ -24,6 +25,7 @@ _COPIED_SETTINGS = {
     "response_template": (object,),
     "chat_control_tokens": (object,),
     "sanitize_control_tokens": (object,),
+    NO_DROP_IN: (str,),
 }
 
 

@@ -39,7 +39,7 @@ def read_additions(path: Path, text: str) -> list[str]:
     if "\0" in text:
         raise FileError(path, f"has NUL characters, as {NOT_TEXT} has. Save it as UTF-8. {way_on}")
     for pattern, problem in COLUMNS.items():
-        if lines and 2 * sum(bool(pattern.fullmatch(line)) for line in lines) >= len(lines):
+        if 2 * sum(bool(pattern.fullmatch(line[-500:])) for line in lines) > max(2, len(lines)):
             raise FileError(path, f"{problem}. {way_on}")
     try:
         found = read_one_piece_a_line(path, text, FORMAT).pieces

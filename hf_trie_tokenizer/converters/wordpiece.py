@@ -80,16 +80,10 @@ def settle_casing(imported: Imported, given: bool | None) -> None:
     if imported.family:
         return
     rule = bert_options(Config(**imported.config))
-    if (
-        lowercase
-        and not capitals
-        and rule.strip_accents is None
-        and accented
-        and len(accented) >= few
-    ):
+    if lowercase and not capitals and rule.strip_accents is None and accented:
         rule = dataclasses.replace(rule, strip_accents=False)
         imported.notes.append(f"It has words such as {brief(accented[0])}, so accents stay.")
-    if (joined := list(filter(_CJK_WORD.match, words))) and len(joined) >= few:
+    if joined := list(filter(_CJK_WORD.match, words)):
         rule = dataclasses.replace(rule, split_cjk=False)
         imported.notes.append(
             f"It has words such as {brief(joined[0])}, so Chinese characters are not split."

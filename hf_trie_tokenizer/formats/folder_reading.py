@@ -22,7 +22,7 @@ from .schema import (
     check_settings,
     without_listed_templates,
 )
-from .tokenizer_config import DIGEST, digest, with_edits
+from .tokenizer_config import DIGEST, EXPORT_DIGEST, digest, export_digest, with_edits
 from .tokenizer_json import tokenizer_json
 
 _BAD_EDIT = "has an edit that cannot be followed: {}. Undo it, and use convert or add_tokens."
@@ -47,12 +47,16 @@ def read_folder(folder: Path, *, follows_policies: bool = False) -> Definition:
     if (folder / CHAT_TEMPLATE_FILE).is_file():
         files["default"] = folder / CHAT_TEMPLATE_FILE
     with blame_file(path, _BAD_EDIT):
-        if options.get(DIGEST) not in (None, digest(definition)):
+        # A release that knows no digest takes it for a setting, and saves it unchanged.
+        is_tied = DIGEST not in definition.settings
+        if is_tied and options.get(DIGEST) not in (None, digest(definition)):
             raise FileError(
                 folder,
                 f"holds files of two saves: one was cut short, or is under way. Save it again. Its "
                 f"{trie_vocab.FILE_NAME} is a whole tokenizer, which convert takes by itself.",
             )
+        if is_tied and EXPORT_DIGEST in options:
+            _refuse_other_export(folder / STOCK_FILE, options[EXPORT_DIGEST], definition)
         options = with_chat_templates(options, files)
         check_settings(options)
         definition, policies = with_edits(definition, options)
@@ -63,6 +67,22 @@ def read_folder(folder: Path, *, follows_policies: bool = False) -> Definition:
                 f"tokenizer with `hf-trie convert {folder} --out NEW_FOLDER`.",
             )
         return with_policy_options(definition, policies)
+
+
+def _refuse_other_export(path: Path, expected: str, definition: Definition) -> None:
+    """A damaged one gives no ids, so it can wait for the next save."""
+    try:
+        if export_digest(data := read_limited(path)) == expected:
+            return
+        content = parse_json(data, path)
+    except (FileNotFoundError, FileError):
+        return
+    if not _is_export(content, definition):
+        raise FileError(
+            path,
+            "was changed by another program, so the folder holds two tokenizers. To keep that "
+            "change, use convert on this file. To drop it, delete the file.",
+        )
 
 
 def outdated_parts(folder: Path) -> list[str]:

@@ -61,9 +61,7 @@ def write_folder(
     # The order matters. The config names its vocabulary file by a digest, so the folder is refused
     # from the first of these until the last, and until then the old vocabulary file is whole.
     files = {
-        CONFIG_FILE: config_file(
-            definition, has_export=bool(stock), with_chat_template=not jinja_files
-        ),
+        CONFIG_FILE: config_file(definition, export=stock, with_chat_template=not jinja_files),
         **(_chat_templates(definition) if jinja_files else {}),
         **({STOCK_FILE: stock} if stock else {}),
         trie_vocab.FILE_NAME: trie_vocab.dumps(definition),
@@ -162,7 +160,7 @@ def other_tokenizers_files(folder: Path) -> list[Path]:
     """Those that transformers could read in place of ours."""
     names: tuple[str, ...] = _FALLBACK_FILES
     if not is_ours(folder):
-        names += _REPLACED_FILES + (
+        names += (trie_vocab.FILE_NAME, *_REPLACED_FILES) + (
             _OTHER_TOKENIZERS_FILES if (folder / CONFIG_FILE).exists() else ()
         )
     return [folder / name for name in names if (folder / name).exists()]

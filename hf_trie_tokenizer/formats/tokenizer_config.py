@@ -14,8 +14,8 @@ from .schema import Json, stock_token, token_from_stock, without_credentials
 from .trie_vocab import FILE_NAME
 
 LOADER_FILE = "tokenization_trie.py"
-# The key that ties a config to the vocabulary file of the same save.
-DIGEST = "trie_vocab_digest"
+# The keys that tie a config to the vocabulary file and the export of the same save.
+DIGEST, EXPORT_DIGEST = "trie_vocab_digest", "trie_export_digest"
 # Attributes that name an ordinary token, as after `pad_token_id = 0`. Under its usual key, loading
 # would make such a token special, and so change ids.
 PLAIN_TOKENS = "plain_tokens"
@@ -82,8 +82,10 @@ def _without_guards(options: Json, definition: Definition) -> Json:
     return kept
 
 
-def config_file(definition: Definition, *, has_export: bool, with_chat_template: bool) -> bytes:
-    guards = _GUARDS_WITH_EXPORT if has_export else _GUARDS_WITHOUT_EXPORT
+def config_file(definition: Definition, *, export: bytes | None, with_chat_template: bool) -> bytes:
+    guards = _GUARDS_WITHOUT_EXPORT
+    if export:
+        guards = _GUARDS_WITH_EXPORT | {EXPORT_DIGEST: export_digest(export)}
     config: Json = tokenizer_config(definition) | guards | {DIGEST: digest(definition)}
     if (template := config.pop("chat_template", None)) and with_chat_template:
         if not isinstance(template, str):
@@ -101,10 +103,14 @@ def digest(definition: Definition) -> str:
     return hashlib.sha256(content.encode()).hexdigest()[:32]
 
 
+def export_digest(export: bytes) -> str:
+    return hashlib.sha256(export.rstrip()).hexdigest()[:32]
+
+
 def with_edits(definition: Definition, options: Json) -> tuple[Definition, Json]:
     """The tokenizer that a config makes of a definition, and any policies that it would change."""
     written, options = tokenizer_config(definition), _without_guards(options, definition)
-    settings = dict(definition.settings)
+    settings = {k: v for k, v in definition.settings.items() if k not in (DIGEST, EXPORT_DIGEST)}
     # A config that we wrote has every setting, so what it lacks was deleted.
     for name in written.keys() - options.keys() if "auto_map" in options else ():
         settings.pop(name, None)
@@ -113,7 +119,8 @@ def with_edits(definition: Definition, options: Json) -> tuple[Definition, Json]
     settings |= {
         name: value
         for name, value in options.items()
-        if name not in ("added_tokens_decoder", "auto_map", "tokenizer_class", DIGEST)
+        if name
+        not in ("added_tokens_decoder", "auto_map", "tokenizer_class", DIGEST, EXPORT_DIGEST)
         and (name not in written or value != written[name])
     }
     definition = _with_listed_tokens(definition, options.get("added_tokens_decoder") or {})

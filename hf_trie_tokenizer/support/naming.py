@@ -5,7 +5,11 @@ from collections import Counter
 from collections.abc import Iterable
 
 # In other schemes a name alone before the `@` is no secret, but a container or a revision.
-_URL_SECRETS = re.compile(r"(?<=://)[^/]*:[^/]*@|(?:(?<=http://)|(?<=https://))[^/]*@|[?#].*", re.I)
+_URL_SECRETS = re.compile(
+    r"(?<=://)[^/:\[]*:(?!\d+[/?])[^@]*@([^/@]*@)*|(?:(?<=http://)|(?<=https://))[^/]*@|[?#].*",
+    re.I,
+)
+_HOME = re.compile(r"([A-Za-z]:)?[/\\](home|Users)[/\\][^/\\]+(?=[/\\].)")
 _LOCAL_SCHEME = re.compile(r"(file|local):(//)?(?=/|\w:)", re.IGNORECASE)
 _OUTSIDE = re.compile(r"[/\\~]|[A-Za-z]:[/\\]|(.*[/\\])?\.\.([/\\]|$)")
 
@@ -57,5 +61,7 @@ def _link_tail(name: str, depth: int) -> str:
         return _URL_SECRETS.sub("", name)
     if not _OUTSIDE.match(name):
         return name
-    parts = [part for part in re.split(r"[/\\]", name) if part not in ("", ".", "..")]
+    parts = [
+        part for part in re.split(r"[/\\]", _HOME.sub("", name)) if part not in ("", ".", "..")
+    ]
     return "/".join(parts[-depth:]) or "."

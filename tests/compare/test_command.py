@@ -70,7 +70,7 @@ def test_a_corpus_of_files_to_json_and_a_page(run, tmp_path):
     assert 20_000 < result["training"]["bytes"] <= 30_000
     assert list(result["held_out"]) == ["prose.jsonl", "code.txt"]
     assert result["tokenizers"][-1]["name"] == "mine"
-    assert any(text.startswith(result["examples"][0]["text"]) for text in prose())
+    assert not any(result["examples"][0]["text"][:30] in text for text in prose())
     assert "<bdi>code.txt</bdi>" in (tmp_path / "page.html").read_text(encoding="utf-8")
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 import tiktoken
+from transformers import TokenizersBackend
 
 from hf_trie_tokenizer import Config, TrieTokenizer, build, load, train
 from hf_trie_tokenizer.card import write_card
@@ -41,6 +42,8 @@ def test_a_converted_folder_remembers_that_it_is_no_drop_in(tmp_path, capsys):
     run_command("inspect", folder, "--json")
     assert json.loads(capsys.readouterr().out)["no_drop_in_for"] == "tiktoken"
     assert "no drop-in for weights" in write_card(folder, folder).read_text()
+    TokenizersBackend.from_pretrained(folder).save_pretrained(tmp_path / "stock")
+    assert "no drop-in for the tiktoken" in str(convert_silently(tmp_path / "stock").report)
     retrained = TrieTokenizer.from_core(core).train_new_from_iterator(["ab ab"] * 9, 257)
     assert "drop-in" not in write_card(retrained, tmp_path / "new").read_text()
 
@@ -215,7 +218,8 @@ def test_casing_that_is_in_doubt_is_refused(stray, has_class, tmp_path):
     write(tmp_path / "config.json", {"model_type": "bert"} if has_class else {})
     with pytest.raises(ValueError, match=f"would lose 1 of .*{stray}.*--no-lowercase"):
         convert_silently(tmp_path)
-    assert convert_silently(tmp_path, lowercase=False).encode(stray) == [stray]
+    for lowercase in {False, stray.islower() and not has_class}:
+        assert convert_silently(tmp_path, lowercase=lowercase).encode(stray) == [stray]
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import tokenizers
+from transformers import TokenizersBackend
 
 from hf_trie_tokenizer import TrieTokenizer, load
 
@@ -55,9 +56,26 @@ def test_another_tokenizer_is_replaced_only_on_request(command):
 def test_nor_is_a_later_version_a_chat_template_or_a_damaged_file():
     load("mine").at_version(1).save("first")
     assert_refused("another tokenizer", "convert", "first", "--out", "mine")
-    assert_refused("a chat template", "extend", " x", "-t", "bare", "--out", "mine")
+    assert_refused("a chat_template", "extend", " x", "-t", "bare", "--out", "mine")
     Path("bare/trie_vocab.json").write_text("{")
     assert_refused("a tokenizer that cannot be read", "convert", "mine", "--out", "bare")
+
+
+@pytest.mark.parametrize(
+    "option", [["--eos", "play"], ["--pad", "</s>"], ["--model-max-length", 9]]
+)
+def test_nor_a_role_or_a_setting(option):
+    run_command("convert", "bare", *option, "--out", "changed")
+    assert_refused("", "convert", "bare", "--out", "changed")
+
+
+def test_an_edited_policy_or_a_stock_save_costs_no_history():
+    saved, path = Path("mine/trie_vocab.json").read_bytes(), Path("bare/tokenizer_config.json")
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | {"do_lower_case": True}))
+    assert_refused("a tokenizer that cannot be read", "convert", "bare", "--out", "bare")
+    TokenizersBackend.from_pretrained("mine").save_pretrained("mine")
+    run_command("convert", "mine", "--out", "mine")
+    assert Path("mine/replaced-tokenizer-1/trie_vocab.json").read_bytes() == saved
 
 
 def test_the_same_tokenizer_or_an_ancestor_is_replaced():
@@ -99,6 +117,7 @@ def test_weights_keep_their_ids():
         assert_refused("weights that would get other ids", *command, "--out", "model")
     Path("model/tokenizer.json").unlink()
     Path("model/vocab.txt").write_text("[UNK]\nplay\n##ing\n")
+    assert_refused("weights", "convert", "mine", "--out", "model")
     run_command("convert", "model", "--out", "model")
     assert load("model").tokenize("playing") == [1, 2]
 
@@ -123,7 +142,12 @@ def test_a_list_for_extend_as_people_save_it(content):
         ("word,count\n fig,90\nplum tree,7\n", "a number after each piece"),
         ("word\tcount\nfig\t90\nplum\t7\n", "other lines end in a tab and a score"),
         (" fig 90\n plum 7\n", "a number after each piece"),
-        ("fig;0.5\n", "a score after each piece"),
+        ('"fig","90"\n"new york","7"\n', "a number after each piece"),
+        ("     90 fig\n      7 plum\n", "a number before each piece"),
+        ("word,tag\nfig,NOUN\n", "has columns"),
+        ("fig\t90\t3\nplum\t7\t1\n", "more than two columns"),
+        ('{"fig": 90}', "must hold"),
+        ("fig;0.5\nplum;0.25\n", "a score after each piece"),
         ("1\tfig\n2\tplum\n", "a number before each piece"),
         ("fig\nplum  \n", "line 2: 'plum  ' ends in whitespace"),
         ("fig\nplum\npear\tnoun\n", "line 3: .* has a tab"),
@@ -136,6 +160,12 @@ def test_a_list_that_would_give_stray_pieces_is_refused(content, cause):
 
 
 def test_a_json_list_is_exact_and_a_files_name_is_no_piece():
+    assert added(" Windows 11\n 10,000 km\n fig\n fig tree") == [
+        " Windows 11",
+        " 10,000 km",
+        " fig",
+        " fig tree",
+    ]
     assert added(json.dumps(["fig ", "a\t1", "b,2"])) == ["fig ", "a\t1", "b,2"]
     with pytest.raises(ValueError, match=r"'pieces\.txt' is a file.*--file"):
         run_command("extend", "pieces.txt", "--out", "other")

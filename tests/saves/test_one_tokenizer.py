@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+import tokenizers
 from transformers import AutoTokenizer, TokenizersBackend
 
 from hf_trie_tokenizer import TrieTokenizer, load
@@ -102,8 +103,8 @@ def test_the_refusal_says_what_happened(tmp_path):
 @pytest.mark.parametrize("before", ["nothing", "ours", "another kind"])
 def test_saves_that_meet_all_succeed_and_leave_one(makers, before, tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
-    tokenizers, start = [each() for each in makers], threading.Barrier(len(makers))
-    for number, tokenizer in enumerate(tokenizers):
+    savers, start = [each() for each in makers], threading.Barrier(len(makers))
+    for number, tokenizer in enumerate(savers):
         tokenizer.save_pretrained(tmp_path / f"alone-{number}")
     whole = [files_of(folder) for folder in tmp_path.iterdir()]
     others = dict.fromkeys(["tokenizer_config.json", "tokenizer.json", "vocab.txt"], b"{}")
@@ -117,9 +118,7 @@ def test_saves_that_meet_all_succeed_and_leave_one(makers, before, tmp_path, mon
             for name in others if before == "another kind" else ():
                 (folder / name).write_bytes(others[name])
             with ThreadPoolExecutor(len(makers)) as pool:
-                list(
-                    pool.map(lambda t, to=folder: (start.wait(), t.save_pretrained(to)), tokenizers)
-                )
+                list(pool.map(lambda t, to=folder: (start.wait(), t.save_pretrained(to)), savers))
             files = files_of(folder)
             aside = [path for path in files if path.parts[0].startswith("replaced-")]
             kept = {path.name for path in aside if files[path] == b"{}"}
@@ -194,6 +193,20 @@ def test_a_stock_classes_save_is_followed_or_refused(tmp_path, capsys):
     assert load(tmp_path).tokenize("the<tool>") == expected
 
 
+def test_an_export_that_another_program_changed_is_refused(tmp_path):
+    old().save_pretrained(tmp_path)
+    path = tmp_path / "tokenizer.json"
+    path.write_text(json.dumps(json.loads(path.read_bytes()), indent=2), newline="\r\n")
+    assert load(tmp_path) == old().core
+    stock = tokenizers.Tokenizer.from_file(str(path))
+    stock.add_tokens(["<new>"])
+    stock.save(str(path))
+    for read in (load, AutoTokenizer.from_pretrained):
+        with pytest.raises(ValueError, match=r"changed by another program.*convert on this file"):
+            read(tmp_path)
+    assert convert_silently(path).tokenize("the<new>") == stock.encode("the<new>").ids
+
+
 def test_a_damaged_or_foreign_export_is_reported_and_replaced(tmp_path):
     new().save_pretrained(tmp_path)
     foreign = (path := tmp_path / "tokenizer.json").read_bytes()
@@ -205,6 +218,8 @@ def test_a_damaged_or_foreign_export_is_reported_and_replaced(tmp_path):
         (foreign, "not this tokenizer's"),
     ):
         path.write_bytes(data)
+        if data == foreign:
+            edit(tmp_path, trie_export_digest=...)  # As an earlier release wrote it.
         with pytest.raises(ValueError, match=f"tokenizer.json is {problem}.*convert"):
             run_command("inspect", tmp_path)
         run_command("convert", tmp_path, "--out", tmp_path)
