@@ -14,8 +14,16 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple, cast
 
 from ..support.naming import is_url, public_name
-from .held_out import refuse_held_out
-from .names import NOT_READ, SUFFIX_FORMATS, suffix_of, unpacked_name
+from .held_out import is_training_text, refuse_held_out
+from .names import (
+    NOT_READ,
+    SUFFIX_FORMATS,
+    is_source_code,
+    suffix_of,
+    unpacked_name,
+    without_part_number,
+)
+from .remote.hub import Commits
 from .remote.listing import Listing
 from .remote.reader import RemoteFile, RemoteObject
 
@@ -70,9 +78,10 @@ def find_files(inputs: list[str], format: str | None) -> tuple[list[File], Count
         raise ValueError("an input is missing: name a file, a folder, a glob or a URL")
     chosen: dict[Hashable, _Found] = {}
     hidden: set[str] = set()
+    commits: Commits = {}
     left_out: Counter[str] = Counter()
     for given in inputs:
-        found, is_folder = _search(given, format, hidden)
+        found, is_folder = _search(given, format, hidden, commits)
         shown = public_name(given) if is_url(given) else given
         if not found:
             raise FileNotFoundError(f"{shown} holds or matches no file, hidden ones aside")
@@ -80,6 +89,8 @@ def find_files(inputs: list[str], format: str | None) -> tuple[list[File], Count
         records = [each for each in data if each.file.format != "text"]
         if is_folder:  # First, or the glob that another refusal gives would take them in.
             _refuse_held_out(shown, records or data)
+            if not (format or records):
+                _refuse_scripts_beside_text(shown, data)
         if records:
             left_out["files about the data, such as a README"] += len(found) - len(data)
             found = data
@@ -93,10 +104,12 @@ def find_files(inputs: list[str], format: str | None) -> tuple[list[File], Count
     return files, left_out + Counter({"hidden files and folders": len(hidden)})
 
 
-def _search(given: str, format: str | None, hidden: set[str]) -> tuple[list[_Found], bool]:
+def _search(
+    given: str, format: str | None, hidden: set[str], commits: Commits
+) -> tuple[list[_Found], bool]:
     """The files of one input, in order, and whether the input is a folder."""
     if is_url(given) and not re.fullmatch(r"(file|local)://((?!::).)*", given):
-        listing = Listing(given)
+        listing = Listing(given, commits)
         found = (_remote_file(each, format) for each in listing.objects(hidden))
         return _in_order(found), listing.is_folder
     if is_url(given):
@@ -129,11 +142,35 @@ def _refuse_text_among_records(given: str, is_folder: bool, files: list[File]) -
         )
 
 
+def _refuse_scripts_beside_text(given: str, found: list[_Found]) -> None:
+    shared = _shared_length(found)
+    texts = [each.file.name for each in found if is_training_text(each.path[shared:])]
+    scripts = [each.file.name for each in found if is_source_code(each.path)]
+    if texts and scripts:
+        raise ValueError(
+            f"{given} has source code beside {texts[0]}, such as {scripts[0]}. To leave it out, "
+            "name the data or use a glob. To read every file, add --input-format text (format= "
+            "in Python)."
+        )
+
+
+def _shared_length(found: list[_Found]) -> int:
+    """Of the folders that all the paths start with."""
+    return os.path.commonprefix([each.path for each in found]).rfind("/") + 1  # noqa: RUF071
+
+
 def _refuse_copies(found: list[_Found], *, of_any_format: bool) -> None:
     """Only reading both would tell whether they are equal, or which is the newer."""
+    wholes = {(each.folder, unpacked_name(each.path)): each for each in found}
     seen: dict[tuple[str, str], _Found] = {}
     for each in found:
         name = unpacked_name(each.path)
+        whole = wholes.get((each.folder, without_part_number(name)), each)
+        if each.file.format != "text" and unpacked_name(whole.path) != name:
+            raise ValueError(
+                f"{each.file.name} looks like a part of {whole.file.name}. Choose the parts or "
+                "the whole with a glob, or if they differ, rename one."
+            )
         if of_any_format and Path(name).suffix.lower() in SUFFIX_FORMATS:
             name = Path(name).stem
         first = seen.setdefault((each.folder, name), each)
@@ -146,7 +183,7 @@ def _refuse_copies(found: list[_Found], *, of_any_format: bool) -> None:
 
 def _refuse_held_out(given: str, found: list[_Found]) -> None:
     """Words in the folders that all the files share tell no file from another."""
-    shared = os.path.commonprefix([each.path for each in found]).rfind("/") + 1  # noqa: RUF071
+    shared = _shared_length(found)
     if len(found) > 1:
         folder = found[0].path[:shared] or given
         formats = {each.path[shared:]: each.file.format for each in found}

@@ -12,6 +12,10 @@ from .reading import BLOCK_BYTES, BadRecordError, Batch, Reading, checked_size, 
 
 _SPACE = re.compile("[ \t\r\n\ufeff]*")  # `cat` leaves byte order marks inside.
 _LONGEST_WORD = 16  # A cut inside `-Infinity` or an escape is reported at its start.
+_ARRAY_A_LINE = (
+    "each line is an array, which may be one record or many. Make each document an object on a "
+    "line of its own. If every item is one, `jq -c '.[]'` does that."
+)
 
 
 def spans_lines(head: bytes) -> bool:
@@ -38,15 +42,20 @@ def read(reading: Reading, blocks: Iterator[bytes]) -> Iterator[Batch]:
 
 def _records(scanner: "_Scanner") -> Iterator[tuple[int, str, Any, bool]]:
     """Each with its line, its source, and whether its array starts with a string."""
+    follows_one_line = False
     while scanner.peek():
+        first_line = scanner.line
         if not scanner.take("["):
             yield *scanner.value(), False
             continue
+        if follows_one_line:
+            raise scanner.refusal(_ARRAY_A_LINE, first_line)
         is_among_strings = scanner.peek() == '"'
         while not scanner.take("]"):
             yield *scanner.value(), is_among_strings
             if not scanner.take(",") and scanner.peek() != "]":
                 raise scanner.invalid("Expecting ',' or ']'", scanner.line)
+        follows_one_line = scanner.line == first_line
 
 
 class _Scanner:
@@ -92,6 +101,9 @@ class _Scanner:
     def invalid(self, cause: str, line: int) -> FileError:
         """Never skipped: nobody can tell where the next record starts."""
         problem = f"not valid JSON ({cause}). Mend it, or if it was cut short, get a fresh copy."
+        return FileError(self._name, problem, line)
+
+    def refusal(self, problem: str, line: int) -> FileError:
         return FileError(self._name, problem, line)
 
     def _is_near_end(self, position: int) -> bool:

@@ -22,7 +22,8 @@ def text_of(reading: Reading, record: Any, advice: str = "") -> str:
             Fault.NOT_OBJECT, f"expected an object, but found {_kind(record)}{advice}"
         )
     if field not in record:
-        raise BadRecordError(Fault.NO_FIELD, no_such_field(field, record) + _nested(record, field))
+        advice, records = _nested(record, field)
+        raise BadRecordError(Fault.NO_FIELD, no_such_field(field, record) + advice, records)
     if not isinstance(record[field], str):
         raise BadRecordError(
             Fault.FIELD_NOT_TEXT, f"the field {field!r} is {_kind(record[field])}, not a string"
@@ -45,12 +46,14 @@ def is_too_deep(source: str) -> bool:
     return might_be and any(depth > _MAX_DEPTH for depth in itertools.accumulate(steps))
 
 
-def _nested(record: dict[str, Any], field: str) -> str:
+def _nested(record: dict[str, Any], field: str) -> tuple[str, int]:
+    """Advice where the records are inside this one, and how many skipping it would lose."""
     for key, value in record.items():
         if isinstance(value, list) and value and isinstance(value[0], dict) and field in value[0]:
             path = f".[{json.dumps(key):.60}][]"
-            return f". If the records are those in {key!r:.60}, `jq -c '{path}'` takes them out"
-    return ""
+            advice = f". If the records are those in {key!r:.60}, `jq -c '{path}'` takes them out"
+            return advice, len(value)
+    return "", 1
 
 
 def _kind(value: object) -> str:

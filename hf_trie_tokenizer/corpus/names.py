@@ -29,9 +29,13 @@ def unpacked_name(name: str) -> str:
     return last.rpartition(".")[0] if last.lower().endswith(COMPRESSED_SUFFIXES) else last
 
 
+def without_part_number(name: str) -> str:
+    return re.sub(r"[._-](part)?\d+$", "", name)
+
+
 def suffix_of(name: str) -> str:
     """In lower case, and from before the number of a part, as in `code.jsonl.001`."""
-    whole = re.sub(r"[._-](part)?\d+$", "", unpacked_name(name).lower())
+    whole = without_part_number(unpacked_name(name).lower())
     return whole[whole.rfind(".") :] if "." in whole[1:] else ""
 
 

@@ -50,9 +50,9 @@ class Batch(NamedTuple):
 class BadRecordError(ValueError):
     """One record cannot be read, and those around it can."""
 
-    def __init__(self, fault: Fault, explanation: str) -> None:
+    def __init__(self, fault: Fault, explanation: str, records: int = 1) -> None:
         super().__init__(explanation)
-        self.fault = fault
+        self.fault, self.records = fault, records
 
 
 class SkippableError(ValueError):
@@ -83,7 +83,7 @@ class Reading:
     def reject(self, problem: BadRecordError, number: int, unit: str = "line") -> None:
         """Count the record, or raise. Lines are numbered from the first of the range."""
         if self.options.skip_bad:
-            self.skipped[problem.fault.value] += 1
+            self.skipped[problem.fault.value] += problem.records
             return
         place = f"{self.file.name}, {unit} {self._earlier_lines() + number}"
         raise SkippableError(f"{place}: {problem}.") from None

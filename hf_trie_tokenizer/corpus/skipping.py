@@ -14,12 +14,16 @@ _SAMPLE_BYTES = 2**20
 _SAMPLE_RECORDS = 5000
 
 
+class MostlyBadError(ValueError):
+    pass
+
+
 def refuse_mostly_bad(files: list[File], documents: int, skipped: Mapping[str, int]) -> None:
     """For the end of a pass. `documents` includes the empty ones."""
     if (bad := _bad(skipped)) > documents:
         causes = "; ".join(f"{each}: {skipped[each]:,}" for each in Fault if skipped.get(each))
         others = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
-        raise ValueError(
+        raise MostlyBadError(
             f"most records of {files[0].name}{others} are bad, {bad:,} of {bad + documents:,} "
             f"({causes}). Check the field, the format and the encoding, or choose the good files "
             "with a glob. A run that skips nothing names the first bad record."

@@ -72,6 +72,12 @@ def folder(request, tmp_path):
         (["train/pos/1_7.txt", "train/neg/2_1.txt"], ["test/pos/3_9.txt"]),
         (["data/train-00000-of-00002.jsonl"], ["data/validation-00000-of-00001.jsonl"]),
         (["corpus.txt"], ["valid.txt"]),
+        (["a/corpus.raw", "b/corpus.raw"], ["a/test.raw", "b/test.raw"]),
+        (["ptb.train.txt"], ["ptb.valid.txt", "ptb.char.valid.txt"]),
+        (["train/a.jsonl", "b.jsonl"], ["train/test.jsonl"]),
+        (["data.jsonl"], ["data_test.jsonl"]),
+        (["StoriesV2-train.txt"], ["Stories-valid.txt"]),
+        (["eng.train"], ["eng.testa", "eng.testb"]),
         (["00.jsonl", "01.jsonl"], ["val.jsonl"]),
         (["StoriesTrain.txt"], ["StoriesValid.txt"]),
         (["train_test/trainset.jsonl"], ["train_test/held-out.jsonl"]),
@@ -89,7 +95,7 @@ def test_a_folder_with_held_out_files_is_refused_with_globs_that_work(folder, ke
 
 
 def test_neither_scripts_nor_a_format_hide_held_out_text(tmp_path):
-    fill(tmp_path, ["train.txt", "val.txt", "prepare.py", "get.sh"])
+    fill(tmp_path, ["train.txt", "val.txt", "prepare.py", "get.sh", "config.yaml"])
     with pytest.raises(ValueError, match=r"such as val\.txt"):
         Corpus(tmp_path, format="text")
     fill(tmp_path, ["train.jsonl", "test.jsonl"])
@@ -201,3 +207,25 @@ def test_a_web_server(tmp_path, handler):
         for name in ("data/a.jsonl?download=1", "data/*.jsonl"):
             assert list(Corpus(f"{url}/{name}")) == texts
         assert list(Corpus(f"{url}/b.parquet")) == TEXTS
+
+
+def test_a_script_beside_training_text_is_refused_unless_a_format_is_named(tmp_path):
+    fill(tmp_path, ["train.txt", "download.sh"])
+    with pytest.raises(ValueError, match=r"source code beside .*download\.sh.*--input-format"):
+        Corpus(tmp_path)
+    assert list(Corpus(tmp_path, format="text")) == ["download.sh", "train.txt"]
+
+
+def test_a_file_beside_its_own_parts_is_refused(tmp_path):
+    for name in ("a.jsonl.000", "a.jsonl.001"):
+        put(tmp_path / name, jsonl([name]))
+    assert len(list(Corpus(tmp_path))) == 2
+    put(tmp_path / "a.jsonl", jsonl(["whole"]))
+    with pytest.raises(ValueError, match=r"a\.jsonl\.000 looks like a part of"):
+        Corpus(tmp_path)
+
+
+@pytest.mark.parametrize("line", [b'["id", "text"]\n', b'[{"text": "q"}, {"text": "a"}]\n'])
+def test_lines_that_are_arrays_are_not_taken_apart(line, tmp_path):
+    with pytest.raises(ValueError, match="line 2: each line is an array"):
+        list(Corpus(put(tmp_path / "a.jsonl", 2 * line), skip_bad=True))

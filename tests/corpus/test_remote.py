@@ -280,6 +280,13 @@ def test_the_hub_is_read_at_one_commit(store):
     assert corpus.files[0].name == f"{store.root}@main/a.txt"
 
 
+@only("hf")
+def test_many_named_files_of_the_hub_are_listed_once(store):
+    store.files |= {f"data/{number}.txt": b"text" for number in range(30)}
+    assert len(Corpus([f"{store.root}/{name}" for name in store.files]).files) == 30
+    assert len(store.requests) <= 5
+
+
 @pytest.mark.slow
 @only("hf")
 @pytest.mark.parametrize(("suffix", "most"), [("jsonl", 7), ("parquet", 9)])

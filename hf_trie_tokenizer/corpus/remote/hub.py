@@ -8,18 +8,22 @@ from .reader import Fetch, RemoteObject
 from .stores import stamp_of
 
 LEAST_RANGE = 64 * 2**20
+# The commit of each repository and revision that the inputs of one corpus name.
+Commits = dict[tuple[str, str, str], str | None]
 
 
 class Commit:
     """The commit that a path leads to now. Its files cannot change, so they are listed once."""
 
-    def __init__(self, system: Any, path: str) -> None:
+    def __init__(self, system: Any, path: str, known: Commits) -> None:
         from huggingface_hub import HfApi
 
         self._system, self._repository = system, system.resolve_path(path)
         kind, name = self._repository.repo_type, self._repository.repo_id
-        api = HfApi(system.endpoint, token=system.token)
-        self._sha = api.repo_info(name, repo_type=kind, revision=self._repository.revision).sha
+        if (key := (kind, name, self._repository.revision)) not in known:
+            api = HfApi(system.endpoint, token=system.token)
+            known[key] = api.repo_info(name, repo_type=kind, revision=key[2]).sha
+        self._sha = known[key]
         self._root = f"{'' if kind == 'model' else f'{kind}s/'}{name}@{self._sha}"
         self.path = f"{self._root}/{self._repository.path_in_repo}".rstrip("/")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...support.errors import FileError
 from ...support.naming import public_name
-from .hub import Commit
+from .hub import Commit, Commits
 from .reader import RemoteObject
 from .retrying import Result, retrying
 from .stores import StoredObject, is_object_store, protocols
@@ -19,14 +19,15 @@ Entries = dict[str, dict[str, Any]]
 class Listing:
     """The files that one URL gives. `is_folder` tells whether it names a folder, with no glob."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, commits: Commits) -> None:
         self._url = url
         self._system, self._path = self._ask(self._connect)
-        self._system.invalidate_cache()
+        if not (commits and "hf" in protocols(self._system)):  # A commit's listing stays true.
+            self._system.invalidate_cache()
         self._is_web = "http" in protocols(self._system)
         self._commit = None
         if "hf" in protocols(self._system) and not self._path.startswith("buckets/"):
-            self._commit = self._ask(lambda: Commit(self._system, self._path))
+            self._commit = self._ask(lambda: Commit(self._system, self._path, commits))
             self._path = self._commit.path
         # In a web address, a question mark starts the query.
         self._spelled = self._path.partition("?")[0] if self._is_web else self._path

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 
 from ...corpus.corpus import read
 from ...corpus.reading import Reading
+from ...corpus.skipping import advising, refuse_mostly_bad
 from ...support.display import counted
 from ..formats import SPLITS
 from .run import Run
@@ -16,13 +17,16 @@ def look_ahead(run: Run) -> None:
     if not run.job.output.validation:
         return
     found: set[str] = set()
-    documents = 0
-    for texts in _starts_of_documents(run):
-        sides = run.job.output.is_validation([text for text in texts if text]).tolist()
-        found.update("validation" if is_held_out else "train" for is_held_out in set(sides))
-        documents += len(sides)
-        if len(found) == len(SPLITS):
-            return
+    documents, skipped = 0, Counter[str]()
+    with advising(run.corpus.files, run.job.reading):
+        for texts in _starts_of_documents(run, skipped):
+            sides = run.job.output.is_validation([text for text in texts if text]).tolist()
+            found.update("validation" if is_held_out else "train" for is_held_out in set(sides))
+            documents += len(sides)
+            skipped["empty documents"] += len(texts) - len(sides)
+            if len(found) == len(SPLITS):
+                return
+    refuse_mostly_bad(run.corpus.files, documents + skipped["empty documents"], skipped)
     if documents:  # Otherwise the run says what the inputs held instead.
         require_splits(run, found, documents)
 
@@ -42,9 +46,9 @@ def require_splits(run: Run, found: Collection[str], documents: int) -> None:
         )
 
 
-def _starts_of_documents(run: Run) -> Iterator[list[str]]:
+def _starts_of_documents(run: Run, skipped: Counter[str]) -> Iterator[list[str]]:
     for file, start, stop in (each for unit in run.units for each in unit.ranges):
-        batches = read(Reading(file, start, stop, run.job.reading, Counter(), Counter()))
+        batches = read(Reading(file, start, stop, run.job.reading, skipped, Counter()))
         for batch in batches:
             if batch.ends_document:
                 yield batch.texts

@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterator
 
 from ...corpus.corpus import Corpus, Paths
+from ...corpus.skipping import MostlyBadError
 from ...support.errors import checked_int
 from ...support.files import write_atomically
 from ...tokenizer import TokenizerLike
@@ -135,6 +136,9 @@ def _discarding_short_run(run: Run, journal: Journal) -> Iterator[None]:
     """The user will mend the input, and should not have to clear up after a short run."""
     try:
         yield
+    except MostlyBadError:  # No run with these inputs and options can finish.
+        discard(run.job.scratch)
+        raise
     except ValueError:
         done = sum(run.units[number].size for number in journal.results)
         if done < _SHORT_RUN_BYTES and not any(journal.shards.values()):
