@@ -3,8 +3,9 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from _hf_trie_hook import register_with_auto_tokenizer
+
 from .core.config import Config
-from .hf.registration import register_with_auto_tokenizer
 from .tokenizer import Tokenizer, build, load
 
 if TYPE_CHECKING:

@@ -10,6 +10,8 @@ from typing import Any, Self
 import tokenizers
 from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
+from _hf_trie_hook import AUTO_MODULE
+
 from ..core.config import ROLES, templates
 from ..core.vocabulary import AddedToken
 from ..formats import trie_vocab
@@ -24,7 +26,6 @@ from . import compat, hub, saved_options
 from .chats import TrieChats
 from .keywords import checked_options
 from .lookups import TrieLookups
-from .registration import AUTO_MODULE
 from .snapshots import drafting
 from .twin import refuse_edits, twin_of
 

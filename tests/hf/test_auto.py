@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from transformers import CONFIG_MAPPING, AutoTokenizer, TokenizersBackend
 
-from hf_trie_tokenizer.hf import registration
+import _hf_trie_hook
 
 from ..helpers import run_python
 from .helpers import files_of, small, small_wordpiece
@@ -173,11 +173,11 @@ def test_the_hook_is_all_that_pythons_start_imports():
     )
     ours = {name for name in usual - bare if "hf_trie" in name and "editable" not in name}
     assert ours == {"_hf_trie_hook"}
-    folder = str(Path(registration.__file__).parent)
-    start = f"import site, sys; sys.path.append({folder!r}); import registration"
-    start += "; registration.at_startup()"
+    folder = str(Path(_hf_trie_hook.__file__).parent)
+    start = f"import site, sys; sys.path.append({folder!r}); import _hf_trie_hook"
+    start += "; _hf_trie_hook.at_startup()"
     alone = subprocess.check_output([sys.executable, "-S", "-c", f"{start}; {code}"], text=True)
-    assert set(alone.split()) - bare == {"registration"}
+    assert set(alone.split()) - bare == {"_hf_trie_hook"}
 
 
 def test_the_hook_can_be_turned_off():

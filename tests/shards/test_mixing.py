@@ -1,13 +1,17 @@
 """Mixing and shuffling. In these corpora each id belongs to one document of one source."""
 
+import gc
 import hashlib
 import itertools
 import os
 import pickle
 import shutil
+import sys
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 import torch
 from hypothesis import given
@@ -198,6 +202,21 @@ def test_more_shards_than_may_be_open(monkeypatch):
     expected = served(PackedDataset("web", length=50, seed=1))
     monkeypatch.setattr(source_module, "_MOST_MAPS", 1)
     assert served(PackedDataset("web", length=50, seed=1)) == expected
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists a process's maps")
+def test_maps_hold_no_descriptor_and_go_with_their_dataset():
+    def maps():
+        paths = [each.path for each in psutil.Process().memory_maps()]
+        return [path for path in paths if path.startswith(str(Path("web").resolve()))]
+
+    gc.collect()
+    descriptors, dataset = psutil.Process().num_fds(), PackedDataset("web", length=50, seed=1)
+    samples = served(dataset)
+    assert (psutil.Process().num_fds(), bool(maps())) == (descriptors, True)
+    del dataset
+    gc.collect()
+    assert (maps(), bool(samples)) == ([], True)
 
 
 def test_versions_of_one_tokenizer_mix_and_others_are_refused_by_name(tmp_path):

@@ -5,9 +5,7 @@ import contextlib
 import functools
 import hashlib
 import itertools
-import mmap
 import os
-import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -17,6 +15,7 @@ from numpy.typing import NDArray
 
 from ..formats import id_dtype, ids_offset, index_layout
 from ..manifest import FILE_NAME, read_manifest, size_problem
+from .mapping import mapped_bytes
 
 _INDEX_BLOCK = 2**18  # Documents.
 _MOST_MAPS = 2**14  # Linux allows a process 65,530.
@@ -26,10 +25,7 @@ Mapper = Callable[["ShardSource", int, int], NDArray[Any]]
 
 
 def cached_mapper(*, is_random: bool) -> Mapper:
-    """Each map holds a file descriptor, so one dataset keeps to a quarter of those allowed."""
-    allowed = 512 if sys.platform == "win32" else os.sysconf("SC_OPEN_MAX")
-    most = min(allowed // 4, _MOST_MAPS) if allowed > 0 else _MOST_MAPS
-    return functools.lru_cache(most)(functools.partial(ShardSource.map, is_random=is_random))
+    return functools.lru_cache(_MOST_MAPS)(functools.partial(ShardSource.map, is_random=is_random))
 
 
 class ShardSource:
@@ -112,12 +108,10 @@ class ShardSource:
 
     def map(self, number: int, which: int, *, is_random: bool) -> NDArray[Any]:
         with self._opened(self._shards[number]["files"][which]) as file:
-            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            mapped = mapped_bytes(file, is_random=is_random and not which)
         if which:
             offset, count, _ = self._index_layout(number)
             return np.frombuffer(mapped, "<i8", count, offset)
-        if is_random and hasattr(mmap, "MADV_RANDOM"):  # Reading ahead would fetch other documents.
-            mapped.madvise(mmap.MADV_RANDOM)
         return np.frombuffer(mapped, self._dtype, offset=ids_offset(self._format))
 
     def _cuts(self, number: int, start: int, count: int, mapper: Mapper) -> list[int]:

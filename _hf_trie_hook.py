@@ -1,7 +1,7 @@
 """Makes AutoTokenizer know our class, without importing transformers before the user does.
 
-This file is also installed by itself, as `_hf_trie_hook`, and `hf_trie_tokenizer.pth` runs it
-whenever Python starts. So it imports only what Python has loaded by then, and raises nothing.
+`hf_trie_tokenizer.pth` runs this file whenever Python starts. So it stands outside the package,
+imports only what Python has loaded by then, and raises nothing.
 """
 
 import os
@@ -23,8 +23,7 @@ def at_startup() -> None:
 
 def register_with_auto_tokenizer() -> None:
     """Now if AutoTokenizer has been imported, or else as soon as it is."""
-    # By name, since each of this file's two copies has a class of its own.
-    if TrieTokenizerHook.__name__ not in (type(finder).__name__ for finder in sys.meta_path):
+    if not any(isinstance(finder, TrieTokenizerHook) for finder in sys.meta_path):
         sys.meta_path.insert(0, TrieTokenizerHook())
         if AUTO_MODULE in sys.modules:
             __import__(AUTO_MODULE)  # This waits, if another thread is importing it.
