@@ -42,20 +42,20 @@ def read(reading: Reading, blocks: Iterator[bytes]) -> Iterator[Batch]:
 
 def _records(scanner: "_Scanner") -> Iterator[tuple[int, str, Any, bool]]:
     """Each with its line, its source, and whether its array starts with a string."""
-    follows_one_line = False
+    whole_line = None  # That of the last array, if it took only one.
     while scanner.peek():
         first_line = scanner.line
         if not scanner.take("["):
             yield *scanner.value(), False
             continue
-        if follows_one_line:
+        if whole_line not in (None, first_line):
             raise scanner.refusal(_ARRAY_A_LINE, first_line)
         is_among_strings = scanner.peek() == '"'
         while not scanner.take("]"):
             yield *scanner.value(), is_among_strings
             if not scanner.take(",") and scanner.peek() != "]":
                 raise scanner.invalid("Expecting ',' or ']'", scanner.line)
-        follows_one_line = scanner.line == first_line
+        whole_line = first_line if scanner.line == first_line else None
 
 
 class _Scanner:
