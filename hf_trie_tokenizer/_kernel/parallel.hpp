@@ -38,8 +38,10 @@ void run_parallel(size_t count, size_t threads, const Poll& poll, Work work) {
   };
   std::vector<std::future<void>> helpers;
   try {
-    while (helpers.size() + 1 < std::min(count, threads)) {
+    while (!failed && helpers.size() + 1 < std::min(count, threads)) {
       helpers.push_back(std::async(std::launch::async, drain, false));
+      // With more threads than cores, starting them can take as long as the work.
+      guarded(poll);
     }
   } catch (const std::exception&) {
     // The threads that did start do all of the work.
