@@ -1,4 +1,4 @@
-// What each piece is worth, in tokens, under greedy matching. `core/reference/pricer.py` defines it.
+// What each piece is worth, in tokens, under greedy matching: see `core/reference/pricer.py`.
 #pragma once
 
 #include <memory>
