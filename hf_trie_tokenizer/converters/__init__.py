@@ -6,23 +6,18 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
-from ..core.config import ROLES, Config, fields_of, given_ids, id_rules, templates
-from ..core.definition import VERSIONED_FIELDS, Definition
 from ..core.engine import Engine
 from ..core.facts import NO_DROP_IN
-from ..core.growth import why_never_matched
-from ..core.vocabulary import as_text, brief
 from ..support.errors import checked_flag
 from ..support.naming import public_name
 from ..tokenizer import Tokenizer
 from . import piece_list
-from .imported import Imported
 from .lossless import make_lossless, spell_word_starts
 from .overrides import check_matchable, choose_match, define, place_special_tokens
 from .readers import read_source
 from .report import encode_with_source, make_report
 from .source import Source
-from .wordpiece import BRACKETED, settle_casing
+from .wordpiece import settle_casing
 
 __all__ = ["convert"]
 
