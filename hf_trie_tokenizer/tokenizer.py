@@ -18,8 +18,8 @@ from .core.engine import Engine
 from .core.plan import Recognize
 from .core.report import Report
 from .core.streaming import StreamDecoder, StreamEncoder
-from .core.vocabulary import Piece, Vocabulary, brief, place_pieces
-from .formats import trie_vocab
+from .core.vocabulary import TOKEN_FLAGS, Piece, Vocabulary, brief, place_pieces
+from .formats import renaming, trie_vocab
 from .formats.folder_reading import read_folder
 from .formats.folder_writing import write_folder
 from .support.errors import blame_file, checked_flag, checked_int
@@ -302,6 +302,31 @@ class Tokenizer:
         """
         return derive(self, growth.extended(self._engine, pieces))
 
+    def rename(self, names: Mapping[str, str], **flags: bool) -> "Tokenizer":
+        """Make the next version, in which special or added tokens have other names.
+
+        The size and every id stay, and so shards stay valid. Roles, templates and the chat template
+        follow.
+
+        Args:
+            names: From each token's present name to its new one.
+            **flags: Any of `special`, `lstrip`, `rstrip`, `single_word` and `normalized`, for all
+                of these tokens. Otherwise each keeps its own.
+
+        Raises:
+            ValueError: If a name is of an ordinary piece, a new name is taken, or the chat template
+                builds a token from parts.
+
+        Example:
+            >>> thinking = load().rename({"<|reserved_1|>": "<think>"})
+            >>> thinking.id("<think>") == load().id("<|reserved_1|>"), len(thinking)
+            (True, 32768)
+        """
+        if unknown := flags.keys() - TOKEN_FLAGS:
+            raise TypeError(f"there is no flag {min(unknown)!r}, only {', '.join(TOKEN_FLAGS)}")
+        flags = {name: checked_flag(value, name) for name, value in flags.items()}
+        return derive(self, renaming.renamed(self._engine.definition, names, flags))
+
     def at_version(self, version: int) -> "Tokenizer":
         """Give this tokenizer as it was at an earlier version.
 
@@ -358,7 +383,7 @@ class Tokenizer:
 
     @property
     def version(self) -> int:
-        """1 at first, and one more each time that the vocabulary grows or a template changes.
+        """1 at first, and one more with each growth, renaming or change of a template.
 
         Example:
             >>> build(["play"]).extend(["ing"]).version

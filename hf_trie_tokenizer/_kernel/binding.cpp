@@ -316,8 +316,9 @@ void bind_pricer(nb::module_& module) {
   nb::class_<Pricer>(module, "Pricer")
       .def("__init__",
            [](Pricer* self, std::shared_ptr<const Trie> trie, const nb::tuple& pieces,
-              const nb::tuple& candidates) {
-             new (self) Pricer(std::move(trie), views_of(pieces), views_of(candidates));
+              const nb::tuple& candidates, uint8_t word_cut_cost) {
+             new (self)
+                 Pricer(std::move(trie), views_of(pieces), views_of(candidates), word_cut_cost);
            })
       .def("price",
            [](const Pricer& self, const nb::tuple& objects, const Vector<int64_t>& documents) {

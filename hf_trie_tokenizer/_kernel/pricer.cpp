@@ -26,29 +26,47 @@ size_t match_end(const Trie& trie, std::string_view text, size_t at) {
   return at - node::overshoot(node::match(last));
 }
 
-// How many tokens follow if one starts at a given place. A detour from the true segmentation soon
-// meets it again, so only the places that are asked about are worked out.
+bool is_in_word(uint8_t byte) {
+  return byte >= 0x80 || static_cast<uint8_t>((byte | 32) - 'a') < 26;
+}
+
+// What the tokens cost that follow if one starts at a given place. A detour from the true
+// segmentation soon meets it again, so only the places that are asked about are worked out.
 class TokensLeft {
  public:
-  explicit TokensLeft(const Trie& trie) : trie_(trie) {}
+  TokensLeft(const Trie& trie, uint8_t word_cut_cost)
+      : trie_(trie), word_cut_cost_(word_cut_cost) {}
 
-  void start(std::string_view text) {
+  // The ids are those of the text.
+  void start(std::string_view text, const Id* first, const Id* end) {
     text_ = text;
     counts_.assign(text.size() + 1, kUnknown);
-    counts_.back() = 0;
+    int32_t count = counts_.back() = 0;
+    for (size_t at = text.size(); end != first;) {
+      at -= trie_.length(*--end);
+      counts_[at] = count += cost(at);
+    }
   }
-  void set(size_t at, int32_t count) { counts_[at] = count; }
 
   int32_t from(size_t at) {
     for (; counts_[at] == kUnknown; at = match_end(trie_, text_, at)) detour_.push_back(at);
     int32_t count = counts_[at];
-    for (; !detour_.empty(); detour_.pop_back()) counts_[detour_.back()] = ++count;
+    for (; !detour_.empty(); detour_.pop_back()) {
+      counts_[detour_.back()] = count += cost(detour_.back());
+    }
     return count;
   }
 
  private:
+  int32_t cost(size_t at) const {
+    if (word_cut_cost_ == 0 || at == 0) return 1;
+    return 1 +
+           word_cut_cost_ * (is_in_word(byte_at(text_, at - 1)) && is_in_word(byte_at(text_, at)));
+  }
+
   static constexpr int32_t kUnknown = -1;
   const Trie& trie_;
+  uint8_t word_cut_cost_;
   std::string_view text_;
   std::vector<int32_t> counts_;
   std::vector<size_t> detour_;
@@ -73,8 +91,11 @@ struct Account {
 }  // namespace
 
 Pricer::Pricer(std::shared_ptr<const Trie> trie, const std::vector<std::string_view>& pieces,
-               const std::vector<std::string_view>& candidates)
-    : trie_(std::move(trie)), candidates_(candidates), candidate_count_(candidates.size()) {
+               const std::vector<std::string_view>& candidates, uint8_t word_cut_cost)
+    : trie_(std::move(trie)),
+      candidates_(candidates),
+      candidate_count_(candidates.size()),
+      word_cut_cost_(word_cut_cost) {
   bool is_whole = pieces.size() == static_cast<size_t>(trie_->unmatched());
   for (size_t byte = 0; byte < 256; ++byte) {
     is_whole &= node::id(node::match(trie_->nodes()[byte])) != trie_->unmatched();
@@ -97,27 +118,24 @@ Buffer<int64_t> Pricer::price(const std::vector<std::string_view>& texts,
   std::vector<Account> accounts(size());
   const node::Bits* const nodes = candidates_.nodes();
   const auto no_candidate = static_cast<uint32_t>(candidates_.unmatched());
-  TokensLeft tokens_left(*trie_);
+  TokensLeft tokens_left(*trie_, word_cut_cost_);
   std::vector<Id> ids;
   size_t offset = 0, document_start = 0;
   for (size_t number = 0; number < texts.size(); offset += texts[number++].size()) {
     const std::string_view text = texts[number];
-    if (text.size() > INT32_MAX) throw std::length_error("a text is too long to price");
+    if (text.size() > INT32_MAX / (1U + word_cut_cost_))
+      throw std::length_error("a text is too long to price");
     if (number > 0 && documents[number] != documents[number - 1]) document_start = offset;
     if (ids.size() < text.size()) ids.resize(text.size());
     const Id* const end = match(*trie_, text, ids.data());
 
-    tokens_left.start(text);
+    tokens_left.start(text, ids.data(), end);
     size_t at = 0;
-    for (const Id* id = ids.data(); id != end; at += trie_->length(*id++)) {
-      tokens_left.set(at, static_cast<int32_t>(end - id));
-    }
-    at = 0;
     for (const Id* id = ids.data(); id != end; ++id) {
       const Piece piece = pieces_[static_cast<size_t>(*id)];
-      const auto left_after = static_cast<int32_t>(end - id - 1);
       const size_t start = at;
       at += piece.size;
+      const int32_t left_after = tokens_left.from(at);
       const int32_t loss = tokens_left.from(start + piece.next_longest) - left_after;
       accounts[static_cast<size_t>(*id)].credit(loss, document_start, offset + at);
 

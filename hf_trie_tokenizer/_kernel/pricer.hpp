@@ -12,7 +12,7 @@ class Pricer {
  public:
   // `trie` holds `pieces`, and those include every byte.
   Pricer(std::shared_ptr<const Trie> trie, const std::vector<std::string_view>& pieces,
-         const std::vector<std::string_view>& candidates);
+         const std::vector<std::string_view>& candidates, uint8_t word_cut_cost);
 
   size_t size() const { return pieces_.size() + candidate_count_; }
 
@@ -29,6 +29,7 @@ class Pricer {
   std::shared_ptr<const Trie> trie_;
   Trie candidates_;
   size_t candidate_count_;
+  uint8_t word_cut_cost_;
   std::vector<Piece> pieces_;
 };
 

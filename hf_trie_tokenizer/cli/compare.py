@@ -1,6 +1,7 @@
 """hf-trie compare"""
 
 import os
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,8 +11,9 @@ import typer
 from ..corpus import Corpus
 from ..support.files import read_opened, write_atomically
 from ..support.text import decode_text
+from .config_options import given
 from .corpus_options import FieldOption, InputFormatOption, SkipBadOption, SplitOption
-from .options import JsonOption, ProgressOption, note_file_names, open_inputs
+from .options import JsonOption, ProgressOption, note_file_names, open_inputs, refuse_other_options
 from .output import tell, write_json, write_styled
 
 if TYPE_CHECKING:
@@ -45,14 +47,45 @@ def compare(
         list[str] | None,
         typer.Option(help="Measure on this, not on a tenth of the corpus. Repeatable."),
     ] = None,
+    by: Annotated[
+        str | None, typer.Option(help="Break the figures down by this field, such as lang.")
+    ] = None,
+    pretrain: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TOKENS",
+            help="Train a tiny model on so many tokens, such as 4M, under each lossless one.",
+        ),
+    ] = None,
+    seeds: Annotated[
+        int | None, typer.Option(help="How many models each tokenizer gets. By default 3.")
+    ] = None,
+    digits: Annotated[
+        int | None, typer.Option(help="As in train, for all that are trained.")
+    ] = None,
+    phrase_share: Annotated[
+        float | None, typer.Option(help="As in train, for the trie with phrases.")
+    ] = None,
+    all_algorithms: Annotated[
+        bool, typer.Option("--all", help="Add words, code points and bytes.")
+    ] = False,
+    timed: Annotated[
+        bool, typer.Option("--time", help="Measure speed, load time and memory.")
+    ] = False,
+    save: Annotated[
+        Path | None, typer.Option(help="A folder for the tokenizers that are trained.")
+    ] = None,
     unsplit_bpe: Annotated[
         bool, typer.Option("--unsplit-bpe", help="Add a BPE that may cross words. Slow to train.")
     ] = False,
     example: Annotated[
         list[str] | None, typer.Option(help="A text to show token by token. Repeatable.")
     ] = None,
-    sample_mb: Annotated[float, typer.Option(help="The most text to train on.")] = 30,
-    held_out_mb: Annotated[float, typer.Option(help="The most text to measure on.")] = 6,
+    sample_mb: Annotated[float, typer.Option(help="The most text to train tokenizers on.")] = 30,
+    held_out_mb: Annotated[
+        float | None,
+        typer.Option(help="The most text to measure on. By default 6, or 24 with --by."),
+    ] = None,
     seed: Annotated[int, typer.Option(help="Decides the split and the samples.")] = 0,
     field: FieldOption = "text",
     input_format: InputFormatOption = None,
@@ -64,7 +97,8 @@ def compare(
 ) -> None:
     """Show how BPE, Unigram, WordPiece, words, characters and the trie split a text.
 
-    With --corpus, train them all on the same text at one size, and measure them on held-out text.
+    With --corpus, train the trie, BPE, Unigram and WordPiece on the same text at one size, and
+    measure them on held-out text. With --pretrain, also measure how well a model learns under each.
     """
     from ..compare import compare_corpus, compare_text
 
@@ -73,6 +107,8 @@ def compare(
     if corpus:
         if vocab_size is None or not inputs or file:
             raise ValueError("expected: hf-trie compare --corpus FILES --vocab-size N")
+        if seeds is not None and pretrain is None:
+            raise ValueError("--seeds needs --pretrain")
         _refuse_stray_files(inputs)
         reading: dict[str, Any] = {"field": field, "split": split, "skip_bad": skip_bad}
         training = Corpus(inputs, format=input_format, **reading)
@@ -83,8 +119,16 @@ def compare(
             training,
             vocab_size,
             held_out=named,
+            by=by,
+            pretrain=None if pretrain is None else _token_count(pretrain),
+            **given(seeds=seeds),
+            digits=digits,
+            phrase_share=phrase_share,
             others=others or (),
+            all_algorithms=all_algorithms,
             unsplit_bpe=unsplit_bpe,
+            timed=timed,
+            save=save,
             examples=example or None,
             sample_mb=sample_mb,
             held_out_mb=held_out_mb,
@@ -92,7 +136,7 @@ def compare(
             progress=progress,
         )
     else:
-        _refuse_corpus_options(context)
+        refuse_other_options(context, _FOR_BOTH, "--corpus")
         _check_page(html, [file] if file else [])
         result = compare_text(_read_text(inputs, file), others=others or ())
 
@@ -105,6 +149,17 @@ def compare(
         write_styled(result, *(getattr(result, "examples", ()) if example else ()))
     if html:
         tell(f"wrote {html}")
+    if save:
+        tell(f"saved the tokenizers in {save}")
+
+
+def _token_count(text: str) -> int:
+    found = re.fullmatch(
+        r"([0-9]{1,15}(?:\.[0-9]+)?(?:e[0-9]{1,2})?)([kmb]?)", text.lower().replace("_", "")
+    )
+    if not found:
+        raise ValueError(f"--pretrain takes a number of tokens, such as 4M, not {text!r:.60}")
+    return round(float(found[1]) * {"": 1, "k": 1e3, "m": 1e6, "b": 1e9}[found[2]])
 
 
 def _read_text(inputs: list[str], file: Path | None) -> str:
@@ -115,13 +170,6 @@ def _read_text(inputs: list[str], file: Path | None) -> str:
         return inputs[0]
     opened = open_inputs([file] if file else None)
     return "".join(decode_text(read_opened(each, name), name) for name, each in opened)
-
-
-def _refuse_corpus_options(context: typer.Context) -> None:
-    for option in context.command.params:
-        source = context.get_parameter_source(option.name or "")
-        if option.name not in _FOR_BOTH and source and source.name == "COMMANDLINE":
-            raise ValueError(f"{option.opts[0]} needs --corpus")
 
 
 def _refuse_stray_files(inputs: list[str]) -> None:

@@ -1,5 +1,6 @@
 """The options of every command that reads a corpus."""
 
+from collections import Counter
 from typing import Annotated
 
 import typer
@@ -26,8 +27,9 @@ SkipBadOption = Annotated[
 ]
 
 
-def tell_skipped(corpus: Corpus) -> None:
+def tell_skipped(*corpora: Corpus) -> None:
     """Say what the latest pass left out or repaired."""
-    for verb, counts in (("skipped", corpus.skipped), ("changed", corpus.changed)):
+    for verb in ("skipped", "changed"):
+        counts = sum((getattr(corpus, verb) for corpus in corpora), Counter[str]())
         for cause, count in sorted(counts.items()):
             tell(f"note: {verb} {cause}: {count:,}")

@@ -1,16 +1,12 @@
 """hf-trie extend"""
 
 import os
-import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ..corpus import Corpus
-from ..support.files import parse_json, read_opened
-from ..support.text import decode_text
-from ..tokenizer import Tokenizer
+from ..tokenizer import Tokenizer, engine_of
 from . import corpus_options as reading
 from . import training_options as training
 from .options import (
@@ -19,14 +15,17 @@ from .options import (
     OutOption,
     ProgressOption,
     TokenizerOption,
-    open_inputs,
     open_tokenizer,
+    refuse_other_options,
 )
-from .output import write_facts, write_json
+from .output import tell, write_facts, write_json
 from .replacing import Destination, OverwriteOption
+
+_FOR_LISTED_PIECES = ("out", "pieces", "tokenizer", "files", "progress", "as_json", "overwrite")
 
 
 def extend(
+    context: typer.Context,
     out: OutOption,
     pieces: Annotated[list[str] | None, typer.Argument(help="Pieces, with their spaces.")] = None,
     tokenizer: TokenizerOption = None,
@@ -36,7 +35,13 @@ def extend(
         typer.Option(help="Learn the pieces from a file, folder, quoted glob or URL. Repeatable."),
     ] = None,
     count: Annotated[int | None, typer.Option("--count", "-n", help="How many to learn.")] = None,
+    weights: training.WeightsOption = None,
+    digits: training.DigitsOption = None,
+    required: training.RequiredOption = None,
+    required_file: training.RequiredFileOption = None,
+    max_length: training.PieceLengthOption = None,
     phrases: training.PhrasesOption = None,
+    phrase_share: training.PhraseShareOption = None,
     sample_mb: training.SampleOption = None,
     seed: training.SeedOption = 0,
     threads: training.ThreadsOption = None,
@@ -56,7 +61,8 @@ def extend(
     old, compression = open_tokenizer(tokenizer), []
     destination = Destination(out, overwrite, Path(tokenizer) if tokenizer else None)
     if corpus:
-        from ..training.trainer import TrainingOptions, train_further
+        from ..training.options import TrainingOptions
+        from ..training.trainer import train_further
 
         if pieces or files:
             raise ValueError(
@@ -65,21 +71,41 @@ def extend(
             )
         if count is None or count < 1:
             raise ValueError("--corpus needs --count: how many pieces to learn, 1 or more")
-        texts = Corpus(corpus, field=field, format=input_format, split=split, skip_bad=skip_bad)
+        texts, shares = training.open_sources(
+            corpus, weights, field=field, format=input_format, split=split, skip_bad=skip_bad
+        )
         destination.check_before_training(old, len(old) + count)
-        options = TrainingOptions(phrases, sample_mb, seed, threads, progress)
+        options = TrainingOptions(
+            weights=shares,
+            digits=digits,
+            required=training.required_pieces(required, required_file),
+            max_length=max_length,
+            phrases=phrases,
+            phrase_share=phrase_share,
+            sample_mb=sample_mb,
+            seed=seed,
+            threads=threads,
+            progress=progress,
+        )
         new, sample = train_further(old, texts, len(old) + count, options)
-        reading.tell_skipped(texts)
+        reading.tell_skipped(*texts.values())
         destination.save_trained(new)
         compression = [training.measure_on(each, sample).bytes_per_token for each in (old, new)]
-    elif {count, phrases, sample_mb, threads, input_format} != {None} or (
-        (seed, field, split, skip_bad) != (0, "text", "file", False)
-    ):
-        raise ValueError("the options for learning pieces and reading a corpus need --corpus")
     else:
+        refuse_other_options(context, _FOR_LISTED_PIECES, "--corpus")
         new = old.extend(_listed_pieces(pieces or [], files))
         destination.save(new)
+    _note_lost_groups(old, new)
     _report(old, new, compression, out, as_json)
+
+
+def _note_lost_groups(old: Tokenizer, new: Tokenizer) -> None:
+    from ..training.digits import group_of
+
+    if (digits := group_of(engine_of(old))) and not group_of(engine_of(new)):
+        tell(
+            f"note: a new piece has a digit, so numbers are not always cut into groups of {digits}"
+        )
 
 
 def _report(
@@ -117,24 +143,6 @@ def _listed_pieces(pieces: list[str], files: list[Path] | None) -> list[str]:
             f"{files_named[0]!r} is a file. To read it, use --file or --corpus. To add that very "
             "text as a piece, give it on standard input"
         )
-    wanted = list(pieces)
-    for name, file in open_inputs(files) if files or not pieces else ():
-        wanted += _read_pieces(name, read_opened(file, name))
-    if not wanted:
+    if not (wanted := pieces + (training.read_pieces(files) if files or not pieces else [])):
         raise ValueError("no pieces were given: list them, or use --file or --corpus")
     return wanted
-
-
-def _read_pieces(name: str, data: bytes) -> list[str]:
-    from ..converters.piece_list import read_additions
-
-    text = decode_text(data, name)
-    if not (
-        name.lower().endswith(".json")
-        or re.fullmatch(r'\s*(\[\s*".*"\s*\]|\{\s*".*\})\s*', text, re.DOTALL)
-    ):
-        return read_additions(Path(name), text)
-    pieces = parse_json(data, name)
-    if not isinstance(pieces, list) or not all(isinstance(piece, str) for piece in pieces):
-        raise ValueError(f"{name} must hold a JSON list of strings")
-    return pieces

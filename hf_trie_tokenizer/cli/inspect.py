@@ -1,7 +1,7 @@
 """hf-trie inspect"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -28,8 +28,11 @@ def inspect(
         bool, typer.Option("--card", help="Write a Hub-style card into the tokenizer's folder.")
     ] = False,
     corpus: Annotated[
-        list[str] | None, typer.Option(help="Text to measure for the card. Repeatable.")
+        list[str] | None,
+        typer.Option(help="Held-out text for an audit, or for the card. Repeatable."),
     ] = None,
+    as_list: Annotated[bool, typer.Option("--list", help="List every piece.")] = False,
+    search: Annotated[str | None, typer.Option(help="List the pieces that hold this text.")] = None,
     field: reading.FieldOption = "text",
     input_format: reading.InputFormatOption = None,
     split: reading.SplitOption = "file",
@@ -43,6 +46,9 @@ def inspect(
     """Describe a tokenizer, by default the built-in one, or say whether data made by one is valid
     under another.
 
+    With --corpus, audit its vocabulary: scripts, long, unreachable and unused pieces, characters
+    without a piece, numbers and indentation.
+
     For a folder of shards, verify every file, and say whether they are valid for the tokenizer
     named second. The exit status is 1 unless all is well.
     """
@@ -50,6 +56,10 @@ def inspect(
 
     if length is not None and (card or tokenizer is None or not holds_shards(Path(tokenizer))):
         raise ValueError("--length is for a folder of shards")
+    if (as_list or search is not None) and card:
+        raise ValueError("--list and --search do not go with --card")
+    if not corpus and (field, input_format, split, skip_bad) != ("text", None, "file", False):
+        raise ValueError("the options for reading a corpus need --corpus")
     if card:
         if tokenizer is None or other is not None or not is_ours(Path(tokenizer)):
             raise ValueError("--card takes one saved folder, such as convert and train write")
@@ -59,8 +69,19 @@ def inspect(
         }
         _write_card(Path(tokenizer), corpora, as_json)
         return
-    if corpus or (field, input_format, split, skip_bad) != ("text", None, "file", False):
-        raise ValueError("--corpus and its options are for --card; to measure text, use compare")
+    if corpus or as_list or search is not None:
+        from .inspect_vocabulary import inspect_vocabulary
+
+        if other is not None or (tokenizer is not None and holds_shards(Path(tokenizer))):
+            raise ValueError(
+                "--corpus, --list and --search take one tokenizer. For several files, repeat "
+                "--corpus or quote the glob"
+            )
+        options: dict[str, Any] = {"field": field, "split": split, "skip_bad": skip_bad}
+        texts = Corpus(corpus, format=input_format, **options) if corpus else None
+        wanted = "" if as_list and search is None else search
+        inspect_vocabulary(_open_any(tokenizer), texts, wanted, as_json)
+        return
     if tokenizer is not None and holds_shards(Path(tokenizer)):
         inspect_shards(Path(tokenizer), other, length, as_json)
         return
@@ -76,12 +97,15 @@ def inspect(
             )
 
 
-def _describe(source: str | None, as_json: bool) -> None:
+def _open_any(source: str | None) -> Tokenizer:
     from ..converters import convert
 
     # Unlike ids, a description may be of any import: it says whether that is a drop-in.
-    core = load(source) if source is None or is_ours(Path(source)) else convert(source)
-    facts = describe(engine_of(core).definition)
+    return load(source) if source is None or is_ours(Path(source)) else convert(source)
+
+
+def _describe(source: str | None, as_json: bool) -> None:
+    facts = describe(engine_of(_open_any(source)).definition)
     if as_json:
         write_json(facts)
         return

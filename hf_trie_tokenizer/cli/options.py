@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Annotated, BinaryIO
 
@@ -53,6 +53,13 @@ def open_inputs(files: list[Path] | None) -> Iterator[tuple[str, BinaryIO]]:
                 yield str(path), file
 
 
-def note_file_names(arguments: list[str]) -> None:
+def note_file_names(arguments: list[str], option: str = "--file") -> None:
     for argument in filter(os.path.isfile, arguments):
-        tell(f"note: {argument!r} is taken as text; to read the file of that name, use --file")
+        tell(f"note: {argument!r} is taken as text; to read the file of that name, use {option}")
+
+
+def refuse_other_options(context: typer.Context, allowed: Collection[str], needed: str) -> None:
+    for option in context.command.params:
+        source = context.get_parameter_source(option.name or "")
+        if option.name not in allowed and source and source.name == "COMMANDLINE":
+            raise ValueError(f"{option.opts[0]} needs {needed}")

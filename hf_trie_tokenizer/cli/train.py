@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from ..core.config import Config, given_ids
-from ..corpus import Corpus
 from . import config_options as fields
 from . import corpus_options as reading
 from . import model_options as model
@@ -23,7 +22,13 @@ def train(
     vocab_size: Annotated[
         int, typer.Option(help="How many ids, with the bytes and special tokens.")
     ] = 32_768,
+    weights: training.WeightsOption = None,
+    digits: training.DigitsOption = None,
+    required: training.RequiredOption = None,
+    required_file: training.RequiredFileOption = None,
+    max_length: training.PieceLengthOption = None,
     phrases: training.PhrasesOption = None,
+    phrase_share: training.PhraseShareOption = None,
     reserved: Annotated[int, typer.Option(help="Spare special tokens for later use.")] = 0,
     sample_mb: training.SampleOption = None,
     seed: training.SeedOption = 0,
@@ -53,7 +58,9 @@ def train(
     overwrite: OverwriteOption = False,
 ) -> None:
     """Learn a vocabulary from a corpus, and save a folder for AutoTokenizer."""
-    from ..training.trainer import TrainingOptions, train_new, untrained
+    from ..training.mixing import shares_in_words
+    from ..training.options import TrainingOptions
+    from ..training.trainer import train_new, untrained
 
     chat = read_chat_template(chat_template) if chat_template else None
     for_model = model.ModelOptions(template, pair_template, cls, sep, model_max_length, chat)
@@ -68,12 +75,25 @@ def train(
         given = chat.completed(given, may_set_eos=bool(source and source.name == "DEFAULT"))
     config = Config(**given)
     start = for_model.applied_to(untrained(config, reserved))
-    corpus = Corpus(inputs, field=field, format=input_format, split=split, skip_bad=skip_bad)
+    sources, shares = training.open_sources(
+        inputs, weights, field=field, format=input_format, split=split, skip_bad=skip_bad
+    )
     destination = Destination(out, overwrite)
     destination.check_before_training(start, vocab_size)
-    options = TrainingOptions(phrases, sample_mb, seed, threads, progress)
-    tokenizer, sample = train_new(start, corpus, vocab_size, options, given_ids(config))
-    reading.tell_skipped(corpus)
+    options = TrainingOptions(
+        weights=shares,
+        digits=digits,
+        required=training.required_pieces(required, required_file),
+        max_length=max_length,
+        phrases=phrases,
+        phrase_share=phrase_share,
+        sample_mb=sample_mb,
+        seed=seed,
+        threads=threads,
+        progress=progress,
+    )
+    tokenizer, sample = train_new(start, sources, vocab_size, options, given_ids(config))
+    reading.tell_skipped(*sources.values())
     destination.save_trained(tokenizer)
     measures = training.measure_on(tokenizer, sample)
     if as_json:
@@ -82,6 +102,7 @@ def train(
                 "size": len(tokenizer),
                 "fingerprint": tokenizer.fingerprint,
                 "sample_bytes": sample.size,
+                "source_bytes": dict(sample.sources),
                 "bytes_per_token": measures.bytes_per_token,
                 "word_ends_inside_tokens": measures.share_inside_tokens,
             }
@@ -90,7 +111,8 @@ def train(
     write_facts(
         {
             "Size": f"{len(tokenizer):,} ids",
-            "Learned from": f"{sample.size:,} bytes",
+            "Learned from": f"{sample.size:,} bytes"
+            + f": {shares_in_words(sample)}" * bool(shares),
             "Bytes a token": f"{measures.bytes_per_token:.2f} on that text; fewer on new text",
             "Word ends": f"{measures.share_inside_tokens:.1%} fall inside a token",
             "Fingerprint": tokenizer.fingerprint,

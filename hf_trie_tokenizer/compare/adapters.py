@@ -63,11 +63,15 @@ class Adapter(Protocol):
     def decode(self, rows: Sequence[list[int]]) -> list[str]: ...
 
 
+def id_rows(adapter: Adapter, texts: list[str]) -> list[list[int]]:
+    return [row.ids if hasattr(row, "ids") else row.tolist() for row in adapter.encode(texts)]
+
+
 class TrieAdapter:
     distribution: ClassVar[str] = "hf-trie-tokenizer"
 
     def __init__(self, tokenizer: Tokenizer) -> None:
-        self._tokenizer, self.size = tokenizer, len(tokenizer)
+        self.tokenizer, self.size = tokenizer, len(tokenizer)
         self.unknown_id = engine_of(tokenizer).find(id_rules(tokenizer.config)["unk"])
 
     @classmethod
@@ -75,21 +79,21 @@ class TrieAdapter:
         return cls(Tokenizer(Engine(trie_vocab.loads(saved, "a trie tokenizer"))))
 
     def save(self) -> bytes:
-        return trie_vocab.dumps(engine_of(self._tokenizer).definition)
+        return trie_vocab.dumps(engine_of(self.tokenizer).definition)
 
     def piece(self, id_: int) -> str:
-        return self._tokenizer.piece(id_)
+        return self.tokenizer.piece(id_)
 
     def trace(self, texts: list[str]) -> list[Tokens]:
-        encode = engine_of(self._tokenizer).encode_arrays
+        encode = engine_of(self.tokenizer).encode_arrays
         results = (encode((text,), Recognize.ORDINARY, offsets=True) for text in texts)
         return [Tokens.of(ids, spans) for ids, _, spans in results]
 
     def encode(self, texts: list[str]) -> Any:
-        return self._tokenizer.tokenize_batch(texts, threads=1)
+        return self.tokenizer.tokenize_batch(texts, threads=1)
 
     def decode(self, rows: Sequence[list[int]]) -> list[str]:
-        return list(map(self._tokenizer.detokenize, rows))
+        return list(map(self.tokenizer.detokenize, rows))
 
 
 class StockAdapter:

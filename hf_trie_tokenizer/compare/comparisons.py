@@ -63,13 +63,18 @@ class CorpusComparison(_Shown, CorpusResults):
     """What `compare_corpus` returns. It prints as tables, and displays as a page in a notebook.
 
     Args:
+        verdict: What was found, in a few sentences.
         vocab_size: The ids that each tokenizer could learn.
+        digits: The size of the groups into which numbers were cut, or 0.
         seed: What decided the split and the samples.
         training_files: Their names.
         training: The `documents` and `bytes` that were trained on.
-        held_out: The same for the text that was measured, by file.
+        by: The field by which held-out records were grouped. If None, each file is a group.
+        held_out: The `documents` and `bytes` that were measured, by group.
+        pretraining: The `tokens`, `seeds`, `model` and `device`, if models were trained.
         tokenizers: For each: its `name`, `library`, `vocab_size`, `training_seconds`,
-            `load_seconds`, `memory_mb`, and its figures, by file in `files` and `overall`.
+            `load_seconds`, `memory_mb`, `bits_per_byte_by_seed`, and its figures, by group in
+            `files` and `overall`. What was not measured is None.
         examples: A `TextComparison` for each text that is shown.
         notes: What to keep in mind when reading it.
 
@@ -77,5 +82,5 @@ class CorpusComparison(_Shown, CorpusResults):
         >>> texts = [f"day {n} was the {kind}" for n in range(99) for kind in ("best", "worst")]
         >>> result = compare_corpus({"diary": texts}, 300)
         >>> result.tokenizers[0].name, result.tokenizers[0].overall.round_trips
-        ('Trie, phrases', 1.0)
+        ('Trie, in words', 1.0)
     """

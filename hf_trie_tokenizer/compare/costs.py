@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..support.sampling import batches
-from .adapters import Adapter
+from .adapters import Adapter, id_rows
 from .lineup import Entry
 
 TIMED_BYTES = 1_000_000  # Of each file.
@@ -76,7 +76,7 @@ def _serve() -> None:
 
 
 def _time(adapter: Adapter, texts: list[str]) -> Timing:
-    rows = [row.ids if hasattr(row, "ids") else row.tolist() for row in adapter.encode(texts)]
+    rows = id_rows(adapter, texts)
     return Timing(
         sum(len(text.encode()) for text in texts),
         _best_time(functools.partial(adapter.encode, texts)),

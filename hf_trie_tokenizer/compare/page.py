@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from . import wording
+from . import tables, wording
 from .results import CorpusResults
 
 # By this a page is known to be a report, which may be written over.
@@ -47,7 +47,8 @@ def render(result: Any, *, whole: bool) -> str:
         style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
         is_corpus=is_corpus,
         compression=_compression(result) if is_corpus else [],
-        costs=_costs(result) if is_corpus else [],
+        costs=_costs(result) if is_corpus and tables.is_timed(result) else [],
+        tables=tables,
         wording=wording,
     )
 
@@ -55,29 +56,32 @@ def render(result: Any, *, whole: bool) -> str:
 def _compression(result: CorpusResults) -> list[Chart]:
     """One chart for each file, all to one scale, which a tokenizer that loses text may exceed."""
     rows = {file: [each.files[file] for each in result.tokenizers] for file in result.held_out}
+    if result.by:
+        rows = {"All held-out text": [each.overall for each in result.tokenizers]}
     every = [row for each in rows.values() for row in each]
     top = max(row.bytes_per_token or 0 for row in every)
     top = min(top, 1.15 * max(row.bytes_per_token or 0 for row in every if not row.losses))
     short = {file: file.rpartition("/")[2] for file in rows}
     is_unambiguous = len(set(short.values())) == len(short)
     return [
-        _chart(result, short[file] if is_unambiguous else file, wording.FIGURES[0], each, top)
+        _chart(result, short[file] if is_unambiguous else file, tables.BYTES_A_TOKEN, each, top)
         for file, each in rows.items()
     ]
 
 
 def _costs(result: CorpusResults) -> list[Chart]:
     overall = [each.overall for each in result.tokenizers]
-    *_, encode, decode = wording.FIGURES
-    *spent, _ = reversed(wording.COSTS)
     return [
-        *(_chart(result, f"{c.title}: more is better", c, overall) for c in (encode, decode)),
-        *(_chart(result, f"{c.title}: less is better", c, result.tokenizers) for c in spent),
+        *(_chart(result, f"{c.title}: more is better", c, overall) for c in tables.SPEEDS),
+        *(
+            _chart(result, f"{c.title}: less is better", c, result.tokenizers)
+            for c in tables.COSTS[::-1]
+        ),
     ]
 
 
 def _chart(
-    result: CorpusResults, title: str, column: wording.Column, rows: list[Any], top: float = 0
+    result: CorpusResults, title: str, column: tables.Column, rows: list[Any], top: float = 0
 ) -> Chart:
     values = [getattr(row, column.field) or 0 for row in rows]
     top = top or max(values) or 1

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+TRIE, PHRASES, BPE = "Trie, in words", "Trie, phrases", "BPE"
+
 
 @dataclass(frozen=True)
 class Split:
@@ -20,7 +22,9 @@ class Split:
 
 @dataclass(frozen=True)
 class Figures:
-    """One tokenizer on one file's held-out text. None where there is nothing to divide by."""
+    """One tokenizer on one group of held-out text. None where there is nothing to divide by, or
+    where it was not asked for.
+    """
 
     tokens: int
     bytes_per_token: float | None
@@ -30,9 +34,11 @@ class Figures:
     split_graphemes: float
     unused_ids: float
     renyi_efficiency: float | None
-    encode_mb_per_second: float
-    decode_mb_per_second: float
+    encode_mb_per_second: float | None
+    decode_mb_per_second: float | None
     losses: tuple[str, ...]
+    bits_per_byte: float | None  # The mean over the seeds.
+    against_cheapest: float | None  # Of parallel text: tokens over those of the cheapest group.
 
 
 @dataclass(frozen=True)
@@ -41,16 +47,25 @@ class Measured:
     library: str
     vocab_size: int
     training_seconds: float | None  # None where it was not trained for this comparison.
-    load_seconds: float
+    load_seconds: float | None
     memory_mb: float | None
     files: dict[str, Figures]
     overall: Figures
+    bits_per_byte_by_seed: list[float]  # Empty where no model was trained.
 
 
 @dataclass(frozen=True)
 class Amount:
     documents: int
     bytes: int
+
+
+@dataclass(frozen=True)
+class Pretraining:
+    tokens: int
+    seeds: int
+    model: str
+    device: str
 
 
 @dataclass(frozen=True)
@@ -62,11 +77,15 @@ class TextResults:
 
 @dataclass(frozen=True)
 class CorpusResults:
+    verdict: list[str]
     vocab_size: int
+    digits: int
     seed: int
     training_files: list[str]
     training: Amount
+    by: str | None
     held_out: dict[str, Amount]
+    pretraining: Pretraining | None
     tokenizers: list[Measured]
     examples: Sequence[TextResults]
     notes: list[str]

@@ -1,6 +1,7 @@
 """Training the other algorithms, each with its own library.
 
 `vocab_size` counts every id. A result is smaller where the text cannot fill it, and never larger.
+`digits` is the size of the groups into which numbers are cut, or 0 for the library's habit.
 None has special tokens or a template, so text that spells one is ordinary text.
 """
 
@@ -17,24 +18,33 @@ from ..converters.tiktoken_ranks import SPLITS
 from ..formats.byte_level import ALPHABET
 from ..support.errors import checked_int
 from ..support.text import utf8
+from ..training.digits import group_keys
 
 UNKNOWN = "[UNK]"
 
-# GPT-4's own split cuts a word at each combining mark, and so at most vowels of Hindi or Khmer.
-_WORD_WITH_MARKS = (
-    SPLITS["GPT-4"].replace(r"\p{L}\p{N}", r"\p{L}\p{M}\p{N}").replace(r"\p{L}+", r"[\p{L}\p{M}]+")
+_JOINERS = r"\x{200C}\x{200D}\x{2060}\x{FE00}-\x{FE0F}\x{E0100}-\x{E01EF}"
+# GPT-4's split, with the trie's words. As it is, it cuts at each mark and joiner, and so at most
+# vowels of Hindi or Khmer.
+_WORD = (
+    SPLITS["GPT-4"]
+    .replace(r"[^\s\p{L}\p{N}]+", rf"(?:[^\s\p{{L}}\p{{N}}]|[{_JOINERS}])+")
+    .replace(r"\p{L}\p{N}", r"\p{L}\p{M}\p{N}")
+    .replace(r"\p{L}+", rf"(?![{_JOINERS}])[\p{{L}}\p{{M}}{_JOINERS}]+")
 )
-# A line with the whitespace after it, which is also as far as the trie's phrases reach.
+_NUMBER = r"\p{N}{1,3}"
+# A line with the whitespace after it.
 _LINE = r"[^\r\n]+\s*|\s+"
 # sentencepiece's trainer skips, without a word, any text that holds this character.
 _RESERVED = "\u2585"
 _SEEDS_FOR_EACH_ID = 3
 
 
-def train_bpe(texts: Iterable[str], vocab_size: int, word_split: bool = True) -> Tokenizer:
+def train_bpe(
+    texts: Iterable[str], vocab_size: int, digits: int = 0, *, word_split: bool = True
+) -> Tokenizer:
     """Byte-level BPE within words, which are those of the trie's trainer, or else within lines."""
     checked_int(vocab_size, "the vocab_size of BPE", 256)
-    tokenizer = _byte_level(models.BPE(), _WORD_WITH_MARKS if word_split else _LINE)
+    tokenizer = _byte_level(models.BPE(), _in_groups(_WORD if word_split else _LINE, digits))
     trainer = trainers.BpeTrainer(
         vocab_size=vocab_size, initial_alphabet=list(ALPHABET), show_progress=False
     )
@@ -42,8 +52,14 @@ def train_bpe(texts: Iterable[str], vocab_size: int, word_split: bool = True) ->
     return tokenizer
 
 
-def train_unigram(texts: Iterable[str], vocab_size: int) -> sentencepiece.SentencePieceProcessor:
-    """Lossless Unigram: byte fallback, no normalization, and all whitespace kept."""
+def train_unigram(
+    texts: Iterable[str], vocab_size: int, digits: int = 0
+) -> sentencepiece.SentencePieceProcessor:
+    """Lossless Unigram: byte fallback, no normalization, and all whitespace kept.
+
+    The library has no split for groups of digits, so each group is a piece that always wins. That
+    gives as many groups, but the shorter one need not be last.
+    """
     checked_int(vocab_size, "the vocab_size of Unigram", 260)
     parts = [part for text in _valid(texts) for part in text.split(_RESERVED) if part]
     if not parts:
@@ -51,6 +67,7 @@ def train_unigram(texts: Iterable[str], vocab_size: int) -> sentencepiece.Senten
     # The trainer refuses an alphabet that does not fit. Rarer characters fall back to bytes.
     _, counts = _count_characters(parts)
     coverage = counts[: (vocab_size - 257) // 2].sum() / counts.sum()
+    groups = [key.decode() for key in group_keys(digits, is_wordpiece=False)]
     written = io.BytesIO()
     try:
         sentencepiece.SentencePieceTrainer.train(
@@ -63,6 +80,8 @@ def train_unigram(texts: Iterable[str], vocab_size: int) -> sentencepiece.Senten
             # The default of a million seeds compresses worse.
             seed_sentencepiece_size=_SEEDS_FOR_EACH_ID * vocab_size,
             split_by_unicode_script=False,  # BPE and the trie can learn `'s` and `_name` too.
+            split_digits=bool(digits),
+            user_defined_symbols=groups,
             byte_fallback=True,
             normalization_rule_name="identity",
             add_dummy_prefix=False,
@@ -79,11 +98,11 @@ def train_unigram(texts: Iterable[str], vocab_size: int) -> sentencepiece.Senten
     return _with_real_spaces(written.getvalue())
 
 
-def train_wordpiece(texts: Iterable[str], vocab_size: int) -> Tokenizer:
+def train_wordpiece(texts: Iterable[str], vocab_size: int, digits: int = 0) -> Tokenizer:
     """As cased BERT has it: whitespace is dropped, and a word that fails is one unknown token."""
     checked_int(vocab_size, "the vocab_size of WordPiece", 4)
     texts = list(_valid(texts))
-    tokenizer = _bert(models.WordPiece(unk_token=UNKNOWN))
+    tokenizer = _bert(models.WordPiece(unk_token=UNKNOWN), digits)
     alphabet = [char for char in _count_characters(texts)[0] if _words(tokenizer, char)]
     alphabet = alphabet[: vocab_size // 4]
     # Left to itself the trainer numbers these in hash order, and then breaks ties by number.
@@ -96,14 +115,14 @@ def train_wordpiece(texts: Iterable[str], vocab_size: int) -> Tokenizer:
         show_progress=False,
     )
     tokenizer.train_from_iterator(texts, trainer)
-    return _bert(models.WordPiece(tokenizer.get_vocab(), unk_token=UNKNOWN))
+    return _bert(models.WordPiece(tokenizer.get_vocab(), unk_token=UNKNOWN), digits)
 
 
-def train_words(texts: Iterable[str], vocab_size: int) -> Tokenizer:
+def train_words(texts: Iterable[str], vocab_size: int, digits: int = 0) -> Tokenizer:
     """The most frequent words and runs of punctuation. Whitespace is dropped."""
     checked_int(vocab_size, "the vocab_size of a word-level tokenizer", 1)
     learner = Tokenizer(models.WordLevel(unk_token=UNKNOWN))
-    learner.pre_tokenizer = pre_tokenizers.Whitespace()
+    learner.pre_tokenizer = pre_tokenizers.Sequence([*_groups(digits), pre_tokenizers.Whitespace()])
     trainer = trainers.WordLevelTrainer(
         vocab_size=vocab_size, special_tokens=[UNKNOWN], show_progress=False
     )
@@ -113,8 +132,8 @@ def train_words(texts: Iterable[str], vocab_size: int) -> Tokenizer:
     return tokenizer
 
 
-def train_code_points(texts: Iterable[str], vocab_size: int) -> Tokenizer:
-    """The most frequent code points, as a BPE with no merges."""
+def train_code_points(texts: Iterable[str], vocab_size: int, digits: int = 0) -> Tokenizer:
+    """The most frequent code points, as a BPE with no merges. Each digit is always alone."""
     checked_int(vocab_size, "the vocab_size of a character-level tokenizer", 1)
     pieces = [UNKNOWN, *_count_characters(_valid(texts))[0]][:vocab_size]
     vocab = {piece: id_ for id_, piece in enumerate(pieces)}
@@ -125,12 +144,26 @@ def train_code_points(texts: Iterable[str], vocab_size: int) -> Tokenizer:
 
 def build_bytes() -> Tokenizer:
     """One id for each byte. There is nothing to learn."""
-    return _byte_level(models.BPE({char: byte for byte, char in enumerate(ALPHABET)}, []), None)
+    return _byte_level(models.BPE({char: byte for byte, char in enumerate(ALPHABET)}, []), [])
 
 
-def _byte_level(model: models.Model, split: str | None) -> Tokenizer:
+def _split(pattern: str) -> pre_tokenizers.PreTokenizer:
+    return pre_tokenizers.Split(Regex(pattern), "isolated")
+
+
+def _groups(digits: int) -> list[pre_tokenizers.PreTokenizer]:
+    return [_split(f"[0-9]{{1,{digits}}}")] if digits else []
+
+
+def _in_groups(pattern: str, digits: int) -> list[pre_tokenizers.PreTokenizer]:
+    """A pattern with a place for numbers takes the rule there, since a second pass is slower."""
+    if digits and _NUMBER in pattern:
+        return [_split(pattern.replace(_NUMBER, rf"[0-9]{{1,{digits}}}|[^\P{{N}}0-9]{{1,3}}"))]
+    return [_split(pattern), *_groups(digits)]
+
+
+def _byte_level(model: models.Model, steps: list[pre_tokenizers.PreTokenizer]) -> Tokenizer:
     tokenizer = Tokenizer(model)
-    steps = [pre_tokenizers.Split(Regex(split), "isolated")] if split else []
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
         [*steps, pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)]
     )
@@ -138,10 +171,12 @@ def _byte_level(model: models.Model, split: str | None) -> Tokenizer:
     return tokenizer
 
 
-def _bert(model: models.Model) -> Tokenizer:
+def _bert(model: models.Model, digits: int) -> Tokenizer:
     tokenizer = Tokenizer(model)
     tokenizer.normalizer = normalizers.BertNormalizer(lowercase=False, strip_accents=False)
-    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [pre_tokenizers.BertPreTokenizer(), *_groups(digits)]
+    )
     tokenizer.decoder = decoders.WordPiece()
     return tokenizer
 

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from ..support.display import TOKEN_COLOURS, counted
-from . import wording
+from . import tables, wording
 from .results import CorpusResults, TextResults
 from .wording import MARK, ShownToken
 
@@ -67,23 +67,16 @@ def _pieces_over_ids(tokens: list[ShownToken], width: int) -> Iterator[Text]:
 
 
 def _corpus(result: CorpusResults, width: int) -> Iterator[Text]:
-    yield from _paragraphs([wording.summary(result)])
-    for table in wording.tables(result):
+    yield Text("Verdict", "bold")
+    yield from _paragraphs([*result.verdict, "", wording.summary(result)])
+    for table in filter(None, [tables.quality(result), *tables.figures(result)]):
         yield Text()
-        yield Text.assemble((table.title, "bold"), f": {table.subtitle}")
-        rows = [
-            [name + f" {MARK}" * bool(row.losses), *(each.show(row) for each in wording.FIGURES)]
-            for name, row in table.rows
-        ]
-        yield from _table([each.title for each in wording.FIGURES], rows, width)
+        yield Text.assemble((table.title, "bold"), f": {table.subtitle}" * bool(table.subtitle))
+        rows = [[row.name + f" {MARK}" * row.is_lossy, *row.cells] for row in table.rows]
+        yield from _table(table.heads, rows, width)
     yield Text()
-    rows = [
-        [wording.escaped(row.name), *(each.show(row) for each in wording.COSTS), row.library]
-        for row in result.tokenizers
-    ]
-    yield from _table([*(each.title for each in wording.COSTS), "Library"], rows, width)
-    yield Text()
-    yield from _paragraphs([*wording.loss_notes(result), *result.notes, wording.SPEED_NOTE])
+    speed = [wording.SPEED_NOTE] * tables.is_timed(result)
+    yield from _paragraphs([*wording.loss_notes(result), *result.notes, *speed])
 
 
 def _table(titles: list[str], rows: list[Row], width: int) -> Iterator[Text]:

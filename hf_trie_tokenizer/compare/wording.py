@@ -2,19 +2,18 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from rich.cells import cell_len
 
 from ..support.display import counted
-from .results import Amount, CorpusResults, Figures, Measured, Split
+from .results import Amount, CorpusResults, Split
 
 MARK = "†"
 MARK_MEANING = f"{MARK} Loses text, so its token count is not to be taken at face value."
 SPEED_NOTE = (
-    "Speeds are of these libraries, not of the algorithms: BPE and WordPiece have far faster ones "
-    "than tokenizers, and bytes need none."
+    "Speeds are on one thread, and of these libraries, not of the algorithms: BPE and WordPiece "
+    "have far faster ones than tokenizers, and bytes need none."
 )
 SHOWN_CODE_POINTS = 1_000
 
@@ -91,9 +90,12 @@ def amount(amount: Amount) -> str:
 def summary(result: CorpusResults) -> str:
     files = result.training_files
     source = ", ".join(files) if len(files) <= 3 else counted(len(files), "file")
+    numbers = "There is no rule for digits."
+    if result.digits:
+        numbers = f"All cut numbers into groups of {counted(result.digits, 'digit')}."
     return escaped(
         f"Trained at {result.vocab_size:,} ids on the same {amount(result.training)} from "
-        f"{source}, with seed {result.seed}. Speeds are on one thread."
+        f"{source}, with seed {result.seed}. {numbers}"
     )
 
 
@@ -108,70 +110,6 @@ def share(value: float) -> str:
     if value in (0, 1):
         return f"{value:.0%}"
     return "<0.1%" if value < 0.001 else ">99.9%" if value > 0.999 else f"{value:.1%}"
-
-
-@dataclass(frozen=True)
-class Column:
-    field: str
-    title: str
-    format: Callable[[float], str]
-    meaning: str
-
-    def show(self, row: Figures | Measured) -> str:
-        return "-" if (value := getattr(row, self.field)) is None else self.format(value)
-
-
-FIGURES = (
-    Column("bytes_per_token", "Bytes a token", "{:.2f}".format, "UTF-8 bytes over tokens."),
-    Column("tokens_per_word", "Tokens a word", "{:.2f}".format, "Words are what whitespace parts."),
-    Column(
-        "unknown_rate", "Unknown tokens", share, "The share of tokens that are the unknown one."
-    ),
-    Column("round_trips", "Round trips", share, "The share of documents that come back exactly."),
-    Column(
-        "split_graphemes",
-        "Split graphemes",
-        share,
-        "The share of characters, as a reader sees them, that more than one token touches.",
-    ),
-    Column("unused_ids", "Unused ids", share, "The share of ids that this text never gets."),
-    Column(
-        "renyi_efficiency",
-        "Rényi eff.",
-        "{:.3f}".format,
-        "How evenly the ids are used, from 0 to 1: Rényi entropy of order 2.5 over its maximum.",
-    ),
-    Column("encode_mb_per_second", "Encode MB/s", significant, "The library's fastest batch call."),
-    Column("decode_mb_per_second", "Decode MB/s", significant, "From lists of ids to text."),
-)
-COSTS = (
-    Column("vocab_size", "Ids", "{:,}".format, "The highest id + 1."),
-    Column("training_seconds", "Train s", significant, "On all cores."),
-    Column(
-        "load_seconds",
-        "Load ms",
-        lambda seconds: significant(seconds * 1000),
-        "From the saved bytes to the first ids.",
-    ),
-    Column("memory_mb", "Memory MB", "{:.1f}".format, "What it holds once loaded."),
-)
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    subtitle: str
-    rows: list[tuple[str, Figures]]
-
-
-def tables(result: CorpusResults) -> Iterator[Table]:
-    """One for each file, and where there are several, one for all."""
-    for file, size in result.held_out.items():
-        rows = [(escaped(each.name), each.files[file]) for each in result.tokenizers]
-        yield Table(escaped(file), f"{amount(size)}, held out", rows)
-    if len(result.held_out) > 1:
-        rows = [(escaped(each.name), each.overall) for each in result.tokenizers]
-        yield Table("All files", "the held-out text together", rows)
 
 
 def loss_notes(result: CorpusResults) -> list[str]:

@@ -82,7 +82,12 @@ class Backend(Hashable, Protocol):
     ) -> SupportsEncode: ...
     def Decoder(self, surfaces: Keys, special_ids: Sequence[int], /) -> SupportsDecode: ...
     def Pricer(
-        self, trie: Handle, pieces: tuple[bytes, ...], candidates: tuple[bytes, ...], /
+        self,
+        trie: Handle,
+        pieces: tuple[bytes, ...],
+        candidates: tuple[bytes, ...],
+        word_cut_cost: int,
+        /,
     ) -> SupportsPrice: ...
     def to_lists(self, ids: Ids, bounds: Positions, /) -> list[list[int]]: ...
     def to_table(

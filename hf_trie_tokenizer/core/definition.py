@@ -17,13 +17,25 @@ VERSIONED_FIELDS = (*ROLES, "template", "pair_template")
 
 
 @dataclass(frozen=True)
+class BeforeRenaming:
+    """What only a renaming takes away."""
+
+    special_tokens: tuple[str, ...]
+    pieces: tuple[int, ...]  # The ids whose token was a piece too.
+    settings: Mapping[str, Any]  # Those that named a renamed token.
+
+
+@dataclass(frozen=True)
 class Ancestor:
     """What it takes to step back to an earlier version from the one after it."""
 
     size: int
-    special_tokens: int  # How many of `Config.special_tokens` it had: the list only grows.
+    special_tokens: (
+        int  # How many of `Config.special_tokens` it had: otherwise the list only grows.
+    )
     config: Mapping[str, Any]  # Its `VERSIONED_FIELDS`.
     added: Mapping[int, AddedToken | None]  # Its state of each id that was changed afterwards.
+    before_renaming: BeforeRenaming | None = None
 
 
 @dataclass(frozen=True)
@@ -85,6 +97,11 @@ class Definition:
             self, vocabulary=vocabulary, config=config, ancestors=(*self.ancestors, ancestor)
         )
 
+    def former_names(self) -> set[tuple[int, str]]:
+        """The ids and texts of the tokens that were renamed, or got other flags that way."""
+        renamings = (each.added for each in self.ancestors if each.before_renaming)
+        return {(id_, token.text) for each in renamings for id_, token in each.items() if token}
+
     def reconfigured(self, **fields: Any) -> Self:
         """With other policies. No earlier version had them, so the result starts a lineage."""
         config = self.config.replace(**fields)
@@ -102,14 +119,20 @@ class Definition:
         later = self.ancestors[int(version) - 1 :]
         target = later[0]
         states: dict[int, AddedToken | None] = dict(self.vocabulary.added)
+        special_tokens, settings = tuple(self.config.special_tokens), dict(self.settings)
+        restored: dict[int, bytes] = {}
         for ancestor in reversed(later):
             states |= ancestor.added
-        special_tokens = tuple(self.config.special_tokens)[: target.special_tokens]
+            special_tokens = special_tokens[: ancestor.special_tokens]
+            if before := ancestor.before_renaming:
+                special_tokens, settings = before.special_tokens, {**settings, **before.settings}
+                restored |= {i: t.text.encode() for i in before.pieces if (t := states.get(i))}
         config = self.config.replace(special_tokens=special_tokens, **target.config)
+        pieces = self.vocabulary.pieces[: target.size]
         # Checked here, because to build every version would make loading slow.
         try:
             vocabulary = Vocabulary(
-                self.vocabulary.pieces[: target.size],
+                tuple(map(restored.get, range(len(pieces)), pieces)),
                 {id_: token for id_, token in states.items() if token and id_ < target.size},
                 self.vocabulary.decode_only,
             )
@@ -119,9 +142,7 @@ class Definition:
                 f"the record of version {version} is damaged: {error}. Restore the saved "
                 "tokenizer from a copy."
             ) from None
-        return replace(
-            self, vocabulary=vocabulary, config=config, ancestors=self.ancestors[: -len(later)]
-        )
+        return type(self)(vocabulary, config, self.ancestors[: -len(later)], settings)
 
 
 def check_agreement(vocabulary: Vocabulary, config: Config) -> None:

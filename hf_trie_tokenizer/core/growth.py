@@ -96,8 +96,10 @@ def compatibility(maker: Definition, reader: Definition) -> Compatibility:
     if maker.fingerprint == reader.fingerprint:
         return Compatibility(True, "both give the same ids for all text")
     made, read = (plan.surfaces(each.vocabulary, each.config) for each in (maker, reader))
+    former = reader.former_names()
+    renamed = {id_ for id_, token in maker.vocabulary.added.items() if (id_, token.text) in former}
     for id_, surface in enumerate(made):
-        if surface is None:
+        if surface is None or id_ in renamed:
             continue
         other = read[id_] if id_ < len(read) else None
         if other != surface:
@@ -114,6 +116,8 @@ def compatibility(maker: Definition, reader: Definition) -> Compatibility:
             )
     if maker.config.add_prefix_space != reader.config.add_prefix_space:
         return Compatibility(False, "only one of them adds a prefix space")
+    if any(made[id_] != read[id_] for id_ in renamed):
+        return Compatibility(True, "every id keeps its place, and some tokens were renamed since")
     return Compatibility(True, "every id keeps its meaning, though the same text may get other ids")
 
 

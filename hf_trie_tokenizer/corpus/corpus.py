@@ -65,7 +65,7 @@ class Corpus:
 
     def __iter__(self) -> Iterator[str]:
         held: list[str] = []
-        for texts, ends_document in self._batches():
+        for texts, ends_document, _ in self._batches():
             if held or not ends_document:
                 held += texts
                 if not ends_document:
@@ -75,7 +75,7 @@ class Corpus:
 
     def parts(self) -> Iterator[tuple[bytes, bool]]:
         """UTF-8 text, and whether a document ends with it. A long text file comes in parts."""
-        for texts, ends_document in self._batches():
+        for texts, ends_document, _ in self._batches():
             for part in texts:
                 yield part.encode(), ends_document
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..support.errors import FileError
 from .json_records import DECODER, repaired, text_of
+from .labels import label_of
 from .reading import BLOCK_BYTES, BadRecordError, Batch, Reading, checked_size, too_long
 
 _SPACE = re.compile("[ \t\r\n\ufeff]*")  # `cat` leaves byte order marks inside.
@@ -23,7 +24,7 @@ def spans_lines(head: bytes) -> bool:
 
 
 def read(reading: Reading, blocks: Iterator[bytes]) -> Iterator[Batch]:
-    texts, size = [], 0
+    texts, labels, size = [], [], 0
     for line, source, record, is_among_strings in _records(_Scanner(reading, blocks)):
         try:
             if checked_size(source) > reading.options.max_record_bytes:
@@ -32,12 +33,14 @@ def read(reading: Reading, blocks: Iterator[bytes]) -> Iterator[Batch]:
                 )
             is_text = is_among_strings and isinstance(record, str)
             texts.append(repaired(reading, record) if is_text else text_of(reading, record))
+            if by := reading.options.label_field:
+                labels.append(label_of(record, by))
         except BadRecordError as problem:
             reading.reject(problem, line)
         if (size := size + len(source)) >= BLOCK_BYTES // 16:
-            yield Batch(texts)
-            texts, size = [], 0
-    yield Batch(texts)
+            yield Batch(texts, labels=labels)
+            texts, labels, size = [], [], 0
+    yield Batch(texts, labels=labels)
 
 
 def _records(scanner: "_Scanner") -> Iterator[tuple[int, str, Any, bool]]:

@@ -11,6 +11,7 @@ from ..support.text import NOT_TEXT, is_binary
 from . import json_array
 from .blocks import numbered_lines, peeked, utf8_blocks
 from .json_records import DECODER, is_too_deep, text_of
+from .labels import label_of
 from .reading import BadRecordError, Batch, Fault, Reading, not_utf8
 
 
@@ -20,9 +21,9 @@ def read(reading: Reading) -> Iterator[Batch]:
     if reading.start == 0 and json_array.spans_lines(head):
         yield from json_array.read(reading, blocks)
         return
-    field, loads = reading.options.field, orjson.loads
+    field, by, loads = reading.options.field, reading.options.label_field, orjson.loads
     for first, lines in numbered_lines(reading, blocks):
-        texts = []
+        texts, labels = [], []
         for number, line in enumerate(lines, first):
             try:
                 text = loads(line)[field]
@@ -36,7 +37,9 @@ def read(reading: Reading) -> Iterator[Batch]:
                     continue
             if text is not None:
                 texts.append(text)
-        yield Batch(texts)
+                if by:
+                    labels.append(label_of(_parse(line.decode().removeprefix("\ufeff")), by))
+        yield Batch(texts, labels=labels)
 
 
 def _second_look(reading: Reading, line: bytes) -> str | None:

@@ -6,6 +6,7 @@ from typing import Any
 from ..support.files import refuse_lfs_pointer
 from .compression import compression_of
 from .inputs import File
+from .labels import label_of
 from .reading import (
     BLOCK_BYTES,
     BadRecordError,
@@ -54,9 +55,8 @@ def read(reading: Reading) -> Iterator[Batch]:
                 pre_buffer=False,
                 page_checksum_verification=True,
             )
-            for first, values in _numbered_values(arrow, table, reading):
-                texts = (_text(reading, value, row) for row, value in enumerate(values, first))
-                yield Batch([text for text in texts if text is not None])
+            for first, rows in _numbered_rows(table, reading):
+                yield _batch(arrow, rows, first, reading)
     except (arrow.ArrowException, OSError) as error:
         if _is_the_systems(error):
             raise
@@ -106,8 +106,9 @@ def _check_column(arrow: Any, schema: Any, reading: Reading) -> None:
         raise ValueError(f"{name}: the column {field!r} holds {kind}, not strings")
 
 
-def _numbered_values(arrow: Any, table: Any, reading: Reading) -> Iterator[tuple[int, list[Any]]]:
-    """Runs of bytes or None, each after the number of its first row."""
+def _numbered_rows(table: Any, reading: Reading) -> Iterator[tuple[int, Any]]:
+    """Record batches, each after the number of its first row."""
+    columns = [reading.options.field, *_label_columns(table.schema_arrow, reading)]
     groups, size = table.num_row_groups, reading.file.size
     row = 1
     for index in range(groups):
@@ -116,12 +117,27 @@ def _numbered_values(arrow: Any, table: Any, reading: Reading) -> Iterator[tuple
             rows = group.num_rows * BLOCK_BYTES // max(1, group.total_byte_size)
             done = 0
             for batch in table.iter_batches(
-                min(max(rows, 1), 1024), [index], [reading.options.field], use_threads=False
+                min(max(rows, 1), 1024), [index], list(dict.fromkeys(columns)), use_threads=False
             ):
                 reading.position = int((index + done / group.num_rows) * size / groups)
-                yield row + done, batch.column(0).cast(arrow.large_binary()).to_pylist()
+                yield row + done, batch
                 done += len(batch)
         row += group.num_rows
+
+
+def _label_columns(schema: Any, reading: Reading) -> list[str]:
+    by = reading.options.label_field
+    return [name for name in schema.names if by and name in (by, by.partition(".")[0])]
+
+
+def _batch(arrow: Any, rows: Any, first: int, reading: Reading) -> Batch:
+    values = rows.column(reading.options.field).cast(arrow.large_binary()).to_pylist()
+    found = (_text(reading, value, row) for row, value in enumerate(values, first))
+    texts = {place: text for place, text in enumerate(found) if text is not None}
+    if not (by := reading.options.label_field):
+        return Batch(list(texts.values()))
+    records = rows.select(_label_columns(rows.schema, reading)).to_pylist()
+    return Batch(list(texts.values()), labels=[label_of(records[place], by) for place in texts])
 
 
 def _text(reading: Reading, value: bytes | None, row: int) -> str | None:

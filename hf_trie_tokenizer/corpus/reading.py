@@ -2,7 +2,7 @@
 
 import enum
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -38,6 +38,7 @@ class ReadOptions:
     split: str
     skip_bad: bool
     max_record_bytes: int
+    label_field: str | None = None
 
 
 class Batch(NamedTuple):
@@ -45,6 +46,7 @@ class Batch(NamedTuple):
 
     texts: list[str]
     ends_document: bool = True
+    labels: Sequence[str] = ()  # One for each record, if there is a `label_field`.
 
 
 class BadRecordError(ValueError):

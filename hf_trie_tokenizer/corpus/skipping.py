@@ -69,7 +69,7 @@ def _estimate(
     reading = Reading(file, start, end, options, Counter(), Counter(), _SAMPLE_BYTES)
     good, reached = 0, end
     try:
-        for texts, ends_document in read(reading):
+        for texts, ends_document, _ in read(reading):
             good += len(texts) * ends_document
             if good + _bad(reading.skipped) > _SAMPLE_RECORDS:
                 raise BudgetSpentError

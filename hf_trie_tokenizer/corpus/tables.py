@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from ..support.errors import FileError
 from ..support.text import NOT_TEXT, is_binary
 from .blocks import as_text_file, peeked, utf8_blocks
+from .labels import label_of
 from .reading import (
     BLOCK_BYTES,
     BadRecordError,
@@ -59,7 +60,7 @@ def read(reading: Reading) -> Iterator[Batch]:
     if (header := next(rows, None)) is None:
         return
     column = _column(reading, header, lines.number)
-    header_line, texts, size = lines.held[0].rstrip(), [], 0
+    header_line, texts, labels, size = lines.held[0].rstrip(), [], [], 0
     # `cat` repeats the header, with any byte order mark. One word alone may be a document.
     repeats = {f"\ufeff{header_line}", header_line if len(header) > 1 else None}
     for row in rows:
@@ -77,12 +78,14 @@ def read(reading: Reading) -> Iterator[Batch]:
                 reading.skipped["repeated header rows"] += 1
             else:
                 texts.append(row[column])
+                if by := reading.options.label_field:
+                    labels.append(label_of(dict(zip(map(str.strip, header), row, strict=True)), by))
         except BadRecordError as problem:
             reading.reject(problem, lines.number)
         if size >= BLOCK_BYTES // 16:
-            yield Batch(texts)
-            texts, size = [], 0
-    yield Batch(texts)
+            yield Batch(texts, labels=labels)
+            texts, labels, size = [], [], 0
+    yield Batch(texts, labels=labels)
 
 
 def _rows(reading: Reading, lines: _Lines) -> Iterator[list[str]]:

@@ -9,8 +9,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ..core.config import config_from_json, config_to_json, fields_of
-from ..core.definition import VERSIONED_FIELDS, Ancestor, Definition, check_agreement
+from ..core.config import Config, config_from_json, config_to_json, fields_of
+from ..core.definition import (
+    VERSIONED_FIELDS,
+    Ancestor,
+    BeforeRenaming,
+    Definition,
+    check_agreement,
+)
 from ..core.unicode import UNICODE_VERSION, uses_database
 from ..core.vocabulary import MAX_ID, AddedToken, Vocabulary, as_text
 from ..support.errors import FileError, blame_file, checked_int
@@ -19,7 +25,7 @@ from .schema import check_settings, without_credentials
 
 FILE_NAME = "trie_vocab.json"
 FORMAT = "hf-trie-tokenizer"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Written only after a renaming, so that older releases open the rest.
 DAMAGED = (
     "is damaged or was edited: {}. Restore it from a copy; to change a tokenizer, use extend or "
     "convert."
@@ -35,7 +41,7 @@ def dumps(definition: Definition) -> bytes:
     added = sorted(vocabulary.added.items())
     sections = {
         "format": _to_json(FORMAT),
-        "format_version": _to_json(FORMAT_VERSION),
+        "format_version": _to_json(FORMAT_VERSION if definition.former_names() else 1),
         "fingerprint": _to_json(definition.fingerprint),
         "unicode_version": _to_json(UNICODE_VERSION),
         "config": _to_json(config_to_json(definition.config)),
@@ -70,11 +76,11 @@ def loads(data: bytes, name: object) -> Definition:
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise FileError(
             name,
-            f"has format version {version!r:.20}, and this release reads version "
+            f"has format version {version!r:.20}, and this release reads up to version "
             f"{FORMAT_VERSION}. Upgrade hf-trie-tokenizer.",
         )
     with blame_file(name, DAMAGED):
-        if version != FORMAT_VERSION:
+        if version not in (1, FORMAT_VERSION):
             raise ValueError(f"{version!r:.20} is no format version")
         definition = _definition_from_json(saved)
         if uses_database(definition.config) and saved["unicode_version"] != UNICODE_VERSION:
@@ -128,7 +134,10 @@ def _pieces_from_json(entries: list[Any]) -> tuple[bytes | None, ...]:
 
 def _ancestor_to_json(ancestor: Ancestor) -> dict[str, Any]:
     added = [[id_, token and token.to_json()] for id_, token in sorted(ancestor.added.items())]
-    return {**fields_of(ancestor, "size", "special_tokens", "config"), "added": added}
+    entry = {**fields_of(ancestor, "size", "special_tokens", "config"), "added": added}
+    if ancestor.before_renaming:
+        entry["before_renaming"] = dataclasses.asdict(ancestor.before_renaming)
+    return entry
 
 
 def _checksum(ancestors: Iterable[Ancestor]) -> str:
@@ -159,10 +168,21 @@ def _definition_from_json(saved: dict[str, Any]) -> Definition:
                     _count(id_): None if token is None else _token_from_json(token)
                     for id_, token in entry["added"]
                 },
+                before_renaming=_renaming_from_json(entry.get("before_renaming"), without_tokens),
             )
         )
     check_settings(saved["settings"])
     return Definition(vocabulary, config, tuple(ancestors), saved["settings"])
+
+
+def _renaming_from_json(entry: dict[str, Any] | None, config: Config) -> BeforeRenaming | None:
+    if entry is None:
+        return None
+    config.replace(special_tokens=entry["special_tokens"])  # Which checks them.
+    check_settings(entry["settings"])
+    return BeforeRenaming(
+        tuple(entry["special_tokens"]), tuple(map(_count, entry["pieces"])), entry["settings"]
+    )
 
 
 def _token_from_json(fields: dict[str, Any]) -> AddedToken:

@@ -1,18 +1,18 @@
 """`train_new_from_iterator`: what a new vocabulary takes over from the old one."""
 
-import json
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from ..core.config import ROLES, templates
 from ..core.facts import NO_DROP_IN
 from ..core.vocabulary import AddedToken
 from ..corpus import Corpus
-from ..formats.chat_templates import literals, renamed_in
+from ..formats.chat_templates import literals
+from ..formats.renaming import renamed_config, renamed_settings
 from ..formats.tokenizer_config import PLAIN_TOKENS
 from ..tokenizer import Tokenizer, derive, engine_of
-from ..training.trainer import TrainingOptions, train_new, untrained
+from ..training.options import TrainingOptions
+from ..training.trainer import train_new, untrained
 
 
 @dataclass
@@ -60,62 +60,31 @@ def retrained(
             f"special_tokens_map renames {min(strangers)!r}, which is no special token"
         )
 
-    def rename(value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return list(map(rename, value))
-        return renamed.get(value, value) if isinstance(value, str) else value
-
     # As in the stock class, other added tokens belong to the old vocabulary. But chats keep theirs.
     templates_of_chats = _named_templates(definition.settings.get("chat_template"))
     written = "\0".join(text for each in templates_of_chats.values() for text in literals(each))
     listed = definition.settings.get("chat_control_tokens") or ()
     tokens = [
-        replace(token, text=rename(token.text))
+        replace(token, text=renamed.get(token.text, token.text))
         for _, token in sorted(definition.vocabulary.added.items())
         if token.special or token.text in listed or (token.text.strip() and token.text in written)
     ]
-    config = config.replace(
-        **{name: rename(getattr(config, name)) for name in (*ROLES, "special_tokens")},
-        template=rename(templates(config)[0]),
-        pair_template=rename(config.pair_template),
-    )
-    settings = {
-        name: rename(value) if name.endswith(("_token", "_tokens")) else value
-        for name, value in definition.settings.items()
-        if name != NO_DROP_IN
-    }
+    config = renamed_config(config, renamed)
+    settings = renamed_settings(definition.settings, renamed, engine_of(old).added_ids)
+    settings.pop(NO_DROP_IN, None)
     if plain := settings.pop(PLAIN_TOKENS, None):
         raise ValueError(
             f"{plain} name ordinary pieces, which a new vocabulary may lack: unset them, or make "
             "them special with add_special_tokens"
         )
-    if renamed:
-        _follow_renaming(settings, renamed, engine_of(old).added_ids)
     start = untrained(config, options.pop("reserved", 0), [*tokens, *new_tokens])
     settings["extra_special_tokens"] += list(start.config.special_tokens)[
         len(config.special_tokens) :
     ]
-    new, _ = train_new(start, texts, vocab_size, TrainingOptions(**options).like(old), special_ids)
+    chosen = TrainingOptions(**options).like(engine_of(old))
+    new, _ = train_new(start, texts, vocab_size, chosen, special_ids)
     return derive(new, replace(engine_of(new).definition, settings=settings))
 
 
 def _named_templates(template: str | Mapping[str, str] | None) -> Mapping[str, str]:
     return {"default": template} if isinstance(template, str) else template or {}
-
-
-def _follow_renaming(
-    settings: dict[str, Any], renamed: Mapping[str, str], added: Collection[str]
-) -> None:
-    if template := settings.get("chat_template"):
-        new = {
-            name: renamed_in(text, renamed, added)
-            for name, text in _named_templates(template).items()
-        }
-        settings["chat_template"] = new["default"] if isinstance(template, str) else new
-    # It may hold them inside regular expressions.
-    response = json.dumps(settings.get("response_template"), ensure_ascii=False).replace("\\", "")
-    if named := [old for old in renamed if old.replace("\\", "") in response]:
-        raise ValueError(
-            f"response_template reads {named[0]!r}, which special_tokens_map renames. Set it to "
-            "None first, and then write one for the new names"
-        )

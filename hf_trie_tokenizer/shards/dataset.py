@@ -1,8 +1,6 @@
 """Samples of one length, from one folder of shards or from a mixture."""
 
 import functools
-import math
-import numbers
 import operator
 import os
 from collections.abc import Iterable, Mapping, Set
@@ -14,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.growth import compatibility
-from ..support.errors import checked_int
+from ..support.errors import checked_int, checked_weights
 from .manifest import read_maker
 from .mixing.blending import Blend, apportion
 from .mixing.shuffling import DocumentShuffle, subkey
@@ -182,15 +180,7 @@ def _folders_and_weights(given: Any) -> tuple[list[_Folder], list[Fraction]]:
             raise TypeError(f"{name!r:.60} is not a folder. Weights go in a dict: {{folder: 0.7}}")
     if not isinstance(given, Mapping):
         return names, []
-    for name, weight in given.items():
-        if isinstance(weight, bool) or not isinstance(weight, numbers.Real):
-            raise TypeError(f"the weight of {name} must be a number, not {weight!r:.60}")
-        if not 0 <= float(weight) < math.inf:
-            raise ValueError(f"the weight of {name} must be finite and 0 or more, not {weight}")
-    if not any(given.values()):
-        raise ValueError("every weight is 0: give at least one folder a share")
-    # By way of its digits, so that 0.7 and 0.3 are exactly 7 and 3.
-    return names, [Fraction(repr(float(weight))) for weight in given.values()]
+    return names, checked_weights(given, "folder")
 
 
 def _refuse_repeats(names: list[_Folder], sources: list[ShardSource]) -> None:

@@ -1,9 +1,12 @@
 """Errors that say which file, argument or library is at fault."""
 
 import contextlib
+import math
+import numbers
 import operator
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from fractions import Fraction
 from typing import Any
 
 
@@ -56,6 +59,18 @@ def checked_int(value: Any, name: str, least: int, most: int | None = None) -> i
         allowed = f"{least:,} or more" if most is None else f"from {least:,} to {most:,}"
         raise ValueError(f"{name} must be {allowed}, not {value}")
     return operator.index(value)
+
+
+def checked_weights(weights: Mapping[Any, Any], noun: str) -> list[Fraction]:
+    for name, weight in weights.items():
+        if isinstance(weight, bool) or not isinstance(weight, numbers.Real):
+            raise TypeError(f"the weight of {name} must be a number, not {weight!r:.60}")
+        if not 0 <= float(weight) < math.inf:
+            raise ValueError(f"the weight of {name} must be finite and 0 or more, not {weight}")
+    if not any(weights.values()):
+        raise ValueError(f"every weight is 0: give at least one {noun} a share")
+    # By way of its digits, so that 0.7 and 0.3 are exactly 7 and 3.
+    return [Fraction(repr(float(weight))) for weight in weights.values()]
 
 
 def count_from_environment(name: str) -> int | None:

@@ -28,11 +28,13 @@ class Matcher:
         )
         return encoder.arrays(sample.texts, Recognize.NONE, self._threads)[:2]
 
-    def values(self, sample: Sample, candidates: tuple[bytes, ...] = ()) -> NDArray[np.int64]:
+    def values(
+        self, sample: Sample, word_cut_cost: int, candidates: tuple[bytes, ...] = ()
+    ) -> NDArray[np.int64]:
         """The tokens that each piece saves, and then each candidate would, outside the document
         where it saves most. That leaves nothing for a string that only one document has.
         """
-        pricer = self._backend.Pricer(self._trie, self.pieces, candidates)
+        pricer = self._backend.Pricer(self._trie, self.pieces, candidates, word_cut_cost)
         total, best = np.zeros((2, len(self.pieces) + len(candidates)), np.int64)
         runs = sample.split(self._threads * (1 + sample.size // (self._threads * _BYTES_A_CALL)))
         with ThreadPoolExecutor(self._threads) as pool:

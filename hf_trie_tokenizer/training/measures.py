@@ -6,8 +6,8 @@ import numpy as np
 
 from ..core.plan import Recognize
 from ..tokenizer import Tokenizer, engine_of
+from .kinds import kinds_of
 from .sample import Parts, chunks
-from .shapes import kinds_of
 
 
 @dataclass
@@ -32,7 +32,7 @@ def measure(tokenizer: Tokenizer, parts: Parts) -> Measures:
     for chunk, _ in chunks(parts, 2**20):
         text = chunk.decode("utf-8", "replace")
         ids, _, spans = engine.encode_arrays((text,), Recognize.ORDINARY, offsets=True)
-        in_word = np.isin(kinds_of(text), list(b"a0"))
+        in_word = np.isin(kinds_of(text), list(b"ajd0"))
         word_ends = np.flatnonzero(in_word[:-1] & ~in_word[1:]) + 1
         # Some token starts before the place, and the last one that does ends after it.
         reach = np.concatenate([[0], spans[:, 1]])[np.searchsorted(spans[:, 0], word_ends)]

@@ -18,15 +18,18 @@ from .sample import Sample
 BYTES = tuple(bytes([value]) for value in range(256))
 
 
+def matched_keys(engine: Engine) -> dict[bytes, None]:
+    """A key is a piece as the trie holds it."""
+    rule, pieces = word_rule(engine.definition.config), engine.matchable
+    return dict.fromkeys(filter(None, plan.wordpiece_keys(pieces, rule)[0] if rule else pieces))
+
+
 class PolicyAdapter:
-    """What can be added to `base`. A key is a piece as the trie holds it."""
+    """What can be added to `base`."""
 
     def __init__(self, base: Engine) -> None:
         self._base, self._rule = base, word_rule(base.definition.config)
-        keys = base.matchable
-        if self._rule:
-            keys = plan.wordpiece_keys(keys, self._rule)[0]
-        self.keys = dict.fromkeys(filter(None, keys))
+        self.keys = matched_keys(base)
         tokens = base.definition.vocabulary.added.values()
         vocabulary = Vocabulary((*BYTES, *[None] * len(tokens)), dict(enumerate(tokens, 256)))
         config = base.definition.config.replace(fallback="bytes", wordpiece=False)
@@ -41,14 +44,22 @@ class PolicyAdapter:
             return key
         return key[1:] if key.startswith(b" ") else self._rule.prefix.encode() + key
 
+    def key(self, piece: bytes) -> bytes | None:
+        return plan.wordpiece_keys((piece,), self._rule)[0][0] if self._rule else piece
+
+    def has_id(self, key: bytes) -> bool:
+        return key in self.keys or self.piece(key) in self._base.names.by_bytes
+
+    def why_unfit(self, piece: bytes) -> str | None:
+        if reason := why_never_matched(self._base, piece):
+            return reason
+        # Added tokens are cut out of the sample, but normalizing can spell them anew.
+        holds_token = self._bytes_and_tokens(self.key(piece) or b"").max(initial=0) > 0xFF
+        return "it holds an added token" if holds_token else None
+
     def is_usable(self, key: bytes) -> bool:
         piece = self.piece(key)
-        if self._rule and plan.wordpiece_keys((piece,), self._rule)[0][0] != key:
-            return False
-        if piece in self._base.names.by_bytes or why_never_matched(self._base, piece):
-            return False
-        # Added tokens are cut out of the sample, but normalizing can spell them anew.
-        return bool(self._bytes_and_tokens(key).max(initial=0) <= 0xFF)
+        return self.key(piece) == key and not self.has_id(key) and not self.why_unfit(piece)
 
     def as_matched(self, sample: Sample) -> Sample:
         """The text as it reaches the trie. An added token becomes a byte that no piece can hold."""
@@ -88,4 +99,4 @@ class PolicyAdapter:
                 seen.clear()
         ranked = sorted(spread, key=lambda text: (-spread[text], text))
         keys = [text.encode() for text in ranked if spread[text] > 1 or text.isascii()]
-        return [key for key in keys if key not in self.keys and self.is_usable(key)]
+        return [key for key in keys if self.is_usable(key)]

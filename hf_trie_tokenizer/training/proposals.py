@@ -6,24 +6,30 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from . import shapes
+from .kinds import KINDS, outlines
 from .matcher import Matcher
+from .rules import MAX_BYTES, Rules
 from .sample import Sample
 
 MAX_TEXT_BYTES = 48 * 2**20  # A place among its tokens must fit in `_PLACE_BITS`.
 _PLACE_BITS = 26
 _LONGEST_RUN = 4  # Enough for the bytes of any character.
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
+_IN_WORD = np.array([first in b"aj" and second in b"aj" for first in KINDS for second in KINDS])
 
 Places = NDArray[np.int32]
 
 
-def propose(matcher: Matcher, sample: Sample, shape: shapes.Shape) -> Iterator[bytes]:
-    """Strings of that shape, best first by the tokens that they would save if they did no harm."""
+def propose(matcher: Matcher, sample: Sample, rules: Rules) -> Iterator[bytes]:
+    """Strings that fit, best first by the tokens that they would save if they did no harm."""
     ids, bounds = matcher.tokenize(sample)
     documents = np.repeat(sample.documents.astype(np.int32), np.diff(bounds))
-    can_start = _joins_next(matcher.pieces, ids, shape)
-    can_start[bounds[bounds > 0] - 1] = False
+    pairs = _pairs_of_kinds(matcher.pieces, ids)
+    # Most tokens cannot be in one piece with the next, which saves counting them.
+    can_start = np.append(rules.neighbours.take(pairs), False)
+    cuts_word = np.concatenate([[False], _IN_WORD.take(pairs), [False]])  # Before each token.
+    del pairs
+    can_start[bounds[bounds > 0] - 1] = cuts_word[bounds] = False
     found = []
     for length in range(2, _LONGEST_RUN + 1):
         examples, counts, places = _count_runs(ids, documents, can_start, length)
@@ -36,30 +42,28 @@ def propose(matcher: Matcher, sample: Sample, shape: shapes.Shape) -> Iterator[b
 
     offsets = np.zeros(len(ids) + 1, np.int32)
     np.cumsum(np.array(list(map(len, matcher.pieces)), np.int32)[ids], out=offsets[1:])
-    spans = np.stack([offsets[firsts], offsets[lasts]], axis=1)[np.argsort(-savings, kind="stable")]
-    spans = spans[spans[:, 1] - spans[:, 0] <= shapes.MAX_BYTES]
-    return _strings(b"".join(sample.texts), spans, shape)
+    order = np.argsort(-savings, kind="stable")
+    order = order[(offsets[lasts] - offsets[firsts] <= MAX_BYTES)[order]]
+    runs = np.stack([firsts, lasts], axis=1)[order]
+    return _strings(b"".join(sample.texts), offsets[runs], ~cuts_word[runs].any(axis=1), rules)
 
 
-def _strings(text: bytes, spans: Places, shape: shapes.Shape) -> Iterator[bytes]:
+def _strings(
+    text: bytes, spans: Places, are_whole_words: NDArray[np.bool_], rules: Rules
+) -> Iterator[bytes]:
     for start in range(0, len(spans), 4096):
-        strings = [text[first:last] for first, last in spans[start : start + 4096].tolist()]
-        yield from itertools.compress(strings, shapes.fits(strings, shape))
+        some = slice(start, start + 4096)
+        strings = [text[first:last] for first, last in spans[some].tolist()]
+        yield from itertools.compress(strings, rules.fits(strings, are_whole_words[some].tolist()))
 
 
-def _joins_next(
-    pieces: tuple[bytes, ...], ids: NDArray[np.int32], shape: shapes.Shape
-) -> NDArray[np.bool_]:
-    """False for most tokens that cannot be in one piece with the next, to save counting them."""
-    outlines = shapes.outlines(pieces)
+def _pairs_of_kinds(pieces: tuple[bytes, ...], ids: NDArray[np.int32]) -> NDArray[np.uint8]:
+    """What meets between each token and the next, as a place in a square table of `KINDS`."""
+    each = outlines(pieces)
     # What can follow a line break, can follow any whitespace after it.
-    last = np.array([shapes.KINDS.index(b"n" if b"n" in o else o[-1:]) for o in outlines], np.uint8)
-    first = np.array([shapes.KINDS.index(o[:1]) for o in outlines], np.uint8)
-    joins = np.zeros(len(ids), bool)
-    joins[:-1] = shapes.neighbours(shape).take(
-        last.take(ids[:-1]) * len(shapes.KINDS) + first.take(ids[1:])
-    )
-    return joins
+    last = np.array([KINDS.index(b"n" if b"n" in o else o[-1:]) for o in each], np.uint8)
+    first = np.array([KINDS.index(o[:1]) for o in each], np.uint8)
+    return last.take(ids[:-1]) * np.uint8(len(KINDS)) + first.take(ids[1:])
 
 
 def _count_runs(

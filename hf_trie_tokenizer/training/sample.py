@@ -2,8 +2,8 @@
 
 import functools
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ..support.sampling import Reservoir
 
 Parts = Iterable[tuple[bytes, bool]]  # UTF-8, and whether that ends a document.
+Chunk = tuple[int, int, bytes]  # After the numbers of its document and its section.
 
 _CHUNK_BYTES = 2**16
 _CHUNK_OVERHEAD = 128  # What keeping a chunk takes besides its text.
@@ -37,6 +38,7 @@ class Sample:
     texts: tuple[bytes, ...]
     documents: NDArray[np.int64]
     is_over_budget: bool = False  # Of a `draw`: whether text had to be left out.
+    sources: Mapping[str, int] = field(default_factory=dict)  # Their bytes, if they have weights.
 
     @functools.cached_property
     def _sizes(self) -> NDArray[np.int64]:
@@ -67,10 +69,21 @@ class Sample:
 
 def draw(parts: Parts, budget: int, seed: int) -> Sample:
     """A random sample of at most `budget` bytes of a corpus, in chunks, from one pass."""
-    reservoir = Reservoir[tuple[int, int, bytes]](budget, seed)
-    for document, section, chunk in _numbered(chunks(parts, _CHUNK_BYTES)):
-        reservoir.offer((document, section, chunk), len(chunk) + _CHUNK_OVERHEAD)
-    kept = reservoir.shuffled()
+    return as_sample(*draw_chunks(parts, budget, seed))
+
+
+def draw_chunks(
+    parts: Parts, budget: int, seed: int | str, *, overfills: bool = False
+) -> tuple[list[Chunk], bool]:
+    """In random order, and whether any were left out. `overfills` makes room for one more."""
+    reservoir = Reservoir[Chunk](budget + overfills * (_CHUNK_BYTES + _CHUNK_OVERHEAD), seed)
+    for chunk in _numbered(chunks(parts, _CHUNK_BYTES)):
+        reservoir.offer(chunk, len(chunk[-1]) + _CHUNK_OVERHEAD)
+    return reservoir.shuffled(), reservoir.cutoff < 1
+
+
+def as_sample(kept: list[Chunk], is_over_budget: bool) -> Sample:
+    """Decides what counts as a document."""
     texts = [chunk for _, _, chunk in kept]
     later = sum(len(chunk) for document, section, chunk in kept if section != document)
     has_collections = later >= _COLLECTION_SHARE * sum(map(len, texts))
@@ -79,7 +92,7 @@ def draw(parts: Parts, budget: int, seed: int) -> Sample:
         size = max(16, sum(map(len, texts)) // _STAND_IN_DOCUMENTS)
         texts = [chunk for chunk, _ in chunks(((text, True) for text in texts), size) if chunk]
         documents = list(range(len(texts)))
-    return Sample(tuple(texts), np.array(documents, np.int64), reservoir.cutoff < 1)
+    return Sample(tuple(texts), np.array(documents, np.int64), is_over_budget)
 
 
 def chunks(parts: Parts, size: int) -> Parts:
@@ -97,8 +110,8 @@ def chunks(parts: Parts, size: int) -> Parts:
             held.clear()
 
 
-def _numbered(parts: Parts) -> Iterator[tuple[int, int, bytes]]:
-    """Each chunk after its document and its section. A document has its first section's number."""
+def _numbered(parts: Parts) -> Iterator[Chunk]:
+    """A document has its first section's number."""
     document = section = size = varied = 0
     for chunk, is_last in parts:
         # Endless repetition says nothing new, and must not crowd the other documents out.

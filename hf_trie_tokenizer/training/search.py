@@ -3,6 +3,8 @@
 Each round proposes candidates, prices them and the present pieces under the real matcher, adds the
 best and drops the worst. A price assumes that nothing else changes, so the vocabulary grows by
 steps, and then ever fewer pieces are exchanged. Everything is decided on whole numbers.
+
+Words are searched for first, and phrases afterwards with the words fixed.
 """
 
 import itertools
@@ -12,104 +14,122 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..support.progress import ProgressCallback
+from ..support.progress import ProgressCallback, progress_bar
 from . import proposals
 from .matcher import Matcher
+from .rules import Rules
 from .sample import Sample
-from .shapes import Shape
 
 _GROWTH = 1.5
-_SUBWORD_SHARE = 1 / 3  # Of the final size, before phrases are allowed.
 _EXCHANGED_WHILE_GROWING = 0.2
 _EXCHANGED_AT_FULL_SIZE = (0.15, 0.11, 0.08, 0.06, 0.04)
 _CANDIDATES_A_PIECE = 2
 _PROPOSAL_BYTES_AN_ID = 500
+# ` of a` would leave `nything` of ` of anything`. A cut inside a word costs so many more tokens.
+_WORD_CUT_COST = 2
 _LEAST_BYTES = 2**22
 _GOLDEN_RATIO = 0.6180339887  # Its multiples spread the rounds evenly over the sample.
 
 
 @dataclass(frozen=True)
-class Round:
+class Stage:
     size: int  # How many pieces should have been learned after it.
+    rules: Rules
+
+
+@dataclass(frozen=True)
+class Round:
+    size: int  # How many pieces its stage should have learned after it.
     exchanged: int
-    shape: Shape
+    rules: Rules
 
 
-def plan_rounds(count: int, first_shape: Shape, final_shape: Shape) -> list[Round]:
+@dataclass(frozen=True)
+class Material:
+    sample: Sample
+    is_usable: Callable[[bytes], bool]
+    threads: int
+
+
+def learn(
+    material: Material, fixed: Sequence[bytes], stages: list[Stage], progress: bool | None
+) -> list[bytes]:
+    """New pieces beside `fixed`, which has every byte, most used first.
+
+    Fewer than asked if the sample has no more. Asking for that many then succeeds.
+    """
+    learned: list[bytes] = []
+    for number, stage in enumerate(stages, 1):
+        if not (count := stage.size - len(learned)):
+            continue
+        rounds = _plan_rounds(count, stage.rules)
+        title = "Phrases" if stage.rules.phrases else "Learning"
+        with progress_bar(title, len(rounds), shown=progress, counts_bytes=False) as report:
+            learned += _Search(material, [*fixed, *learned], count).run(rounds, report)
+        if len(learned) < stage.size:
+            # Long pieces cover a small corpus. The shorter ones on the way to them help elsewhere.
+            spare = _Search(material, fixed, stage.size).grow_until_spent(stages[:number])
+            learned = list(dict.fromkeys([*learned, *spare]))[: stage.size]
+            if number == len(stages) and len(learned) < stage.size:
+                return spare
+    return _Search(material, fixed, len(learned)).by_use(learned)
+
+
+def _plan_rounds(count: int, rules: Rules) -> list[Round]:
     sizes = [count]
     while sizes[-1] > min(128, count // 2):
         sizes.append(int(sizes[-1] / _GROWTH))
-    growing = [
-        Round(
-            size,
-            int(size * _EXCHANGED_WHILE_GROWING),
-            first_shape if size <= count * _SUBWORD_SHARE else final_shape,
-        )
-        for size in reversed(sizes)
-        if size
-    ]
-    return growing + [
-        Round(count, 1 + int(count * share), final_shape) for share in _EXCHANGED_AT_FULL_SIZE
+    return [
+        *(Round(n, int(n * _EXCHANGED_WHILE_GROWING), rules) for n in reversed(sizes) if n),
+        *(Round(count, 1 + int(count * share), rules) for share in _EXCHANGED_AT_FULL_SIZE),
     ]
 
 
-class Search:
-    def __init__(
-        self,
-        sample: Sample,
-        fixed: Sequence[bytes],
-        count: int,
-        is_usable: Callable[[bytes], bool],
-        threads: int,
-    ) -> None:
-        """For `count` pieces beside `fixed`, which has every byte."""
-        self._sample, self._fixed, self._count = sample, tuple(fixed), count
-        self._is_usable, self._threads = is_usable, threads
+class _Search:
+    def __init__(self, material: Material, fixed: Sequence[bytes], count: int) -> None:
+        self._sample, self._fixed, self._count = material.sample, tuple(fixed), count
+        self._is_usable, self._threads = material.is_usable, material.threads
         self._learned: list[bytes] = []
         self._runners_up: list[bytes] = []
         self._starts = (turn * _GOLDEN_RATIO % 1 for turn in itertools.count())
 
     def run(self, rounds: list[Round], report: ProgressCallback) -> list[bytes]:
-        """The pieces, most used first. Fewer than asked if the sample has no more."""
         for number, each in enumerate(rounds, 1):
             self._play(each)
             report(number)
         whole = self._sample.part(0, self._sample.size)
-        if len(self._learned) < self._count:
-            # Long pieces cover a small corpus. The shorter ones on the way to them help elsewhere.
-            fresh = Search(self._sample, self._fixed, self._count, self._is_usable, self._threads)
-            spare = fresh._grow_until_spent([rounds[0].shape, rounds[-1].shape], whole)
-            self._learned = list(dict.fromkeys([*self._learned, *spare]))[: self._count]
-            if len(self._learned) < self._count:
-                return spare
         for kept in (0.4, 0):
-            self._prune(self._count, kept, whole)
-        ids, _ = self._matcher().tokenize(self._proposal_text(self._count))
-        uses = np.bincount(ids, minlength=len(self._fixed) + len(self._learned))
-        return [self._learned[i] for i in _best_first(uses[len(self._fixed) :])]
+            self._prune(rounds[-1], kept, whole)
+        return self._learned
 
-    def _grow_until_spent(self, shapes: list[Shape], text: Sample) -> list[bytes]:
+    def grow_until_spent(self, stages: list[Stage]) -> list[bytes]:
         """The steps do not depend on the size asked for, so any size that they reach is safe."""
-        for shape in shapes:
+        whole = self._sample.part(0, self._sample.size)
+        for stage in stages:
             while len(self._learned) < self._count:
                 size = int(len(self._learned) * _GROWTH) + 1
-                if not self._add(Round(size, 0, shape), text):
+                if not self._add(Round(size, 0, stage.rules), whole):
                     break
         return self._learned
 
+    def by_use(self, learned: list[bytes]) -> list[bytes]:
+        self._learned = learned
+        ids, _ = self._matcher().tokenize(self._proposal_text(self._count))
+        uses = np.bincount(ids, minlength=len(self._fixed) + len(learned))
+        return [learned[i] for i in _best_first(uses[len(self._fixed) :])]
+
     def _play(self, round_: Round) -> None:
-        # A small vocabulary has only frequent pieces, which little text can price.
-        share = (len(self._fixed) + round_.size) / (len(self._fixed) + self._count)
-        text = self._part(int(share * self._sample.size))
+        # The first pieces are frequent ones, which little text can price.
+        text = self._part(self._sample.size * round_.size // self._count)
         self._add(round_, text)
         # Two pieces that stand in for each other both look cheap. So the surplus goes in two steps,
         # of which the second uses the next round's prices.
-        self._prune(round_.size, 0.35, text)
+        self._prune(round_, 0.35, text)
 
     def _add(self, round_: Round, text: Sample) -> int:
         matcher = self._matcher()
         candidates = self._candidates(matcher, round_)
-        values = matcher.values(text, candidates)[len(self._fixed) :]
+        values = matcher.values(text, _cut_cost(round_), candidates)[len(self._fixed) :]
         losses, gains = np.split(values, [len(self._learned)])
         losses = self._drop(len(self._learned) - round_.size, losses)
         room = round_.size - len(self._learned)
@@ -122,15 +142,15 @@ class Search:
         return len(new)
 
     def _candidates(self, matcher: Matcher, round_: Round) -> tuple[bytes, ...]:
-        fresh = proposals.propose(matcher, self._proposal_text(round_.size), round_.shape)
+        fresh = proposals.propose(matcher, self._proposal_text(round_.size), round_.rules)
         wanted = _CANDIDATES_A_PIECE * round_.size + 2000
         earlier, self._runners_up = self._runners_up, []
         return tuple(dict.fromkeys([*itertools.islice(fresh, wanted), *earlier]))
 
-    def _prune(self, size: int, kept: float, text: Sample) -> None:
-        """Towards `size` pieces, leaving that share of the surplus."""
-        if (surplus := len(self._learned) - size) > 0:
-            losses = self._matcher().values(text)[len(self._fixed) :]
+    def _prune(self, round_: Round, kept: float, text: Sample) -> None:
+        """Towards the round's size, leaving that share of the surplus."""
+        if (surplus := len(self._learned) - round_.size) > 0:
+            losses = self._matcher().values(text, _cut_cost(round_))[len(self._fixed) :]
             self._drop(surplus - int(surplus * kept), losses)
 
     def _drop(self, count: int, losses: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -150,6 +170,10 @@ class Search:
 
     def _part(self, size: int) -> Sample:
         return self._sample.part(next(self._starts), max(size, _LEAST_BYTES))
+
+
+def _cut_cost(round_: Round) -> int:
+    return _WORD_CUT_COST * round_.rules.phrases
 
 
 def _best_first(values: NDArray[np.int64]) -> list[int]:

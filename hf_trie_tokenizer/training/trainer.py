@@ -1,34 +1,42 @@
 """`train`: its arguments, its stages and its messages."""
 
+import itertools
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ..core.config import Config, given_ids
 from ..core.definition import Definition
 from ..core.engine import Engine
 from ..core.vocabulary import MAX_ID, AddedToken, Vocabulary, brief
-from ..support.errors import checked_flag, checked_int
-from ..support.progress import progress_bar
+from ..support.errors import checked_int
 from ..support.threads import thread_count
 from ..tokenizer import Tokenizer, TokenizerLike, as_tokenizer, derive, engine_of
-from . import shapes
+from .mixing import draw_mix
+from .options import TrainingOptions
 from .policy_adapter import BYTES, PolicyAdapter
+from .rules import count_phrases
 from .sample import Sample, draw
-from .search import Search, plan_rounds
-from .texts import read_parts
+from .search import Material, Stage, learn
+from .texts import Texts, read_sources, source_shares
 
 MAX_NEW_IDS = 500_000
 _SAMPLE_BYTES_AN_ID = 2000
+_LEAST_MIX_BYTES_AN_ID = 500
 _LEAST_SAMPLE_BYTES = 16 * 10**6
 _MOST_THREADS = 16  # Each keeps accounts of its own.
 
 
 def train(
-    texts: Iterable[str],
+    texts: Texts,
     vocab_size: int,
     config: Config | None = None,
     *,
+    weights: Mapping[str, float] | None = None,
+    digits: int | None = None,
+    required: Iterable[str] = (),
+    max_length: int | None = None,
     phrases: bool | None = None,
+    phrase_share: float | None = None,
     reserved: int = 0,
     base: TokenizerLike | None = None,
     sample_mb: int | None = None,
@@ -42,9 +50,17 @@ def train(
 
     Args:
         texts: Documents, which are read once. A `str` is a text, so for files pass a `Corpus`.
+            Or a mapping from the name of each source to its documents.
         vocab_size: The exact number of ids, with the bytes, special tokens and reserved ones.
         config: The policies and special tokens. Shards need an `eos`.
+        weights: Each source's share of the sample's bytes. A source that is too short is reported
+            in a warning, and never repeated.
+        digits: Cut every run of ASCII digits into groups of 1, 2 or 3 from the left; 0 is no rule.
+            By default 2, or 1 below 2,048 ids, or 0 with `fallback="unk"`, or what `base` keeps.
+        required: Pieces that always get an id.
+        max_length: The most characters in a new piece.
         phrases: Whether a piece may span words. By default only if `base` has such pieces.
+        phrase_share: The share of the ids that phrases may take, 0.1 by default. Implies `phrases`.
         reserved: How many spare special tokens to add.
         base: A `Tokenizer`, a `TrieTokenizer` or a saved folder. The result is its next version:
             every id stays, and only the rest are learned. It excludes `config` and `reserved`.
@@ -62,7 +78,18 @@ def train(
         >>> len(tok), tok.encode("the best days")[-2:]
         (270, [' best', ' days'])
     """
-    options = TrainingOptions(phrases, sample_mb, seed, threads, progress)
+    options = TrainingOptions(
+        weights=weights,
+        digits=digits,
+        required=required,
+        max_length=max_length,
+        phrases=phrases,
+        phrase_share=phrase_share,
+        sample_mb=sample_mb,
+        seed=seed,
+        threads=threads,
+        progress=progress,
+    )
     if base is None:
         return train_new(
             untrained(config, reserved), texts, vocab_size, options, given_ids(config)
@@ -70,21 +97,6 @@ def train(
     if config is not None or reserved:
         raise ValueError("base brings its own config and special tokens: give it alone")
     return train_further(as_tokenizer(base), texts, vocab_size, options)[0]
-
-
-@dataclass(frozen=True)
-class TrainingOptions:
-    phrases: bool | None = None
-    sample_mb: int | None = None
-    seed: int = 0
-    threads: int | None = None
-    progress: bool | None = None
-
-    def like(self, tokenizer: Tokenizer) -> "TrainingOptions":
-        """Unless it is said otherwise, with phrases if over 1% of that one's pieces are phrases."""
-        outlines = shapes.outlines([piece for piece in engine_of(tokenizer).matchable if piece])
-        has_phrases = 100 * sum(b"a_a" in outline for outline in outlines) > len(outlines)
-        return replace(self, phrases=has_phrases) if self.phrases is None else self
 
 
 def untrained(config: Config | None, reserved: int, tokens: Iterable[AddedToken] = ()) -> Tokenizer:
@@ -103,7 +115,7 @@ def untrained(config: Config | None, reserved: int, tokens: Iterable[AddedToken]
 
 def train_new(
     start: Tokenizer,
-    texts: Iterable[str],
+    texts: Texts,
     vocab_size: int,
     options: TrainingOptions,
     special_ids: Mapping[str, int],
@@ -115,21 +127,21 @@ def train_new(
         )
     if len(set(special_ids.values())) < len(special_ids):
         raise ValueError("two special tokens are given the same id")
-    pieces, sample = _learn(start, texts, vocab_size, options)
+    pieces, sample = _learn(start, texts, vocab_size, options, is_base=False)
     first = engine_of(start).definition
     vocabulary = first.vocabulary.with_pieces(pieces).rearranged(special_ids)
     return derive(start, replace(first, vocabulary=vocabulary)), sample
 
 
 def train_further(
-    base: Tokenizer, texts: Iterable[str], vocab_size: int, options: TrainingOptions
+    base: Tokenizer, texts: Texts, vocab_size: int, options: TrainingOptions
 ) -> tuple[Tokenizer, Sample]:
-    pieces, sample = _learn(base, texts, vocab_size, options.like(base))
+    pieces, sample = _learn(base, texts, vocab_size, options.like(engine_of(base)), is_base=True)
     return base.extend(pieces), sample
 
 
 def _learn(
-    start: Tokenizer, texts: Iterable[str], vocab_size: int, options: TrainingOptions
+    start: Tokenizer, texts: Texts, vocab_size: int, options: TrainingOptions, *, is_base: bool
 ) -> tuple[list[bytes], Sample]:
     if (count := checked_int(vocab_size, "vocab_size", 1, MAX_ID + 1) - len(start)) < 0:
         raise ValueError(
@@ -138,32 +150,53 @@ def _learn(
         )
     if count > MAX_NEW_IDS:
         raise ValueError(f"{count:,} pieces are too many to learn: the limit is {MAX_NEW_IDS:,}")
-    first_shape, final_shape = _shapes(start.config, options.phrases)
+    adapter = PolicyAdapter(engine_of(start))
+    rules = options.rules(start.config, vocab_size, engine_of(start) if is_base else None)
+    required = options.required_keys(rules, adapter)
+    if len(required) > count:
+        raise ValueError(
+            f"vocab_size leaves {count:,} new ids, but digits={rules.digits} and the required "
+            f"pieces take {len(required):,}"
+        )
+    count -= len(required)
+    share = options.share_of_phrases(start.config)
+    # A base with fewer phrases than that may catch up.
+    lacking = round(share * vocab_size) - (count_phrases(list(adapter.keys)) if share else 0)
+    phrases = max(lacking, round(share * count))
     threads = min(thread_count(options.threads), _MOST_THREADS)
     drawn = _read(texts, vocab_size, options)
 
-    adapter = PolicyAdapter(engine_of(start))
-    sample = adapter.as_matched(drawn)
-    characters = adapter.missing_characters(sample)
+    material = Material(adapter.as_matched(drawn), adapter.is_usable, threads)
+    listed = set(required)
+    characters = [key for key in adapter.missing_characters(material.sample) if key not in listed]
     # Characters leave a quarter of the ids to longer pieces, if the text has enough of those.
     for room in sorted({min(len(characters), most) for most in (count - count // 4, count)}):
-        keys = characters[:room]
-        if wanted := count - len(keys):
+        keys = [*required, *characters[:room]]
+        if wanted := count - room:
+            stages = [Stage(max(0, wanted - phrases), rules)]
+            stages += [Stage(wanted, replace(rules, phrases=True))] * bool(share)
             fixed = list(dict.fromkeys([*BYTES, *adapter.keys, *keys]))
-            search = Search(sample, fixed, wanted, adapter.is_usable, threads)
-            rounds = plan_rounds(wanted, first_shape, final_shape)
-            shown = options.progress
-            with progress_bar("Learning", len(rounds), shown=shown, counts_bytes=False) as report:
-                keys += search.run(rounds, report)
-        if len(keys) == count:
+            keys += learn(material, fixed, stages, options.progress)
+        if len(start) + len(keys) == vocab_size:
             return list(map(adapter.piece, keys)), drawn
-    raise ValueError(_too_small(drawn, len(start), len(keys), vocab_size))
+    taken = len(start) + len(required)
+    raise ValueError(_too_small(drawn, taken, len(keys) - len(required), vocab_size, options))
 
 
-def _too_small(sample: Sample, taken: int, learned: int, vocab_size: int) -> str:
+def _too_small(
+    sample: Sample, taken: int, learned: int, vocab_size: int, options: TrainingOptions
+) -> str:
+    if options.max_length is not None:
+        return (
+            f"max_length={options.max_length} and {sample.size:,} bytes of text gave "
+            f"{taken + learned:,} ids, not {vocab_size:,}: no more strings of that length occur in "
+            "two documents. Ask for fewer, raise max_length, or give more text."
+        )
     subject, advice = "corpus", "give more text. If a file holds many documents, see --split."
     if sample.is_over_budget:
         subject, advice = "sample", "use more of the corpus with a larger sample_mb (--sample-mb)."
+    elif sample.sources:
+        subject, advice = "mix", "give the source that ran out more text or less weight."
     elif not learned:
         advice += " In Python, strings are texts: to read files, pass Corpus(paths)."
     return (
@@ -173,21 +206,17 @@ def _too_small(sample: Sample, taken: int, learned: int, vocab_size: int) -> str
     )
 
 
-def _shapes(config: Config, phrases: bool | None) -> tuple[shapes.Shape, shapes.Shape]:
-    phrases = phrases is not None and checked_flag(phrases, "phrases")
-    if config.wordpiece:
-        if phrases:
-            raise ValueError("WordPiece splits text into words, so it cannot have phrases")
-        return shapes.WORDPIECE, shapes.WORDPIECE
-    return shapes.WORD, shapes.PHRASE if phrases else shapes.WORD
-
-
-def _read(texts: Iterable[str], vocab_size: int, options: TrainingOptions) -> Sample:
+def _read(texts: Texts, vocab_size: int, options: TrainingOptions) -> Sample:
     budget = max(_LEAST_SAMPLE_BYTES, _SAMPLE_BYTES_AN_ID * vocab_size)
     if options.sample_mb is not None:
         budget = 10**6 * checked_int(options.sample_mb, "sample_mb", 1, 10**6)
     seed = checked_int(options.seed, "seed", 0, 2**64)
-    sample = draw(read_parts(texts, options.progress), budget, seed)
+    sources = read_sources(texts, options.progress)
+    if options.weights is not None:
+        shares = source_shares(texts, options.weights)
+        weighted = {name: (sources[name], share) for name, share in shares.items()}
+        return draw_mix(weighted, budget, _LEAST_MIX_BYTES_AN_ID * vocab_size, seed)
+    sample = draw(itertools.chain.from_iterable(sources.values()), budget, seed)
     if not sample.texts:
         raise ValueError("the corpus holds no text")
     return sample

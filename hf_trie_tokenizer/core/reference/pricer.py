@@ -3,8 +3,12 @@
 A piece is worth the tokens that are added, at each of its uses, if the next longest piece is taken
 there instead. A candidate is worth the tokens that are saved if it is taken wherever it is longer
 than the match. Both can be negative: ` of the` costs a token in ` of theory`, whose `ory` is two.
+
+A token that starts inside a word counts as `word_cut_cost` more. Words are taken to be ASCII
+letters and all other scripts, which needs no table and is close enough for a price.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -13,11 +17,15 @@ from numpy.typing import NDArray
 
 from .trie import Trie
 
+_TWO_LETTERS = re.compile(rb"[A-Za-z\x80-\xff]{2}")
+
 
 class Pricer:
-    def __init__(self, trie: Trie, pieces: Sequence[bytes], candidates: Sequence[bytes]) -> None:
+    def __init__(
+        self, trie: Trie, pieces: Sequence[bytes], candidates: Sequence[bytes], word_cut_cost: int
+    ) -> None:
         """`trie` holds `pieces`, and those include every byte."""
-        self.trie, self.candidates = trie, Trie(candidates)
+        self.trie, self.candidates, self.word_cut_cost = trie, Trie(candidates), word_cut_cost
         self.first_candidate, self.size = len(pieces), len(pieces) + len(candidates)
 
     def price(self, texts: Sequence[bytes], documents: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -37,7 +45,8 @@ class Pricer:
         tokens_left = [0] * (len(text) + 1)
         for at in reversed(range(len(text))):
             *_, (_, end) = self.trie.prefixes(text, at)
-            tokens_left[at] = 1 + tokens_left[end]
+            cuts_word = at > 0 and _TWO_LETTERS.match(text, at - 1) is not None
+            tokens_left[at] = 1 + self.word_cut_cost * cuts_word + tokens_left[end]
         busy_until = Counter[int]()  # A candidate cannot be taken again inside itself.
         at = 0
         while at < len(text):
