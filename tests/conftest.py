@@ -32,7 +32,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--exhaustive",
         action="store_true",
-        help="give slow peers whole corpora, and train the built-in tokenizer again",
+        help="give slow peers whole corpora",
     )
 
 

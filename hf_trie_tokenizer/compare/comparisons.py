@@ -79,8 +79,8 @@ class CorpusComparison(_Shown, CorpusResults):
         notes: What to keep in mind when reading it.
 
     Example:
-        >>> texts = [f"day {n} was the {kind}" for n in range(99) for kind in ("best", "worst")]
-        >>> result = compare_corpus({"diary": texts}, 300)
+        >>> texts = [f"{n} {word}" for n in range(20) for word in dir(str)]
+        >>> result = compare_corpus({"names": texts}, 300)
         >>> result.tokenizers[0].name, result.tokenizers[0].overall.round_trips
         ('Trie, in words', 1.0)
     """

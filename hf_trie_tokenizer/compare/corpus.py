@@ -75,8 +75,8 @@ def compare_corpus(
         progress: Whether to show progress on standard error. By default only on a terminal.
 
     Example:
-        >>> texts = [f"day {n} was the {kind}" for n in range(99) for kind in ("best", "worst")]
-        >>> result = compare_corpus({"diary": texts}, 300)
+        >>> texts = [f"{n} {word}" for n in range(20) for word in dir(str)]
+        >>> result = compare_corpus({"names": texts}, 300)
         >>> [each.name for each in result.tokenizers]
         ['Trie, in words', 'Trie, phrases', 'BPE', 'Unigram', 'WordPiece']
     """

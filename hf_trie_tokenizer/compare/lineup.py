@@ -34,7 +34,7 @@ class Rival:
     trainer: Callable[[list[str], int, int], Any]  # Gives the library's own tokenizer.
     is_usual: bool = True  # Whether a corpus comparison has it unasked.
 
-    def train(self, texts: list[str], size: int, digits: int) -> Adapter:
+    def train(self, texts: list[str], size: int, digits: int = 0) -> Adapter:
         return self.kind(self.trainer(texts, size, digits))
 
     def shipped(self) -> Entry:

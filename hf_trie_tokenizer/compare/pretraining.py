@@ -41,7 +41,7 @@ def check_request(tokens: int, seeds: int) -> None:
         raise ValueError(f"pretraining needs torch: {advice}")
     import torch
 
-    if not hasattr(torch.optim, "Muon"):
+    if not hasattr(torch.cpu, "get_capabilities"):
         raise ValueError(f"torch {torch.__version__} is too old for pretraining: {advice}")
     _kept_runs()
 
@@ -61,9 +61,7 @@ def pretrain_all(
     passages = [text for text, _ in chunks(parts, _PASSAGE_BYTES) if text]
     contestants = [_Contestant(entry, passages, sample.held_out, tokens) for entry in entries]
     # A run is known by all that decides it, so a kept one is never out of date.
-    common = hashlib.sha256(
-        json.dumps([tokens, tiny_model.device_name(), sample.held_out]).encode()
-    )
+    common = hashlib.sha256(json.dumps([tokens, tiny_model.hardware(), sample.held_out]).encode())
     for part in (Path(__file__).read_bytes(), Path(tiny_model.__file__).read_bytes(), *passages):
         common.update(hashlib.sha256(part).digest())
     runs = [
@@ -79,7 +77,7 @@ def pretrain_all(
         "Pretraining", total, shown=progress, counts_bytes=False, done=done
     ) as report:
         bits |= _perform(waiting, lambda more: report(done + more)) if waiting else {}
-    setup = Pretraining(tokens, len(seeds), tiny_model.DESCRIPTION, tiny_model.device_name())
+    setup = Pretraining(tokens, len(seeds), tiny_model.DESCRIPTION, tiny_model.hardware())
     return setup, [[bits[r] for r in runs if r.contestant is c] for c in contestants], notes
 
 
@@ -131,7 +129,7 @@ def _perform(runs: list[_Run], report: Callable[[int], None]) -> dict[_Run, Bits
     from . import tiny_model
 
     cores = thread_count(None)
-    workers = min(cores, len(runs)) if tiny_model.device_name() == "cpu" else 1
+    workers = 1 if tiny_model.uses_gpu() else min(cores, len(runs))
     stopping, lock, done = threading.Event(), threading.Lock(), 0.0
 
     def advance(tokens: int, is_scoring: bool) -> None:

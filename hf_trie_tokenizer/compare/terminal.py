@@ -16,8 +16,6 @@ _NARROWEST, _WIDEST_NAME = 20, 32
 # Without this mark a terminal may reverse a run of Arabic pieces, and leave their ids behind.
 _LEFT_TO_RIGHT = "\u200e"
 
-Row = list[str]
-
 
 def render(result: Any, width: int) -> list[Text]:
     width = max(width, _NARROWEST)
@@ -79,7 +77,7 @@ def _corpus(result: CorpusResults, width: int) -> Iterator[Text]:
     yield from _paragraphs([*wording.loss_notes(result), *result.notes, *speed])
 
 
-def _table(titles: list[str], rows: list[Row], width: int) -> Iterator[Text]:
+def _table(titles: list[str], rows: list[list[str]], width: int) -> Iterator[Text]:
     """Columns that do not fit go on in a table below, so that no figure is cut short."""
     halves = [title.split(" ", 1) if " " in title else ["", title] for title in titles]
     lines = [["", *(half[0] for half in halves)], ["", *(half[1] for half in halves)], *rows]

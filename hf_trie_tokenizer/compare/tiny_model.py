@@ -1,14 +1,16 @@
 """The small GPT that every tokenizer gets, and how it is trained and scored. It needs torch."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
+
+from ..core.backend import Ids
 
 LAYERS, WIDTH, HEADS, CONTEXT = 4, 128, 4, 256
 DESCRIPTION = f"a GPT of {LAYERS} layers of width {WIDTH}, with a context of {CONTEXT} tokens"
@@ -16,13 +18,18 @@ _SCORED_ROWS = 8
 _MUON_RATE, _EMBEDDING_RATE, _OUTPUT_RATE = 0.01, 0.1, 0.008
 _COOLING_SHARE = 0.6  # Of the steps: in these the learning rates fall to 0.
 
-Ids = NDArray[np.int32]
 # Is told of tokens as they are done, and whether they were scored. It may raise to stop the run.
-Report = Callable[[int, bool], None]
+TokensDone = Callable[[int, bool], None]
 
 
 def _norm(states: Tensor) -> Tensor:
     return functional.layer_norm(states, states.shape[-1:])
+
+
+def _turned(heads: Tensor, turns: Tensor) -> Tensor:
+    """Rotary positions: each pair of numbers turns as a complex one."""
+    pairs = torch.view_as_complex(heads.float().unflatten(-1, (-1, 2)))
+    return torch.view_as_real(pairs * turns).flatten(-2)
 
 
 class _Block(nn.Module):  # type: ignore[misc]
@@ -33,17 +40,14 @@ class _Block(nn.Module):  # type: ignore[misc]
         self.widens = nn.Linear(WIDTH, 4 * WIDTH, bias=False)
         self.narrows = nn.Linear(4 * WIDTH, WIDTH, bias=False)
 
-    def forward(self, states: Tensor, turns: Tensor) -> Tensor:
-        parts = self.asks(_norm(states)).unflatten(-1, (3, HEADS, -1)).unbind(2)
-        # Rotary positions: each pair of numbers turns as a complex one.
-        query, key = (
-            torch.view_as_real(torch.view_as_complex(part.unflatten(-1, (-1, 2))) * turns).flatten(
-                3
-            )
-            for part in parts[:2]
+    def forward(self, states: Tensor, turns: Tensor, future: Tensor) -> Tensor:
+        parts = self.asks(_norm(states)).unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
+        query, key, value = parts.flatten(1, 2)
+        # On a CPU this is three times as fast as torch's own attention, at so short a context.
+        scores = torch.baddbmm(
+            future, _turned(query, turns), _turned(key, turns).mT, alpha=key.shape[-1] ** -0.5
         )
-        heads = (part.transpose(1, 2) for part in (query, key, parts[2]))
-        attended = functional.scaled_dot_product_attention(*heads, is_causal=True)
+        attended = (scores.softmax(-1) @ value).unflatten(0, (-1, HEADS))
         states = states + self.answers(attended.transpose(1, 2).flatten(2))
         return states + self.narrows(functional.gelu(self.widens(_norm(states))))
 
@@ -66,18 +70,38 @@ class _Network(nn.Module):  # type: ignore[misc]
         angles = torch.outer(
             torch.arange(CONTEXT), 1000 ** -torch.linspace(0, 1, WIDTH // HEADS // 2)
         )
-        self.register_buffer("turns", torch.polar(torch.ones_like(angles), angles)[:, None])
+        self.register_buffer("turns", torch.polar(torch.ones_like(angles), angles))
+        self.register_buffer("future", torch.full((CONTEXT, CONTEXT), -math.inf).triu(1))
+        for part in (self.output.head, *self.output.tail):
+            part.register_forward_hook(lambda _part, _given, logits: logits.float())
 
     def forward(self, given: Tensor, wanted: Tensor) -> Tensor:
         """The log-probability of each wanted id."""
-        states = _norm(self.embedding(given))
-        for block in self.blocks:
-            states = block(states, self.turns)
-        return self.output(_norm(states).flatten(0, 1), wanted.flatten()).output
+        with torch.autocast(_device(), torch.bfloat16, _has_bfloat16()):
+            states = _norm(self.embedding(given))
+            for block in self.blocks:
+                states = block(states, self.turns, self.future)
+            return self.output(_norm(states).flatten(0, 1), wanted.flatten()).output
 
 
-def device_name() -> str:
+def _device() -> str:
     return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+@functools.cache
+def _has_bfloat16() -> bool:
+    """In hardware. Emulated, it is slower than float32."""
+    if _device() == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def uses_gpu() -> bool:
+    return _device() != "cpu"
+
+
+def hardware() -> str:
+    return f"a {'GPU' if uses_gpu() else 'CPU'}, in {'bfloat16' if _has_bfloat16() else 'float32'}"
 
 
 @contextlib.contextmanager
@@ -91,14 +115,14 @@ def using_threads(count: int) -> Iterator[None]:
 
 
 def pretrain(
-    ids: Ids, held_out: Sequence[Ids], size: int, seed: int, report: Report
+    ids: Ids, held_out: Sequence[Ids], size: int, seed: int, report: TokensDone
 ) -> list[float]:
     """Train once over `ids`, and give the bits of each held-out stream."""
     ranks = np.argsort(np.argsort(-np.bincount(ids, minlength=size), kind="stable")).astype(
         np.int32
     )
     generator = torch.Generator().manual_seed(seed)
-    network = _Network(size, generator).to(device_name())
+    network = _Network(size, generator).to(_device())
     given, wanted = _windows(ranks[ids])
     # The best batch grows with about the square root of the budget.
     rows = max(2, round(math.sqrt(len(ids)) / CONTEXT))
@@ -134,7 +158,7 @@ def _rate(step: int, steps: int) -> float:
 
 
 @torch.no_grad()  # type: ignore[untyped-decorator]
-def _bits(network: _Network, ids: Ids, report: Report) -> float:
+def _bits(network: _Network, ids: Ids, report: TokensDone) -> float:
     """Every id is predicted once, from what comes before it in its window."""
     nats, left = 0.0, len(ids)
     for given, wanted in zip(*(each.split(_SCORED_ROWS) for each in _windows(ids)), strict=True):
@@ -152,4 +176,4 @@ def _windows(ids: Ids) -> tuple[Tensor, Tensor]:
 
 
 def _placed(ids: Tensor) -> Tensor:
-    return ids.to(device_name(), torch.int64)
+    return ids.to(_device(), torch.int64)

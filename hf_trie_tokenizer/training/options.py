@@ -11,7 +11,7 @@ from ..core.vocabulary import MAX_PIECE_BYTES, as_text, brief, piece_bytes
 from ..support.errors import checked_flag, checked_int
 from . import digits as groups
 from .policy_adapter import PolicyAdapter
-from .rules import WORD, WORDPIECE, Rules, has_phrases
+from .rules import WORD, WORDPIECE, PieceRules, has_phrases
 
 PHRASE_SHARE = 0.1
 
@@ -50,7 +50,7 @@ class TrainingOptions:
             raise ValueError("WordPiece splits text into words, so it cannot have phrases")
         return float(share)
 
-    def rules(self, config: Config, vocab_size: int, base: Engine | None) -> Rules:
+    def rules(self, config: Config, vocab_size: int, base: Engine | None) -> PieceRules:
         longest = MAX_PIECE_BYTES
         if self.max_length is not None:
             longest = checked_int(self.max_length, "max_length", 1)
@@ -61,9 +61,9 @@ class TrainingOptions:
             digits = groups.group_of(base)
         else:
             digits = min(groups.default_group(vocab_size), longest) * (config.fallback != "unk")
-        return Rules(WORDPIECE if config.wordpiece else WORD, digits, longest)
+        return PieceRules(WORDPIECE if config.wordpiece else WORD, digits, longest)
 
-    def required_keys(self, rules: Rules, adapter: PolicyAdapter) -> list[bytes]:
+    def required_keys(self, rules: PieceRules, adapter: PolicyAdapter) -> list[bytes]:
         """Those that have no id yet: the groups of digits, and then what was listed."""
         if isinstance(self.required, str | bytes) or not isinstance(self.required, Iterable):
             raise TypeError('required must be a list of pieces, such as list("ACGT")')

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .kinds import KINDS, outlines
 from .matcher import Matcher
-from .rules import MAX_BYTES, Rules
+from .rules import MAX_BYTES, PieceRules
 from .sample import Sample
 
 MAX_TEXT_BYTES = 48 * 2**20  # A place among its tokens must fit in `_PLACE_BITS`.
@@ -20,7 +20,7 @@ _IN_WORD = np.array([first in b"aj" and second in b"aj" for first in KINDS for s
 Places = NDArray[np.int32]
 
 
-def propose(matcher: Matcher, sample: Sample, rules: Rules) -> Iterator[bytes]:
+def propose(matcher: Matcher, sample: Sample, rules: PieceRules) -> Iterator[bytes]:
     """Strings that fit, best first by the tokens that they would save if they did no harm."""
     ids, bounds = matcher.tokenize(sample)
     documents = np.repeat(sample.documents.astype(np.int32), np.diff(bounds))
@@ -49,7 +49,7 @@ def propose(matcher: Matcher, sample: Sample, rules: Rules) -> Iterator[bytes]:
 
 
 def _strings(
-    text: bytes, spans: Places, are_whole_words: NDArray[np.bool_], rules: Rules
+    text: bytes, spans: Places, are_whole_words: NDArray[np.bool_], rules: PieceRules
 ) -> Iterator[bytes]:
     for start in range(0, len(spans), 4096):
         some = slice(start, start + 4096)

@@ -39,7 +39,7 @@ PHRASE = Shape(
 
 
 @dataclass(frozen=True)
-class Rules:
+class PieceRules:
     """What a search may learn."""
 
     word: Shape
@@ -77,5 +77,5 @@ def count_phrases(pieces: Sequence[bytes]) -> int:
 
 
 def has_phrases(pieces: Sequence[bytes]) -> bool:
-    """Whether over 1% of them span a space between words. Imports have a few strays."""
-    return 100 * sum(b"a_a" in outline for outline in outlines(pieces)) > len(pieces)
+    """Whether over 1 in 500 of them span a space between words. Imports have a few strays."""
+    return 500 * sum(b"a_a" in outline for outline in outlines(pieces)) > len(pieces)

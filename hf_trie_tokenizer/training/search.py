@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from ..support.progress import ProgressCallback, progress_bar
 from . import proposals
 from .matcher import Matcher
-from .rules import Rules
+from .rules import PieceRules
 from .sample import Sample
 
 _GROWTH = 1.5
@@ -34,14 +34,14 @@ _GOLDEN_RATIO = 0.6180339887  # Its multiples spread the rounds evenly over the 
 @dataclass(frozen=True)
 class Stage:
     size: int  # How many pieces should have been learned after it.
-    rules: Rules
+    rules: PieceRules
 
 
 @dataclass(frozen=True)
 class Round:
     size: int  # How many pieces its stage should have learned after it.
     exchanged: int
-    rules: Rules
+    rules: PieceRules
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def learn(
     return _Search(material, fixed, len(learned)).by_use(learned)
 
 
-def _plan_rounds(count: int, rules: Rules) -> list[Round]:
+def _plan_rounds(count: int, rules: PieceRules) -> list[Round]:
     sizes = [count]
     while sizes[-1] > min(128, count // 2):
         sizes.append(int(sizes[-1] / _GROWTH))

@@ -11,12 +11,12 @@ from ..support.progress import progress_bar
 from ..support.text import utf8
 from .sample import Parts
 
-Texts = Iterable[str] | Mapping[str, Iterable[str]]
+TrainingTexts = Iterable[str] | Mapping[str, Iterable[str]]
 
 _CHARACTERS_A_PART = 2**20
 
 
-def read_sources(texts: Texts, shown: bool | None) -> dict[str, Parts]:
+def read_sources(texts: TrainingTexts, shown: bool | None) -> dict[str, Parts]:
     """All are checked now, and each is read when it is asked for."""
     if not isinstance(texts, Mapping):
         return {"": read_parts(texts, shown)}
@@ -32,7 +32,7 @@ def read_sources(texts: Texts, shown: bool | None) -> dict[str, Parts]:
     }
 
 
-def source_shares(texts: Texts, weights: Mapping[str, float]) -> dict[str, Fraction]:
+def source_shares(texts: TrainingTexts, weights: Mapping[str, float]) -> dict[str, Fraction]:
     """Of the sources that have one."""
     if not isinstance(texts, Mapping) or not isinstance(weights, Mapping):
         raise TypeError(

@@ -17,7 +17,7 @@ from .policy_adapter import BYTES, PolicyAdapter
 from .rules import count_phrases
 from .sample import Sample, draw
 from .search import Material, Stage, learn
-from .texts import Texts, read_sources, source_shares
+from .texts import TrainingTexts, read_sources, source_shares
 
 MAX_NEW_IDS = 500_000
 _SAMPLE_BYTES_AN_ID = 2000
@@ -27,7 +27,7 @@ _MOST_THREADS = 16  # Each keeps accounts of its own.
 
 
 def train(
-    texts: Texts,
+    texts: TrainingTexts,
     vocab_size: int,
     config: Config | None = None,
     *,
@@ -115,7 +115,7 @@ def untrained(config: Config | None, reserved: int, tokens: Iterable[AddedToken]
 
 def train_new(
     start: Tokenizer,
-    texts: Texts,
+    texts: TrainingTexts,
     vocab_size: int,
     options: TrainingOptions,
     special_ids: Mapping[str, int],
@@ -134,14 +134,19 @@ def train_new(
 
 
 def train_further(
-    base: Tokenizer, texts: Texts, vocab_size: int, options: TrainingOptions
+    base: Tokenizer, texts: TrainingTexts, vocab_size: int, options: TrainingOptions
 ) -> tuple[Tokenizer, Sample]:
     pieces, sample = _learn(base, texts, vocab_size, options.like(engine_of(base)), is_base=True)
     return base.extend(pieces), sample
 
 
 def _learn(
-    start: Tokenizer, texts: Texts, vocab_size: int, options: TrainingOptions, *, is_base: bool
+    start: Tokenizer,
+    texts: TrainingTexts,
+    vocab_size: int,
+    options: TrainingOptions,
+    *,
+    is_base: bool,
 ) -> tuple[list[bytes], Sample]:
     if (count := checked_int(vocab_size, "vocab_size", 1, MAX_ID + 1) - len(start)) < 0:
         raise ValueError(
@@ -206,7 +211,7 @@ def _too_small(
     )
 
 
-def _read(texts: Texts, vocab_size: int, options: TrainingOptions) -> Sample:
+def _read(texts: TrainingTexts, vocab_size: int, options: TrainingOptions) -> Sample:
     budget = max(_LEAST_SAMPLE_BYTES, _SAMPLE_BYTES_AN_ID * vocab_size)
     if options.sample_mb is not None:
         budget = 10**6 * checked_int(options.sample_mb, "sample_mb", 1, 10**6)

@@ -20,5 +20,7 @@ def report(held_out):
         600,
         held_out=held_out,
         unsplit_bpe=True,
+        all_algorithms=True,
+        timed=True,
         examples=[HOSTILE, WIDE, "long" * 100],
     )

@@ -5,9 +5,9 @@ import sys
 import pytest
 
 from hf_trie_tokenizer import train
-from hf_trie_tokenizer.compare import compare_corpus, corpus, costs, rivals
+from hf_trie_tokenizer.compare import compare_corpus, costs, measuring, metrics, rivals
 from hf_trie_tokenizer.compare.adapters import StockAdapter, TiktokenAdapter, TrieAdapter
-from hf_trie_tokenizer.compare.lineup import RIVALS, Entry
+from hf_trie_tokenizer.compare.lineup import RIVALS, Entry, Lineup
 
 from ..helpers import make
 from .support import code, prose
@@ -24,7 +24,7 @@ def test_every_algorithm_has_the_size_or_is_noted(report):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("row", "phrases"), [(0, True), (1, False)])
+@pytest.mark.parametrize(("row", "phrases"), [(0, False), (1, True)])
 def test_the_tries_are_what_train_gives_on_the_same_text(report, held_out, row, phrases):
     taken = {text for texts in held_out.values() for text in texts}
     texts = [text for text in prose()[30:] + code()[20:] if text not in taken]
@@ -75,15 +75,17 @@ def test_memory_is_not_what_parsing_has_freed():
 
 def test_a_rival_that_cannot_be_trained_is_left_out_by_name():
     large_alphabet = "".join(map(chr, range(0x4E00, 0x5600)))
-    entries, [note] = corpus._train([*prose()[:40], large_alphabet], 300, False, 0, False)
+    entries, [note] = Lineup(300, 1, None, False, True, 0).train(
+        [*prose()[:40], large_alphabet], False
+    )
     assert note.startswith("Unigram is left out. Unigram cannot be trained at 300 ids")
-    assert len(entries) == 6
+    assert len(entries) == 5
 
 
 def test_a_tokenizer_that_drops_everything_has_no_compression():
     wordpiece = StockAdapter(rivals.train_wordpiece(["a"], 300))
-    counts = corpus.tally(wordpiece, [corpus.Passage.of(" \n")])
-    figures = corpus._figures(wordpiece, counts, [costs.Timing(2, 1.0, 1.0)])
+    counts = metrics.tally(wordpiece, [metrics.Passage.of(" \n")])
+    figures = measuring._figures(wordpiece, counts, [costs.Timing(2, 1.0, 1.0)])
     assert (figures.bytes_per_token, figures.tokens_per_word) == (None, None)
     assert figures.losses == ("whitespace",)
 

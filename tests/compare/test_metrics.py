@@ -80,7 +80,7 @@ def test_renyi_efficiency_at_its_limits():
 )
 def test_the_report_agrees_with_the_library_used_directly(report, held_out, name, train):
     taken = {text for texts in held_out.values() for text in texts}
-    tokenizer = train([text for text in prose()[30:] + code()[20:] if text not in taken], 600)
+    tokenizer = train([text for text in prose()[30:] + code()[20:] if text not in taken], 600, 1)
     [measured] = [each for each in report.tokenizers if each.name == name]
     everything = [text for texts in held_out.values() for text in texts]
     cases = [(measured.files[file], texts) for file, texts in held_out.items()]

@@ -1,4 +1,5 @@
 import lzma
+import re
 
 import pytest
 
@@ -53,14 +54,26 @@ def test_those_that_can_be_lossless_are(train):
 
 def test_only_the_unsplit_bpe_crosses_words():
     split, unsplit = (
-        pieces(StockAdapter(rivals.train_bpe(prose(), 800, each))) for each in (True, False)
+        pieces(StockAdapter(rivals.train_bpe(prose(), 800, word_split=each)))
+        for each in (True, False)
     )
     assert max(len(piece.split()) for piece in split) == 1
     assert max(len(piece.split()) for piece in unsplit) > 1
 
 
-def test_the_compared_bpe_is_not_cut_at_combining_marks():
-    assert " नमस्ते" in pieces(RIVALS[0].train([" नमस्ते"], 300))
+@pytest.mark.parametrize("word", [" नमस्ते", " می\u200cروم", " ❤️", " 👨‍👩‍👧"])
+def test_the_compared_bpe_is_not_cut_at_marks_or_joiners(word):
+    assert word in pieces(RIVALS[0].train([word], 300))
+
+
+@pytest.mark.parametrize("rival", SUBWORD, ids=lambda rival: rival.name)
+@pytest.mark.parametrize("digits", [1, 2])
+def test_rivals_get_the_rule_for_digits(rival, digits):
+    numbers = [f"in {year}, a{year}" for year in range(1000, 2100, 7)]
+    adapter = rival.train([*prose()[:100], *numbers * 3], 700, digits)
+    [tokens] = adapter.trace([" in 1994, a1994"])
+    groups = [piece for piece in map(adapter.piece, tokens.ids) if re.search("[0-9]", piece)]
+    assert groups == re.findall("." * digits, "1994") * 2
 
 
 def test_the_compared_unigram_may_join_a_symbol_to_letters():

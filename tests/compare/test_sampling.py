@@ -3,14 +3,15 @@ import tracemalloc
 
 import pytest
 
-from hf_trie_tokenizer.compare.sampling import Reader, draw
+from hf_trie_tokenizer.compare.sampling import Budgets, Reader, draw
 from hf_trie_tokenizer.corpus import Corpus
 
 DOCUMENTS = [f"document {number:04}\n" * 10 for number in range(1000)]
 
 
 def sample(corpus, named=None, training=1e9, held_out=1e9, seed=0):
-    return draw(Reader(corpus), named and Reader(named), training, held_out, seed, lambda _: None)
+    budgets = Budgets(training, held_out)
+    return draw(Reader(corpus), named and Reader(named), budgets, seed, lambda _: None)
 
 
 def test_a_tenth_of_each_file_is_held_out_as_the_seed_decides():

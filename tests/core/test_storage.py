@@ -73,7 +73,7 @@ def test_a_file_that_an_editor_saved_again_still_opens(saved, encoding):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format_version": 1', '"format_version": 2', "format version 2.*Upgrade"),
+        ('"format_version": 1', '"format_version": 3', "format version 3.*Upgrade"),
         ('"play"', '"plax"', "does not match its fingerprint"),
         ('"size": 261', '"size": 262', "earlier versions do not match"),
         ('"format_version": 1', '"format_version": "1"', "'1' is no format version"),

@@ -61,7 +61,7 @@ def tokenizers():
         old = engine_of(tokenizer := make(pieces, **config).extend(["fox"])).definition
         new = old.changed(old.vocabulary.with_tokens(tokens), mask="<mask>")
         found.append(derive(tokenizer, new))
-    return found
+    return [*found, found[1].rename({"</s>": "<end>", "<mask>": "</s>"})]
 
 
 @functools.cache

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -8,9 +6,7 @@ from hypothesis import strategies as st
 from jinja2 import TemplateError
 from transformers import AutoTokenizer
 
-from hf_trie_tokenizer import TrieTokenizer, load
-
-from ..conftest import CORPUS
+from hf_trie_tokenizer import TrieTokenizer, card, load
 
 ROLES = ["system", "user", "assistant", "tool"]
 
@@ -29,16 +25,9 @@ def test_it_never_changes():
     assert load().tokenize("The quick dog, as one of the best.") == ids
 
 
-def test_the_script_rebuilds_it_and_its_card(pytestconfig):
-    if not pytestconfig.getoption("--exhaustive"):
-        pytest.skip("it trains on all three corpora: pass --exhaustive")
-    if not (CORPUS / "english.train.jsonl.xz").exists():
-        pytest.skip(
-            "no corpus: run benchmarks/make_corpus.py, and set HF_TRIE_CORPUS to its folder"
-        )
-    script = Path(__file__).parents[2] / "model_card" / "rebuild.py"
-    done = subprocess.run([sys.executable, script, CORPUS, "--check"], capture_output=True)
-    assert (done.returncode, done.stdout.count(b"the same")) == (0, 2), done.stderr
+def test_its_card_describes_it():
+    written = (Path(__file__).parents[2] / "model_card" / "README.md").read_text(encoding="utf-8")
+    assert card.sections(load(), {}).partition("## Measured")[0] in written
 
 
 def test_it_round_trips_the_corpora(corpus):

@@ -70,7 +70,7 @@ def test_the_built_in_tokenizer_is_the_default():
         ("train small.txt -o out --fallback unk", "needs an unknown token"),
         ("extend -o out --corpus small.txt", "needs --count"),
         ("extend -o out --corpus small.txt other.txt -n 5", "repeat --corpus"),
-        ("extend -o out -n 5 piece", "need --corpus"),
+        ("extend -o out -n 5 piece", "--count needs --corpus"),
     ],
 )
 def test_mistakes_get_a_message_and_save_nothing(tmp_path, arguments, message):

@@ -12,14 +12,14 @@ from ..helpers import make
 backends = pytest.mark.parametrize("backend", [native, reference], ids=["kernel", "reference"])
 
 
-def price(backend, pieces, candidates, texts, documents):
+def price(backend, pieces, candidates, texts, documents, word_cut_cost=0):
     pieces = (*BYTES, *pieces)
-    pricer = backend.Pricer(backend.Trie(pieces), pieces, tuple(candidates))
+    pricer = backend.Pricer(backend.Trie(pieces), pieces, tuple(candidates), word_cut_cost)
     return pricer.price(tuple(texts), np.array(documents, np.int64))[256:].tolist()
 
 
 def strings(least, most):
-    return st.lists(st.sampled_from(b"ab\0"), min_size=least, max_size=most).map(bytes)
+    return st.lists(st.sampled_from(b"ab\0\xe9"), min_size=least, max_size=most).map(bytes)
 
 
 @settings(max_examples=300)
@@ -27,9 +27,10 @@ def strings(least, most):
     st.lists(strings(2, 6), max_size=12, unique=True),
     st.lists(strings(1, 8), max_size=12, unique=True),
     st.lists(st.tuples(st.integers(0, 3), strings(0, 150)), max_size=6).map(sorted),
+    st.integers(0, 3),
 )
-def test_the_kernel_prices_as_the_reference_does(pieces, candidates, entries):
-    arguments = pieces, candidates, [text for _, text in entries], [n for n, _ in entries]
+def test_the_kernel_prices_as_the_reference_does(pieces, candidates, entries, cost):
+    arguments = pieces, candidates, [text for _, text in entries], [n for n, _ in entries], cost
     assert price(native, *arguments) == price(reference, *arguments)
 
 
@@ -48,6 +49,15 @@ def test_a_price_is_the_change_in_the_real_token_count(backend):
 
 
 @backends
+def test_a_token_that_starts_inside_a_word_costs_more(backend):
+    def gain(cost):
+        pieces = [b" of", b" the", b" theory", b"ory"]
+        return price(backend, pieces, [b" of the"], [b" of the of theory"], [0], cost)[-1][0]
+
+    assert (gain(0), gain(2)) == (1, -1)
+
+
+@backends
 def test_the_texts_of_one_document_count_together(backend):
     texts = [b"ab", b"", b"abab", b"ab"]
     assert price(backend, [], [b"ab"], texts, [0, 0, 0, 1]) == [[4, 3]]
@@ -56,6 +66,6 @@ def test_the_texts_of_one_document_count_together(backend):
 
 def test_the_kernel_refuses_pieces_that_are_not_its_tries():
     with pytest.raises(ValueError, match="must hold the pieces"):
-        native.Pricer(native.Trie((*BYTES, b"ab")), (*BYTES, b"abc"), ())
+        native.Pricer(native.Trie((*BYTES, b"ab")), (*BYTES, b"abc"), (), 0)
     with pytest.raises(ValueError, match="every byte"):
-        native.Pricer(native.Trie(BYTES[1:]), BYTES[1:], ())
+        native.Pricer(native.Trie(BYTES[1:]), BYTES[1:], (), 0)

@@ -1,0 +1,177 @@
+"""The verdict, the tiny model, figures by a field, and saving what was trained."""
+
+import csv
+import functools
+import json
+import math
+import threading
+
+import huggingface_hub
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import sentencepiece
+import tokenizers
+
+from hf_trie_tokenizer import load
+from hf_trie_tokenizer.compare import compare_corpus, pretraining, tiny_model
+from hf_trie_tokenizer.compare.sampling import Reader
+
+from ..helpers import run_command
+from .support import HOSTILE, prose
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(autouse=True)
+def kept_runs(tmp_path, monkeypatch):
+    own = functools.partial(huggingface_hub.cached_assets_path, assets_dir=tmp_path / "assets")
+    monkeypatch.setattr(huggingface_hub, "cached_assets_path", own)
+    return pretraining._kept_runs()
+
+
+def compare(**options):
+    return compare_corpus({"a": prose()[10:]}, 400, held_out={"b": prose()[:10]}, **options)
+
+
+def test_by_default_five_are_compared_and_the_report_opens_with_a_verdict():
+    result = compare()
+    trie, phrases, bpe, *_ = result.tokenizers
+    assert [each.name for each in result.tokenizers[2:]] == ["BPE", "Unigram", "WordPiece"]
+    assert trie.load_seconds is trie.overall.encode_mb_per_second is None
+    saved = [
+        f"{1 - each.overall.tokens / bpe.overall.tokens:.1%} fewer" for each in (trie, phrases)
+    ]
+    assert (
+        f"{saved[0]} tokens than BPE on held-out text, and with phrases {saved[1]}"
+        in result.verdict[0]
+    )
+    assert result.verdict[1].startswith("Model quality was not measured")
+    assert str(result).startswith("Verdict\nThe trie takes")
+    assert "MB/s" not in str(result) + result.to_html()
+
+
+def test_each_lossless_tokenizer_trains_a_model_and_bits_are_over_source_bytes(monkeypatch):
+    runs = []
+
+    def recorded(ids, *rest, real=tiny_model.pretrain):
+        bits = real(ids, *rest)
+        runs.append((len(ids), bits[0]))
+        return bits
+
+    monkeypatch.setattr(tiny_model, "pretrain", recorded)
+    result = compare(pretrain=4096, seeds=2)
+    *lossless, wordpiece = result.tokenizers
+    assert wordpiece.overall.bits_per_byte is None
+    assert [count for count, _ in runs] == [4096] * 8
+    size = len("".join(prose()[:10]).encode())
+    reported = [bits for each in lossless for bits in each.bits_per_byte_by_seed]
+    assert sorted(reported) == pytest.approx(sorted(bits / size for _, bits in runs))
+    assert len(set(reported)) == 8
+    for each in lossless:
+        assert each.overall.bits_per_byte < 0.95 * math.log2(400) / each.overall.bytes_per_token
+    assert "A tiny model proves little" in " ".join(result.verdict)
+    assert f"{lossless[0].overall.bits_per_byte:.3f} ±" in str(result)
+    assert f"{lossless[0].overall.bits_per_byte:.3f} ±" in result.to_html()
+
+
+def test_the_model_learns_a_pattern_and_cannot_see_ahead():
+    def bits_a_token(ids):
+        [bits] = tiny_model.pretrain(ids[:20_000], [ids[20_000:]], 64, 0, lambda *_: None)
+        return bits / len(ids[20_000:])
+
+    noise = np.random.default_rng(0).integers(0, 64, 21_001, np.int32)
+    assert 5.95 < bits_a_token(noise) < 6.3
+    assert bits_a_token(np.arange(21_001, dtype=np.int32) % 64) < 0.5
+
+
+def test_finished_runs_are_kept_after_an_interruption(monkeypatch, kept_runs, capsys):
+    started, lock = [], threading.Lock()
+
+    def counted(ids, held_out, size, seed, report):
+        with lock:
+            started.append(seed)
+            if len(started) == 4:
+                raise KeyboardInterrupt
+        return [float(ids.sum())]
+
+    monkeypatch.setattr(tiny_model, "pretrain", counted)
+    with pytest.raises(KeyboardInterrupt):
+        compare(pretrain=1000, seeds=3)
+    kept, before = len(list(kept_runs.iterdir())), len(started)
+    result = compare(pretrain=1000, seeds=3, progress=True)
+    assert 3 <= kept == 12 - (len(started) - before)
+    assert f"{kept} of 12 runs were finished earlier, and kept." in result.notes
+    assert "Pretraining" in capsys.readouterr().err
+    assert "earlier" not in " ".join(compare(pretrain=1001, seeds=1).notes)
+
+
+def test_no_text_is_repeated_for_the_model():
+    with pytest.raises(ValueError, match=r"only [0-9,]+ bytes, and pretraining is to read 1,000,0"):
+        compare(pretrain=10**6)
+    with pytest.raises(ValueError, match=r"only [0-9,]+ tokens under Trie"):
+        compare(pretrain=len("".join(prose()[10:])) - 5)
+
+
+def test_without_torch_the_extra_is_named(monkeypatch):
+    monkeypatch.setattr("importlib.util.find_spec", lambda _: None)
+    with pytest.raises(ValueError, match=r"\[pretrain\]"):
+        pretraining.check_request(1000, 1)
+
+
+def parallel():
+    versions = {"en": str, "shouted": str.upper, HOSTILE.replace("\0", ""): lambda text: text * 2}
+    return [{"text": f(text), "lang": lang} for text in prose()[:9] for lang, f in versions.items()]
+
+
+def test_parallel_text_shows_what_each_language_pays(tmp_path, capsys):
+    (tmp_path / "train.jsonl").write_text("\n".join(json.dumps({"text": t}) for t in prose()[9:]))
+    (tmp_path / "test.jsonl").write_text("\n".join(map(json.dumps, parallel())))
+    run_command(
+        *("compare", "--corpus", tmp_path / "train.jsonl", "--held-out", tmp_path / "test.jsonl"),
+        *("--vocab-size", 400, "--by", "lang", "--save", tmp_path / "saved", "--json"),
+        *("--html", tmp_path / "page.html"),
+    )
+    result = json.loads(capsys.readouterr().out)
+    trie = load(tmp_path / "saved" / "trie-in-words")
+    counts = dict.fromkeys(result["held_out"], 0)
+    for record in parallel():
+        counts[record["lang"]] += trie.count(record["text"])
+    rows = result["tokenizers"][0]["files"]
+    assert {lang: row["tokens"] for lang, row in rows.items()} == counts
+    premiums = {lang: row["against_cheapest"] for lang, row in rows.items()}
+    assert premiums == pytest.approx({lang: n / counts["en"] for lang, n in counts.items()})
+    assert "en is the cheapest" in result["verdict"][-1]
+    assert "<script" not in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+def test_labels_are_read_from_every_format(tmp_path):
+    records = parallel()
+    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, records)))
+    (tmp_path / "a.json").write_text(json.dumps(records))
+    pq.write_table(pa.Table.from_pylist(records), tmp_path / "a.parquet")
+    with (tmp_path / "a.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([["text", "lang"], *(each.values() for each in records)])
+    expected = [(each["lang"], each["text"].encode()) for each in records]
+    for path in tmp_path.glob("a.*"):
+        assert [pair for _, pairs in Reader(path, "lang") for pair in pairs] == expected, path
+        with pytest.raises(ValueError, match="language"):
+            [list(pairs) for _, pairs in Reader(path, "language")]
+
+
+def test_saved_tokenizers_open_in_their_libraries_and_replace_nothing(tmp_path):
+    result = compare(save=tmp_path)
+    unigram = sentencepiece.SentencePieceProcessor(str(tmp_path / "unigram" / "tokenizer.model"))
+    bpe, wordpiece = (
+        tokenizers.Tokenizer.from_file(str(tmp_path / name / "tokenizer.json"))
+        for name in ("bpe", "wordpiece")
+    )
+    tries = [load(tmp_path / name).tokenize for name in ("trie-in-words", "trie-phrases")]
+    encoders = [*tries, bpe.encode, unigram.encode, wordpiece.encode]
+    counts = [sum(len(encode(text)) for text in prose()[:10]) for encode in encoders]
+    assert counts == [each.overall.tokens for each in result.tokenizers]
+    compare(save=tmp_path)
+    with pytest.raises(FileExistsError, match="holds another tokenizer"):
+        compare(save=tmp_path, digits=0)
+    assert load(tmp_path / "trie-in-words").tokenize("a 12") == tries[0]("a 12")
