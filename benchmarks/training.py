@@ -16,14 +16,17 @@ from hf_trie_tokenizer import Tokenizer, train
 from hf_trie_tokenizer.compare import rivals
 from hf_trie_tokenizer.corpus import Corpus
 from hf_trie_tokenizer.support.threads import core_count
+from hf_trie_tokenizer.training.digits import default_group
 from hf_trie_tokenizer.training.measures import measure
 
 BPE, UNSPLIT, WORDS, PHRASES = "BPE", "BPE, no word split", "Trie, words", "Trie, phrases"
 # In a worker process `train` would take one thread, and `tokenizers` all.
 CORES = core_count()
 TRAINERS: dict[str, Callable[[Any, int], Any]] = {
-    BPE: rivals.train_bpe,
-    UNSPLIT: lambda texts, size: rivals.train_bpe(texts, size, word_split=False),
+    BPE: lambda texts, size: rivals.train_bpe(texts, size, default_group(size)),
+    UNSPLIT: lambda texts, size: rivals.train_bpe(
+        texts, size, default_group(size), word_split=False
+    ),
     WORDS: lambda texts, size: train(texts, size, phrases=False, threads=CORES),
     PHRASES: lambda texts, size: train(texts, size, phrases=True, threads=CORES),
 }

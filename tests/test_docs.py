@@ -71,6 +71,7 @@ def test_the_synopsis_has_exactly_the_flags_and_their_defaults(command):
     ("files", "pages"),
     [
         ("tokenizers-v1/*/trie_vocab.json", ["docs/formats.md", "docs/api.md"]),
+        ("tokenizers-v2/*/trie_vocab.json", ["docs/formats.md", "docs/api.md"]),
         ("shards-v1/*/manifest.json", ["docs/shards.md"]),
     ],
 )

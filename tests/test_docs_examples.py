@@ -29,7 +29,6 @@ EXEMPT = {
     ("README.md", "python3 -m venv"): "builds the package, as .ci/run does in check_install.py",
     ("README.md", "scripts/test"): "is what runs this test",
     ("docs/shards.md", "pip install ray"): "needs a cluster and cloud storage",
-    ("model_card/README.md", "python benchmarks/"): "downloads Debian packages, and trains on them",
 }
 # The `sh` blocks of these pages start benchmarks and these very tests, which take minutes.
 LONG_COMMANDS = ("docs/performance.md", "CONTRIBUTING.md", "docs/complexity.md")

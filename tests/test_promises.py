@@ -60,6 +60,14 @@ def test_a_pickled_tokenizer_opens_whole(name, expected, tmp_path):
     assert saved.chat_template == stored.chat_template
 
 
+def test_a_stored_renaming_keeps_its_ids_and_its_past():
+    folder = FIXTURES / "tokenizers-v2" / "renamed"
+    assert AutoTokenizer.from_pretrained(folder)("red<think><eos>")["input_ids"] == [0, 258, 1]
+    first = load(folder).at_version(1)
+    assert first.tokenize("red<a></s>", allow_special=True) == [0, 258, 1]
+    assert TrieTokenizer.from_core(first).chat_template == "<a>"
+
+
 def spelled(name, member):
     if not callable(member):
         return name

@@ -39,7 +39,7 @@ RequiredFileOption = Annotated[
 PieceLengthOption = Annotated[int | None, typer.Option(help="The most characters in a new piece.")]
 PhraseShareOption = Annotated[
     float | None,
-    typer.Option(help="The share of the ids that phrases may take. Implies --phrases."),
+    typer.Option(help="The share of the learned ids that go to phrases. Implies --phrases."),
 ]
 PhrasesOption = Annotated[
     bool | None,

@@ -45,7 +45,7 @@ class PieceRules:
     word: Shape
     digits: int  # The size of a group. Every such group is a piece already, unless this is 0.
     max_length: int  # In characters.
-    phrases: bool = False
+    phrases: bool = False  # In place of words.
 
     def fits(self, strings: Sequence[bytes], are_whole_words: Sequence[bool]) -> list[bool]:
         return list(map(functools.cache(self._fits), outlines(strings), are_whole_words))
@@ -54,9 +54,10 @@ class PieceRules:
         length = len(outline.lstrip(b"_") if self.word is WORDPIECE else outline)
         if length > self.max_length or (self.digits and b"d" in outline):
             return False
-        if self.word.outline.fullmatch(outline):
-            return True
-        return self.phrases and is_whole and PHRASE.outline.fullmatch(outline) is not None
+        is_word = self.word.outline.fullmatch(outline) is not None
+        if not self.phrases:
+            return is_word
+        return is_whole and not is_word and PHRASE.outline.fullmatch(outline) is not None
 
     @functools.cached_property
     def neighbours(self) -> NDArray[np.bool_]:
@@ -67,13 +68,6 @@ class PieceRules:
         for pair in [*pairs, *PHRASE.neighbours * self.phrases]:
             table[np.ix_(*([KINDS.index(kind) for kind in kinds] for kinds in pair))] = True
         return table
-
-
-def count_phrases(pieces: Sequence[bytes]) -> int:
-    return sum(
-        bool(PHRASE.outline.fullmatch(outline)) and not WORD.outline.fullmatch(outline)
-        for outline in outlines(pieces)
-    )
 
 
 def has_phrases(pieces: Sequence[bytes]) -> bool:

@@ -14,7 +14,6 @@ from ..tokenizer import Tokenizer, TokenizerLike, as_tokenizer, derive, engine_o
 from .mixing import draw_mix
 from .options import TrainingOptions
 from .policy_adapter import BYTES, PolicyAdapter
-from .rules import count_phrases
 from .sample import Sample, draw
 from .search import Material, Stage, learn
 from .texts import TrainingTexts, read_sources, source_shares
@@ -60,7 +59,8 @@ def train(
         required: Pieces that always get an id.
         max_length: The most characters in a new piece.
         phrases: Whether a piece may span words. By default only if `base` has such pieces.
-        phrase_share: The share of the ids that phrases may take, 0.1 by default. Implies `phrases`.
+        phrase_share: The share of the learned ids that go to phrases, 0.1 by default. It implies
+            `phrases`.
         reserved: How many spare special tokens to add.
         base: A `Tokenizer`, a `TrieTokenizer` or a saved folder. The result is its next version:
             every id stays, and only the rest are learned. It excludes `config` and `reserved`.
@@ -165,9 +165,7 @@ def _learn(
         )
     count -= len(required)
     share = options.share_of_phrases(start.config)
-    # A base with fewer phrases than that may catch up.
-    lacking = round(share * vocab_size) - (count_phrases(list(adapter.keys)) if share else 0)
-    phrases = max(lacking, round(share * count))
+    phrases = round(share * count)
     threads = min(thread_count(options.threads), _MOST_THREADS)
     drawn = _read(texts, vocab_size, options)
 

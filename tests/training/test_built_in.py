@@ -25,8 +25,10 @@ def test_it_never_changes():
     assert load().tokenize("The quick dog, as one of the best.") == ids
 
 
-def test_its_card_describes_it():
-    written = (Path(__file__).parents[2] / "model_card" / "README.md").read_text(encoding="utf-8")
+def test_its_card_describes_it(hf):
+    folder = Path(__file__).parents[2] / "model_card"
+    assert (folder / "chat_template.jinja").read_text(encoding="utf-8") == hf.chat_template
+    written = (folder / "README.md").read_text(encoding="utf-8")
     assert card.sections(load(), {}).partition("## Measured")[0] in written
 
 

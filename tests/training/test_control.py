@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from hf_trie_tokenizer import Config, TrieTokenizer, load, train
 from hf_trie_tokenizer.training import trainer
 from hf_trie_tokenizer.training.options import TrainingOptions
-from hf_trie_tokenizer.training.rules import count_phrases
 
 from ..helpers import make, run_command
 from .support import WORDS, code, learned, mixed, prose, tokens
@@ -117,7 +116,7 @@ def test_a_base_gives_the_rule_that_it_keeps():
     pairs = train(prose()[:100], 500, digits=2)
     assert digit_pieces(train(numbers(), 700, base=pairs), " 100 2024") == ["10", "0", "20", "24"]
     free = make([" 1"])
-    assert len(digit_pieces(train(numbers(), 900, base=free), "2024")) < 4
+    assert len(digit_pieces(train(numbers(), 900, base=free), "100")) < 3
     with pytest.raises(ValueError, match="the base has the piece ' 1'"):
         train(numbers(), 600, base=free, digits=2)
 
@@ -159,12 +158,11 @@ def test_joiners_and_variation_selectors_stay_inside_pieces(word):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("share", [0.01, 0.02])
-def test_phrases_take_at_most_their_share_and_are_whole_words(share):
+@pytest.mark.parametrize("share", [0.05, 0.2])
+def test_phrases_take_their_share_and_are_whole_words(share):
     pieces = learned(train(prose(), 1500, phrase_share=share))
     phrases = [piece for piece in pieces if not WORDS.fullmatch(piece)]
-    assert 0.5 * share * 1500 < len(phrases) <= share * 1500
-    assert len(phrases) == count_phrases([piece.encode() for piece in pieces])
+    assert len(phrases) == round(share * len(pieces))
     text = "\n".join(prose())
     for phrase in phrases:
         assert re.fullmatch(r"[A-Za-z .,;:!?'\"‘’“”]+", phrase)

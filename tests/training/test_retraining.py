@@ -43,7 +43,7 @@ def test_settings_and_special_tokens_carry_over(tmp_path):
 @pytest.mark.parametrize("phrases", [True, False])
 def test_phrases_follow_the_old_vocabulary(phrases):
     old = TrieTokenizer.from_core(train(prose(), 600, phrases=phrases))
-    new = old.train_new_from_iterator(batches(prose()[::2]), 900)
+    new = old.train_new_from_iterator(batches(code()), 600)
     assert any(len(piece.split()) > 1 for piece in learned(new.core)) == phrases
 
 

@@ -91,7 +91,7 @@ def test_a_frequent_phrase_that_does_more_harm_than_good_gets_no_id():
 
     def best_phrase(harmed):
         texts = [" of the"] * 20 + [" in a"] * 12 + [f" of{word}" for word in rare] * harmed
-        return learned(train(texts, len(base) + 1, base=base, phrases=True), len(base))
+        return learned(train(texts, len(base) + 1, base=base, phrase_share=1), len(base))
 
     assert best_phrase(harmed=0) == [" of the"]
     assert best_phrase(harmed=1) == [" in a"]
@@ -169,8 +169,7 @@ def test_a_base_keeps_its_ids_and_learns_a_new_domain(phrases):
     grown = train(code()[::2], 1300, base=base)
     assert (len(grown), grown.version, grown.at_version(1)) == (1300, 2, base)
     assert tokens(grown, code()[1::2]) < 0.9 * tokens(base, code()[1::2])
-    more = learned(train(prose(), 1300, base=base), 1000)
-    assert all(map(WORDS.fullmatch, more)) != phrases
+    assert all(map(WORDS.fullmatch, learned(grown, 1000))) != phrases
 
 
 @pytest.mark.slow
