@@ -10,13 +10,19 @@ from .tokenizer import Tokenizer, build, load
 
 if TYPE_CHECKING:
     from .converters import convert
+    from .exporting import export
     from .hf.tokenizer import TrieTokenizer
     from .training import train
 
-__all__ = ["Config", "Tokenizer", "TrieTokenizer", "build", "convert", "load", "train"]
+__all__ = ["Config", "Tokenizer", "TrieTokenizer", "build", "convert", "export", "load", "train"]
 
 # Importing transformers takes seconds, which users of the core should not wait for.
-_LAZY_MODULES = {"TrieTokenizer": ".hf.tokenizer", "convert": ".converters", "train": ".training"}
+_LAZY_MODULES = {
+    "TrieTokenizer": ".hf.tokenizer",
+    "convert": ".converters",
+    "export": ".exporting",
+    "train": ".training",
+}
 
 
 def __getattr__(name: str) -> Any:

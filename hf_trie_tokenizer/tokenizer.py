@@ -1,7 +1,5 @@
 """The tokenizer."""
 
-import bisect
-import itertools
 import operator
 import os
 import warnings
@@ -10,11 +8,12 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
-from .core import growth, plan
+from .core import growth
 from .core.batch import TokenBatch
 from .core.config import Config
 from .core.definition import Definition
-from .core.engine import Engine
+from .core.engine import Engine, as_row
+from .core.healing import HealedPrompt, Surfaces, starting_with
 from .core.plan import Recognize
 from .core.report import Report
 from .core.streaming import StreamDecoder, StreamEncoder
@@ -245,8 +244,6 @@ class Tokenizer:
     def continuations(self, prefix: Text) -> list[int]:
         """List the ids that ordinary text can produce and that start with a prefix, in order.
 
-        Use this for token healing: take back a prompt's last tokens, and allow only these next.
-
         Args:
             prefix: A `str` or bytes.
 
@@ -254,13 +251,26 @@ class Tokenizer:
             >>> build([" one", " of", " one of the"]).continuations(" one")
             [0, 2]
         """
-        start, entries = utf8(prefix), self._sorted_surfaces
-        following = map(
-            entries.__getitem__, range(bisect.bisect_left(entries, (start, 0)), len(entries))
-        )
-        return sorted(
-            id_ for _, id_ in itertools.takewhile(lambda e: e[0].startswith(start), following)
-        )
+        return sorted(id_ for _, id_ in starting_with(self._surfaces.pieces, utf8(prefix)))
+
+    def heal(self, prompt: Text | Iterable[int], *, allow_special: bool = False) -> HealedPrompt:
+        """Take back the last tokens of a prompt, as far as a continuation could change them.
+
+        Args:
+            prompt: A text, or its ids. One that ends in a special token is left alone.
+            allow_special: Whether text that spells a special token is that token.
+
+        Returns:
+            The `ids` that stay, the `rest` that was taken back, and the ids `allowed` next.
+
+        Example:
+            >>> healed = build(["She", " was", " one", " one of the"]).heal("She was one")
+            >>> healed.ids, healed.allowed()
+            ([0, 1], [2, 3])
+        """
+        if isinstance(prompt, str | bytes | bytearray | memoryview):
+            prompt = self.tokenize(_as_text(prompt), allow_special=allow_special)
+        return HealedPrompt(self._surfaces, list(map(operator.index, as_row(prompt))))
 
     def stream_encoder(self, *, allow_special: bool = False) -> StreamEncoder:
         """Make an encoder for text that arrives in chunks. Any chunking gives the same ids.
@@ -444,14 +454,8 @@ class Tokenizer:
         return self
 
     @cached_property
-    def _sorted_surfaces(self) -> list[tuple[bytes, int]]:
-        surfaces = plan.surfaces(self._engine.definition.vocabulary, self.config)
-        emitted = {piece: id_ for id_, piece in enumerate(self._engine.matchable) if piece}
-        return sorted(
-            (surfaces[id_] or b"", id_)
-            for piece, id_ in emitted.items()
-            if not growth.why_never_matched(self._engine, piece)
-        )
+    def _surfaces(self) -> Surfaces:
+        return Surfaces(self._engine)
 
 
 def build(vocab: Iterable[Piece] | Mapping[Any, int], config: Config | None = None) -> Tokenizer:

@@ -72,8 +72,8 @@ def run_command(*arguments):
     return cli.app(list(map(str, arguments)), standalone_mode=False)
 
 
-def installed_apart(requirement):
-    """The folder of a package that cannot stand beside ours. Offline it skips; in CI it fails."""
+def installed_apart(requirement, *more):
+    """The folder of packages that cannot stand beside ours. Offline it skips; in CI it fails."""
     from filelock import FileLock
 
     cache = Path(__file__).parents[1] / ".pytest_cache" / "downloads"
@@ -84,7 +84,7 @@ def installed_apart(requirement):
             pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--target", f"{work}/new"]
             environment = os.environ | {"PIP_CONSTRAINT": ""}
             done = subprocess.run(
-                [*pip, requirement], capture_output=True, text=True, env=environment
+                [*pip, requirement, *more], capture_output=True, text=True, env=environment
             )
             if done.returncode:
                 problem = f"{requirement} cannot be downloaded: {done.stderr[-300:]}"

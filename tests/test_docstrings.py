@@ -8,6 +8,7 @@ import re
 import pytest
 
 from hf_trie_tokenizer.core.batch import TokenBatch
+from hf_trie_tokenizer.core.healing import HealedPrompt
 from hf_trie_tokenizer.core.report import Report
 from hf_trie_tokenizer.core.streaming import StreamDecoder, StreamEncoder
 
@@ -15,7 +16,9 @@ from .test_promises import MODULES, ONLY_MEMBERS
 
 MODULES = [importlib.import_module(f"hf_trie_tokenizer{path}") for path in MODULES]
 NAMES = {name: getattr(module, name) for module in MODULES for name in module.__all__}
-RESULTS = {kind.__name__: kind for kind in (TokenBatch, StreamEncoder, StreamDecoder, Report)}
+RESULTS = {
+    kind.__name__: kind for kind in (TokenBatch, StreamEncoder, StreamDecoder, Report, HealedPrompt)
+}
 
 
 def public():
@@ -29,7 +32,7 @@ def public():
 
 
 PUBLIC = dict(public())
-TRAINING_RIVALS = ("compare_corpus", "CorpusComparison")
+SLOW = ("compare_corpus", "CorpusComparison", "export")
 
 
 @pytest.mark.parametrize("name", [name for name, value in PUBLIC.items() if callable(value)])
@@ -43,7 +46,7 @@ def test_exactly_the_arguments_are_described(name):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n in TRAINING_RIVALS)) for n in PUBLIC]
+    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n in SLOW)) for n in PUBLIC]
 )
 def test_the_example_prints_what_it_shows(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -15,17 +15,19 @@ from hf_trie_tokenizer import TrieTokenizer, cli, load
 from hf_trie_tokenizer.compare.results import Amount, Figures, Measured, Split
 from hf_trie_tokenizer.converters.report import Report
 from hf_trie_tokenizer.core.batch import TokenBatch
+from hf_trie_tokenizer.exporting.report import ExportReport
 
 FIXTURES = Path(__file__).with_name("fixtures")
 FOLDERS = FIXTURES / "tokenizers-v1"
 STORED = json.loads((FOLDERS / "expected.json").read_text())
-MODULES = ["", ".card", ".compare", ".corpus", ".shards", ".shards.datatrove"]
+MODULES = ["", ".card", ".compare", ".corpus", ".evaluation", ".shards", ".shards.datatrove"]
 # Classes whose constructors, or whose other members, are not documented.
-MADE_BY_US = {"Tokenizer", "TrieTokenizer", "TextComparison", "CorpusComparison"}
+MADE_BY_US = {"Tokenizer", "TrieTokenizer", "TextComparison", "CorpusComparison", "TrieLM"}
 ONLY_MEMBERS = {
     "Corpus": [],
+    "TrieLM": [],
     "TrieDocumentTokenizer": [],
-    "TrieTokenizer": ["core", "from_core", "train_new_from_iterator"],
+    "TrieTokenizer": ["core", "from_core", "heal", "train_new_from_iterator"],
 }
 
 
@@ -91,9 +93,14 @@ def python_surface():
             yield spelled(f"{module.__name__}.{name}", None if name in MADE_BY_US else value)
             if inspect.isclass(value):
                 yield from members(name, value)
-    for value in (load().tokenize_batch([]), load().stream_encoder(), load().stream_decoder()):
+    for value in (
+        load().tokenize_batch([]),
+        load().stream_encoder(),
+        load().stream_decoder(),
+        load().heal(""),
+    ):
         yield from members(type(value).__name__, type(value))
-    for kind in (TokenBatch, Report, Split, Measured, Figures, Amount):
+    for kind in (TokenBatch, Report, ExportReport, Split, Measured, Figures, Amount):
         yield from (f"{kind.__name__}.{field.name}" for field in dataclasses.fields(kind))
 
 

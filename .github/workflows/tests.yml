@@ -36,6 +36,12 @@ jobs:
       - run: |
           apt-get update
           apt-get install --yes --no-install-recommends chromium chromium-driver iproute2 unicode-data
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - run: |
+          micromamba create --yes --prefix /opt/llama --channel conda-forge 'llama.cpp=*=cpu*'
+          ln -s /opt/llama/bin/llama-server /opt/llama/bin/llama-tokenize /usr/local/bin
       - run: unshare --map-root-user --net --mount true # Fails where those tests would skip.
       - if: matrix.name == 'oldest'
         run: echo "PIP_CONSTRAINT=$PWD/.ci/oldest.txt" >>"$GITHUB_ENV"

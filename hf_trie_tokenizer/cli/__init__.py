@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from . import compare, convert, decode, encode, extend, inspect, rename, shard, train
+from . import compare, convert, decode, encode, export, extend, inspect, rename, shard, train
 from .output import tell
 
 app = typer.Typer(
@@ -19,7 +19,7 @@ app = typer.Typer(
 )
 for _command in (
     *(encode.encode, decode.decode, convert.convert, train.train, extend.extend),
-    *(rename.rename, shard.shard, compare.compare, inspect.inspect),
+    *(rename.rename, shard.shard, export.export, compare.compare, inspect.inspect),
 ):
     app.command()(_command)
 

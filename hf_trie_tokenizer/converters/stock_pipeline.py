@@ -10,11 +10,11 @@ from ..core.vocabulary import as_text
 from ..formats.byte_level import from_byte_level
 from ..formats.schema import (
     DECODE_ONLY_PATTERN,
-    PREFIX_NORMALIZER,
     WORD_SPLITS,
     Json,
     respelling_step,
 )
+from ..formats.stock_normalizer import COLLAPSING_STEP
 from .spelling import Spelling
 
 _WORD_SPLITS = {step: split for split, step in WORD_SPLITS.items()}
@@ -39,11 +39,14 @@ class Pipeline:
             list(steps(file.get("normalizer"))),
             list(steps(file.get("decoder"))),
         )
-        self.exported_trie = _exported_trie(splitters) if kind == "WordLevel" else None
+        self.exported_trie = _exported_trie(normalizers, splitters, kind)
         if self.exported_trie:
             self.spelling.is_byte_level = self.is_greedy = True
-            if normalizers == [PREFIX_NORMALIZER]:
-                self.config["add_prefix_space"], normalizers = True, []
+            self._collapses_spaces = COLLAPSING_STEP in normalizers
+            if any(step["type"] == "Strip" for step in decoders):
+                self.config["add_prefix_space"] = True
+            own = ("Prepend", "ByteLevel")
+            normalizers = [s for s in normalizers if s["type"] not in own and s != COLLAPSING_STEP]
         elif rule := self._word_rule(model, kind, splitters, decoders):
             self.config["wordpiece"], self.is_greedy = rule, True
         else:
@@ -193,10 +196,14 @@ def steps(step: Json | None) -> Iterator[Json]:
         yield step
 
 
-def _exported_trie(splitters: list[Json]) -> str | None:
+def _exported_trie(normalizers: list[Json], splitters: list[Json], kind: str) -> str | None:
     """Our export spells the text as bytes, and cuts it with the trie as a regular expression."""
-    match splitters:
-        case [*_, {"type": "ByteLevel", "use_regex": False}, {"pattern": {"Regex": str(trie)}}]:
+    match kind, normalizers, splitters:
+        case ("WordLevel", [*_, {"type": "ByteLevel"}], [*_, {"pattern": {"Regex": str(trie)}}]) | (
+            "WordLevel",
+            _,
+            [*_, {"type": "ByteLevel", "use_regex": False}, {"pattern": {"Regex": str(trie)}}],
+        ):
             return trie if trie.startswith("(?:") else None
     return None
 

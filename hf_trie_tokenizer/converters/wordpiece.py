@@ -7,7 +7,6 @@ from pathlib import Path
 
 from ..core.config import Config, bert_options
 from ..core.vocabulary import as_text, brief
-from ..formats.schema import stock_token
 from .imported import Imported, SourceEncoder, stock_encoder
 from .lines import read_one_piece_a_line, warn_of_spaces
 
@@ -112,6 +111,6 @@ def _stock_encoder(imported: Imported) -> SourceEncoder:
     )
     stock.pre_tokenizer = tokenizers.pre_tokenizers.BertPreTokenizer()
     stock.add_tokens(
-        [tokenizers.AddedToken(**stock_token(token, config)) for token in imported.added.values()]
+        [tokenizers.AddedToken(token.text, **token.flags()) for token in imported.added.values()]
     )
     return stock_encoder(stock)

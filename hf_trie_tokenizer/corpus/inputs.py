@@ -156,7 +156,7 @@ def _refuse_scripts_beside_text(given: str, found: list[_Found]) -> None:
 
 def _shared_length(found: list[_Found]) -> int:
     """Of the folders that all the paths start with."""
-    return os.path.commonprefix([each.path for each in found]).rfind("/") + 1  # noqa: RUF071
+    return os.path.commonprefix([each.path for each in found]).rfind("/") + 1
 
 
 def _refuse_copies(found: list[_Found], *, of_any_format: bool) -> None:

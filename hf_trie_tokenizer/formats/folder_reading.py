@@ -98,7 +98,7 @@ def outdated_parts(folder: Path) -> list[str]:
         stored = trie_vocab.read(folder)
         is_alike = templates(stored.config) == templates(definition.config)
         if not any(_is_export(found, each) for each in [definition, *[stored] * is_alike]):
-            return [f"{path} is not this tokenizer's export", *problems]
+            return [f"{path} is not this tokenizer's export, or is an older one", *problems]
     return problems
 
 

@@ -15,7 +15,7 @@ from ..support.files import read_limited, replace_file, write_atomically
 from ..support.text import decode_text
 from . import trie_vocab
 from .cards import refresh_cards
-from .exactness import NotExportableError
+from .exactness import NotExportableError, why_not_in_version_1
 from .schema import (
     CHAT_TEMPLATE_FILE,
     CHAT_TEMPLATE_FOLDER,
@@ -47,6 +47,7 @@ _OTHER_TOKENIZERS_FILES = (
 )
 # What it reads where there is no tokenizer.json, whichever class the folder names.
 _FALLBACK_FILES = ("tokenizer.model", "tiktoken.model", "tekken.json")
+TOKENIZER_FILES = (*_REPLACED_FILES, *_OTHER_TOKENIZERS_FILES, *_FALLBACK_FILES)
 
 
 def write_folder(
@@ -58,11 +59,13 @@ def write_folder(
     except NotExportableError as reason:
         stock = None
         warnings.warn(f"saved without a stock {STOCK_FILE}, because {reason}", stacklevel=3)
+    if stock and (limit := why_not_in_version_1(definition)):
+        warnings.warn(f"{STOCK_FILE} is for tokenizers 0.x: {limit}", stacklevel=3)
     # The order matters. The config names its vocabulary file by a digest, so the folder is refused
     # from the first of these until the last, and until then the old vocabulary file is whole.
     files = {
         CONFIG_FILE: config_file(definition, export=stock, with_chat_template=not jinja_files),
-        **(_chat_templates(definition) if jinja_files else {}),
+        **(chat_template_files(definition) if jinja_files else {}),
         **({STOCK_FILE: stock} if stock else {}),
         trie_vocab.FILE_NAME: trie_vocab.dumps(definition),
     }
@@ -136,7 +139,7 @@ def outdated_files(present: Collection[str], written: Collection[str], prefix: s
     return [name for name in present if name.partition("/")[0] in names and name not in written]
 
 
-def _chat_templates(definition: Definition) -> dict[str, bytes]:
+def chat_template_files(definition: Definition) -> dict[str, bytes]:
     template = definition.settings.get("chat_template") or {}
     files = {}
     for name, text in ({"default": template} if isinstance(template, str) else template).items():

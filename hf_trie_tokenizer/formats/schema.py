@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ..core.config import Config
 from ..core.vocabulary import AddedToken, brief
 from .byte_level import ALPHABET, to_byte_level
 
@@ -25,17 +24,17 @@ WORD_SPLITS = {
     "whitespace": "WhitespaceSplit",
     "word-characters": "Whitespace",
 }
-# The normalizer by which our export adds a prefix space.
-PREFIX_NORMALIZER = {"type": "Prepend", "prepend": "X "}
 # Our export gives this, and the id, to the name of a piece that only decodes.
 DECODE_ONLY_MARK = " \0#"
 DECODE_ONLY_PATTERN = r" \x00#\d+\z"
 # And it adds this to its trie's pattern, where an unmatched character is one unknown token.
 ANY_CHARACTER = f"|.[{ALPHABET[0x80:0xC0]}]*"
+# This ends the pattern and always matches, but makes `tokenizers` 1.x choose a faster engine.
+PATTERN_END = r"(?!\x00)"
 
 
 def escape_pattern(text: str) -> str:
-    """For Oniguruma, the engine of `tokenizers`."""
+    """For the engines of `tokenizers`: Oniguruma, and from 1.0 fancy-regex."""
     return "".join("\\" + char if char in r"\.[]{}()*+?^$|-&" else char for char in text)
 
 
@@ -46,13 +45,6 @@ def replace_step(kind: str, pattern: str, content: str) -> Json:
 def respelling_step(token: str) -> Json:
     """The decoder step by which our export spells one added token as bytes."""
     return replace_step("Regex", rf"\A{escape_pattern(token)}\z", to_byte_level(token.encode()))
-
-
-def stock_token(token: AddedToken, config: Config) -> Json:
-    """An added token as the stock classes read it."""
-    # They get the prefix space from a normalizer, which must not touch added tokens.
-    normalized = token.normalized and not config.add_prefix_space
-    return {"content": token.text, **token.flags(), "normalized": normalized}
 
 
 def token_from_stock(entry: Mapping[str, Any]) -> AddedToken:

@@ -10,7 +10,8 @@ from ..core.config import ROLES, config_to_json, templates
 from ..core.definition import Definition
 from ..core.vocabulary import brief
 from .policy_options import OPTION_NAMES, with_policy_options, with_template_end
-from .schema import Json, stock_token, token_from_stock, without_credentials
+from .schema import Json, token_from_stock, without_credentials
+from .tokenizer_json import stock_tokens
 from .trie_vocab import FILE_NAME
 
 LOADER_FILE = "tokenization_trie.py"
@@ -24,16 +25,19 @@ NEEDS_PACKAGE = (
     "This tokenizer needs the Python package hf-trie-tokenizer (hf_trie_tokenizer). Install it, "
     "and use AutoTokenizer."
 )
-# Keys of tokenizer_config.json that keep stock classes from giving other ids.
-_GUARDS_WITH_EXPORT: Json = {
-    # A class that does not run tokenizer.json as it is turns to this file next, and fails with
-    # its name. Otherwise it would put our pieces, or none at all, into a pipeline of its own.
-    "gguf_file": f"({NEEDS_PACKAGE})",
-    # Beside a Mistral config, transformers would advise replacing the export's pre-tokenizer.
-    "fix_mistral_regex": False,
-}
 # Every class refuses text under the first key, and quotes it. The others let it get that far.
 _GUARDS_WITHOUT_EXPORT: Json = {"chat_control_tokens": NEEDS_PACKAGE, "vocab": {}, "merges": []}
+
+
+def guards_with_export(advice: str = NEEDS_PACKAGE) -> Json:
+    """Keys of tokenizer_config.json that keep stock classes from giving other ids."""
+    return {
+        # A class that does not run tokenizer.json as it is turns to this file next, and fails with
+        # its name. Otherwise it would put our pieces, or none at all, into a pipeline of its own.
+        "gguf_file": f"({advice})",
+        # Beside a Mistral config, transformers would advise replacing the export's pre-tokenizer.
+        "fix_mistral_regex": False,
+    }
 
 
 def tokenizer_options(definition: Definition) -> dict[str, Any]:
@@ -59,10 +63,7 @@ def tokenizer_config(definition: Definition) -> dict[str, Any]:
     return {
         **tokenizer_options(definition),
         # Without this key, transformers would take the added tokens from any file it finds.
-        "added_tokens_decoder": {
-            id_: stock_token(token, definition.config)
-            for id_, token in definition.vocabulary.added.items()
-        },
+        "added_tokens_decoder": stock_tokens(definition),
         "tokenizer_class": "TrieTokenizer",
         "auto_map": {"AutoTokenizer": [f"{LOADER_FILE.removesuffix('.py')}.TrieTokenizer", None]},
     }
@@ -73,7 +74,7 @@ def _without_guards(options: Json, definition: Definition) -> Json:
     kept = {
         name: value
         for name, value in without_credentials(options).items()
-        if name not in (*_GUARDS_WITH_EXPORT, "vocab", "merges")
+        if name not in (*guards_with_export(), "vocab", "merges")
     }
     if kept.get("chat_control_tokens") == NEEDS_PACKAGE:
         del kept["chat_control_tokens"]
@@ -85,7 +86,7 @@ def _without_guards(options: Json, definition: Definition) -> Json:
 def config_file(definition: Definition, *, export: bytes | None, with_chat_template: bool) -> bytes:
     guards = _GUARDS_WITHOUT_EXPORT
     if export:
-        guards = _GUARDS_WITH_EXPORT | {EXPORT_DIGEST: export_digest(export)}
+        guards = guards_with_export() | {EXPORT_DIGEST: export_digest(export)}
     config: Json = tokenizer_config(definition) | guards | {DIGEST: digest(definition)}
     if (template := config.pop("chat_template", None)) and with_chat_template:
         if not isinstance(template, str):

@@ -7,44 +7,52 @@ WordLevel model to look up. WordPiece mode is plain WordPiece.
 import functools
 import itertools
 import json
+import operator
+import os
 
 from ..core import plan
-from ..core.config import SEQUENCES, Config, Template, bert_options, templates, word_rule
+from ..core.config import SEQUENCES, Template, templates, word_rule
 from ..core.definition import Definition
-from ..core.unicode import is_bert
 from .byte_level import from_byte_level, to_byte_level
-from .exactness import check_exportable
+from .exactness import check_exportable, is_spelled_by_normalizer
 from .schema import (
     ANY_CHARACTER,
     DECODE_ONLY_MARK,
     DECODE_ONLY_PATTERN,
-    PREFIX_NORMALIZER,
+    PATTERN_END,
     WORD_SPLITS,
     Json,
     escape_pattern,
     replace_step,
     respelling_step,
-    stock_token,
 )
+from .stock_normalizer import normalizing_steps, unmarking_steps
 
+_DEEPEST_NESTING = 60  # Of groups. `tokenizers` 1.x refuses 64.
 _BYTE_LEVEL = {
     "type": "ByteLevel",
     "add_prefix_space": False,
     "trim_offsets": False,
     "use_regex": False,
 }
-# No one stock part adds a space only at the very start, and even before another space. So every
-# stretch gets "X ", Metaspace marks the first with a space, and then each loses two characters.
-_PREFIX_STEPS = [
-    {"type": "Metaspace", "replacement": " ", "prepend_scheme": "first", "split": False},
-    {"type": "Split", "pattern": {"Regex": r"\A(?: X|X )"}, "behavior": "Removed", "invert": False},
-]
 
 
-def tokenizer_json(definition: Definition) -> bytes:
-    """Raises `NotExportableError`, with the reason, where no stock file would be exact."""
-    text = json.dumps(exact_parts(definition), ensure_ascii=False, separators=(",", ":"))
-    return text.encode() + b"\n"
+def tokenizer_json(definition: Definition, *, inexact: bool = False) -> bytes:
+    """Raises `NotExportableError`, with the reason, where no stock file would be exact.
+
+    With `inexact`, the stock normalizers may stand in for ours.
+    """
+    parts = stock_parts(definition, inexact=inexact)
+    return json.dumps(parts, ensure_ascii=False, separators=(",", ":")).encode() + b"\n"
+
+
+def stock_tokens(definition: Definition) -> dict[int, Json]:
+    """The added tokens as the stock classes read them. No step for our pieces may touch them."""
+    are_raw = is_spelled_by_normalizer(definition)
+    return {
+        id_: {"content": token.text, **token.flags()} | ({"normalized": False} if are_raw else {})
+        for id_, token in sorted(definition.vocabulary.added.items())
+    }
 
 
 def decoding_parts(definition: Definition) -> Json:
@@ -54,25 +62,30 @@ def decoding_parts(definition: Definition) -> Json:
     return parts | {"normalizer": {"type": "Prepend", "prepend": DECODE_ONLY_MARK}}
 
 
-def exact_parts(definition: Definition) -> Json:
+def stock_parts(definition: Definition, *, inexact: bool = False) -> Json:
     config, names = definition.config, _names(definition)
-    check_exportable(definition, names)
-    parts = _without_splitting(definition, names)
-    if is_bert(config):
-        parts["normalizer"] = _bert_normalizer(config)
+    check_exportable(definition, names, inexact=inexact)
+    normalizers = normalizing_steps(config)
     if rule := word_rule(config):
-        return parts | {"pre_tokenizer": {"type": WORD_SPLITS[rule.split]}}
-    pattern = _trie_pattern(plan.matchable_pieces(definition.vocabulary, config))
-    if config.fallback == "unk":
+        splitters: list[Json] = [{"type": WORD_SPLITS[rule.split]}]
+    else:
+        trie = _trie_pattern(plan.matchable_pieces(definition.vocabulary, config))
         # `convert` knows the export by its opening group, which a trie without a choice lacks.
-        pattern = f"(?:{pattern}{ANY_CHARACTER})"
-    steps = [
-        _BYTE_LEVEL,
-        {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False},
-    ]
-    if config.add_prefix_space:
-        parts["normalizer"], steps = PREFIX_NORMALIZER, _PREFIX_STEPS + steps
-    return parts | {"pre_tokenizer": {"type": "Sequence", "pretokenizers": steps}}
+        pattern = f"(?:{trie}{ANY_CHARACTER * (config.fallback == 'unk')}){PATTERN_END}"
+        split = {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated"}
+        splitters = [*unmarking_steps(config), split | {"invert": False}]
+        if is_spelled_by_normalizer(definition):
+            normalizers.append({"type": "ByteLevel"})
+        else:
+            splitters.insert(0, _BYTE_LEVEL)
+    return _without_splitting(definition, names) | {
+        "normalizer": _sequence("normalizers", normalizers),
+        "pre_tokenizer": _sequence("pretokenizers", splitters),
+    }
+
+
+def _sequence(key: str, steps: list[Json]) -> Json | None:
+    return {"type": "Sequence", key: steps} if steps[1:] else next(iter(steps), None)
 
 
 def _names(definition: Definition) -> dict[int, str]:
@@ -101,28 +114,16 @@ def _without_splitting(definition: Definition, names: dict[int, str]) -> Json:
     if rule:
         model |= {"type": "WordPiece", "continuing_subword_prefix": rule.prefix}
         model |= {"max_input_chars_per_word": rule.max_word_length}
-    added = sorted(definition.vocabulary.added.items())
     return {
         "version": "1.0",
         "truncation": None,
         "padding": None,
-        "added_tokens": [{"id": id_, **stock_token(token, config)} for id_, token in added],
+        "added_tokens": [{"id": id_, **token} for id_, token in stock_tokens(definition).items()],
         "normalizer": None,
         "pre_tokenizer": None,
         "post_processor": _post_processor(definition),
         "decoder": _decoder(definition, any(DECODE_ONLY_MARK in name for name in names.values())),
         "model": model | {"vocab": {name: id_ for id_, name in names.items()}},
-    }
-
-
-def _bert_normalizer(config: Config) -> Json:
-    options = bert_options(config)
-    return {
-        "type": "BertNormalizer",
-        "clean_text": options.clean_text,
-        "handle_chinese_chars": options.split_cjk,
-        "strip_accents": options.strip_accents,
-        "lowercase": config.lowercase,
     }
 
 
@@ -150,12 +151,12 @@ def _post_processor(definition: Definition) -> Json:
     }
 
 
-def _decoder(definition: Definition, has_marks: bool) -> Json:
+def _decoder(definition: Definition, has_marks: bool) -> Json | None:
     config, rule = definition.config, word_rule(definition.config)
     steps = [replace_step("Regex", DECODE_ONLY_PATTERN, "")] if has_marks else []
     if rule:
         steps.append({"type": "WordPiece", "prefix": rule.prefix, "cleanup": rule.tidy})
-        return {"type": "Sequence", "decoders": steps} if has_marks else steps[0]
+        return _sequence("decoders", steps)
     # ByteLevel would read the `ü` of an added token as the byte 0xFC, so it gets the token's bytes.
     # The longest go first, since a step's result is longer than its token, and must stay.
     texts = [token.text for _, token in sorted(definition.vocabulary.added.items())]
@@ -164,7 +165,7 @@ def _decoder(definition: Definition, has_marks: bool) -> Json:
     steps.append(_BYTE_LEVEL)
     if config.add_prefix_space:
         steps.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
-    return {"type": "Sequence", "decoders": steps}
+    return _sequence("decoders", steps)
 
 
 @functools.cache
@@ -173,24 +174,22 @@ def _escape(byte: int) -> str:
 
 
 def _trie_pattern(pieces: plan.Keys) -> str:
+    keys = sorted(set(filter(None, pieces)))
+    return _subtrie_pattern(keys, 0, 0) if keys else "(?!)"
+
+
+def _subtrie_pattern(keys: list[bytes], depth: int, nesting: int) -> str:
     """One alternative for each child, and an empty one last where a piece ends."""
-    out = []
-    # A stack, since pieces can nest deeper than Python recurses.
-    pending: list[str | tuple[list[bytes], int]] = [(sorted(set(filter(None, pieces))), 0)]
-    while pending:
-        if isinstance(item := pending.pop(), str):
-            out.append(item)
-            continue
-        keys, depth = item
-        if len(keys) <= 1:
-            out.append("".join(map(_escape, keys[0][depth:])) if keys else "(?!)")
-            continue
-        ends_here = len(keys[0]) == depth
-        steps: list[str | tuple[list[bytes], int]] = []
-        for byte, below in itertools.groupby(keys[ends_here:], lambda key: key[depth]):  # noqa: B023
-            steps += ["|", _escape(byte), (list(below), depth + 1)]
-        is_choice = ends_here or len(steps) > 3
-        pending += reversed(
-            ["(?:", *steps[1:], "|)" if ends_here else ")"] if is_choice else steps[1:]
-        )
-    return "".join(out)
+    shared = os.path.commonprefix([keys[0], keys[-1]])
+    start, depth = "".join(map(_escape, shared[depth:])), len(shared)
+    if len(keys) == 1:
+        return start
+    ends_here = len(keys[0]) == depth
+    if nesting < _DEEPEST_NESTING:
+        groups = itertools.groupby(keys[ends_here:], operator.itemgetter(depth))
+        # Alternatives are tried in turn, and a child with more pieces is the likelier.
+        children = sorted((list(group) for _, group in groups), key=len, reverse=True)
+    else:
+        children = [[key] for key in reversed(keys[ends_here:])]
+    choices = [_subtrie_pattern(child, depth, nesting + 1) for child in children]
+    return f"{start}(?:{'|'.join(choices)}{'|' * ends_here})"

@@ -47,3 +47,13 @@ def name_token(tokenizer: Any, name: str, value: Any) -> None:
         tokenizer._set_model_specific_special_tokens({name: value})
     elif getattr(tokenizer, name) is None:
         setattr(tokenizer, name, value)
+
+
+def forces_tokenizer_class(model_config: dict[str, Any]) -> bool:
+    """Whether AutoTokenizer overrules `tokenizer_class` beside this model, as it does for Qwen2."""
+    from transformers.models.auto import tokenization_auto
+
+    names = (str(model_config.get(key)) for key in ("model_type", "model_name"))
+    return any(
+        name in tokenization_auto.MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS for name in names
+    )

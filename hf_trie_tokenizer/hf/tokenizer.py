@@ -24,6 +24,7 @@ from ..support.files import write_atomically
 from ..tokenizer import Tokenizer, as_tokenizer, derive, engine_of, load
 from . import compat, hub, saved_options
 from .chats import TrieChats
+from .healing import TrieHealing
 from .keywords import checked_options
 from .lookups import TrieLookups
 from .snapshots import drafting
@@ -40,7 +41,7 @@ class TrieTokenizerConfig(PreTrainedConfig):
     model_type = "hf_trie_tokenizer"
 
 
-class TrieTokenizer(TrieChats, TrieLookups):
+class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
     """A Hugging Face tokenizer that delegates to a `Tokenizer`, its `core`.
 
     Get one from `from_core`, or from `AutoTokenizer.from_pretrained` on a saved folder. It has the
@@ -164,7 +165,7 @@ class TrieTokenizer(TrieChats, TrieLookups):
             length: How many texts there are, for the progress bar.
             new_special_tokens: More special tokens, or a mapping from each to its id.
             special_tokens_map: From the text of a special token to its new text.
-            **options: `train`'s `phrases`, `reserved`, `sample_mb`, `seed`, `threads`, `progress`.
+            **options: Those of `train`, but for `config` and `base`.
 
         Example:
             >>> old = TrieTokenizer.from_core(build([], Config(eos="</s>")))

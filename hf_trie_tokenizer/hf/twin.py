@@ -8,8 +8,7 @@ import tokenizers
 
 from ..core.definition import Definition
 from ..formats.exactness import NotExportableError
-from ..formats.schema import replace_step
-from ..formats.tokenizer_json import decoding_parts, exact_parts
+from ..formats.tokenizer_json import decoding_parts, stock_parts
 from ..tokenizer import Tokenizer, engine_of
 
 
@@ -45,18 +44,19 @@ def refuse_edits(owner: object) -> None:
 def _stock_twin(definition: Definition) -> tokenizers.Tokenizer:
     """Always decodes. Where the export would be inexact, encoding raises instead."""
     try:
-        parts = exact_parts(definition)
+        parts = stock_parts(definition)
     except NotExportableError:
         parts = decoding_parts(definition)
+    stock = tokenizers.Tokenizer.from_str(plain := json.dumps(parts))
     if not definition.config.wordpiece:
         # transformers' stop strings read our names for bytes, `<0xE2>`, only if they find a
         # ByteFallback step. The two replacements keep that step from ever acting.
-        parts["decoder"]["decoders"][:0] = [
-            replace_step("String", "<0x", " <0x"),
-            {"type": "ByteFallback"},
-            replace_step("String", " <0x", "<0x"),
-        ]
-    return tokenizers.Tokenizer.from_str(json.dumps(parts))
+        steps = tokenizers.decoders
+        hiding, showing = steps.Replace("<0x", " <0x"), steps.Replace(" <0x", "<0x")
+        stock.decoder = steps.Sequence([hiding, steps.ByteFallback(), showing, stock.decoder])
+        # llguidance works on a copy, and would read the stock names by that step.
+        vars(stock)["__getstate__"] = plain.encode
+    return stock
 
 
 def _state(stock: tokenizers.Tokenizer) -> list[object]:

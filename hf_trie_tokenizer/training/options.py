@@ -13,7 +13,7 @@ from . import digits as groups
 from .policy_adapter import PolicyAdapter
 from .rules import WORD, WORDPIECE, PieceRules, has_phrases
 
-PHRASE_SHARE = 0.1
+PHRASE_SHARE = 0.07
 
 
 @dataclass(frozen=True, kw_only=True)

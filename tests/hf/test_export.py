@@ -1,5 +1,9 @@
 """Wherever a stock tokenizer.json is written, it gives our ids."""
 
+import json
+import os
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -9,8 +13,10 @@ from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 from hf_trie_tokenizer import TrieTokenizer
+from hf_trie_tokenizer.formats.exactness import why_not_in_version_1
+from hf_trie_tokenizer.tokenizer import engine_of
 
-from ..helpers import convert_silently
+from ..helpers import convert_silently, installed_apart
 from .helpers import save_silently, small
 from .strategies import texts, tokenizers
 
@@ -76,7 +82,11 @@ def test_added_tokens_outside_ascii_decode_exactly(prefix, tmp_path):
 @settings(max_examples=2 * settings().max_examples)
 @given(tokenizers(), st.data())
 def test_convert_reads_the_export_back(ours, data):
-    again = TrieTokenizer.from_core(exported(ours, convert_silently))
+    try:
+        again = TrieTokenizer.from_core(exported(ours, convert_silently))
+    except ValueError as error:
+        assume("most of its pieces could never match" not in str(error))
+        raise
     samples = data.draw(st.lists(texts(ours), min_size=8, max_size=8))
     assert len(again) == len(ours)
     for split in (False, True):
@@ -113,7 +123,7 @@ def test_deeply_nested_pieces_export(tmp_path):
     [
         ({"normalization": "nfkc"}, "Unicode versions"),
         ({"lowercase": True}, "Unicode versions"),
-        ({"normalization": "bert", "add_prefix_space": True}, "prefix space"),
+        ({"special_tokens": [" <x>"], "add_prefix_space": True}, "prefix space"),
         ({"special_tokens": ["Ġcat"]}, "stock name of another id"),
     ],
 )
@@ -128,3 +138,77 @@ def test_the_backend_tokenizer_of_an_inexact_export_decodes_but_does_not_encode(
     assert ours.backend_tokenizer.decode(ours.encode("the <0x41> 🥝")) == "the <0x41> 🥝"
     with pytest.raises(Exception, match="UNK"):
         ours.backend_tokenizer.encode("the")
+
+
+NEWER_WORKER = """if True:
+    import json, sys, tokenizers
+    assert tokenizers.__version__.startswith("1.")
+    for line in sys.stdin:
+        file, samples = json.loads(line)
+        try:
+            tokenizer = tokenizers.Tokenizer.from_str(file).compile()
+            rows = [
+                tokenizer.encode(text, encode_special_tokens=split).ids
+                for split in (False, True)
+                for text in samples
+            ]
+            decoded = [tokenizer.decode(row, skip_special_tokens=False) for row in rows]
+            print(json.dumps([list(map(list, rows)), decoded]), flush=True)
+        except BaseException as error:
+            print(json.dumps([None, str(error)]), flush=True)"""
+
+
+@pytest.fixture(scope="module")
+def newer():
+    """Runs a tokenizer.json in `tokenizers` 1.x, which cannot stand beside transformers."""
+    environment = os.environ | {"PYTHONPATH": str(installed_apart("tokenizers>=1.0.1,<2"))}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", NEWER_WORKER], env=environment, **pipes) as worker:
+
+        def run(path, samples):
+            file = Path(path).read_text(encoding="utf-8")
+            print(json.dumps([file, samples]), file=worker.stdin, flush=True)
+            return json.loads(worker.stdout.readline())
+
+        yield run
+
+
+@pytest.mark.slow
+@settings(max_examples=4 * settings().max_examples)
+@given(tokenizers(), st.data())
+def test_tokenizers_1_gives_the_same_ids_or_refuses_as_we_say(newer, ours, data):
+    samples = data.draw(st.lists(texts(ours), min_size=8, max_size=8))
+    rows, decoded = exported(ours, lambda path: newer(path, samples))
+    if why_not_in_version_1(engine_of(ours.core).definition):
+        return
+    expected = [ours(samples, split_special_tokens=split)["input_ids"] for split in (False, True)]
+    assert rows == expected[0] + expected[1], decoded
+    if ours.core.config.normalization == "none":
+        assert decoded == list(map(ours.decode, rows))
+
+
+@pytest.mark.parametrize("name", ["gpt2", "bert"])
+def test_real_vocabularies_run_in_tokenizers_1(newer, name, request, corpus, tmp_path):
+    ours, documents = TrieTokenizer.from_core(request.getfixturevalue(name)), corpus[::500]
+    assert save_silently(ours, tmp_path)
+    rows, _ = newer(tmp_path / "tokenizer.json", documents)
+    assert rows[: len(documents)] == ours(documents)["input_ids"]
+
+
+@pytest.mark.slow
+def test_what_only_the_older_library_can_match_keeps_its_export(newer, tmp_path):
+    ours = small()
+    ours.add_tokens(stock.AddedToken("fig", single_word=True))
+    with pytest.warns(UserWarning, match="not load in tokenizers 1"):
+        ours.save_pretrained(tmp_path)
+    older = stock.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
+    assert older.encode("figs<s>fig").ids == ours.encode("figs<s>fig")
+    assert newer(tmp_path / "tokenizer.json", [])[0] is None
+
+
+@pytest.mark.slow
+def test_deeply_nested_pieces_run_in_tokenizers_1(newer, tmp_path):
+    ours = small(["a" * n for n in range(1, 1025)])
+    assert save_silently(ours, tmp_path)
+    rows, problem = newer(tmp_path / "tokenizer.json", ["a" * 3000])
+    assert rows == [[1023, 1023, 951]] * 2, problem

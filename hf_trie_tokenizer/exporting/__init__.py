@@ -1,0 +1,84 @@
+"""`export`: a tokenizer, or a whole model, for runtimes that lack this package."""
+
+import os
+import tempfile
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from ..converters import convert_drop_in
+from ..formats.folder_writing import is_ours
+from ..support.errors import checked_flag
+from ..support.files import sync_path
+from ..tokenizer import Tokenizer, TokenizerLike, as_tokenizer
+from . import gguf_file, stock_folder
+from .checking import Checker
+from .report import ExportReport
+
+_TARGETS = ("transformers", "gguf")
+
+
+def export(
+    source: TokenizerLike,
+    out: str | os.PathLike[str],
+    *,
+    to: str = "transformers",
+    corpus: Iterable[str] | None = None,
+    inexact: bool = False,
+    progress: bool | None = None,
+) -> ExportReport:
+    """Write a model and its tokenizer so that they run without this package, and check the result.
+
+    Args:
+        source: A model's folder, a saved tokenizer, a `Tokenizer` or a `TrieTokenizer`. It is never
+            changed.
+        out: A new folder for "transformers", or a new file for "gguf".
+        to: "transformers" for a stock tokenizer beside the weights, or "gguf" for llama.cpp.
+        corpus: More texts on which the result must give the same ids, such as a `Corpus`.
+        inexact: Whether the stock normalizers may stand in for ours. The report lists the
+            characters on which they differ.
+        progress: Whether to show progress on standard error. By default only on a terminal.
+
+    Returns:
+        A report with what was `checked`, `notes` on its limits, and `differing_characters`.
+
+    Raises:
+        ValueError: If ordinary text would get other ids. Nothing is then written.
+        FileExistsError: If `out` is taken.
+
+    Example:
+        >>> export(load(), "portable").differing_characters
+        {}
+    """
+    if to not in _TARGETS:
+        raise ValueError(f"the target must be {' or '.join(_TARGETS)}, not {to!r:.60}")
+    if checked_flag(inexact, "inexact") and to != "transformers":
+        raise ValueError("only the export to transformers can be inexact")
+    if isinstance(corpus, str | bytes | os.PathLike):
+        raise TypeError("corpus takes texts: for files, pass Corpus(paths)")
+    out = Path(out)
+    if out.is_symlink() or (out.exists() and (to == "gguf" or out.is_file() or any(out.iterdir()))):
+        raise FileExistsError(f"{out} exists, and an export replaces nothing: give another name")
+    tokenizer, folder = _open(source)
+    checker = Checker(tokenizer, corpus, progress)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(".tmp", ".exporting-", out.absolute().parent) as staging:
+        path = Path(staging, "export")
+        if to == "gguf":
+            report = gguf_file.write(tokenizer, folder, path, checker, progress)
+        else:
+            report = stock_folder.write(tokenizer, folder, path, checker, inexact)
+        for each in [*path.rglob("*"), path]:
+            sync_path(each)
+        if out.is_dir():
+            for each in path.iterdir():
+                each.rename(out / each.name)
+        else:
+            path.rename(out)
+    return replace(report, path=out)
+
+
+def _open(source: TokenizerLike) -> tuple[Tokenizer, Path | None]:
+    if not isinstance(source, str | os.PathLike) or not (folder := Path(source)).is_dir():
+        return as_tokenizer(source), None
+    return as_tokenizer(folder) if is_ours(folder) else convert_drop_in(folder), folder

@@ -1,0 +1,181 @@
+"""A folder for transformers: the model's files, and a stock tokenizer in place of ours."""
+
+import fnmatch
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+from jinja2 import TemplateError
+
+from ..core.definition import Definition
+from ..formats import exactness, trie_vocab
+from ..formats.cards import generated_text
+from ..formats.folder_writing import TOKENIZER_FILES, chat_template_files
+from ..formats.schema import CONFIG_FILE, STOCK_FILE, Json
+from ..formats.stock_normalizer import collapses_spaces, marks_stretches, rewriting_steps
+from ..formats.tokenizer_config import (
+    LOADER_FILE,
+    PLAIN_TOKENS,
+    guards_with_export,
+    tokenizer_config,
+)
+from ..formats.tokenizer_json import tokenizer_json
+from ..support.display import counted
+from ..support.files import parse_json, read_limited
+from ..tokenizer import Tokenizer, engine_of
+from .checking import Checker, Encode
+from .report import ExportReport
+
+MODEL_CONFIG = "config.json"
+_STOCK_CLASS = "PreTrainedTokenizerFast"
+_LOADER_FILE = "tokenization_stock.py"
+_LOADER = f'''"""Without an auto_map that leads here, some models force another tokenizer class."""
+
+from transformers import {_STOCK_CLASS}
+
+__all__ = ["{_STOCK_CLASS}"]
+'''
+# What only goes on with training, and may be several times the size of the weights.
+_NOT_COPIED = (
+    *(
+        ".*",
+        "__pycache__",
+        "runs",
+        "checkpoint-*",
+        "global_step*",
+        "replaced-tokenizer-*",
+        "*.gguf",
+    ),
+    *("optimizer*", "scheduler.pt", "scaler.pt", "rng_state*", "trainer_state.json"),
+    *("training_args.bin", trie_vocab.FILE_NAME, LOADER_FILE, _LOADER_FILE, *TOKENIZER_FILES),
+)
+_CHAT = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "One of the 🥝"}]
+
+
+def write(
+    tokenizer: Tokenizer, source: Path | None, folder: Path, checker: Checker, inexact: bool
+) -> ExportReport:
+    definition = engine_of(tokenizer).definition
+    try:
+        stock = tokenizer_json(definition, inexact=inexact)
+    except exactness.NotExportableError as reason:
+        raise ValueError(f"a stock tokenizer would give other ids, because {reason}") from None
+    model: Json = {}
+    if source and (path := source / MODEL_CONFIG).is_file():
+        model = model_config(path)
+    files = {STOCK_FILE: stock, **chat_template_files(definition), **_configs(definition, model)}
+    for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
+    is_exact = not exactness.why_normalizer_differs(definition.config)
+    checked = _check(tokenizer, folder, checker, is_exact)
+    copied = _copy_model(source, folder) if source else 0
+    notes = [f"{counted(copied, 'other file')} of the source were copied."] * bool(copied)
+    notes += ["The source has no model, so this is a tokenizer alone."] * (not model)
+    if limit := exactness.why_not_in_version_1(definition):
+        notes.append(f"{STOCK_FILE} is for tokenizers 0.x: {limit}.")
+    if plain := definition.settings.get(PLAIN_TOKENS):
+        notes.append(f"The stock class has no {', '.join(plain)}: that is no special token.")
+    if is_exact:
+        return ExportReport(folder, checked, notes)
+    from .differences import differing_characters
+
+    characters = differing_characters(engine_of(tokenizer))
+    return ExportReport(folder, checked, notes + _inexact_notes(definition, characters), characters)
+
+
+def model_config(path: Path) -> Json:
+    if not isinstance(model := parse_json(read_limited(path), path), dict):
+        raise ValueError(f"{path} is no model's config: it must hold a JSON object")
+    return model
+
+
+def _configs(definition: Definition, model: Json) -> dict[str, bytes]:
+    from ..hf.compat import forces_tokenizer_class
+
+    config = {
+        name: value
+        for name, value in tokenizer_config(definition).items()
+        if name not in ("auto_map", "chat_template", "trim_offsets", PLAIN_TOKENS)
+    }
+    config |= guards_with_export(f"Load this tokenizer with AutoTokenizer or {_STOCK_CLASS}.")
+    config["tokenizer_class"], files = _STOCK_CLASS, {}
+    if not model or forces_tokenizer_class(model):
+        reference = f"{_LOADER_FILE.removesuffix('.py')}.{_STOCK_CLASS}"
+        config["auto_map"] = {"AutoTokenizer": [None, reference]}
+        files[_LOADER_FILE] = _LOADER.encode()
+    if model:
+        files[MODEL_CONFIG] = _dumps({k: v for k, v in model.items() if k != "tokenizer_class"})
+    return files | {CONFIG_FILE: _dumps(config)}
+
+
+def _dumps(config: Json) -> bytes:
+    return (json.dumps(config, indent=2, ensure_ascii=False) + "\n").encode()
+
+
+def _check(tokenizer: Tokenizer, folder: Path, checker: Checker, is_exact: bool) -> list[str]:
+    import tokenizers
+    import transformers
+
+    from ..hf.tokenizer import TrieTokenizer
+
+    ours: Any = TrieTokenizer.from_core(tokenizer)
+    theirs: Any = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    definition = engine_of(tokenizer).definition
+    # The stock class decodes such a token as the normalizer has left it.
+    decodes = not rewriting_steps(definition.config) or not any(
+        token.normalized for token in definition.vocabulary.added.values()
+    )
+
+    def encoder(each: Any) -> Encode:
+        def encode(texts: list[str]) -> list[object]:
+            rows = each(texts, verbose=False)["input_ids"]
+            return [(row, decodes and each.decode(row)) for row in rows]
+
+        return encode
+
+    texts = checker.compare(encoder(ours), encoder(theirs), may_differ=not is_exact)
+    checked = [
+        f"AutoTokenizer gives the same ids{' and decoded text' * decodes} for {texts}, with "
+        f"transformers {transformers.__version__} and tokenizers {tokenizers.__version__}."
+    ]
+    try:
+        chat = ours.apply_chat_template(_CHAT)["input_ids"]
+    except (TemplateError, ValueError, TypeError):  # There is none, or it is for other messages.
+        return checked
+    if theirs.apply_chat_template(_CHAT)["input_ids"] == chat:
+        return [*checked, "A chat gets the same ids."]
+    if is_exact:
+        raise ValueError("nothing was exported, because a chat would get other ids")
+    return [*checked, "A chat gets other ids."]
+
+
+def _copy_model(source: Path, folder: Path) -> int:
+    """Links are followed, as in Hugging Face's cache. Gives the number of files."""
+    count = 0
+    for path in sorted(source.iterdir()):
+        target = folder / path.name
+        if target.exists() or any(fnmatch.fnmatch(path.name, each) for each in _NOT_COPIED):
+            continue
+        if path.is_dir():
+            # One with a tokenizer is another model, or an earlier export.
+            if not (path / CONFIG_FILE).exists() and path.resolve() not in folder.resolve().parents:
+                target.mkdir()
+                count += _copy_model(path, target)
+        elif not (path.suffix == ".md" and generated_text(path)):
+            shutil.copyfile(path, target)
+            count += 1
+    return count
+
+
+def _inexact_notes(definition: Definition, characters: dict[str, list[str]]) -> list[str]:
+    notes = [
+        f"The stock normalizer differs on {counted(len(listed), 'character')}, {setting}."
+        for setting, listed in characters.items()
+    ]
+    if collapses_spaces(definition.config):
+        notes.append("The stock class drops a space before an added token.")
+    if marks_stretches(definition.config) and (reason := exactness.why_two_passes(definition)):
+        notes.append(f"In the stock class, {reason}.")
+    return notes
