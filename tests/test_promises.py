@@ -27,7 +27,7 @@ ONLY_MEMBERS = {
     "Corpus": [],
     "TrieLM": [],
     "TrieDocumentTokenizer": [],
-    "TrieTokenizer": ["core", "from_core", "heal", "train_new_from_iterator"],
+    "TrieTokenizer": ["core", "from_core", "heal", "rename", "train_new_from_iterator"],
 }
 
 

@@ -127,7 +127,11 @@ def compare_corpus(
         setup, bits, more = pretraining.pretrain_all(
             [entries[i] for i in lossless], sample, pretrain, range(seed, seed + seeds), progress
         )
-        notes += more
+        notes += more + [
+            f"{each.name} has {each.vocab_size:,} ids, so its model has another size and compute."
+            for each in map(measured.__getitem__, lossless)
+            if each.vocab_size != vocab_size
+        ]
         for place, runs in zip(lossless, bits, strict=True):
             measured[place] = with_bits(measured[place], runs, [a.bytes for a in amounts.values()])
     return CorpusComparison(

@@ -73,8 +73,9 @@ def _by_group(trie: Measured, bpe: Measured, by: str) -> list[str]:
     if premiums := {n: r.against_cheapest for n, r in trie.files.items() if r.against_cheapest}:
         cheapest, *_, dearest = sorted(premiums, key=premiums.__getitem__)
         lines.append(
-            f"For the same content under the trie, {cheapest} is the cheapest. The median {by} "
-            f"pays {statistics.median(premiums.values()):.2f} times its tokens, and the dearest, "
+            f"Each {by} has as many records. If they are translations of each other, then under "
+            f"the trie {cheapest} is the cheapest, the median pays "
+            f"{statistics.median(premiums.values()):.2f} times its tokens, and the dearest, "
             f"{dearest}, {premiums[dearest]:.2f} times."
         )
     return lines

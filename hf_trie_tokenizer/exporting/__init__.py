@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..converters import convert_drop_in
 from ..formats.folder_writing import is_ours
+from ..formats.schema import CONFIG_FILE
 from ..support.errors import checked_flag
 from ..support.files import sync_path
 from ..tokenizer import Tokenizer, TokenizerLike, as_tokenizer
@@ -56,7 +57,8 @@ def export(
         raise ValueError("only the export to transformers can be inexact")
     if isinstance(corpus, str | bytes | os.PathLike):
         raise TypeError("corpus takes texts: for files, pass Corpus(paths)")
-    out = Path(out)
+    if (out := Path(out)).suffix == ".gguf" and to != "gguf":
+        raise ValueError(f'for a file such as {out}, add --to gguf (to="gguf" in Python)')
     if out.is_symlink() or (out.exists() and (to == "gguf" or out.is_file() or any(out.iterdir()))):
         raise FileExistsError(f"{out} exists, and an export replaces nothing: give another name")
     tokenizer, folder = _open(source)
@@ -79,6 +81,14 @@ def export(
 
 
 def _open(source: TokenizerLike) -> tuple[Tokenizer, Path | None]:
-    if not isinstance(source, str | os.PathLike) or not (folder := Path(source)).is_dir():
+    if not isinstance(source, str | os.PathLike) or not (folder := Path(source)).exists():
         return as_tokenizer(source), None
-    return as_tokenizer(folder) if is_ours(folder) else convert_drop_in(folder), folder
+    if not folder.is_dir():
+        raise NotADirectoryError(f"{folder} is a file: name the folder that holds the tokenizer")
+    if is_ours(folder):
+        return as_tokenizer(folder), folder
+    saved = [path.parent for path in folder.glob(f"checkpoint-*/{CONFIG_FILE}")]
+    if saved and not (folder / CONFIG_FILE).exists():
+        latest = max(saved, key=lambda path: (len(path.name), path.name))
+        raise ValueError(f"{folder} has only checkpoints: name one, such as {latest}")
+    return convert_drop_in(folder), folder

@@ -11,7 +11,7 @@ from ..tokenizer import Tokenizer, engine_of
 from . import gguf_vocabulary
 from .checking import Checker
 from .report import ExportReport
-from .stock_folder import MODEL_CONFIG, model_config
+from .stock_folder import MODEL_CONFIG, check_size, model_config
 
 
 def write(
@@ -29,14 +29,12 @@ def write(
     size, tensors, ends = len(tokenizer), [], []
     if source and (source / MODEL_CONFIG).is_file():
         config = gguf_llama.read_config(source)
-        if (size := config.vocab_size) < len(tokenizer):
-            raise ValueError(
-                f"the model has {size:,} ids and its tokenizer {len(tokenizer):,}. Resize the "
-                "model's embeddings, or save the tokenizer that it was trained with"
-            )
+        check_size(size := config.vocab_size, tokenizer)
         tensors, ends = gguf_llama.list_tensors(source, config), _end_ids(source, tokenizer)
-        writer.add_name(source.resolve().name)
+        # It gets no name: by one such as `delphi3`, llama.cpp would take it for another model.
         gguf_llama.add_settings(writer, config, tensors)
+    elif source and any(source.glob("*.safetensors")):
+        raise ValueError(f"{source} has weights and no {MODEL_CONFIG}. Merge an adapter first")
     else:
         notes.append("The source has no model, so this is a vocabulary alone.")
     texts, types = gguf_vocabulary.token_list(engine, size)

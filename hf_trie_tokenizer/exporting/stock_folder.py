@@ -3,6 +3,7 @@
 import fnmatch
 import json
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -32,23 +33,18 @@ _STOCK_CLASS = "PreTrainedTokenizerFast"
 _LOADER_FILE = "tokenization_stock.py"
 _LOADER = f'''"""Without an auto_map that leads here, some models force another tokenizer class."""
 
-from transformers import {_STOCK_CLASS}
+import transformers
 
-__all__ = ["{_STOCK_CLASS}"]
+
+# A subclass, or else transformers would try to save its own source as custom code.
+class {_STOCK_CLASS}(transformers.{_STOCK_CLASS}):
+    pass
 '''
-# What only goes on with training, and may be several times the size of the weights.
+_REPLACED = (trie_vocab.FILE_NAME, LOADER_FILE, _LOADER_FILE, "__pycache__", *TOKENIZER_FILES)
+# Mostly what only goes on with training, and may be several times the size of the weights.
 _NOT_COPIED = (
-    *(
-        ".*",
-        "__pycache__",
-        "runs",
-        "checkpoint-*",
-        "global_step*",
-        "replaced-tokenizer-*",
-        "*.gguf",
-    ),
-    *("optimizer*", "scheduler.pt", "scaler.pt", "rng_state*", "trainer_state.json"),
-    *("training_args.bin", trie_vocab.FILE_NAME, LOADER_FILE, _LOADER_FILE, *TOKENIZER_FILES),
+    *(".*", "runs", "checkpoint-*", "global_step*", "replaced-tokenizer-*", "*.gguf", "optimizer*"),
+    *("scheduler.pt", "scaler.pt", "rng_state*", "trainer_state.json", "training_args.bin"),
 )
 _CHAT = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "One of the 🥝"}]
 
@@ -64,15 +60,19 @@ def write(
     model: Json = {}
     if source and (path := source / MODEL_CONFIG).is_file():
         model = model_config(path)
+        check_size(model.get("vocab_size"), tokenizer)
     files = {STOCK_FILE: stock, **chat_template_files(definition), **_configs(definition, model)}
     for name, data in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
     is_exact = not exactness.why_normalizer_differs(definition.config)
     checked = _check(tokenizer, folder, checker, is_exact)
-    copied = _copy_model(source, folder) if source else 0
-    notes = [f"{counted(copied, 'other file')} of the source were copied."] * bool(copied)
-    notes += ["The source has no model, so this is a tokenizer alone."] * (not model)
+    left = sorted(path.relative_to(source) for path in _copy(source, folder)) if source else []
+    notes = [f"Not copied: {', '.join(map(Path.as_posix, left))}."] * bool(left)
+    if not any(any(folder.glob(pattern)) for pattern in ("*.safetensors", "*.bin")):
+        notes.append("The source has no weights, so this is a tokenizer alone.")
+    if definition.config.add_prefix_space:
+        notes.append("In the stock class, add any new token with normalized=False.")
     if limit := exactness.why_not_in_version_1(definition):
         notes.append(f"{STOCK_FILE} is for tokenizers 0.x: {limit}.")
     if plain := definition.settings.get(PLAIN_TOKENS):
@@ -89,6 +89,14 @@ def model_config(path: Path) -> Json:
     if not isinstance(model := parse_json(read_limited(path), path), dict):
         raise ValueError(f"{path} is no model's config: it must hold a JSON object")
     return model
+
+
+def check_size(model_size: object, tokenizer: Tokenizer) -> None:
+    if isinstance(model_size, int) and model_size < len(tokenizer):
+        raise ValueError(
+            f"the model has {model_size:,} ids and its tokenizer {len(tokenizer):,}. Resize the "
+            "model's embeddings, or save the tokenizer that it was trained with"
+        )
 
 
 def _configs(definition: Definition, model: Json) -> dict[str, bytes]:
@@ -151,22 +159,24 @@ def _check(tokenizer: Tokenizer, folder: Path, checker: Checker, is_exact: bool)
     return [*checked, "A chat gets other ids."]
 
 
-def _copy_model(source: Path, folder: Path) -> int:
-    """Links are followed, as in Hugging Face's cache. Gives the number of files."""
-    count = 0
+def _copy(source: Path, folder: Path) -> Iterator[Path]:
+    """Yields what it leaves out. Links are followed, as in Hugging Face's cache."""
     for path in sorted(source.iterdir()):
         target = folder / path.name
-        if target.exists() or any(fnmatch.fnmatch(path.name, each) for each in _NOT_COPIED):
+        if target.exists() or path.name in _REPLACED or path.resolve() in folder.resolve().parents:
             continue
-        if path.is_dir():
-            # One with a tokenizer is another model, or an earlier export.
-            if not (path / CONFIG_FILE).exists() and path.resolve() not in folder.resolve().parents:
-                target.mkdir()
-                count += _copy_model(path, target)
-        elif not (path.suffix == ".md" and generated_text(path)):
+        # A folder with a tokenizer is another model, or an earlier export.
+        if (
+            any(fnmatch.fnmatch(path.name, each) for each in _NOT_COPIED)
+            or (path / CONFIG_FILE).exists()
+            or (path.suffix == ".md" and generated_text(path))
+        ):
+            yield path
+        elif path.is_dir():
+            target.mkdir()
+            yield from _copy(path, target)
+        else:
             shutil.copyfile(path, target)
-            count += 1
-    return count
 
 
 def _inexact_notes(definition: Definition, characters: dict[str, list[str]]) -> list[str]:

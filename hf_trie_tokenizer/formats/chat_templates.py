@@ -14,19 +14,27 @@ _ROLE_NAMES = ("system", "developer", "user", "assistant", "model", "tool", "ipy
 
 def literals(template: str) -> list[str]:
     """Its text and its string constants, in order. Raises `ValueError` if it is no template."""
-    # transformers' own tag has the shape of `with`.
-    source = re.sub(r"(\{%[-+]?\s*(?:end)?)generation\b", r"\1with", template)
-    try:
-        tree = jinja2.Environment(extensions=["jinja2.ext.loopcontrols"]).parse(source)
-    except jinja2.TemplateSyntaxError as error:
-        raise ValueError(
-            f"the chat template has an error in line {error.lineno}: {error}"
-        ) from None
-    found = tree.find_all((nodes.TemplateData, nodes.Const))
+    found = _parsed(template).find_all((nodes.TemplateData, nodes.Const))
     values = (
         node.data if isinstance(node, nodes.TemplateData) else vars(node)["value"] for node in found
     )
     return [value for value in values if isinstance(value, str)]
+
+
+def _identifiers(template: str) -> list[str]:
+    found = _parsed(template).find_all((nodes.Name, nodes.Getattr, nodes.Filter, nodes.Test))
+    return [vars(node).get("name") or vars(node)["attr"] for node in found]
+
+
+def _parsed(template: str) -> nodes.Template:
+    # transformers' own tag has the shape of `with`.
+    source = re.sub(r"(\{%[-+]?\s*(?:end)?)generation\b", r"\1with", template)
+    try:
+        return jinja2.Environment(extensions=["jinja2.ext.loopcontrols"]).parse(source)
+    except jinja2.TemplateSyntaxError as error:
+        raise ValueError(
+            f"the chat template has an error in line {error.lineno}: {error}"
+        ) from None
 
 
 def renamed_in(template: str, names: Mapping[str, str], added: Collection[str]) -> str:
@@ -40,13 +48,14 @@ def renamed_in(template: str, names: Mapping[str, str], added: Collection[str]) 
     rests = [part for literal in before for part in tokens.split(literal) if part]
     try:
         is_sure = literals(result) == list(map(rename, before))
+        is_sure &= _identifiers(result) == _identifiers(template)
     except ValueError:
         is_sure = False
     if not is_sure or any(_can_assemble(old, rests) for old in names):
         raise ValueError(
             f"the chat template cannot follow the renaming of {', '.join(map(brief, names))}, "
-            "since it builds or quotes such a token. Set chat_template to None first, and then "
-            "write one for the new names"
+            "since it builds or quotes such a token. Set chat_template to None first, or delete "
+            "a folder's chat_template.jinja, and then write one for the new names"
         )
     return result
 

@@ -43,6 +43,17 @@ def renamed(old: Definition, names: Mapping[str, str], flags: Mapping[str, bool]
     return Definition(vocabulary, config, (*old.ancestors, ancestor), settings)
 
 
+def renamed_between(one: Definition, other: Definition) -> dict[str, str]:
+    """From names in `one` to names in `other`, where either is an earlier version."""
+    former, theirs = one.former_names() | other.former_names(), other.vocabulary.added
+    pairs = ((id_, token.text, theirs.get(id_)) for id_, token in one.vocabulary.added.items())
+    return {
+        name: new.text
+        for id_, name, new in pairs
+        if new and new.text != name and not former.isdisjoint([(id_, name), (id_, new.text)])
+    }
+
+
 def _check_names(old: Definition, names: Mapping[str, str]) -> None:
     if not isinstance(names, Mapping) or not all(
         isinstance(name, str) for pair in names.items() for name in pair

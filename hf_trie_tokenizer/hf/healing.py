@@ -1,7 +1,8 @@
 """Token healing for `generate`."""
 
+import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import Any
 
 from transformers import BatchEncoding
@@ -38,17 +39,23 @@ class HealingProcessor:
         return healed
 
 
+def _as_batch(given: Any) -> list[Any]:
+    if isinstance(given, str):
+        return [given]
+    rows = [each.tolist() if hasattr(each, "tolist") else each for each in given]
+    return [rows] if rows and isinstance(rows[0], int) else rows
+
+
 class TrieHealing(TrieCalls):
-    def heal(
-        self, prompts: str | Iterable[str | Iterable[int]], *, add_special_tokens: bool = True
-    ) -> BatchEncoding[Any]:
+    def heal(self, prompts: Any, *, add_special_tokens: bool = True) -> BatchEncoding[Any]:
         """Prepare prompts that may end inside a token, for `model.generate(**healed)`.
 
         Their last tokens are taken back, and the model writes that text again as it would have in
         training. So each output row decodes to its whole prompt and more.
 
         Args:
-            prompts: One text, or a list of texts or of rows of ids, such as those of chats.
+            prompts: A text, a list of texts or of rows of ids, or what this tokenizer gave for
+                texts or chats.
             add_special_tokens: Whether a text gets the tokens that its template starts with.
 
         Returns:
@@ -69,7 +76,7 @@ class TrieHealing(TrieCalls):
             core.heal(start + self.encode(each, add_special_tokens=False))
             if isinstance(each, str)
             else core.heal(each)
-            for each in ([prompts] if isinstance(prompts, str) else prompts)
+            for each in self._unpadded(prompts)
         ]
         if not healed:
             raise ValueError("there are no prompts to heal")
@@ -84,6 +91,21 @@ class TrieHealing(TrieCalls):
                 "logits_processor": LogitsProcessorList([HealingProcessor(healed, width)]),
             }
         )
+
+    def _unpadded(self, prompts: Any) -> list[Any]:
+        """Each a text, or a list of ids."""
+        if isinstance(prompts, Mapping):
+            rows = _as_batch(prompts["input_ids"])
+            masks = _as_batch(prompts.get("attention_mask", [[1] * len(row) for row in rows]))
+            return list(map(list, map(itertools.compress, rows, masks)))
+        rows, pad = _as_batch(prompts), self.pad_token_id
+        if any(isinstance(row, Mapping) for row in rows):
+            raise TypeError("heal takes no messages: give it the result of apply_chat_template")
+        if pad not in (self.bos_token_id, self.eos_token_id) and any(
+            isinstance(row, list) and pad in row for row in rows
+        ):
+            raise ValueError("these ids are padded: give heal the attention_mask with them")
+        return rows
 
     def _first_id_of(self, *roles: str) -> int:
         for role in roles:

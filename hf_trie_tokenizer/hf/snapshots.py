@@ -13,7 +13,8 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 Owner = TypeVar("Owner")
 
 # What a change can touch. None of these is ever changed in place.
-_STATE = ("_core", "_special_tokens_map", "_extra_special_tokens")
+_TOKENS = ("_special_tokens_map", "_extra_special_tokens")
+_STATE = ("_core", *_TOKENS, "chat_template", "chat_control_tokens")
 # Not on the instance, which must pickle.
 _CHANGE_LOCK = threading.RLock()
 if hasattr(os, "register_at_fork"):
@@ -41,9 +42,9 @@ def drafting(owner: Owner) -> Iterator[Owner]:
     with _CHANGE_LOCK:
         draft = _snapshot(owner)
         state = vars(draft)
-        state.update({name: state[name].copy() for name in _STATE[1:]})
+        state.update({name: state[name].copy() for name in _TOKENS})
         yield draft
-        vars(owner).update({name: state[name] for name in _STATE})
+        vars(owner).update({name: state[name] for name in _STATE if name in state})
 
 
 def _snapshot(owner: Owner) -> Owner:

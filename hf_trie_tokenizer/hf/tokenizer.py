@@ -13,11 +13,13 @@ from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 from _hf_trie_hook import AUTO_MODULE
 
 from ..core.config import ROLES, templates
+from ..core.definition import Definition
 from ..core.vocabulary import AddedToken
 from ..formats import trie_vocab
 from ..formats.cards import refresh_cards
 from ..formats.folder_writing import is_ours, write_folder
 from ..formats.policy_options import OPTION_NAMES, with_policy_options, with_template_end
+from ..formats.renaming import renamed_between, renamed_settings
 from ..formats.schema import without_credentials
 from ..formats.tokenizer_config import PLAIN_TOKENS, tokenizer_options
 from ..support.files import write_atomically
@@ -204,7 +206,8 @@ class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
     def core(self, core: Tokenizer) -> None:
         with drafting(self) as draft:
             old, core = self._core, as_tokenizer(core)
-            tokens = dict(self._special_tokens_map)
+            _follow_renaming(draft, engine_of(old).definition, engine_of(core).definition)
+            tokens = dict(vars(draft)["_special_tokens_map"])
             for role in ROLES:
                 text = getattr(core.config, role)
                 if text and (text != getattr(old.config, role) or tokens[f"{role}_token"] is None):
@@ -213,10 +216,29 @@ class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
             for name, token in tokens.items():
                 if token is not None and engine_of(core).find(str(token)) is None:
                     tokens[name] = None
-            extra = [t for t in self._extra_special_tokens if str(t) in engine_of(core).added_ids]
+            extra = [
+                t
+                for t in vars(draft)["_extra_special_tokens"]
+                if str(t) in engine_of(core).added_ids
+            ]
             seen = {*old.config.special_tokens, *map(str, [*tokens.values(), *extra])}
             extra += [text for text in core.config.special_tokens if text not in seen]
             vars(draft).update(_core=core, _special_tokens_map=tokens, _extra_special_tokens=extra)
+
+    def rename(self, names: Mapping[str, str], **flags: bool) -> None:
+        """Give special or added tokens other names, in place. The chat template follows.
+
+        Args:
+            names: From each token's present name to its new one.
+            **flags: Those of `Tokenizer.rename`.
+
+        Example:
+            >>> hf = TrieTokenizer.from_core(load())
+            >>> hf.rename({"<|endoftext|>": "</s>"})
+            >>> hf.eos_token, hf.eos_token_id
+            ('</s>', 256)
+        """
+        self.core = self._core_with_settings().rename(names, **flags)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in OPTION_NAMES:
@@ -362,6 +384,19 @@ class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
         """What `load` would give after `save_pretrained`."""
         core, settings = self._core, saved_options.current(self)
         return derive(core, dataclasses.replace(engine_of(core).definition, settings=settings))
+
+
+def _follow_renaming(tokenizer: TrieTokenizer, old: Definition, new: Definition) -> None:
+    """Where one core is the other after a renaming, the settings get the new core's names."""
+    if names := renamed_between(old, new):
+        state, known = vars(tokenizer), old.vocabulary.added_ids()
+        spelled = {name: state.get(name) for name in ("chat_template", "chat_control_tokens")}
+        state |= renamed_settings(spelled, names, known)
+        roles, extra = state["_special_tokens_map"], state["_extra_special_tokens"]
+        roles |= {role: names.get(str(token), token) for role, token in roles.items() if token}
+        special = set(new.config.special_tokens)
+        renamed = [names.get(str(token), token) for token in extra]
+        extra[:] = [t for t in renamed if str(t) in special or t not in names.values()]
 
 
 def register() -> None:

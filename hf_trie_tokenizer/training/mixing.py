@@ -18,14 +18,17 @@ def draw_mix(
     or a quarter of the text if that is less, since one tiny source must not starve the rest.
     """
     drawn, sizes, supported = {}, {}, {}
-    short = []
+    short, most = [], budget
     for name, (parts, share) in sources.items():
-        drawn[name], has_more = draw_chunks(parts, int(budget * share), seed, overfills=True)
+        drawn[name], has_more = draw_chunks(parts, int(budget * share), seed, is_share=True)
         if not (size := sum(len(text) for *_, text in drawn[name])):
             raise ValueError(f"the source {name!r} holds no text, and its weight is not 0")
         sizes[name], supported[name] = size, int(size / share)
-        short += [name] * (not has_more and supported[name] < budget)
-    total = min(budget, max(min(supported.values()), min(least, sum(sizes.values()) // 4)))
+        if has_more:  # Very short records can fill its memory before its share.
+            most = min(most, supported[name])
+        elif supported[name] < budget:
+            short.append(name)
+    total = min(most, max(min(supported.values()), min(least, sum(sizes.values()) // 4)))
     samples = {
         name: as_sample(_first_bytes(drawn[name], round(total * share)), False)
         for name, (_, share) in sources.items()

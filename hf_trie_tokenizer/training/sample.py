@@ -73,12 +73,19 @@ def draw(parts: Parts, budget: int, seed: int) -> Sample:
 
 
 def draw_chunks(
-    parts: Parts, budget: int, seed: int | str, *, overfills: bool = False
+    parts: Parts, budget: int, seed: int | str, *, is_share: bool = False
 ) -> tuple[list[Chunk], bool]:
-    """In random order, and whether any were left out. `overfills` makes room for one more."""
-    reservoir = Reservoir[Chunk](budget + overfills * (_CHUNK_BYTES + _CHUNK_OVERHEAD), seed)
+    """In random order, and whether any were left out.
+
+    A source's share is to be filled with text, so there only the shortest records pay for their
+    memory, and there is room for one chunk more.
+    """
+    reservoir = Reservoir[Chunk](budget + is_share * _CHUNK_BYTES, seed)
     for chunk in _numbered(chunks(parts, _CHUNK_BYTES)):
-        reservoir.offer(chunk, len(chunk[-1]) + _CHUNK_OVERHEAD)
+        size = len(chunk[-1])
+        reservoir.offer(
+            chunk, max(size, _CHUNK_OVERHEAD // 4) if is_share else size + _CHUNK_OVERHEAD
+        )
     return reservoir.shuffled(), reservoir.cutoff < 1
 
 

@@ -8,6 +8,7 @@ Words are searched for first, and phrases afterwards with the words fixed.
 """
 
 import itertools
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -69,9 +70,13 @@ def learn(
         if len(learned) < stage.size:
             # Long pieces cover a small corpus. The shorter ones on the way to them help elsewhere.
             spare = _Search(material, fixed, stage.size).grow_until_spent(stages[:number])
+            found = count - stage.size + len(learned)
             learned = list(dict.fromkeys([*learned, *spare]))[: stage.size]
             if number == len(stages) and len(learned) < stage.size:
                 return spare
+            if stage.rules.phrases:
+                problem = f"the text has only {found:,} phrases that are worth an id, of {count:,}"
+                warnings.warn(f"{problem}: words fill the rest", stacklevel=5)
     return _Search(material, fixed, len(learned)).by_use(learned)
 
 

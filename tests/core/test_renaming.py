@@ -70,6 +70,25 @@ def test_the_chat_template_follows(tmp_path):
     assert restored.chat_template == TrieTokenizer.from_core(load()).chat_template
 
 
+def test_a_wrapper_follows_a_renaming_and_its_undoing(tmp_path):
+    hf = TrieTokenizer.from_core(load(), model_max_length=99, cls_token="<|user|>")
+    hf.chat_template = f"<|user|>{hf.chat_template}"
+    expected = hf.apply_chat_template(CHAT)["input_ids"]
+    hf.rename({"<|user|>": "<|human|>", "<|endoftext|>": "</s>"})
+    hf.core = hf.core.rename({"<|assistant|>": "<|model|>"})
+    hf.save_pretrained(tmp_path)
+    for each in (hf, AutoTokenizer.from_pretrained(tmp_path)):
+        assert each.apply_chat_template(CHAT)["input_ids"] == expected
+        assert (each.cls_token, each.eos_token, each.model_max_length) == ("<|human|>", "</s>", 99)
+    hf.core = hf.core.at_version(1)
+    assert (hf.apply_chat_template(CHAT)["input_ids"], hf.cls_token) == (expected, "<|user|>")
+
+
+def test_a_token_that_spells_a_templates_variable_is_refused():
+    with pytest.raises(ValueError, match="chat template cannot follow"):
+        small("{{ plain }}").rename({"plain": "simple"})
+
+
 def test_every_token_of_the_built_in_tokenizer_can_be_renamed():
     names = {old: f"[{n}]" for n, old in enumerate(load().config.special_tokens)}
     old, new = map(TrieTokenizer.from_core, (load(), load().rename(names)))

@@ -7,7 +7,7 @@ from unittest import mock
 from hypothesis import event, given
 from hypothesis import strategies as st
 
-from hf_trie_tokenizer.cli import decode, extend
+from hf_trie_tokenizer.cli import decode, training_options
 
 from .checks import check_works, folder_of, unless_refused
 from .damage import damaged
@@ -55,9 +55,9 @@ def check_decode(files, tokenizer):
 
 
 def check_extend(files, tokenizer):
-    ((name, content),) = files.items()
-    with folder_of({}) as folder:
-        pieces = unless_refused(lambda: extend._read_pieces(name, content), name)
+    (name,) = files
+    with folder_of(files) as folder:
+        pieces = unless_refused(lambda: training_options.read_pieces([folder / name]), name)
         # These messages show the piece in place of the file.
         if not pieces or (new := unless_refused(lambda: tokenizer.extend(pieces), "")) is None:
             return False

@@ -60,13 +60,23 @@ def test_a_chat_is_healed_from_its_ids():
         {"role": "user", "content": "<|end|>"},
         {"role": "assistant", "content": "It is importa"},
     ]
-    ids = hf.apply_chat_template(chat, continue_final_message=True)["input_ids"]
-    kept = hf.heal([ids])["input_ids"][0].tolist()
-    assert kept == ids[: len(kept)]
+    encoded = hf.apply_chat_template(chat, continue_final_message=True)
+    kept = hf.heal(encoded)["input_ids"][0].tolist()
+    assert kept == encoded["input_ids"][: len(kept)]
     assert hf.decode(kept).endswith("<|assistant|>It is")
 
 
+def test_padded_tensors_are_healed_by_their_mask():
+    hf = small(PIECES)
+    padded = hf(PROMPTS, padding=True, return_tensors="pt")
+    assert hf.heal(padded)["input_ids"].equal(hf.heal(PROMPTS)["input_ids"])
+    with pytest.raises(ValueError, match="are padded"):
+        hf.heal(padded["input_ids"])
+
+
 def test_mistakes_are_named():
+    with pytest.raises(TypeError, match="apply_chat_template"):
+        small().heal([{"role": "user", "content": "a"}])
     with pytest.raises(ValueError, match="needs a bos_token or eos_token"):
         TrieTokenizer.from_core(make(PIECES)).heal("func")
     with pytest.raises(ValueError, match="no prompts"):

@@ -131,7 +131,7 @@ def test_the_server_completes_a_chat_and_stops_at_the_end_of_the_turn(tmp_path):
         optimizer.zero_grad()
         model(ids, labels=ids).loss.backward()
         optimizer.step()
-    export(saved(tmp_path / "model", hf, model.bfloat16()), tmp_path / "m.gguf", to="gguf")
+    export(saved(tmp_path / "delphi3", hf, model.bfloat16()), tmp_path / "m.gguf", to="gguf")
     with serving(tmp_path / "m.gguf") as ask:
         found = ask("v1/chat/completions", messages=CHAT, temperature=0, max_tokens=40)
     [choice] = found["choices"]

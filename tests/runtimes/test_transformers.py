@@ -36,6 +36,7 @@ STRANGER = """if True:
     for folder in folders:
         for trust in (None, False, True):
             tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=trust)
+            tokenizer.save_pretrained(f"{folder}-again")
             rows = tokenizer(texts)["input_ids"]
             writer = pipeline("text-generation", folder, trust_remote_code=trust)
             [more] = writer(texts[0], max_new_tokens=4, do_sample=False, return_tensors=True)
@@ -82,7 +83,9 @@ def test_the_source_is_unchanged_and_only_the_model_is_copied(tmp_path, capsys):
         *("export", source, "--out", tmp_path / "out"),
         *("--corpus", tmp_path / "text.txt", "--split", "paragraph"),
     )
-    assert "hard texts and 2 documents" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "hard texts and 2 documents" in printed
+    assert "Not copied: README.md, checkpoint-1, optimizer.pt." in printed
     after = files_of(tmp_path / "out")
     assert files_of(source) == before
     assert sorted(path.as_posix() for path in after) == [
@@ -106,6 +109,19 @@ def test_it_saves_again_converts_back_and_stops_a_models_own_class(tmp_path):
     assert dict(TrieTokenizer.from_core(back)(TEXTS)) == dict(built_in()(TEXTS))
     with pytest.raises(OSError, match="Unable to load vocabulary"):
         GPT2Tokenizer.from_pretrained(tmp_path / "out")
+
+
+def test_a_source_that_is_no_whole_model_is_named(tmp_path):
+    checkpoint = saved(tmp_path / "checkpoint-5", small(), tiny_model(small(), vocab_size=271))
+    small([*map(str, range(10, 99))]).save_pretrained(checkpoint)
+    for source, out, message in [
+        (tmp_path, "out", "name one, such as .*checkpoint-5"),
+        (checkpoint, "out", "the model has 271 ids and its tokenizer 348"),
+        (checkpoint / "model.safetensors", "out", "name the folder"),
+        (checkpoint, "out.gguf", "add --to gguf"),
+    ]:
+        with pytest.raises((ValueError, OSError), match=message):
+            export(source, tmp_path / out)
 
 
 def test_a_result_that_fails_its_check_is_not_left_behind(tmp_path, monkeypatch):

@@ -47,6 +47,18 @@ def test_weights_are_shares_of_the_bytes_in_every_part_of_the_sample():
         assert 2 * text.count(b"a") / len(text) == pytest.approx(0.7, abs=0.02)
 
 
+@pytest.mark.parametrize("length", [4, 20])
+def test_a_source_of_short_records_gets_its_share(length):
+    sources = {"web": letters("a", 1000), "titles": ["b" * length] * 100_000}
+    sample = drawn(sources, {"web": 7, "titles": 3}, size=1000, sample_mb=1)
+    assert sample.sources["titles"] / sample.size == pytest.approx(0.3, abs=0.001)
+
+
+def test_too_few_phrases_for_their_share_are_reported():
+    with pytest.warns(UserWarning, match=r"only [0-9]+ phrases .* words fill"):
+        assert len(train(prose()[:20], 700, phrase_share=1)) == 700
+
+
 def test_a_short_source_is_reported_and_never_repeated():
     sources = {"web": letters("a", 1000), "code": letters("b", 150)}
     with pytest.warns(UserWarning, match="'code' has 150,000 bytes, too few for 50.0%") as told:
