@@ -2,7 +2,7 @@
 
 It needs Chromium, its driver, and `pip install selenium`:
 
-    python scripts/make_report_picture.py report.html docs/images/compare.png
+    python scripts/make_report_picture.py report.html docs/images/compare.png --section compression
 """
 
 import argparse

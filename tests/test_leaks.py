@@ -63,7 +63,7 @@ def assert_can_be_shared(text, *names):
 def test_a_report(inputs, tmp_path, capsys):
     *corpus, tokenizer = inputs
     options = ["--vocab-size", 300, "--with", tokenizer, "--html", tmp_path / "a.html", "--json"]
-    printed = run(capsys, "compare", "--corpus", *corpus, *options)
+    printed = run(capsys, "compare", "--corpus", *corpus, "--digits", 0, *options)
     for text in (printed, (tmp_path / "a.html").read_text(encoding="utf-8")):
         assert_can_be_shared(text, "local.jsonl", "remote.jsonl", "tok")
 

@@ -16,7 +16,9 @@ from .support import jsonl, put, put_parquet
 READERS = {
     "iterating": lambda corpus, _: list(corpus),
     "train": lambda corpus, _: train(corpus, 262),
-    "compare": lambda corpus, _: sampling.draw(sampling.Reader(corpus), None, 1e6, 1e5, 0, id),
+    "compare": lambda corpus, _: sampling.draw(
+        sampling.Reader(corpus), None, sampling.Budgets(1e6, 1e5), 0, id
+    ),
     "shard": lambda corpus, out: shard(corpus, out, tokenizer=TOKENIZER, workers=2),
 }
 
