@@ -115,6 +115,7 @@ def test_pretraining_shards_stay_valid(tmp_path):
 
 
 @pytest.mark.parametrize(("name", "token"), [("gpt2", "<|endoftext|>"), ("bert", "[SEP]")])
+@pytest.mark.slow
 def test_imported_tokens_can_be_renamed(request, tmp_path, name, token):
     old = request.getfixturevalue(name)
     old.rename({token: "<end>"}).save(tmp_path)

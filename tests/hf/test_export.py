@@ -188,6 +188,7 @@ def test_tokenizers_1_gives_the_same_ids_or_refuses_as_we_say(newer, ours, data)
 
 
 @pytest.mark.parametrize("name", ["gpt2", "bert"])
+@pytest.mark.slow
 def test_real_vocabularies_run_in_tokenizers_1(newer, name, request, corpus, tmp_path):
     ours, documents = TrieTokenizer.from_core(request.getfixturevalue(name)), corpus[::500]
     assert save_silently(ours, tmp_path)

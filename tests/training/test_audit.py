@@ -59,6 +59,7 @@ def test_unknown_text_is_counted_where_there_are_no_bytes(inspect):
 
 
 @pytest.mark.parametrize("name", ["gpt2", "bert"])
+@pytest.mark.slow
 def test_a_piece_of_a_real_vocabulary_is_reached_unless_the_audit_says_not(inspect, request, name):
     tok = request.getfixturevalue(name)
     tok.save(name)

@@ -104,6 +104,7 @@ def grouping(request):
 
 
 @given(st.lists(st.sampled_from([*"0123456789 .x", " in ", " of the ", "2024", "st"]), max_size=20))
+@pytest.mark.slow
 def test_digits_are_cut_into_groups_from_the_left(grouping, parts):
     digits, tok = grouping
     text = "".join(parts)
@@ -124,6 +125,7 @@ def test_the_default_rule_for_digits(size, options, expected):
     assert digit_pieces(train(numbers(), size, **options), "100 73") == expected
 
 
+@pytest.mark.slow
 def test_a_base_gives_the_rule_that_it_keeps():
     pairs = train(prose()[:100], 500, digits=2)
     assert digit_pieces(train(numbers(), 700, base=pairs), " 100 2024") == ["10", "0", "20", "24"]
@@ -151,6 +153,7 @@ def test_required_pieces_get_ids_though_they_fill_the_room(config):
         )
 
 
+@pytest.mark.slow
 def test_max_length_counts_characters():
     pieces = learned(train([*mixed(), *prose()], 700, max_length=3, phrases=True))
     assert max(map(len, pieces)) == 3
