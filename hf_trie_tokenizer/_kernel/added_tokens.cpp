@@ -81,7 +81,7 @@ void AddedTokens::find(std::string_view text, Recognize recognize,
     const uint8_t* const candidate = bytes + at;
     const auto on_match = [&](Id index) {
       at += trie_->length(index);
-      if (index == trie_->unmatched()) return;
+      if (index >= trie_->unmatched()) return;
       const AddedToken& token = tokens_[static_cast<size_t>(index)];
       if (!token.special || recognize == Recognize::kAll) accept(token, text, at, found);
     };

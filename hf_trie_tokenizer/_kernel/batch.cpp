@@ -119,10 +119,30 @@ class BatchRun {
   void run_task(Task& task, Watch& watch, Tokens& tokens) {
     Scratch scratch;
     std::swap(scratch.watch, watch);
+    size_t ended = task.begin.text, before = 0;
+    const auto end_text = [&] { bounds_[++ended] = static_cast<int64_t>(task.count); };
+    const std::function<void()> end_queued_text = [&] {
+      keep(before, options_.limit, task, tokens);
+      before = tokens.ids.size();
+      end_text();
+    };
+    const auto flush = [&] {
+      before = tokens.ids.size();
+      encoder_.matcher.flush(scratch.queue, scratch.watch, tokens, end_queued_text);
+    };
     for (Place at = task.begin; at.text < task.end.text; at = {at.text + 1, 0}) {
-      encode_stretch(texts_[at.text], at.unit, texts_[at.text].size, scratch, task, tokens);
-      bounds_.data()[at.text + 1] = static_cast<int64_t>(task.count);
+      const Text& text = texts_[at.text];
+      if (is_one_part(text.size - at.unit, options_.limit)) {
+        enqueue(text, at.unit, text.size, scratch);
+        scratch.queue.items.push_back({Queue::Kind::kEndOfText});
+        if (scratch.queue.size() >= options_.part_size) flush();
+      } else {
+        flush();
+        encode_stretch(text, at.unit, text.size, scratch, task, tokens);
+        end_text();
+      }
     }
+    flush();
     if (task.end.unit != 0) {
       const size_t begin = task.begin.text == task.end.text ? task.begin.unit : 0;
       encode_stretch(texts_[task.end.text], begin, task.end.unit, scratch, task, tokens);
@@ -134,15 +154,31 @@ class BatchRun {
                       Tokens& tokens) {
     for (size_t wanted = options_.limit; begin < end && wanted > 0;) {
       const size_t before = tokens.ids.size();
-      const size_t cut = encode_part(text, begin, end, wanted, scratch, tokens);
-      const size_t made = std::min(wanted, tokens.ids.size() - before);
-      const size_t kept = options_.count_only ? 0 : before + made;
-      tokens.ids.truncate(kept);
-      tokens.spans.truncate(kept);
-      task.count += made;
-      wanted -= made;
-      begin = cut;
+      begin = encode_part(text, begin, end, wanted, scratch, tokens);
+      wanted -= keep(before, wanted, task, tokens);
     }
+  }
+
+  // Counts at most `wanted` of the tokens after the first `before`, and drops the others.
+  size_t keep(size_t before, size_t wanted, Task& task, Tokens& tokens) const {
+    const size_t made = std::min(wanted, tokens.ids.size() - before);
+    const size_t kept = options_.count_only ? 0 : before + made;
+    tokens.ids.truncate(kept);
+    tokens.spans.truncate(kept);
+    task.count += made;
+    return made;
+  }
+
+  size_t part_size(size_t wanted) const {
+    return wanted < options_.part_size / 4 ? 4 * wanted + 16 : options_.part_size;
+  }
+
+  bool is_one_part(size_t units, size_t wanted) const { return units <= part_size(wanted) * 5 / 4; }
+
+  void enqueue(const Text& text, size_t begin, size_t end, Scratch& scratch) const {
+    const Encoder::Part part{begin, end, options_.starts_text && begin == 0,
+                             options_.ends_text && end == text.size};
+    encoder_.enqueue(text, part, options_.recognize, options_.offsets, scratch);
   }
 
   // Encodes up to a safe cut, or else far enough to settle the `wanted` ids. Returns where it
@@ -150,13 +186,12 @@ class BatchRun {
   size_t encode_part(const Text& text, size_t begin, size_t end, size_t wanted, Scratch& scratch,
                      Tokens& tokens) const {
     const auto encode_to = [&](size_t cut) {
-      const Encoder::Part part{begin, cut, options_.starts_text && begin == 0,
-                               options_.ends_text && cut == text.size};
-      encoder_.encode(text, part, options_.recognize, options_.offsets, scratch, tokens);
+      enqueue(text, begin, cut, scratch);
+      encoder_.matcher.flush(scratch.queue, scratch.watch, tokens, {});
       return cut;
     };
-    const size_t size = wanted < options_.part_size / 4 ? 4 * wanted + 16 : options_.part_size;
-    if (end - begin <= size + size / 4) return encode_to(end);
+    if (is_one_part(end - begin, wanted)) return encode_to(end);
+    const size_t size = part_size(wanted);
     const size_t horizon =
         wanted < end - begin ? std::min(end, begin + size + options_.part_size / 8) : end;
     const size_t cut = find_cut(encoder_, text, begin + size, horizon, scratch);

@@ -206,10 +206,10 @@ nb::tuple decode_list(const Decoder& decoder, const nb::list& list, bool skip_un
 }
 
 void bind_tables(nb::module_& module) {
-  nb::class_<Trie>(module, "Trie").def("__init__", [](Trie* self, const nb::tuple& keys) {
+  nb::class_<LanedTrie>(module, "Trie").def("__init__", [](LanedTrie* self, const nb::tuple& keys) {
     const std::vector<std::string_view> views = views_of(keys);
     const ReleasedGil released(views.size());
-    new (self) Trie(views);
+    new (self) LanedTrie(views);
   });
   nb::class_<CharClasses>(module, "CharClasses").def(nb::init<const CharRanges&>());
   nb::class_<WordPiece>(module, "WordPiece")
@@ -246,15 +246,17 @@ void bind_encoder(nb::module_& module) {
   nb::class_<BoundEncoder>(module, "Encoder")
       .def(
           "__init__",
-          [](BoundEncoder* self, std::shared_ptr<const Trie> trie,
+          [](BoundEncoder* self, std::shared_ptr<const LanedTrie> trie,
              std::shared_ptr<const WordPiece> wordpiece, const std::vector<TokenFields>& raw_tokens,
              const std::vector<TokenFields>& normalized_tokens,
              const std::shared_ptr<const CharClasses>& classes, const Normalizer& normalizer,
              bool prefix_space, std::optional<Id> unknown, size_t part_size) {
-            new (self) BoundEncoder{
-                {std::move(trie), std::move(wordpiece), added_tokens_of(raw_tokens, classes),
-                 added_tokens_of(normalized_tokens, classes), normalizer, prefix_space, unknown},
-                part_size};
+            new (self) BoundEncoder{{{std::move(trie), std::move(wordpiece), unknown},
+                                     added_tokens_of(raw_tokens, classes),
+                                     added_tokens_of(normalized_tokens, classes),
+                                     normalizer,
+                                     prefix_space},
+                                    part_size};
           },
           "trie"_a, "wordpiece"_a.none(), "raw_tokens"_a, "normalized_tokens"_a, "classes"_a.none(),
           "normalizer"_a, "prefix_space"_a, "unknown"_a.none(), "part_size"_a)
@@ -295,13 +297,14 @@ void bind_encoder(nb::module_& module) {
               uint64_t seed) {
              const Text text = text_of(object);
              Scratch scratch;
-             scratch.dropout.emplace(threshold, seed);
+             scratch.queue.dropout.emplace(threshold, seed);
              Tokens tokens;
              {
                ReleasedGil released(text.size);
                scratch.watch.poll = [&released] { released.check_signals(); };
-               self.encoder.encode(text, {0, text.size, true, true},
-                                   static_cast<Recognize>(recognize), false, scratch, tokens);
+               self.encoder.enqueue(text, {0, text.size, true, true},
+                                    static_cast<Recognize>(recognize), false, scratch);
+               self.encoder.matcher.flush(scratch.queue, scratch.watch, tokens, {});
              }
              return to_list(tokens.ids.data(), tokens.ids.size());
            })
@@ -315,7 +318,7 @@ void bind_encoder(nb::module_& module) {
 void bind_pricer(nb::module_& module) {
   nb::class_<Pricer>(module, "Pricer")
       .def("__init__",
-           [](Pricer* self, std::shared_ptr<const Trie> trie, const nb::tuple& pieces,
+           [](Pricer* self, std::shared_ptr<const LanedTrie> trie, const nb::tuple& pieces,
               const nb::tuple& candidates, uint8_t word_cut_cost) {
              new (self)
                  Pricer(std::move(trie), views_of(pieces), views_of(candidates), word_cut_cost);

@@ -1,38 +1,23 @@
 #include "encoder.hpp"
 
-#include "matcher.hpp"
-
 namespace hf_trie {
 namespace {
 
 // The units on each side that decide a cut: `_CONTEXT` in Python.
 constexpr size_t kContext = 24;
 
-// Emits the added tokens that were found, and passes on the ordinary text between them.
+// Queues the added tokens that were found, and passes on the ordinary text between them.
 template <class OnText>
-void cut_out(const Traced& text, const std::vector<AddedTokens::Found>& found, Tokens& out,
+void cut_out(const Traced& text, const std::vector<AddedTokens::Found>& found, Queue& queue,
              OnText on_text) {
   size_t done = 0;
   for (const AddedTokens::Found& token : found) {
     if (token.begin > done) on_text(text.slice(done, token.begin), done == 0, false);
-    out.ids.push(token.id);
-    if (text.origins) out.spans.push(text.origin(token.begin, token.end));
+    queue.items.push_back(
+        {Queue::Kind::kAddedToken, token.id, text.origin(token.begin, token.end)});
     done = token.end;  // As in the Rust backend, even inside spaces that the last token stripped.
   }
   if (done < text.size()) on_text(text.slice(done, text.size()), done == 0, true);
-}
-
-// Text with no safe cut can be of any length, so it is matched in slices, with polls between.
-Id* match_watched(const Trie& trie, std::string_view text, Watch& watch, Id* out) {
-  while (text.size() > Watch::kInterval) {
-    size_t settled = Watch::kInterval;
-    out = match(trie, text.substr(0, settled), out);
-    // A token that starts this near the end might have been longer.
-    while (settled > Watch::kInterval - node::kMaxKeyBytes) settled -= trie.length(*--out);
-    text.remove_prefix(settled);
-    watch.passed(Watch::kInterval);
-  }
-  return match(trie, text, out);
 }
 
 // No character is long enough to go on past such a place.
@@ -43,68 +28,22 @@ bool follows_three_continuations(std::string_view text, size_t at) {
 
 }  // namespace
 
-void Encoder::encode(const Text& text, Part part, Recognize recognize, bool offsets,
-                     Scratch& scratch, Tokens& out) const {
+void Encoder::enqueue(const Text& text, Part part, Recognize recognize, bool offsets,
+                      Scratch& scratch) const {
+  scratch.queue.text.tracing = offsets;
   const Traced raw = text.utf8(part.begin, part.end, offsets, scratch.utf8);
   raw_tokens.find(raw.bytes, recognize, scratch.raw_found);
   scratch.watch.passed(raw.size());
-  cut_out(raw, scratch.raw_found, out, [&](Traced stretch, bool is_first, bool is_last) {
+  cut_out(raw, scratch.raw_found, scratch.queue, [&](Traced stretch, bool is_first, bool is_last) {
     const bool starts_text = part.starts_text && is_first;
     stretch =
         normalizer.normalize(stretch, starts_text, part.ends_text && is_last, scratch.normalized);
     normalized_tokens.find(stretch.bytes, recognize, scratch.normalized_found);
-    cut_out(stretch, scratch.normalized_found, out, [&](const Traced& ordinary, bool leads, bool) {
-      encode_ordinary(ordinary, starts_text && leads, scratch, out);
-    });
+    cut_out(stretch, scratch.normalized_found, scratch.queue,
+            [&](const Traced& ordinary, bool leads, bool) {
+              matcher.add_stretch(ordinary, prefix_space && starts_text && leads, scratch.queue);
+            });
   });
-}
-
-void Encoder::encode_ordinary(Traced text, bool starts_text, Scratch& scratch, Tokens& out) const {
-  if (wordpiece) {
-    text = wordpiece->mark_words(text, scratch.marked);
-  } else if (prefix_space && starts_text) {
-    const int64_t start = text.origin(0, 1).begin;
-    scratch.marked.restart(text);
-    scratch.marked.write(" ", {start, start});
-    scratch.marked.copy(text);
-    text = scratch.marked.view();
-  }
-  Id* const ids = out.ids.room_for(text.size());
-  const Id* const end =
-      scratch.dropout
-          ? scratch.dropout->match(*trie, text.bytes, wordpiece != nullptr, scratch.watch, ids)
-          : match_watched(*trie, text.bytes, scratch.watch, ids);
-  auto count = static_cast<size_t>(end - ids);
-  Span* const spans = text.origins ? out.spans.room_for(count) : nullptr;
-  for (size_t i = 0, at = 0; spans && i < count; at += trie->length(ids[i++])) {
-    spans[i] = text.origin(at, at + trie->length(ids[i]));
-  }
-  if (wordpiece) {
-    count = wordpiece->settle_words(ids, spans, count, unknown.value());
-  } else if (unknown && std::find(ids, ids + count, trie->unmatched()) != ids + count) {
-    count = merge_unmatched(text.bytes, ids, spans, count);
-  }
-  out.ids.end_at(ids + count);
-  if (spans) out.spans.end_at(spans + count);
-}
-
-// One unknown token for each character, or invalid byte, in a run of unmatched bytes.
-size_t Encoder::merge_unmatched(std::string_view text, Id* ids, Span* spans, size_t count) const {
-  const Id unmatched = trie->unmatched();
-  size_t kept = 0;
-  for (size_t i = 0, at = 0; i < count; ++kept) {
-    size_t tokens = 1, bytes = trie->length(ids[i]);
-    if (ids[i] == unmatched) {
-      size_t run = 1;
-      while (run < 4 && i + run < count && ids[i + run] == unmatched) ++run;
-      tokens = bytes = char_at(text.substr(at, run), 0).size;
-    }
-    ids[kept] = ids[i] == unmatched ? *unknown : ids[i];
-    if (spans) spans[kept] = {spans[i].begin, spans[i + tokens - 1].end};
-    i += tokens;
-    at += bytes;
-  }
-  return kept;
 }
 
 size_t Encoder::next_cut(const Text& text, size_t from, size_t to, Scratch& scratch,
@@ -132,14 +71,10 @@ size_t Encoder::next_cut(const Text& text, size_t from, size_t to, Scratch& scra
 
 bool Encoder::can_cut(std::string_view text, size_t at, Scratch& scratch,
                       bool between_tokens) const {
-  const auto pieces_allow = [&](std::string_view left, std::string_view right) {
-    if (wordpiece)
-      return wordpiece->separates(char_before(left, left.size()).code, char_at(right, 0).code);
-    return between_tokens || !trie->joins(byte_at(left, left.size() - 1), byte_at(right, 0));
-  };
   const auto allows = [&](std::string_view left, std::string_view right) {
     if (normalizer.collapse_spaces && left.back() == ' ') return false;
-    return pieces_allow(left, right) && normalized_tokens.can_cut(left, right, between_tokens);
+    return matcher.can_cut(left, right, between_tokens) &&
+           normalized_tokens.can_cut(left, right, between_tokens);
   };
   const std::string_view before = text.substr(0, at), after = text.substr(at);
   if (!raw_tokens.can_cut(before, after, between_tokens)) return false;

@@ -2,25 +2,18 @@
 #pragma once
 
 #include "added_tokens.hpp"
-#include "dropout.hpp"
+#include "matcher.hpp"
 #include "normalizer.hpp"
 #include "text.hpp"
-#include "watch.hpp"
-#include "wordpiece.hpp"
 
 namespace hf_trie {
 
-struct Tokens {
-  Buffer<Id> ids;
-  Buffer<Span> spans;  // Empty unless offsets are wanted.
-};
-
 // One for each thread of a call.
 struct Scratch {
-  TracedBuffer utf8, marked;
+  TracedBuffer utf8;
   Normalizer::Scratch normalized;
   std::vector<AddedTokens::Found> raw_found, normalized_found;
-  std::optional<Dropout> dropout;
+  Queue queue;
   Watch watch;
 };
 
@@ -31,15 +24,14 @@ struct Encoder {
     bool starts_text, ends_text;
   };
 
-  std::shared_ptr<const Trie> trie;
-  std::shared_ptr<const WordPiece> wordpiece;  // May be null.
+  Matcher matcher;
   AddedTokens raw_tokens, normalized_tokens;
   Normalizer normalizer;
   bool prefix_space;
-  std::optional<Id> unknown;
 
-  void encode(const Text& text, Part part, Recognize recognize, bool offsets, Scratch& scratch,
-              Tokens& out) const;
+  // Does all that comes before matching. `matcher.flush` then gives the tokens.
+  void enqueue(const Text& text, Part part, Recognize recognize, bool offsets,
+               Scratch& scratch) const;
 
   // The first place in [from, to) where the text can be cut without changing an id, or else `to`.
   // With `between_tokens` the caller knows that no token spans the place.
@@ -47,8 +39,6 @@ struct Encoder {
                   bool between_tokens = false) const;
 
  private:
-  void encode_ordinary(Traced text, bool starts_text, Scratch& scratch, Tokens& out) const;
-  size_t merge_unmatched(std::string_view text, Id* ids, Span* spans, size_t count) const;
   bool can_cut(std::string_view text, size_t at, Scratch& scratch, bool between_tokens) const;
 };
 

@@ -1,128 +1,113 @@
-// One cursor in a trie waits on every load and mispredicts at every token. So several lanes match
-// different stretches of the text in turn, without branches, each guessing that a token starts
-// where it does. Greedy matching has no memory: once the true segmentation reaches one of a lane's
-// token boundaries, the rest of that lane is true too. `Trie::scan` bridges the gaps.
-//
-// Lanes back up after a near miss, but get a fixed number of steps, so time stays linear.
 #include "matcher.hpp"
 
-#include <algorithm>
-#include <array>
-#include <utility>
-
-#include "memory.hpp"
-#include "vectors.hpp"
-
 namespace hf_trie {
-namespace {
 
-constexpr size_t kLanes = 8;
-constexpr size_t kMinStride = 14, kMaxStride = 512;
-constexpr size_t kStepsPerByte = 2;
-
-// The slot that a lane is in after each step. Those below 256 are the first of a token.
-using Trail = std::array<uint32_t, kStepsPerByte * kMaxStride + 16>;
-
-// Reads `text[place]`. If the match cannot take that byte, goes back to start the next match.
-// All lanes share `text`, which moves on by one for each step.
-inline uint32_t step(const node::Bits* nodes, size_t slot, const uint8_t* text, ptrdiff_t& place) {
-  const size_t byte = text[place];
-  size_t child = node::base(nodes[slot]) ^ byte;
-  const ptrdiff_t restart = place - node::overshoot(node::match(nodes[slot]));
-  const size_t first = text[restart];
-#if defined(__x86_64__) && defined(__GNUC__) && !defined(HF_TRIE_PORTABLE)
-  // Compilers turn two selects on one condition into the very branch that lanes exist to avoid.
-  asm("cmpb %b[byte], %[node]\n\t"
-      "cmovne %[restart], %[place]\n\t"
-      "cmovne %[first], %[child]"
-      : [child] "+r"(child), [place] "+&r"(place)
-      : [byte] "r"(byte), [node] "m"(nodes[child]), [first] "r"(first), [restart] "r"(restart)
-      : "cc");
-#else
-  const ptrdiff_t missed = -ptrdiff_t{node::label(nodes[child]) != byte};
-  child ^= (child ^ first) & static_cast<size_t>(missed);
-  place ^= (place ^ restart) & missed;
-#endif
-  return static_cast<uint32_t>(child);
+void Matcher::add_stretch(const Traced& text, bool prefix_space, Queue& queue) const {
+  const auto begin = static_cast<int64_t>(queue.text.bytes.size());
+  if (wordpiece) {
+    wordpiece->mark_words(text, queue.text);
+  } else {
+    const int64_t start = text.origin(0, 1).begin;
+    if (prefix_space) queue.text.write(" ", {start, start});
+    queue.text.copy(text);
+  }
+  queue.items.push_back(
+      {Queue::Kind::kStretch, 0, {begin, static_cast<int64_t>(queue.text.bytes.size())}});
+  const char separator = trie->separator().value_or(0);
+  queue.text.write({&separator, 1}, {});
 }
 
-// Takes the steps from `from` to `to`. Spelled out for each lane, so that places are in registers.
-template <size_t... kLane>
-void run(const node::Bits* nodes, const uint8_t* begin, size_t size, size_t from, size_t to,
-         std::array<ptrdiff_t, kLanes>& places, std::array<Trail, kLanes>& trails,
-         std::index_sequence<kLane...>) {
-  ptrdiff_t held[] = {places[kLane]...};
-  for (size_t n = from; n < to; ++n) {
-    prefetch(begin, size + n * kLanes);
-    ((trails[kLane][n + 1] = step(nodes, trails[kLane][n], begin + n, held[kLane])), ...);
-  }
-  places = {held[kLane]...};
+// Not if the separator occurs in a stretch too, which takes bytes that are not UTF-8.
+bool Matcher::can_join(const Queue& queue) const {
+  if (!trie->separator() || queue.dropout) return false;
+  const std::string_view text = queue.text.view().bytes;
+  return std::all_of(queue.items.begin(), queue.items.end(), [&](const Queue::Item& item) {
+    return item.kind != Queue::Kind::kStretch ||
+           text.find(*trie->separator(), static_cast<size_t>(item.span.begin)) ==
+               static_cast<size_t>(item.span.end);
+  });
 }
 
-// The tokens of a stretch of text, if one starts at `begin`, each as the slot that it ended in.
-struct Guess {
-  const uint8_t *begin, *end;
-  const uint32_t *first, *last;
-};
-
-std::array<Guess, kLanes> guess(const Trie& trie, const uint8_t* begin, size_t size,
-                                std::array<Trail, kLanes>& trails) {
-  const node::Bits* const nodes = trie.nodes();
-  // Lanes read in an order that the CPU does not foresee, and each miss would stop them all.
-  for (size_t at = 0; at < size; at += 64) prefetch(begin, at);
-  const size_t stride = (size - 4) / kLanes;
-  std::array<ptrdiff_t, kLanes> places;
-  for (size_t i = 0; i < kLanes; ++i) {
-    trails[i][0] = begin[i * stride];
-    places[i] = static_cast<ptrdiff_t>(i * stride + 1);
-  }
-  size_t steps = 0;
-  for (;;) {
-    // A step reads at most one new byte, so up to here the steps need no bounds checks.
-    ptrdiff_t furthest = 0;
-    for (const ptrdiff_t place : places) furthest = std::max(furthest, place);
-    const size_t limit = std::min(kStepsPerByte * stride, size - static_cast<size_t>(furthest));
-    if (limit < steps + 4) break;
-    run(nodes, begin, size, std::exchange(steps, limit), limit, places, trails,
-        std::make_index_sequence<kLanes>());
-  }
-  std::array<Guess, kLanes> guesses;
-  for (size_t i = 0; i < kLanes; ++i) {
-    uint32_t* const trail = trails[i].data();
-    const uint32_t match = node::match(nodes[trail[steps]]);
-    const size_t unfinished = trie.length(node::id(match)) + node::overshoot(match);
-    guesses[i] = {begin + i * stride, begin + steps + places[i] - unfinished, trail,
-                  keep_before_bytes(trail, steps)};
-  }
-  return guesses;
-}
-
-}  // namespace
-
-Id* match(const Trie& trie, std::string_view text, Id* out) {
-  const auto* at = reinterpret_cast<const uint8_t*>(text.data());
-  const uint8_t* const end = at + text.size();
-  const auto emit = [&out](Id id) { *out++ = id; };
-  const auto id_in = [nodes = trie.nodes()](uint32_t slot) {
-    return node::id(node::match(nodes[slot]));
-  };
-  std::array<Trail, kLanes> trails;
-  while (static_cast<size_t>(end - at) >= kLanes * kMinStride) {
-    const size_t left = static_cast<size_t>(end - at);
-    const size_t windows = (left - 1) / (kLanes * kMaxStride) + 1;
-    for (Guess lane : guess(trie, at, left / windows, trails)) {
-      at = trie.scan(at, end, emit, [&](const uint8_t* boundary) {
-        if (boundary >= lane.end) return true;
-        while (lane.begin < boundary) lane.begin += trie.length(id_in(*lane.first++));
-        return lane.begin == boundary && boundary < lane.end;
-      });
-      if (at >= lane.end) continue;
-      out = std::transform(lane.first, lane.last, out, id_in);
-      at = lane.end;
+void Matcher::flush(Queue& queue, Watch& watch, Tokens& out,
+                    const std::function<void()>& on_end) const {
+  const Traced text = queue.text.view();
+  // The ids are matched a little ahead of their place, which leaves room for the added tokens.
+  Id* next = out.ids.room_for(queue.size() + kFindSlack) + queue.items.size();
+  const bool is_joined = can_join(queue);
+  if (is_joined) match(text.bytes, queue, watch, next);
+  for (const auto& [kind, id, span] : queue.items) {
+    if (kind == Queue::Kind::kStretch) {
+      const Traced stretch =
+          text.slice(static_cast<size_t>(span.begin), static_cast<size_t>(span.end));
+      const Id* const end = is_joined ? find_first(next, trie->separator_id())
+                                      : match(stretch.bytes, queue, watch, next);
+      const auto count = static_cast<size_t>(end - next);
+      std::memmove(out.ids.end(), next, count * sizeof(Id));
+      settle(stretch, out.ids.end(), count, out);
+      next += count + 1;
+    } else if (kind == Queue::Kind::kAddedToken) {
+      out.ids.push(id);
+      if (queue.text.tracing) out.spans.push(span);
+    } else {
+      on_end();
     }
   }
-  trie.scan(at, end, emit, [](const uint8_t*) { return false; });
-  return out;
+  queue.items.clear();
+  queue.text.restart({});
+}
+
+// Text with no safe cut can be of any length, so it is matched in slices, with polls between.
+Id* Matcher::match(std::string_view text, Queue& queue, Watch& watch, Id* out) const {
+  if (queue.dropout) return queue.dropout->match(*trie, text, wordpiece != nullptr, watch, out);
+  while (text.size() > Watch::kInterval) {
+    size_t settled = Watch::kInterval;
+    out = trie->match(text.substr(0, settled), out);
+    // A token that starts this near the end might have been longer.
+    while (settled > Watch::kInterval - node::kMaxKeyBytes) settled -= trie->length(*--out);
+    text.remove_prefix(settled);
+    watch.passed(Watch::kInterval);
+  }
+  return trie->match(text, out);
+}
+
+// Turns the matches of a stretch, which lie just past the end of `out`, into its tokens.
+void Matcher::settle(const Traced& text, Id* ids, size_t count, Tokens& out) const {
+  Span* const spans = text.origins ? out.spans.room_for(count) : nullptr;
+  for (size_t i = 0, at = 0; spans && i < count; at += trie->length(ids[i++])) {
+    spans[i] = text.origin(at, at + trie->length(ids[i]));
+  }
+  if (wordpiece) {
+    count = wordpiece->settle_words(text.bytes, ids, spans, count, unknown.value());
+  } else if (unknown && any_from(trie->unmatched(), ids, count)) {
+    count = merge_unmatched(text.bytes, ids, spans, count);
+  }
+  out.ids.end_at(ids + count);
+  if (spans) out.spans.end_at(spans + count);
+}
+
+// One unknown token for each character, or invalid byte, in a run of unmatched bytes.
+size_t Matcher::merge_unmatched(std::string_view text, Id* ids, Span* spans, size_t count) const {
+  const Id unmatched = trie->unmatched();
+  size_t kept = 0;
+  for (size_t i = 0, at = 0; i < count; ++kept) {
+    size_t tokens = 1, bytes = trie->length(ids[i]);
+    if (ids[i] >= unmatched) {
+      size_t run = 1;
+      while (run < 4 && i + run < count && ids[i + run] >= unmatched) ++run;
+      tokens = bytes = char_at(text.substr(at, run), 0).size;
+    }
+    ids[kept] = ids[i] >= unmatched ? *unknown : ids[i];
+    if (spans) spans[kept] = {spans[i].begin, spans[i + tokens - 1].end};
+    i += tokens;
+    at += bytes;
+  }
+  return kept;
+}
+
+bool Matcher::can_cut(std::string_view left, std::string_view right, bool between_tokens) const {
+  if (wordpiece)
+    return wordpiece->separates(char_before(left, left.size()).code, char_at(right, 0).code);
+  return between_tokens || !trie->joins(byte_at(left, left.size() - 1), byte_at(right, 0));
 }
 
 }  // namespace hf_trie

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "matcher.hpp"
 #include "utf8.hpp"
 
 namespace hf_trie {
@@ -90,7 +89,7 @@ struct Account {
 
 }  // namespace
 
-Pricer::Pricer(std::shared_ptr<const Trie> trie, const std::vector<std::string_view>& pieces,
+Pricer::Pricer(std::shared_ptr<const LanedTrie> trie, const std::vector<std::string_view>& pieces,
                const std::vector<std::string_view>& candidates, uint8_t word_cut_cost)
     : trie_(std::move(trie)),
       candidates_(candidates),
@@ -98,7 +97,7 @@ Pricer::Pricer(std::shared_ptr<const Trie> trie, const std::vector<std::string_v
       word_cut_cost_(word_cut_cost) {
   bool is_whole = pieces.size() == static_cast<size_t>(trie_->unmatched());
   for (size_t byte = 0; byte < 256; ++byte) {
-    is_whole &= node::id(node::match(trie_->nodes()[byte])) != trie_->unmatched();
+    is_whole &= node::id(node::match(trie_->nodes()[byte])) < trie_->unmatched();
   }
   for (size_t id = 0; is_whole && id < pieces.size(); ++id) {
     const std::string_view piece = pieces[id];
@@ -127,7 +126,7 @@ Buffer<int64_t> Pricer::price(const std::vector<std::string_view>& texts,
       throw std::length_error("a text is too long to price");
     if (number > 0 && documents[number] != documents[number - 1]) document_start = offset;
     if (ids.size() < text.size()) ids.resize(text.size());
-    const Id* const end = match(*trie_, text, ids.data());
+    const Id* const end = trie_->match(text, ids.data());
 
     tokens_left.start(text, ids.data(), end);
     size_t at = 0;

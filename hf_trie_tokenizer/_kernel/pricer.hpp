@@ -4,14 +4,14 @@
 #include <memory>
 
 #include "buffer.hpp"
-#include "trie.hpp"
+#include "lanes.hpp"
 
 namespace hf_trie {
 
 class Pricer {
  public:
   // `trie` holds `pieces`, and those include every byte.
-  Pricer(std::shared_ptr<const Trie> trie, const std::vector<std::string_view>& pieces,
+  Pricer(std::shared_ptr<const LanedTrie> trie, const std::vector<std::string_view>& pieces,
          const std::vector<std::string_view>& candidates, uint8_t word_cut_cost);
 
   size_t size() const { return pieces_.size() + candidate_count_; }
@@ -26,7 +26,7 @@ class Pricer {
     uint32_t next_longest;  // The size of what would match in its place.
   };
 
-  std::shared_ptr<const Trie> trie_;
+  std::shared_ptr<const LanedTrie> trie_;
   Trie candidates_;
   size_t candidate_count_;
   uint8_t word_cut_cost_;

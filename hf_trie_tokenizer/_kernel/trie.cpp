@@ -81,10 +81,12 @@ class TrieBuilder {
 
   void build() {
     measure_keys();
+    choose_separator();
     grow(kBlock);
     const uint32_t no_key = static_cast<uint32_t>(trie_.unmatched());
     for (uint32_t byte = 0; byte < kBlock; ++byte) {
-      trie_.nodes_[byte] = pack(static_cast<uint8_t>(byte), kLeafBase, no_key);
+      const bool separates = trie_.separator_ == static_cast<char>(byte);
+      trie_.nodes_[byte] = pack(static_cast<uint8_t>(byte), kLeafBase, no_key + separates);
     }
     sort_by_next_byte(0, static_cast<uint32_t>(order_.size()), 0);
     add_children(0, 0, no_key, 0);
@@ -101,9 +103,9 @@ class TrieBuilder {
   };
 
   void measure_keys() {
-    if (keys_.size() >= node::kMaxIds) throw std::length_error("too many ids for one trie");
+    if (keys_.size() + 1 >= node::kMaxIds) throw std::length_error("too many ids for one trie");
     trie_.joined_.resize(kBlock * kBlock);
-    trie_.lengths_.reserve(keys_.size() + 1);
+    trie_.lengths_.reserve(keys_.size() + 2);
     for (const std::string_view key : keys_) {
       if (key.size() > node::kMaxKeyBytes) throw std::length_error("a piece is too long");
       if (!key.empty()) order_.push_back(static_cast<uint32_t>(trie_.lengths_.size()));
@@ -112,7 +114,18 @@ class TrieBuilder {
         trie_.joined_[size_t{byte_at(key, i - 1)} << 8 | byte_at(key, i)] = true;
       }
     }
-    trie_.lengths_.push_back(1);
+    trie_.lengths_.insert(trie_.lengths_.end(), {1, 1});
+  }
+
+  // UTF-8 has no use for the bytes from 0xF5 on.
+  void choose_separator() {
+    for (size_t byte = 0xF5; byte < kBlock; ++byte) {
+      bool joins = false;
+      for (size_t other = 0; other < kBlock; ++other) {
+        joins |= trie_.joined_[byte << 8 | other] || trie_.joined_[other << 8 | byte];
+      }
+      if (!joins) trie_.separator_ = static_cast<char>(byte);
+    }
   }
 
   // Puts nodes that are used together side by side. A text keeps to a few scripts, which a key's

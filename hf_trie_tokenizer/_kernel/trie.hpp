@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -34,10 +35,16 @@ class Trie {
   // A key's id is its index. Empty keys are left out, and of equal keys the last wins.
   explicit Trie(const std::vector<std::string_view>& keys);
 
-  // What a byte that starts no key is matched as.
-  Id unmatched() const { return static_cast<Id>(lengths_.size() - 1); }
+  // A byte that starts no key is matched as this id, or as the next if it is the separator.
+  Id unmatched() const { return static_cast<Id>(lengths_.size() - 2); }
+  // A byte that no text has and no token spans, if there is one, and its id, which is its alone.
+  std::optional<char> separator() const { return separator_; }
+  Id separator_id() const {
+    return node::id(node::match(nodes_[static_cast<uint8_t>(*separator_)]));
+  }
   size_t length(Id id) const { return lengths_[static_cast<size_t>(id)]; }
   const node::Bits* nodes() const { return nodes_.data(); }
+  size_t size() const { return nodes_.size(); }
   // Whether some key holds these two bytes side by side.
   bool joins(uint8_t left, uint8_t right) const { return joined_[size_t{left} << 8 | right]; }
 
@@ -93,6 +100,7 @@ class Trie {
   std::vector<Pop> pops_;
   std::vector<uint16_t> lengths_;
   std::vector<bool> joined_;
+  std::optional<char> separator_;
 };
 
 }  // namespace hf_trie

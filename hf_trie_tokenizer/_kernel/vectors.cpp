@@ -3,23 +3,16 @@
 #include <algorithm>
 #include <atomic>
 
+#include "avx2.hpp"
+#include "memory.hpp"
 #include "utf8.hpp"
-
-#if defined(__x86_64__) && defined(__GNUC__) && !defined(HF_TRIE_PORTABLE)
-#include <immintrin.h>
-#define AVX2 __attribute__((target("avx2,popcnt")))
-#endif
 
 namespace hf_trie {
 namespace {
 
-#ifdef AVX2
-bool has_avx2() {
-  __builtin_cpu_init();
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("popcnt");
-}
-std::atomic<bool> uses_vectors{has_avx2()};
+std::atomic<bool> vectors_are_on{has_vectors()};
 
+#ifdef AVX2
 AVX2 __m128i load16(const void* at) { return _mm_loadu_si128(static_cast<const __m128i*>(at)); }
 AVX2 __m256i load32(const void* at) { return _mm256_loadu_si256(static_cast<const __m256i*>(at)); }
 AVX2 __m256i splat(int byte) { return _mm256_set1_epi8(static_cast<char>(byte)); }
@@ -42,17 +35,18 @@ AVX2 uint64_t vector_members(const uint8_t* columns, const char* block) {
   return ~absent;
 }
 
-// The text has at least 32 bytes.
-AVX2 char* vector_map(const uint8_t* values, uint8_t keep, uint32_t rows, std::string_view text,
-                      char* out) {
+// The text has at least 32 bytes. A byte takes the steps of its own row of 16 and of those before
+// it. One outside ASCII takes none.
+AVX2 char* vector_map(const uint8_t* steps, uint8_t keep, std::string_view text, char* out) {
+  __m256i rows[8];
+  for (size_t i = 0; i < 8; ++i) rows[i] = _mm256_broadcastsi128_si256(load16(steps + 16 * i));
   for (size_t at = 0; at < text.size(); at += 32) {
+    prefetch(text.data(), at + 1024);
     at = std::min(at, text.size() - 32);
-    const __m256i bytes = load32(text.data() + at), high = high_halves(bytes);
-    __m256i result = bytes & splat(keep);
-    for (uint32_t left = rows; left != 0; left &= left - 1) {
-      const size_t row = lowest_bit(left);
-      result = _mm256_blendv_epi8(result, look_up(values + 16 * row, bytes & splat(15)),
-                                  _mm256_cmpeq_epi8(high, splat(static_cast<int>(row))));
+    __m256i bytes = load32(text.data() + at), result = bytes & splat(keep);
+    for (const __m256i row : rows) {
+      result ^= _mm256_shuffle_epi8(row, bytes);
+      bytes = _mm256_subs_epi8(bytes, splat(16));
     }
     _mm256_storeu_si256(reinterpret_cast<__m256i*>(out + at), result);
   }
@@ -91,30 +85,24 @@ AVX2 char* vector_pack(const uint8_t (&cells)[kCount][kWidth], const uint8_t (&s
   return out;
 }
 
-// For each byte, the places of its set bits.
-constexpr auto kSetBits = [] {
-  std::array<std::array<uint8_t, 8>, 256> places{};
-  for (size_t bits = 0; bits < 256; ++bits) {
-    for (uint8_t bit = 0, found = 0; bit < 8; ++bit) {
-      if (bits >> bit & 1) places[bits][found++] = bit;
-    }
-  }
-  return places;
-}();
-
 // `count` is a multiple of 8.
 AVX2 uint32_t* vector_keep(uint32_t* values, size_t count) {
   uint32_t* out = values;
   for (size_t at = 0; at < count; at += 8) {
     const __m256i kept = _mm256_cmpgt_epi32(_mm256_set1_epi32(256), load32(values + at + 1));
-    const auto bits = static_cast<uint32_t>(_mm256_movemask_ps(_mm256_castsi256_ps(kept)));
-    const __m256i places = _mm256_cvtepu8_epi32(
-        _mm_loadl_epi64(reinterpret_cast<const __m128i*>(kSetBits[bits].data())));
-    _mm256_storeu_si256(reinterpret_cast<__m256i*>(out),
-                        _mm256_permutevar8x32_epi32(load32(values + at), places));
-    out += __builtin_popcount(bits);
+    out = store_where(kept, load32(values + at), out);
   }
   return out;
+}
+
+AVX2 const int32_t* vector_find(const int32_t* values, int32_t wanted) {
+  for (const __m256i all = _mm256_set1_epi32(wanted);; values += 16) {
+    const auto low =
+        static_cast<uint32_t>(_mm256_movemask_epi8(_mm256_cmpeq_epi32(load32(values), all)));
+    const auto high =
+        static_cast<uint32_t>(_mm256_movemask_epi8(_mm256_cmpeq_epi32(load32(values + 8), all)));
+    if ((low | high) != 0) return values + lowest_bit(uint64_t{high} << 32 | low) / 4;
+  }
 }
 #endif
 
@@ -122,7 +110,7 @@ template <size_t kCount, size_t kWidth>
 char* pack_cells(const uint8_t (&cells)[kCount][kWidth], const uint8_t (&sizes)[kCount],
                  char* out) {
 #ifdef AVX2
-  if (uses_vectors) return vector_pack(cells, sizes, out);
+  if (uses_vectors()) return vector_pack(cells, sizes, out);
 #endif
   // Sizes are read ahead of the stores: where the CPU may not guess, a load waits for the address
   // of every earlier store.
@@ -139,13 +127,18 @@ char* pack_cells(const uint8_t (&cells)[kCount][kWidth], const uint8_t (&sizes)[
 
 }  // namespace
 
-bool allow_vectors([[maybe_unused]] bool allowed) {
+bool has_vectors() {
 #ifdef AVX2
-  return uses_vectors = allowed && has_avx2();
+  __builtin_cpu_init();
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("popcnt");
 #else
   return false;
 #endif
 }
+
+bool uses_vectors() { return vectors_are_on.load(std::memory_order_relaxed); }
+
+bool allow_vectors(bool allowed) { return vectors_are_on = allowed && has_vectors(); }
 
 void ByteSet::add(uint8_t byte) {
   has_[byte] = 1;
@@ -155,7 +148,7 @@ void ByteSet::add(uint8_t byte) {
 
 uint64_t ByteSet::members(std::string_view text) const {
 #ifdef AVX2
-  if (uses_vectors && text.size() >= kBlock) return vector_members(columns_.data(), text.data());
+  if (uses_vectors() && text.size() >= kBlock) return vector_members(columns_.data(), text.data());
 #endif
   const size_t size = std::min(text.size(), kBlock);
   uint64_t found = 0;
@@ -175,18 +168,28 @@ ByteMap::ByteMap(Default otherwise) : otherwise_(otherwise) {
 }
 
 void ByteMap::set(uint8_t from, uint8_t to) {
+  const uint8_t change = values_[from] ^ to;
   values_[from] = to;
-  if (to != (from & otherwise_)) changed_rows_ |= 1u << from / 16;
+  steps_.at(from) ^= change;
+  if (from + 16u < steps_.size()) steps_[from + 16u] ^= change;
 }
 
 char* ByteMap::apply(std::string_view text, char* out) const {
 #ifdef AVX2
-  if (uses_vectors && text.size() >= 32) {
-    return vector_map(values_.data(), otherwise_, changed_rows_, text, out);
+  if (uses_vectors() && text.size() >= 32) {
+    return vector_map(steps_.data(), otherwise_, text, out);
   }
 #endif
   for (const char byte : text) *out++ = static_cast<char>(values_[static_cast<uint8_t>(byte)]);
   return out;
+}
+
+const int32_t* find_first(const int32_t* values, int32_t wanted) {
+#ifdef AVX2
+  if (uses_vectors()) return vector_find(values, wanted);
+#endif
+  while (*values != wanted) ++values;
+  return values;
 }
 
 char* pack(const uint8_t (&cells)[16][4], const uint8_t (&sizes)[16], char* out) {
@@ -201,7 +204,7 @@ uint32_t* keep_before_bytes(uint32_t* values, size_t count) {
   uint32_t* out = values;
   size_t at = 0;
 #ifdef AVX2
-  if (uses_vectors) out = vector_keep(values, at = count - count % 8);
+  if (uses_vectors()) out = vector_keep(values, at = count - count % 8);
 #endif
   // Eight are read ahead of the stores, as in `pack_cells`.
   for (uint32_t nine[9]; at + 8 <= count; at += 8) {

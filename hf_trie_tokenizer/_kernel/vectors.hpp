@@ -12,6 +12,8 @@
 
 namespace hf_trie {
 
+bool has_vectors();
+bool uses_vectors();
 // Lets tests compare the twins. Returns whether vectors are in use now.
 bool allow_vectors(bool allowed);
 
@@ -46,6 +48,7 @@ class ByteMap {
   enum Default : uint8_t { kZero = 0, kItself = 0xFF };
 
   explicit ByteMap(Default otherwise);
+  // Only ASCII can be set.
   void set(uint8_t from, uint8_t to);
   // Returns the end of what it wrote.
   char* apply(std::string_view text, char* out) const;
@@ -53,8 +56,19 @@ class ByteMap {
  private:
   std::array<uint8_t, 256> values_;
   Default otherwise_;
-  uint32_t changed_rows_ = 0;  // A bit for each 16 bytes.
+  std::array<uint8_t, 128> steps_{};  // What `set` changed, XOR the same for the byte 16 before.
 };
+
+// The first of `values` that is `wanted`. There must be one, and room for `kFindSlack` after it.
+constexpr size_t kFindSlack = 16;
+const int32_t* find_first(const int32_t* values, int32_t wanted);
+
+// Whether any value is `least` or more. With no early exit, compilers make vector code of it.
+inline bool any_from(int32_t least, const int32_t* values, size_t count) {
+  int32_t signs = 0;
+  for (size_t i = 0; i < count; ++i) signs |= least - 1 - values[i];
+  return signs < 0;
+}
 
 // Writes the first `sizes[i]` bytes of each cell, at most 3, and up to `kPackSlack` of rubbish.
 constexpr size_t kPackSlack = 16;

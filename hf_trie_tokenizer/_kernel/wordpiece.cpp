@@ -25,7 +25,7 @@ WordPiece::WordPiece(const std::vector<std::string_view>& keys, std::vector<Id> 
     keys_.push_back({static_cast<uint16_t>(std::count_if(key.begin(), key.end(), is_character)),
                      key.substr(0, 1) == " "});
   }
-  keys_.push_back({0, false});
+  keys_.resize(keys.size() + 2);
   classes_->for_each_edited([&](char32_t code, CharClass kind) {
     if (kind == CharClass::kOther || is_surrogate(code)) return;
     if (code < 0x80) {
@@ -37,8 +37,7 @@ WordPiece::WordPiece(const std::vector<std::string_view>& keys, std::vector<Id> 
 }
 
 // In blocks and without a branch on the class, which would be mispredicted at each word.
-Traced WordPiece::mark_words(const Traced& text, TracedBuffer& out) const {
-  out.restart(text);
+void WordPiece::mark_words(const Traced& text, TracedBuffer& out) const {
   char* next = out.bytes.room_for(2 * (text.size() + kBlock) + kPackSlack);
   // The class of the byte before the block, those of its bytes, and those of a last character.
   uint8_t kinds[1 + kBlock + 3] = {static_cast<uint8_t>(CharClass::kSpace)};
@@ -81,12 +80,22 @@ Traced WordPiece::mark_words(const Traced& text, TracedBuffer& out) const {
     kinds[0] = kinds[kBlock];
   }
   out.bytes.end_at(next);
-  return out.view();
 }
 
-size_t WordPiece::settle_words(Id* ids, Span* spans, size_t count, Id unknown) const {
-  // The lone space is a key too. It has no characters, like an unmatched byte.
-  const auto first_alias = static_cast<Id>(keys_.size() - 1 - aliases_.size());
+// True only if no word is too long: one that is would cover a whole block, which has no space.
+bool WordPiece::has_short_words(std::string_view marked) const {
+  const size_t block = max_word_length_ / 2 + 1;
+  for (size_t at = 0; marked.size() - at >= block; at += block) {
+    if (marked.substr(at, block).find(' ') == marked.npos) return false;
+  }
+  return true;
+}
+
+size_t WordPiece::settle_words(std::string_view marked, Id* ids, Span* spans, size_t count,
+                               Id unknown) const {
+  // The lone space is the key before the aliases. It has no characters, like an unmatched byte.
+  const auto first_alias = static_cast<Id>(keys_.size() - 2 - aliases_.size());
+  if (!any_from(first_alias - 1, ids, count) && has_short_words(marked)) return count;
   const auto key_at = [&](size_t i) { return keys_[static_cast<size_t>(ids[i])]; };
   size_t kept = 0, word = 0, length = 0;
   for (size_t i = 0; i < count; ++i, ++kept) {

@@ -17,21 +17,25 @@ class WordPiece {
   WordPiece(const std::vector<std::string_view>& keys, std::vector<Id> aliases,
             std::shared_ptr<const CharClasses> classes, size_t max_word_length);
 
-  Traced mark_words(const Traced& text, TracedBuffer& out) const;
+  // Appends to `out`.
+  void mark_words(const Traced& text, TracedBuffer& out) const;
 
   // Turns each word that is too long or not wholly matched into `unknown`; returns the new count.
   // `spans` may be null.
-  size_t settle_words(Id* ids, Span* spans, size_t count, Id unknown) const;
+  size_t settle_words(std::string_view marked, Id* ids, Span* spans, size_t count,
+                      Id unknown) const;
 
   bool separates(char32_t left, char32_t right) const;
 
  private:
+  bool has_short_words(std::string_view marked) const;
+
   struct Key {
     uint16_t characters;
     bool starts_word;
   };
 
-  std::vector<Key> keys_;  // The last stands for an unmatched byte.
+  std::vector<Key> keys_;  // The last two stand for unmatched bytes.
   std::vector<Id> aliases_;
   std::shared_ptr<const CharClasses> classes_;
   size_t max_word_length_;
