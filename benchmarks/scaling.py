@@ -4,21 +4,25 @@ python benchmarks/scaling.py corpus/english.*.jsonl.xz
 """
 
 import argparse
+import functools
+import pickle
 import random
 import string
-import sys
 import tempfile
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from timing import megabytes, read_corpora, seconds, use_one_thread
+from timing import print_table, read_corpora, seconds, use_one_thread
 
 use_one_thread()
 
 from transformers import AutoTokenizer  # noqa: E402
 
 from hf_trie_tokenizer import Tokenizer, TrieTokenizer, build, convert  # noqa: E402
+
+GPT2 = "openai-community/gpt2"
 
 
 def seconds_a_byte(tokenizer: Tokenizer, texts: list[str]) -> float:
@@ -27,7 +31,7 @@ def seconds_a_byte(tokenizer: Tokenizer, texts: list[str]) -> float:
 
 
 def hard_inputs(gpt2: Tokenizer, texts: list[str]) -> None:
-    nfc = convert("openai-community/gpt2", normalization="nfc")
+    nfc = convert(GPT2, normalization="nfc")
     inputs: dict[str, tuple[Tokenizer, Callable[[int], str]]] = {
         "Spaces, then `x`, with GPT-2": (gpt2, lambda n: " " * n + "x"),
         "Random digits, with GPT-2": (
@@ -84,20 +88,44 @@ def _grow(gpt2: Tokenizer, tokens: list[str], texts: list[str]) -> list[str]:
     return [*(f"{each:.2f} s" for each in times), *(f"{each:.0%}" for each in kept)]
 
 
-def many_words(gpt2: Tokenizer) -> None:
-    if sys.platform != "linux":
-        return
-    resident = []
-    for million in range(5):
-        for start in range(million * 10**6, (million + 1) * 10**6, 10_000):
-            gpt2.tokenize_batch(
-                [" ".join(f"w{number:x}" for number in range(start, start + 10_000))]
-            )
-        resident.append(megabytes("VmRSS"))
-    print(
-        "\nFrom one to five million different words, "
-        f"memory grew by {resident[-1] - resident[0]:.1f} MB."
+def against_stock(gpt2: Tokenizer, texts: list[str]) -> None:
+    """What could cost more than the job does. The calls that come before are not timed."""
+    whole = " ".join(texts)
+
+    def look_ups(tokenizer: Any, scale: int) -> Callable[[], object]:
+        encoded = tokenizer(whole[: 21_000 * scale])
+        return lambda: [encoded.char_to_token(at) for at in range(0, 21_000 * scale, 5)]
+
+    def word_ids(tokenizer: Any, scale: int) -> Callable[[], object]:
+        encoded = tokenizer([whole[100 * n : 100 * n + 100] for n in range(30_000 * scale)])
+        return lambda: [encoded.word_ids(row) for row in range(30_000 * scale)]
+
+    def pickling(tokenizer: Any, scale: int) -> Callable[[], object]:
+        long = [whole[40_000 * n : 40_000 * (n + 1)] for n in range(16 * scale)]
+        return functools.partial(pickle.dumps, tokenizer(long, truncation=True, max_length=512))
+
+    def adding(tokenizer: Any, scale: int) -> Callable[[], object]:
+        return lambda: [
+            *(tokenizer.add_tokens(f"<{n}>") for n in range(1000 * scale)),
+            tokenizer("a"),
+        ]
+
+    jobs = {
+        "4,200 `char_to_token` in 21 KB": look_ups,
+        "`word_ids` of 30,000 rows": word_ids,
+        "Pickling 16 texts of 40 KB, cut to 512 tokens": pickling,
+        "1,000 single `add_tokens`": adding,
+    }
+    makers = (
+        functools.partial(TrieTokenizer.from_core, gpt2, model_max_length=2**40),
+        functools.partial(AutoTokenizer.from_pretrained, GPT2, model_max_length=2**40),
     )
+    makers[0]()("a").tokens()  # Builds the table of names, which is done once.
+    table = {
+        name: [f"{seconds(job(make(), scale)):.3f}" for scale in (1, 10) for make in makers]
+        for name, job in jobs.items()
+    }
+    print_table("Seconds", ["Ours", "Stock", "Ours, at ten times the size", "Stock"], table)
 
 
 def main() -> None:
@@ -107,10 +135,10 @@ def main() -> None:
         text for corpus in read_corpora(parser.parse_args().corpus).values() for text in corpus
     ]
     warnings.simplefilter("ignore", UserWarning)
-    gpt2 = convert("openai-community/gpt2")
+    gpt2 = convert(GPT2)
     hard_inputs(gpt2, texts)
     added_tokens(gpt2, texts)
-    many_words(gpt2)
+    against_stock(gpt2, texts)
 
 
 if __name__ == "__main__":

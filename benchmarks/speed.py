@@ -1,126 +1,153 @@
-"""Time us beside the other tokenizers, in one run, on one thread, and check the ids that are timed.
+"""Time us beside the other tokenizers, in one run, on one thread, and check everyone's ids.
 
 python benchmarks/speed.py corpus/*.jsonl.xz
 """
 
 import argparse
+import bisect
+import functools
 import gc
+import itertools
+import re
 import time
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from timing import read_corpora, use_one_thread
+from timing import print_table, read_corpora, use_one_thread
 
 use_one_thread()
 
-from suites import SUITES, Contender, Suite  # noqa: E402
+from contenders import Contender, Suite  # noqa: E402
+from suites import SUITES  # noqa: E402
+
+WARM_UP_SECONDS = 0.1  # For a contender with no cache to fill.
+
+
+@dataclass
+class Work:
+    """The texts of one corpus. No document is on both sides."""
+
+    timed: list[str]
+    warm_up: list[str]
+
+    @functools.cached_property
+    def as_sentences(self) -> "Work":
+        """A third of the timed ones, since the stock class takes long over short calls."""
+        return Work(sentences(self.timed[::3]), sentences(self.warm_up))
 
 
 @dataclass
 class Result:
     seconds: list[float] = field(default_factory=list)
-    checksums: list[int] = field(
-        default_factory=list
-    )  # One for each document, from the first pass.
+    checksums: list[int] = field(default_factory=list)  # One for each text.
     wrong: set[int] = field(default_factory=set)
 
 
-def run_pass(contender: Contender, texts: list[str], batch_size: int, result: Result) -> None:
-    tokenizer, seconds = contender.load(), 0.0
-    is_first = not result.seconds
-    starts = range(0, len(texts), batch_size)
-    for start in starts if contender.has_seen_text else ():
-        contender.encode(tokenizer, texts[start : start + batch_size])
+def sentences(texts: list[str]) -> list[str]:
+    parts = (re.split(r"(?<=[.!?。।])\s+|\n\s*\n", text) for text in texts)
+    return [sentence for each in parts for sentence in each if sentence.strip()]
+
+
+def first_bytes(texts: list[str], size: float) -> list[str]:
+    ends = list(itertools.accumulate(len(text.encode()) for text in texts))
+    return texts[: bisect.bisect_left(ends, size) + 1]
+
+
+def batches(texts: list[str], size: int) -> list[list[str]]:
+    return [texts[start : start + size] for start in range(0, len(texts), size)]
+
+
+def warmed_up(contender: Contender, suite: Suite, work: Work) -> Any:
+    tokenizer = contender.load()
+    deadline = time.perf_counter() + WARM_UP_SECONDS
+    for start in range(0, len(work.warm_up), 64):
+        contender.encode(tokenizer, suite.prepare(work.warm_up[start : start + 64]))
+        if not contender.has_cache and time.perf_counter() > deadline:
+            break
+    return tokenizer
+
+
+def run_pass(contender: Contender, suite: Suite, work: Work, result: Result) -> None:
+    """Each pass starts afresh, so that no cache has seen the timed text. The first checks ids."""
+    texts = batches(work.timed, suite.batch_size)
+    inputs, encode = list(map(suite.prepare, texts)), contender.encode
+    tokenizer, seconds, is_first = warmed_up(contender, suite, work), 0.0, not result.seconds
     gc.collect()
-    for start in starts:
-        batch = texts[start : start + batch_size]
+    for batch, given in zip(texts, inputs, strict=True):
         began = time.perf_counter()
-        output = contender.encode(tokenizer, batch)
+        output = encode(tokenizer, given)
         seconds += time.perf_counter() - began
-        for number, (text, row) in enumerate(
-            zip(batch, contender.rows(output), strict=True), start
-        ):
-            checksum = zlib.crc32(np.ascontiguousarray(row, np.int32))
-            if is_first:
-                result.checksums.append(checksum)
-            if checksum != result.checksums[number] or (
-                is_first and contender.check and not contender.check(text, row)
-            ):
-                result.wrong.add(number)
+        for text, row in zip(batch, contender.rows(output), strict=True) if is_first else ():
+            if contender.check and not contender.check(text, row):
+                result.wrong.add(len(result.checksums))
+            result.checksums.append(zlib.crc32(np.ascontiguousarray(row, np.int32)))
         del output
     result.seconds.append(seconds)
 
 
-def run_suite(suite: Suite, texts: list[str], passes: int, patience: float) -> dict[str, Result]:
+def run_suite(suite: Suite, work: Work, passes: int, patience: float) -> dict[str, Result]:
     """Passes alternate between contenders, so that a noisy moment does not fall on one alone."""
     results = {contender.name: Result() for contender in suite.contenders}
     for _ in range(passes):
         for contender in suite.contenders:
             if sum(results[contender.name].seconds) < patience:
-                run_pass(contender, texts, suite.batch_size, results[contender.name])
+                run_pass(contender, suite, work, results[contender.name])
     for contender in suite.contenders:
         if contender.same_as:
-            pairs = zip(
-                results[contender.name].checksums, results[contender.same_as].checksums, strict=True
-            )
-            results[contender.name].wrong |= {
-                number for number, (a, b) in enumerate(pairs) if a != b
-            }
+            own, standard = results[contender.name], results[contender.same_as]
+            pairs = enumerate(zip(own.checksums, standard.checksums, strict=True))
+            own.wrong |= {number for number, (a, b) in pairs if a != b}
     return results
 
 
-def report(
-    suite: Suite, corpora: dict[str, list[str]], results: dict[str, dict[str, Result]]
-) -> None:
-    baseline = next(contender.name for contender in suite.contenders if contender.is_ours)
-    print(f"\n{suite.title}.\nMB/s, and in brackets how many times as fast {baseline} is.\n")
-    print("| |", " | ".join(corpora), "| Documents with unexpected ids |")
-    print("|---" * (len(corpora) + 2) + "|")
-    for contender in sorted(suite.contenders, key=lambda contender: not contender.is_ours):
-        cells = []
-        for name, texts in corpora.items():
-            best, ours = (min(results[name][who].seconds) for who in (contender.name, baseline))
-            rate = sum(len(text.encode()) for text in texts) / best / 1e6
-            ratio = (
-                ""
-                if contender.name == baseline
-                else f" ({best / ours:.{2 if best < 10 * ours else 0}f})"
-            )
-            cells.append(f"{rate:.{1 if rate < 10 else 0}f}{ratio}")
-        wrong = sum(len(results[name][contender.name].wrong) for name in corpora)
-        verdict = f"{wrong:,}" if contender.check or contender.same_as else "sets the standard"
-        print(f"| {contender.name} |", " | ".join(cells), f"| {verdict} |", flush=True)
+def report(suite: Suite, works: dict[str, Work], results: dict[str, dict[str, Result]]) -> None:
+    contenders = sorted(suite.contenders, key=lambda contender: not contender.is_ours)
+    table: dict[str, list[str]] = {contender.name: [] for contender in contenders}
+    for corpus, work in works.items():
+        size, ours = len("".join(work.timed).encode()), results[corpus][contenders[0].name]
+        for name, cells in table.items():
+            best = min(results[corpus][name].seconds)
+            rate, ratio = size / best / 1e6, best / min(ours.seconds)
+            lead = f" ({ratio:.{2 if ratio < 10 else 0}f})" if name != contenders[0].name else ""
+            cells.append(f"{rate:.{1 if rate < 10 else 0}f}{lead}")
+    print_table(suite.title, list(works), table)
+    for contender in contenders:
+        if wrong := sum(len(each[contender.name].wrong) for each in results.values()):
+            print(f"\n{contender.name} gave unexpected ids for {wrong:,} texts.")
+            if contender.is_ours:
+                raise SystemExit("Our ids are wrong, so these figures mean nothing.")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("corpus", nargs="+", type=Path, help="JSONL files, plain, .gz or .xz")
+    parser.add_argument("corpus", nargs="+", type=Path, help="any files that Corpus reads")
     parser.add_argument("--field", default="text")
     parser.add_argument("--suite", action="append", choices=SUITES, help="default: all")
+    parser.add_argument("--timed-mb", type=float, default=6, help="from each corpus's start")
+    parser.add_argument("--warm-up-mb", type=float, default=100, help="from the rest, at most")
     parser.add_argument("--passes", type=int, default=5, help="the best counts")
-    parser.add_argument(
-        "--patience",
-        type=float,
-        default=8,
-        help="seconds after which a contender gets no more passes",
-    )
+    parser.add_argument("--patience", type=float, default=2, help="seconds: then no more passes")
     arguments = parser.parse_args()
-    corpora = read_corpora(arguments.corpus, arguments.field)
-    gc.freeze()
+    corpora = {}
+    for name, texts in read_corpora(arguments.corpus, arguments.field).items():
+        timed = first_bytes(texts, arguments.timed_mb * 1e6)
+        corpora[name] = Work(timed, first_bytes(texts[len(timed) :], arguments.warm_up_mb * 1e6))
+        print(f"{name}: warmed up on {len(''.join(corpora[name].warm_up).encode()) / 1e6:.0f} MB")
+    print("Cells are MB/s, and in brackets how many times as fast the first row is.")
     for name in arguments.suite or SUITES:
-        suite = SUITES[name]([text for texts in corpora.values() for text in texts])
-        inputs = {corpus: suite.cut(texts) for corpus, texts in corpora.items()}
-        results = {
-            corpus: run_suite(suite, texts, max(1, arguments.passes), arguments.patience)
-            for corpus, texts in inputs.items()
+        suite = SUITES[name]()
+        works = {
+            c: work.as_sentences if suite.on_sentences else work for c, work in corpora.items()
         }
-        report(suite, inputs, results)
-        if any(
-            each[c.name].wrong for each in results.values() for c in suite.contenders if c.is_ours
-        ):
-            raise SystemExit("Our ids are wrong, so these figures mean nothing.")
+        gc.freeze()
+        results = {
+            corpus: run_suite(suite, work, max(1, arguments.passes), arguments.patience)
+            for corpus, work in works.items()
+        }
+        report(suite, works, results)
 
 
 if __name__ == "__main__":

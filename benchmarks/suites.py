@@ -1,140 +1,44 @@
-"""Who is timed on which vocabulary, and how each one's ids are checked."""
+"""The kinds of work that are timed, and who does each."""
 
 import functools
 import importlib.resources
-import tempfile
-import warnings
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
 from typing import Any
 
+import contenders as who
+import datasets
 import gigatoken
-import numpy as np
+import nanotoken
+import pyarrow as pa
 import pyrwkv_tokenizer
 import sentencepiece
-import tiktoken
-import tokenizers
-import tokie
+from contenders import BERT, GPT2, XLM_R, Contender, Row, Suite, is_greedy, ours, saved
 from huggingface_hub import hf_hub_download
-from tiktoken_ext.openai_public import r50k_pat_str
 from transformers import AutoTokenizer
 
-from hf_trie_tokenizer import Tokenizer, convert, load, train
-from hf_trie_tokenizer.core import reference
-from hf_trie_tokenizer.core.engine import Engine
-from hf_trie_tokenizer.tokenizer import engine_of
-
-GPT2 = "openai-community/gpt2"
-BERT = "google-bert/bert-base-uncased"
-XLM_R = "FacebookAI/xlm-roberta-base"
-
-Row = Sequence[int]
-Check = Callable[[str, Row], bool]
-_SCRATCH = tempfile.TemporaryDirectory()
+from hf_trie_tokenizer import Tokenizer, load
 
 
-@dataclass
-class Contender:
-    name: str
-    load: Callable[[], Any]  # Called before each pass, and not timed.
-    encode: Callable[[Any, list[str]], Any]
-    rows: Callable[[Any], Iterable[Row]] = iter
-    check: Check | None = None  # A test of each document's ids.
-    same_as: str | None = None  # Or an earlier contender, whose ids these must be.
-    is_ours: bool = False
-    has_seen_text: bool = False  # Whether an untimed pass comes first.
-
-
-@dataclass
-class Suite:
-    title: str
-    contenders: list[Contender]  # The others' rates are compared with the first of ours.
-    batch_size: int = 1000
-    cut: Callable[[list[str]], list[str]] = list  # Makes the texts from the documents.
-
-
-@functools.cache
-def saved(source: str, **options: Any) -> str:
-    folder = tempfile.mkdtemp(dir=_SCRATCH.name)
-    with warnings.catch_warnings(action="ignore"):
-        convert(source, **options).save(folder)
-    return folder
-
-
-def ours(name: str, folder: str, **checking: Any) -> Contender:
-    def encode(tokenizer: Tokenizer, texts: list[str]) -> Any:
-        # The peers all read special tokens in the text, so we do too.
-        return tokenizer.tokenize_batch(texts, threads=1, allow_special=True)
-
-    return Contender(name, lambda: load(folder), encode, is_ours=True, **checking)
-
-
-def is_greedy(folder: str, *, lossless: bool) -> Check:
-    """The text comes back if it should, and short documents get the reference matcher's ids."""
-    tokenizer = load(folder)
-    slow = Tokenizer(Engine(engine_of(tokenizer).definition, backend=reference))
-
-    def check(text: str, ids: Row) -> bool:
-        if lossless and tokenizer.detokenize(ids) != text:
-            return False
-        return len(text) > 400 or slow.tokenize(text, allow_special=True) == list(ids)
-
-    return check
-
-
-def stock(model: str) -> Contender:
-    path = hf_hub_download(model, "tokenizer.json")
-    return Contender(
-        "tokenizers",
-        lambda: tokenizers.Tokenizer.from_file(path),
-        lambda tokenizer, texts: tokenizer.encode_batch_fast(texts, add_special_tokens=False),
-        lambda encodings: (encoding.ids for encoding in encodings),
-    )
-
-
-def tokie_flat(model: str) -> Contender:
-    path = hf_hub_download(model, "tokenizer.json")
-    return Contender(
-        "tokie",
-        lambda: tokie.Tokenizer.from_json(path),
-        lambda tokenizer, texts: tokenizer.encode_batch_flat(texts, add_special_tokens=False),
-        lambda flat: np.split(flat[0], np.cumsum(flat[1], dtype=np.int64)[:-1]),
-        same_as="tokenizers",
-    )
+def greedy(name: str, folder: str, *, lossless: bool = True) -> Contender:
+    return ours(name, folder, check=is_greedy(folder, lossless=lossless))
 
 
 def gpt2_arrays() -> Suite:
-    folder = saved(GPT2)
-    core = load(folder)
-    ranks = {core.detokenize_bytes([id_]): id_ for id_ in range(len(core) - 1)}
-    special = {core.piece(len(ranks)): len(ranks)}
-    giga = Contender(
-        "gigatoken",
-        lambda: gigatoken.Tokenizer(GPT2),
-        lambda tokenizer, texts: tokenizer.encode_batch(texts, parallel=False),
-        lambda array: array.to_list(),
-        same_as="tokenizers",
-    )
+    peers = who.gigatoken_arrays(), who.snaptokens_flat(), who.tokie_flat(GPT2)
     return Suite(
-        "GPT-2 vocabulary, core calls. The peers run BPE: another computation, with other ids",
-        [
-            ours("tokenize_batch", folder, check=is_greedy(folder, lossless=True)),
-            stock(GPT2),
-            giga,
-            replace(giga, name="gigatoken, second pass", has_seen_text=True),
-            tokie_flat(GPT2),
-            Contender(
-                "tiktoken",
-                lambda: tiktoken.Encoding(
-                    GPT2, pat_str=r50k_pat_str, mergeable_ranks=ranks, special_tokens=special
-                ),
-                lambda encoding, texts: [
-                    encoding.encode_to_numpy(text, allowed_special="all") for text in texts
-                ],
-                same_as="tokenizers",
-            ),
-        ],
+        "GPT-2's vocabulary. The peers run BPE, with other ids",
+        [greedy("tokenize_batch", saved(GPT2)), *peers, who.tiktoken_arrays(), who.stock(GPT2)],
     )
+
+
+def bert_arrays() -> Suite:
+    own = ours("tokenize_batch", saved(BERT), same_as="tokenizers")
+    peers = who.nanotoken_arrays(), who.tokie_flat(BERT), who.stock(BERT)
+    return Suite("BERT uncased, with the same ids", [own, *peers])
+
+
+def auto(source: str, **options: Any) -> Callable[[], Any]:
+    return functools.partial(AutoTokenizer.from_pretrained, source, **options)
 
 
 def through_auto_tokenizer(title: str, **options: Any) -> Suite:
@@ -144,113 +48,97 @@ def through_auto_tokenizer(title: str, **options: Any) -> Suite:
 
         return Contender(name, make, call, lambda output: output["input_ids"], **fields)
 
-    def auto(source: str) -> Callable[[], Any]:
-        return lambda: AutoTokenizer.from_pretrained(source, model_max_length=2**40)
+    def as_hf() -> Any:
+        return gigatoken.Tokenizer(GPT2).as_hf()
 
-    folder = saved(GPT2)
+    folder, unlimited = saved(GPT2), {"model_max_length": 2**40}
+    check = is_greedy(folder, lossless=True)
     contenders = [
-        contender(
-            "TrieTokenizer", auto(folder), check=is_greedy(folder, lossless=True), is_ours=True
-        ),
-        contender("stock GPT-2", auto(GPT2)),
+        contender("TrieTokenizer", auto(folder, **unlimited), check=check, is_ours=True),
+        contender("stock", auto(GPT2, **unlimited)),
     ]
-    if not options:
-        as_hf = contender(
-            "gigatoken as_hf", lambda: gigatoken.Tokenizer(GPT2).as_hf(), same_as="stock GPT-2"
-        )
-        contenders.append(as_hf)
-    return Suite(f"GPT-2 vocabulary, {title}. The peers run BPE", contenders)
+    if not options:  # gigatoken gives no offsets.
+        contenders.append(contender("gigatoken as_hf", as_hf, same_as="stock", has_cache=True))
+    return Suite(f"GPT-2's vocabulary, {title}", contenders)
 
 
-def passages(size: int, count: int) -> Callable[[list[str]], list[str]]:
-    """Stretches of at most `size` bytes, from all over the corpus."""
+def padded(batch_size: int) -> Suite:
+    def call(tokenizer: Any, texts: list[str]) -> Any:
+        return tokenizer(texts, padding=True, truncation=True, return_tensors="np")
 
-    def cut(texts: list[str]) -> list[str]:
-        data = "".join(texts).encode()
-        starts = np.linspace(0, max(0, len(data) - size), count, dtype=int)
-        return [data[start : start + size].decode(errors="ignore") for start in starts]
-
-    return cut
-
-
-def pair_of_classes(title: str, call: Any, rows: Any, limit: int | None, **fields: Any) -> Suite:
-    """Ours and the stock class. Every row of ours must be the start of the core's."""
-    folder = saved(GPT2)
-    core = load(folder)
-
-    def auto(source: str) -> Callable[[], Any]:
-        return lambda: AutoTokenizer.from_pretrained(source, pad_token="<|endoftext|>")
-
-    def check(text: str, ids: Row) -> bool:
-        return list(ids) == core.tokenize(text, allow_special=True)[:limit]
-
-    contenders = [
-        Contender("TrieTokenizer", auto(folder), call, rows, check, is_ours=True),
-        Contender("stock GPT-2", auto(GPT2), call, rows),
-    ]
-    return Suite(f"GPT-2 vocabulary, {title}. The peer runs BPE", contenders, **fields)
-
-
-def tensors(size: int, limit: int, batch_size: int) -> Suite:
     def rows(output: Any) -> Iterable[Row]:
-        pairs = zip(output["input_ids"], output["attention_mask"], strict=True)
-        return (ids[mask == 1].tolist() for ids, mask in pairs)
+        columns = (output[name] for name in ("input_ids", "token_type_ids", "attention_mask"))
+        return ([*ids, *types, *mask] for ids, types, mask in zip(*columns, strict=True))
 
-    options = {"padding": True, "truncation": True, "max_length": limit, "return_tensors": "pt"}
-    return pair_of_classes(
-        f"batches of {batch_size} texts of {size:,} bytes, as tensors of up to {limit} tokens",
-        lambda tokenizer, texts: tokenizer(texts, **options),
-        rows,
-        limit,
-        batch_size=batch_size,
-        cut=passages(size, 2_000_000 // size),
-    )
+    def as_hf() -> Any:
+        return nanotoken.Tokenizer(AutoTokenizer.from_pretrained(BERT)).as_hf()
 
-
-def short_texts() -> Suite:
-    return pair_of_classes(
-        "tokenizer(text) on one text of 60 bytes at a time",
-        lambda tokenizer, texts: [tokenizer(text)["input_ids"] for text in texts],
-        iter,
-        None,
-        cut=passages(60, 10_000),
-    )
-
-
-def vocabularies(texts: list[str]) -> Suite:
-    """The built-in tokenizer has no phrases, so one that has is trained, on a third of the text."""
-    made = {"built-in": load(), "phrases": train(texts[::3], 32_768, phrases=True)}
-    folders = {"GPT-2": saved(GPT2)}
-    for name, tokenizer in made.items():
-        folders[name] = tempfile.mkdtemp(dir=_SCRATCH.name)
-        tokenizer.save(folders[name])
-    folders["XLM-R"] = saved(XLM_R)
     return Suite(
-        "tokenize_batch with four vocabularies. XLM-R also normalizes",
+        f"BERT uncased, padded arrays, {batch_size} sentence{'s' * (batch_size > 1)} a call",
         [
-            ours(name, folder, check=is_greedy(folder, lossless=name != "XLM-R"))
-            for name, folder in folders.items()
+            Contender("TrieTokenizer", auto(saved(BERT)), call, rows, None, "stock", is_ours=True),
+            Contender("nanotoken as_hf", as_hf, call, rows, same_as="stock", has_cache=True),
+            Contender("stock", auto(BERT), call, rows),
         ],
+        batch_size,
+        on_sentences=True,
     )
 
 
-def bert() -> Suite:
+def dataset_tables() -> Suite:
+    """From a table on disk to a table on disk, the hashing of the function included."""
+
+    def on_disk(texts: list[str]) -> datasets.Dataset:
+        datasets.Dataset.from_dict({"text": texts}).save_to_disk(folder := who.new_folder())
+        return datasets.load_from_disk(folder)
+
+    def as_documented(core: Tokenizer, dataset: datasets.Dataset) -> datasets.Dataset:
+        def tokenize(table: pa.Table) -> pa.Table:
+            batch = core.tokenize_batch(table["text"], allow_special=True)
+            return pa.table({"input_ids": batch.to_arrow()})
+
+        return dataset.with_format("arrow").map(tokenize, batched=True)
+
+    def as_run_clm(tokenizer: Any, dataset: datasets.Dataset) -> datasets.Dataset:
+        return dataset.map(
+            lambda rows: tokenizer(rows["text"]), batched=True, remove_columns="text"
+        )
+
+    def rows(dataset: datasets.Dataset) -> Iterable[Row]:
+        return dataset.data["input_ids"].to_pylist()
+
+    datasets.disable_progress_bars()
+    folder, unlimited = saved(GPT2), {"model_max_length": 2**40}
+    checked = {"check": is_greedy(folder, lossless=True), "is_ours": True}
     return Suite(
-        "BERT uncased: the same computation, with the same ids",
-        [stock(BERT), ours("tokenize_batch", saved(BERT), same_as="tokenizers"), tokie_flat(BERT)],
+        "GPT-2's vocabulary, Dataset.map",
+        [
+            Contender("Arrow in and out", lambda: load(folder), as_documented, rows, **checked),
+            Contender("TrieTokenizer", auto(folder, **unlimited), as_run_clm, rows, **checked),
+            Contender("stock", auto(GPT2, **unlimited), as_run_clm, rows),
+        ],
+        batch_size=10**9,
+        prepare=on_disk,
+    )
+
+
+def vocabularies() -> Suite:
+    return Suite(
+        "tokenize_batch with three vocabularies. XLM-R also normalizes",
+        [
+            greedy("GPT-2", saved(GPT2)),
+            greedy("built-in", saved(None)),
+            greedy("XLM-R", saved(XLM_R), lossless=False),
+        ],
     )
 
 
 def rwkv() -> Suite:
     folder = saved(str(importlib.resources.files("rwkv") / "rwkv_vocab_v20230424.txt"))
+    peer = pyrwkv_tokenizer.RWKVTokenizer
     return Suite(
-        "RWKV World, as lists: the same computation, with the same ids",
+        "RWKV World as lists, with the same ids",
         [
-            Contender(
-                "pyrwkv-tokenizer",
-                pyrwkv_tokenizer.RWKVTokenizer,
-                pyrwkv_tokenizer.RWKVTokenizer.encode_batch,
-            ),
             Contender(
                 "tokenize_batch, tolist",
                 lambda: load(folder),
@@ -258,6 +146,7 @@ def rwkv() -> Suite:
                 same_as="pyrwkv-tokenizer",
                 is_ours=True,
             ),
+            Contender("pyrwkv-tokenizer", peer, peer.encode_batch),
         ],
     )
 
@@ -269,14 +158,14 @@ def xlm_r() -> Suite:
 
     def spells_the_same(text: str, ids: Row) -> bool:
         """Unknown characters aside, both give the same normalized text."""
-        greedy = core.tokenize(text)
-        has_unknowns = processor.unk_id() in ids or processor.unk_id() in greedy
-        return has_unknowns or core.detokenize(ids) == core.detokenize(greedy)
+        own = core.tokenize(text)
+        has_unknowns = processor.unk_id() in ids or processor.unk_id() in own
+        return has_unknowns or core.detokenize(ids) == core.detokenize(own)
 
     return Suite(
-        "XLM-R's 250,000 pieces and normalizer. sentencepiece runs Unigram, with other ids",
+        "XLM-R's pieces and normalizer. sentencepiece runs Unigram, with other ids",
         [
-            ours("tokenize_batch", folder, check=is_greedy(folder, lossless=False)),
+            greedy("tokenize_batch", folder, lossless=False),
             Contender(
                 "sentencepiece",
                 lambda: sentencepiece.SentencePieceProcessor(model_file=path),
@@ -289,33 +178,26 @@ def xlm_r() -> Suite:
 
 def normalizers() -> Suite:
     folders = {
-        "nfkc": saved(GPT2, normalization="nfkc"),
         "no normalization": saved(GPT2),
         "nfc": saved(GPT2, normalization="nfc"),
+        "nfkc": saved(GPT2, normalization="nfkc"),
         "lowercase": saved(GPT2, lowercase=True),
     }
     return Suite(
-        "GPT-2 vocabulary, tokenize_batch with each normalizer",
-        [
-            ours(name, folder, check=is_greedy(folder, lossless=False))
-            for name, folder in folders.items()
-        ],
+        "GPT-2's vocabulary, tokenize_batch with each normalizer",
+        [greedy(name, folder, lossless=False) for name, folder in folders.items()],
     )
 
 
-# Each is given the documents of all corpora.
-SUITES: dict[str, Callable[[list[str]], Suite]] = {
-    "gpt2": lambda _: gpt2_arrays(),
-    "auto": lambda _: through_auto_tokenizer("tokenizer(texts) through AutoTokenizer"),
-    "offsets": lambda _: through_auto_tokenizer(
-        "tokenizer(texts) with offsets", return_offsets_mapping=True
-    ),
-    "tensors": lambda _: tensors(size=2000, limit=512, batch_size=64),
-    "small-tensors": lambda _: tensors(size=300, limit=128, batch_size=32),
-    "short": lambda _: short_texts(),
+SUITES: dict[str, Callable[[], Suite]] = {
+    "gpt2": gpt2_arrays,
+    "bert": bert_arrays,
+    "auto": lambda: through_auto_tokenizer("tokenizer(texts)"),
+    "offsets": lambda: through_auto_tokenizer("with offsets", return_offsets_mapping=True),
+    **{f"padded-{size}": functools.partial(padded, size) for size in (1, 32, 256)},
+    "datasets": dataset_tables,
     "vocabularies": vocabularies,
-    "bert": lambda _: bert(),
-    "rwkv": lambda _: rwkv(),
-    "xlm-r": lambda _: xlm_r(),
-    "normalizers": lambda _: normalizers(),
+    "rwkv": rwkv,
+    "xlm-r": xlm_r,
+    "normalizers": normalizers,
 }

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from .core import growth
-from .core.batch import TokenBatch
+from .core.backend import Texts
+from .core.batch import TokenBatch, is_arrow, packed_texts
 from .core.config import Config
 from .core.definition import Definition
 from .core.engine import Engine, as_row
@@ -97,14 +98,17 @@ class Tokenizer:
         threads: int | None = None,
         allow_special: bool = False,
         limit: int | None = None,
+        offsets: bool = False,
     ) -> TokenBatch:
         """Turn many texts into one array of ids. This is the fastest way to tokenize.
 
         Args:
-            texts: Each a `str` or bytes.
+            texts: Each a `str` or bytes. A `pyarrow` array of them is read where it lies.
             threads: By default all cores, or one in a worker process. The ids never depend on it.
             allow_special: Whether text that spells a special token is that token.
             limit: The most ids to give for each text.
+            offsets: Whether to give each token's start and end too: in characters of a string, or
+                in bytes of bytes.
 
         Returns:
             A batch with the flat int32 `ids`, and the `bounds` of its rows. `batch[i]` is a row.
@@ -113,16 +117,18 @@ class Tokenizer:
             >>> batch = build(["play", "ing"]).tokenize_batch(["playing", "", "ing"])
             >>> batch.ids.tolist(), batch.bounds.tolist()
             ([0, 1, 1], [0, 2, 2, 3])
+            >>> build(["play", "ing"]).tokenize_batch(["playing"], offsets=True).offsets.tolist()
+            [[0, 4], [4, 7]]
         """
-        if isinstance(texts, str | bytes | bytearray | Mapping):
-            raise TypeError(f"tokenize_batch takes a list of texts, not one {type(texts).__name__}")
-        batch = tuple(texts)
-        if not set(map(type, batch)) <= {str, bytes}:
-            batch = tuple(_as_text(text, f"text {i}") for i, text in enumerate(batch))
-        ids, bounds, _ = self._engine.encode_arrays(
-            batch, _recognize(allow_special), thread_count(threads), _as_limit(limit)
+        batch, recognize = (
+            _as_texts(texts, checked_flag(offsets, "offsets")),
+            _recognize(allow_special),
         )
-        return TokenBatch(ids, bounds)
+        return TokenBatch(
+            *self._engine.encode_arrays(
+                batch, recognize, thread_count(threads), _as_limit(limit), offsets=bool(offsets)
+            )
+        )
 
     def count(self, text: Text, *, allow_special: bool = False) -> int:
         """Count the ids of a text, without keeping them.
@@ -539,9 +545,14 @@ def engine_of(tokenizer: Tokenizer) -> Engine:
     return tokenizer._engine
 
 
-def derive(tokenizer: Tokenizer, definition: Definition) -> Tokenizer:
-    """The tokenizer of another definition, or this very one if they are equal."""
+def derive(tokenizer: Tokenizer, definition: Definition, *, lazily: bool = False) -> Tokenizer:
+    """The tokenizer of another definition, or this very one if they are equal.
+
+    `lazily` leaves its tables until they are used, for a change that is known to be sound.
+    """
     engine = tokenizer._engine.derive(definition)
+    if not lazily:
+        engine.compile()
     return tokenizer if engine is tokenizer._engine else Tokenizer(engine)
 
 
@@ -567,6 +578,19 @@ def _as_text(text: object, name: str = "a text") -> Text:
     is_batch = name == "a text" and isinstance(text, list | tuple)
     advice = "; for many texts, use tokenize_batch" if is_batch else ""
     raise TypeError(f"{name} must be str or bytes, not {type(text).__name__}{advice}")
+
+
+def _as_texts(texts: Any, with_offsets: bool) -> Texts:
+    if isinstance(texts, str | bytes | bytearray | Mapping):
+        raise TypeError(f"tokenize_batch takes a list of texts, not one {type(texts).__name__}")
+    if is_arrow(texts):
+        if not with_offsets:  # Those count characters, which only a `str` has.
+            return packed_texts(texts)
+        texts = texts.to_pylist()
+    batch = tuple(texts)
+    if set(map(type, batch)) <= {str, bytes}:
+        return batch
+    return tuple(_as_text(text, f"text {i}") for i, text in enumerate(batch))
 
 
 def _as_limit(limit: int | None) -> int | None:

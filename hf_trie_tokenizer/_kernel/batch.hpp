@@ -19,6 +19,10 @@ struct BatchOptions {
 struct Batch {
   Tokens tokens;
   Buffer<int64_t> bounds;  // Text i has the tokens from `bounds[i]` to `bounds[i + 1]`.
+
+  size_t rows() const { return bounds.size() - 1; }
+  size_t length(size_t row) const { return static_cast<size_t>(bounds[row + 1] - bounds[row]); }
+  const Id* ids(size_t row) const { return tokens.ids.data() + bounds[row]; }
 };
 
 Batch encode_batch(const Encoder& encoder, const std::vector<Text>& texts,

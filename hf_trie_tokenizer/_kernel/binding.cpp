@@ -1,4 +1,5 @@
-// With `gil.hpp`, the only file that knows Python. `core/backend.py` lists its exports.
+// With `gil.hpp` and `objects`, the only file that knows Python. `core/backend.py` lists its
+// exports.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
@@ -12,136 +13,84 @@
 #include "code_point_rules.hpp"
 #include "decoder.hpp"
 #include "gil.hpp"
+#include "json_string.hpp"
+#include "objects.hpp"
 #include "pricer.hpp"
-#include "table.hpp"
+#include "rows.hpp"
 
-namespace nb = nanobind;
-using namespace nb::literals;
 using namespace hf_trie;
+using namespace nb::literals;
 
 namespace {
 
-template <class T>
-using Vector = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-
-nb::object checked(PyObject* result) {
-  if (result == nullptr) throw nb::python_error();
-  return nb::steal(result);
-}
-
-std::string_view view_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
-
-// A tuple of bytes or None. It keeps the views alive, and no other thread can change it.
-std::vector<std::string_view> views_of(const nb::tuple& items) {
-  std::vector<std::string_view> views;
-  views.reserve(items.size());
-  for (const nb::handle item : items) {
-    views.push_back(item.is_none() ? std::string_view() : view_of(nb::cast<nb::bytes>(item)));
-  }
-  return views;
-}
-
-Text text_of(nb::handle object) {
-  PyObject* const text = object.ptr();
-  if (PyBytes_Check(text)) {
-    return {PyBytes_AS_STRING(text), static_cast<size_t>(PyBytes_GET_SIZE(text)),
-            Text::Unit::kBytes};
-  }
-  if (!PyUnicode_Check(text)) throw nb::type_error("a text must be str or bytes");
-#if PY_VERSION_HEX < 0x030C0000
-  if (PyUnicode_READY(text) != 0) throw nb::python_error();
-#endif
-  const Text::Unit unit = PyUnicode_IS_ASCII(text)                       ? Text::Unit::kBytes
-                          : PyUnicode_KIND(text) == PyUnicode_1BYTE_KIND ? Text::Unit::kLatin1
-                          : PyUnicode_KIND(text) == PyUnicode_2BYTE_KIND ? Text::Unit::kUcs2
-                                                                         : Text::Unit::kUcs4;
-  return {PyUnicode_DATA(text), static_cast<size_t>(PyUnicode_GET_LENGTH(text)), unit};
-}
-
-template <class Item, class T, class... Shape>
-nb::object to_array(Buffer<T>& buffer, Shape... shape) {
-  std::unique_ptr<void, void (*)(void*)> data(buffer.release(), std::free);
-  const nb::capsule owner(data.get(), [](void* memory) noexcept { std::free(memory); });
-  return nb::cast(nb::ndarray<nb::numpy, Item>(data.release(), {shape...}, owner));
-}
-
-// Making a Python int for each token would take longer than finding the token, so all lists share
-// one int for each id. Guarded by the GIL, and never freed: lists may outlive the module.
-nb::object to_list(const Id* ids, size_t count) {
-  static auto& shared_ints = *new std::vector<PyObject*>();
-  nb::object list = checked(PyList_New(static_cast<Py_ssize_t>(count)));
-  PyObject** const items = reinterpret_cast<PyListObject*>(list.ptr())->ob_item;
-  for (size_t i = 0; i < count; ++i) {
-    // Eight are looked up before any is counted: see `pack_cells` in vectors.cpp.
-    for (PyObject* eight[8]; i + 8 < count; i += 8) {
-      bool are_made = true;
-      for (size_t k = 0; k < 8; ++k) {
-        const auto index = static_cast<uint32_t>(ids[i + k]);
-        eight[k] = index < shared_ints.size() ? shared_ints[index] : nullptr;
-        are_made &= eight[k] != nullptr;
-      }
-      if (!are_made) break;
-      for (size_t k = 0; k < 8; ++k) items[i + k] = Py_NewRef(eight[k]);
-    }
-    const Id id = ids[i];
-    const auto index = static_cast<uint32_t>(id);
-    PyObject* number = index < shared_ints.size() ? shared_ints[index] : nullptr;
-    if (number == nullptr) {
-      if (index < node::kMaxIds && index >= shared_ints.size()) shared_ints.resize(index + 1);
-      number = checked(PyLong_FromLong(id)).release().ptr();
-      if (index < shared_ints.size()) shared_ints[index] = Py_NewRef(number);
-    } else {
-      Py_INCREF(number);
-    }
-    items[i] = number;
-  }
-  return list;
-}
-
-nb::list to_lists(const Id* ids, size_t count, const int64_t* bounds, size_t bound_count) {
-  nb::list rows;
-  for (size_t row = 1; row < bound_count; ++row) {
-    const auto begin = static_cast<uint64_t>(bounds[row - 1]),
-               end = static_cast<uint64_t>(bounds[row]);
-    if (begin > end || end > count) throw nb::value_error("the bounds do not fit the ids");
-    const nb::object list = to_list(ids + begin, end - begin);
-    // Or else making the later rows starts collections, which read every id of the earlier ones.
-    PyObject_GC_UnTrack(list.ptr());
-    rows.append(list);
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-  }
-  for (const nb::handle list : rows) {
-    if (!PyObject_GC_IsTracked(list.ptr())) PyObject_GC_Track(list.ptr());
-  }
-  return rows;
-}
-
-nb::object to_table(const Vector<Id>& ids, const Vector<int64_t>& bounds,
-                    std::vector<int64_t> before, std::optional<int64_t> constant,
-                    std::vector<int64_t> after, int64_t filler, size_t width, bool pads_left) {
-  const size_t rows = std::max<size_t>(bounds.size(), 1) - 1;
-  const RowPattern pattern{std::move(before), std::move(after), filler, width, pads_left};
-  Buffer<int64_t> table =
-      tabulate(bounds.data(), rows, pattern, [&](size_t begin, size_t count, int64_t* out) {
-        if (begin > ids.size() || count > ids.size() - begin)
-          throw nb::value_error("the bounds do not fit the ids");
-        if (constant) {
-          std::fill_n(out, count, *constant);
-        } else {
-          std::copy_n(ids.data() + begin, count, out);
-        }
-      });
-  return to_array<int64_t>(table, rows, width);
-}
-
 Batch run_batch(const Encoder& encoder, const nb::tuple& objects, BatchOptions options) {
-  std::vector<Text> texts;
-  texts.reserve(objects.size());
+  const std::vector<Text> texts = texts_of(objects);
   size_t work = 0;
-  for (const nb::handle object : objects) work += texts.emplace_back(text_of(object)).size;
+  for (const Text& text : texts) work += text.size;
   ReleasedGil released(work);
   options.poll = [&released] { released.check_signals(); };
   return encode_batch(encoder, texts, options);
+}
+
+struct RowFormat {
+  std::vector<Column> columns;
+  bool pads_left, wants_arrays;
+};
+
+// The columns, and the length of the longest row. `pad_to` is None, or gives the width for that
+// length. Only rows that come out equally long can be arrays.
+nb::tuple to_columns(const Batch& batch, const RowFormat& format, nb::handle pad_to) {
+  size_t shortest = SIZE_MAX, longest = 0;
+  for (size_t row = 0; row < batch.rows(); ++row) {
+    const size_t length = batch.length(row) + format.columns.at(0).added();
+    shortest = std::min(shortest, length);
+    longest = std::max(longest, length);
+  }
+  const auto width = static_cast<size_t>(
+      pad_to.is_none() ? 0 : std::max<int64_t>(0, nb::cast<int64_t>(pad_to(longest))));
+  longest = std::max(longest, width);
+  nb::list columns;
+  for (const Column& column : format.columns) {
+    if (format.wants_arrays && std::max(shortest, width) >= longest) {
+      const auto [table, first] = new_table(batch.rows(), longest);
+      for (size_t row = 0; row < batch.rows(); ++row)
+        column.write(batch, row, width, format.pads_left, first + row * longest);
+      columns.append(table);
+    } else {
+      Buffer<Id> cells;
+      Id* const first = cells.room_for(longest);
+      columns.append(to_rows(batch.rows(), [&](size_t row) {
+        return to_list(
+            first,
+            static_cast<size_t>(column.write(batch, row, width, format.pads_left, first) - first));
+      }));
+    }
+  }
+  return nb::make_tuple(columns, longest);
+}
+
+// The bytes of all rows that have ids, each between `before` and `after`, and the rows' lengths.
+nb::tuple to_documents(const Batch& batch, const std::vector<Id>& before,
+                       const std::vector<Id>& after, bool is_wide) {
+  Buffer<int64_t> lengths;
+  size_t total = 0;
+  for (size_t row = 0; row < batch.rows(); ++row) {
+    if (batch.length(row) == 0) continue;
+    const size_t length = before.size() + batch.length(row) + after.size();
+    lengths.push(static_cast<int64_t>(length));
+    total += length;
+  }
+  const nb::object bytes = checked(
+      PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(total * (is_wide ? 4 : 2))));
+  char* out = PyBytes_AS_STRING(bytes.ptr());
+  const auto write = is_wide ? write_narrow<4> : write_narrow<2>;
+  for (size_t row = 0; row < batch.rows(); ++row) {
+    if (batch.length(row) == 0) continue;
+    out = write(before.data(), before.size(), out);
+    out = write(batch.ids(row), batch.length(row), out);
+    out = write(after.data(), after.size(), out);
+  }
+  return nb::make_tuple(bytes, to_array<int64_t>(lengths, lengths.size()));
 }
 
 using TokenFields = std::tuple<nb::bytes, Id, bool, bool, bool, bool>;
@@ -266,8 +215,8 @@ void bind_encoder(nb::module_& module) {
              std::optional<size_t> limit) {
             const Batch batch =
                 run_batch(self.encoder, texts, self.options(recognize, threads, limit));
-            return to_lists(batch.tokens.ids.data(), batch.tokens.ids.size(), batch.bounds.data(),
-                            batch.bounds.size());
+            return to_rows(batch.rows(),
+                           [&](size_t row) { return to_list(batch.ids(row), batch.length(row)); });
           },
           "texts"_a, "recognize"_a, "threads"_a, "limit"_a.none())
       .def(
@@ -286,11 +235,27 @@ void bind_encoder(nb::module_& module) {
           },
           "texts"_a, "recognize"_a, "threads"_a, "limit"_a.none() = nb::none(), "offsets"_a = false,
           "starts_text"_a = true, "ends_text"_a = true)
+      .def(
+          "columns",
+          [](const BoundEncoder& self, const nb::tuple& texts, int recognize, size_t threads,
+             std::optional<size_t> limit, const RowFormat& format, nb::handle pad_to) {
+            return to_columns(
+                run_batch(self.encoder, texts, self.options(recognize, threads, limit)), format,
+                pad_to);
+          },
+          "texts"_a, "recognize"_a, "threads"_a, "limit"_a.none(), "format"_a, "pad_to"_a.none())
+      .def("documents",
+           [](const BoundEncoder& self, const nb::tuple& texts, int recognize, size_t threads,
+              const std::vector<Id>& before, const std::vector<Id>& after, bool is_wide) {
+             return to_documents(
+                 run_batch(self.encoder, texts, self.options(recognize, threads, std::nullopt)),
+                 before, after, is_wide);
+           })
       .def("count",
            [](const BoundEncoder& self, const nb::tuple& texts, int recognize, size_t threads) {
              BatchOptions options = self.options(recognize, threads, std::nullopt);
              options.count_only = true;
-             return run_batch(self.encoder, texts, options).bounds.data()[texts.size()];
+             return run_batch(self.encoder, texts, options).bounds.end()[-1];
            })
       .def("sample",
            [](const BoundEncoder& self, nb::handle object, int recognize, uint64_t threshold,
@@ -313,6 +278,33 @@ void bind_encoder(nb::module_& module) {
         Scratch scratch;
         return self.encoder.next_cut(text_of(object), from, to, scratch, between_tokens);
       });
+}
+
+void bind_rows(nb::module_& module) {
+  using Fields = std::tuple<std::vector<Id>, std::optional<Id>, std::vector<Id>, Id>;
+  nb::class_<RowFormat>(module, "RowFormat")
+      .def("__init__", [](RowFormat* self, const std::vector<Fields>& fields, bool pads_left,
+                          bool wants_arrays) {
+        std::vector<Column> columns;
+        for (const auto& [before, constant, after, filler] : fields) {
+          columns.push_back({before, constant, after, filler});
+          if (columns.back().added() != columns[0].added())
+            throw nb::value_error("the columns differ in length");
+        }
+        new (self) RowFormat{std::move(columns), pads_left, wants_arrays};
+      });
+  module.def("to_lists", [](const Vector<Id>& ids, const Vector<int64_t>& bounds) {
+    return to_rows(std::max<size_t>(bounds.size(), 1) - 1, [&](size_t row) {
+      const auto [begin, count] = checked_row(bounds, row, ids.size());
+      return to_list(ids.data() + begin, count);
+    });
+  });
+  module.def("to_pair_lists", [](const Vector<int64_t>& numbers, const Vector<int64_t>& bounds) {
+    return to_rows(std::max<size_t>(bounds.size(), 1) - 1, [&](size_t row) {
+      const auto [begin, count] = checked_row(bounds, row, numbers.size() / 2);
+      return to_pairs(numbers.data() + 2 * begin, count);
+    });
+  });
 }
 
 void bind_pricer(nb::module_& module) {
@@ -342,6 +334,7 @@ NB_MODULE(native, module) {
   // A tokenizer in a global or a cache is alive at exit, and is no leak.
   nb::set_leak_warnings(false);
   bind_tables(module);
+  bind_rows(module);
   bind_encoder(module);
   bind_pricer(module);
   nb::class_<Decoder>(module, "Decoder")
@@ -355,9 +348,10 @@ NB_MODULE(native, module) {
       .def("decode", &decode_array<int64_t>, "ids"_a.noconvert(), "skip_unknown"_a,
            "skip_special"_a);
   module.def("allow_vectors", &allow_vectors);
-  module.def("to_table", &to_table, "ids"_a, "bounds"_a, "before"_a, "constant"_a.none(), "after"_a,
-             "filler"_a, "width"_a, "pads_left"_a);
-  module.def("to_lists", [](const Vector<Id>& ids, const Vector<int64_t>& bounds) {
-    return to_lists(ids.data(), ids.size(), bounds.data(), bounds.size());
+  module.def("read_json_string", [](const nb::bytes& source, size_t start) -> nb::object {
+    Buffer<char> text;
+    const std::optional<size_t> size = read_json_string(view_of(source).substr(start), text);
+    if (!size) return nb::none();
+    return nb::make_tuple(nb::bytes(text.data(), text.size()), start + *size);
   });
 }

@@ -1,7 +1,7 @@
 """hf-trie decode"""
 
-import json
-import re
+import codecs
+import itertools
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,9 +9,12 @@ from typing import Annotated
 
 import typer
 
-from ..support.text import decode_text
+from ..core.engine import Engine
+from ..support.errors import FileError
+from ..tokenizer import engine_of
+from .id_lists import Runs, runs_of, texts_in
 from .options import FilesOption, JsonOption, TokenizerOption, open_inputs, open_tokenizer
-from .output import visible, write, write_json
+from .output import json_text, visible, write
 
 
 def decode(
@@ -26,55 +29,39 @@ def decode(
 
     To a file or a pipe the output is the exact bytes, with no newline added.
     """
-    core = open_tokenizer(tokenizer)
-    for place, line in _lines(ids, files):
-        try:
-            data = core.detokenize_bytes(_parse(line))
-        except ValueError as error:
-            raise ValueError(f"{place}{error}") from None
+    engine = engine_of(open_tokenizer(tokenizer))
+    for place, runs in _texts(ids, files):
+        blocks = _decoded(engine, runs, place)
+        # So that a fault in a short text comes before any of its output.
+        blocks = itertools.chain([next(blocks)], blocks)
+        parts = codecs.iterdecode(blocks, "utf-8", "replace")
         if as_json:
-            write_json({"text": data.decode("utf-8", "replace")})
+            write('{"text": "', end="")
+            for part in parts:
+                write(json_text(part)[1:-1], end="")
+            write('"}')
         elif sys.stdout.isatty():
-            write(visible(data.decode("utf-8", "replace"), keep="\n\t"))
+            for part in parts:
+                write(visible(part, keep="\n\t"), end="")
+            write("")
         else:
-            sys.stdout.buffer.write(data)
+            sys.stdout.buffer.writelines(blocks)
 
 
-def _lines(ids: list[str] | None, files: list[Path] | None) -> Iterator[tuple[str, str]]:
-    """Each text's ids, after the words that say where they stand."""
+def _texts(ids: list[str] | None, files: list[Path] | None) -> Iterator[tuple[str, Runs]]:
     if ids:
-        yield "", " ".join(ids)
+        yield "", runs_of([" ".join(ids)])
     for name, file in open_inputs(files) if files or not ids else ():
-        text = decode_text(file.read(), name)
-        lines = re.split("\r\n|\r|\n", text.rstrip("\r\n"))
-        if _is_one_text([line.strip() for line in lines if line.strip()]):
-            yield f"{name}: ", text
-        else:
-            yield from ((f"{name}, line {number}: ", line) for number, line in enumerate(lines, 1))
+        yield from texts_in(file, name)
 
 
-def _is_one_text(lines: list[str]) -> bool:
-    """Whether the lines are a column of ids, or one list or JSON value wrapped over them."""
-    if len(lines) < 2:
-        return False
-    is_open = lines[0].startswith(("[", "{")) and not lines[0].endswith(("]", "}"))
-    return is_open or lines[0].endswith(",") or all(line.isdecimal() for line in lines)
-
-
-def _parse(line: str) -> list[int]:
-    line = line.strip()
-    if line.startswith("{"):
-        try:
-            found = json.loads(line).get("ids")
-        except (ValueError, RecursionError) as error:
-            raise ValueError(f"not valid JSON ({error})") from None
-        if not isinstance(found, list) or not all(type(id_) is int for id_ in found):
-            raise ValueError('expected an object with "ids", a list of whole numbers')
-        return found
-    words = re.findall(r"[^\s,;]+", line[1:-1] if line[:1] + line[-1:] == "[]" else line)
-    for word in words:
-        if not re.fullmatch(r"-?[0-9]{1,30}", word):
-            raise ValueError(
-                f"{word[:40]!r} is not an id: expected whole numbers between spaces or commas"
-            )
-    return list(map(int, words))
+def _decoded(engine: Engine, runs: Runs, place: str) -> Iterator[bytes]:
+    starts_text = True
+    try:
+        for run in runs:
+            yield engine.decode(run, starts_text=starts_text)
+            starts_text &= not run
+    except FileError:
+        raise
+    except ValueError as error:
+        raise ValueError(f"{place}{error}") from None

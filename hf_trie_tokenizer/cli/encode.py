@@ -3,12 +3,13 @@
 import io
 import os
 import sys
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator
 from typing import Annotated, BinaryIO
 
 import typer
 
-from ..tokenizer import Tokenizer
+from ..tokenizer import Tokenizer, engine_of
 from .options import (
     FilesOption,
     JsonOption,
@@ -17,7 +18,7 @@ from .options import (
     open_inputs,
     open_tokenizer,
 )
-from .output import write, write_json, write_pieces
+from .output import json_text, write, write_pieces
 
 
 def encode(
@@ -43,12 +44,14 @@ def encode(
 
     def show(file: BinaryIO) -> None:
         runs = _runs_of_ids(core, file, allow_special)
-        if as_json or (sys.stdout.isatty() and not ids):
-            _show_pieces(core, [id_ for run in runs for id_ in run], as_json)
-            return
-        for number, run in enumerate(filter(None, runs)):
-            sys.stdout.buffer.write(b" " * bool(number) + " ".join(map(str, run)).encode())
-        write("")
+        if as_json:
+            _write_json(core, runs)
+        elif sys.stdout.isatty() and not ids:
+            count = write_pieces(core.piece(id_) for run in runs for id_ in run)
+            write(f"{count:,} tokens")
+        else:
+            _write_joined(" ", (" ".join(map(str, run)) for run in runs))
+            write("")
 
     note_file_names(texts or [])
     for text in texts or []:
@@ -60,15 +63,28 @@ def encode(
 
 def _runs_of_ids(core: Tokenizer, file: BinaryIO, allow_special: bool) -> Iterator[list[int]]:
     stream = core.stream_encoder(allow_special=allow_special)
-    while chunk := file.read(2**20):
+    while chunk := file.read(2**18):
         yield stream.feed(chunk)
     yield stream.finish()
 
 
-def _show_pieces(core: Tokenizer, ids: list[int], as_json: bool) -> None:
-    pieces = [core.piece(id_) for id_ in ids]
-    if as_json:
-        write_json({"ids": ids, "pieces": pieces})
-    else:
-        write_pieces(pieces)
-        write(f"{len(ids):,} tokens")
+def _write_json(core: Tokenizer, runs: Iterator[list[int]]) -> None:
+    """The pieces come after all of the ids, so they wait on the disk if they are many."""
+    names = engine_of(core).names.names
+    with tempfile.SpooledTemporaryFile(2**22, "w+", encoding="utf-8", newline="\n") as pieces:
+
+        def numbers(run: list[int]) -> str:
+            pieces.write(json_text([names[id_] for id_ in run])[1:-1] + "\n")
+            return json_text(run)[1:-1]
+
+        write('{"ids": [', end="")
+        _write_joined(", ", map(numbers, runs))
+        write('], "pieces": [', end="")
+        pieces.seek(0)
+        _write_joined(", ", (line[:-1] for line in pieces))
+        write("]}")
+
+
+def _write_joined(separator: str, parts: Iterable[str]) -> None:
+    for number, part in enumerate(filter(None, parts)):
+        write(separator * bool(number) + part, end="")

@@ -24,14 +24,18 @@ def visible(text: str, keep: str = "") -> str:
     )
 
 
-def write(text: str) -> None:
+def write(text: str, end: str = "\n") -> None:
     """UTF-8 to a file or a pipe, whatever the locale."""
     encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
-    sys.stdout.buffer.write(text.encode(encoding, "backslashreplace") + b"\n")
+    sys.stdout.buffer.write((text + end).encode(encoding, "backslashreplace"))
+
+
+def json_text(value: object) -> str:
+    return json.dumps(value, ensure_ascii=sys.stdout.isatty())
 
 
 def write_json(value: object) -> None:
-    write(json.dumps(value, ensure_ascii=sys.stdout.isatty()))
+    write(json_text(value))
 
 
 def write_facts(facts: Mapping[str, object], remarks: Iterable[str] = ()) -> None:
@@ -40,16 +44,21 @@ def write_facts(facts: Mapping[str, object], remarks: Iterable[str] = ()) -> Non
         write(visible(line))
 
 
-def write_pieces(pieces: Iterable[str]) -> None:
+def write_pieces(pieces: Iterable[str]) -> int:
+    """Returns how many there were."""
     from rich.console import Console
     from rich.text import Text
 
-    console, line = Console(soft_wrap=True), Text()
+    console, line, count = Console(soft_wrap=True), Text(), 0
     has_colour = console.color_system is not None and not console.no_color
     for piece, background in zip(pieces, itertools.cycle(TOKEN_COLOURS), strict=False):
         line.append(visible(piece), f"black on {background}")
         line.append("\n" if piece.endswith("\n") else "" if has_colour else "|")
+        if (count := count + 1) % 4096 == 0:
+            console.print(line, end="")
+            line = Text()
     console.print(line)
+    return count
 
 
 def write_styled(*results: Any) -> None:

@@ -7,18 +7,20 @@ to the reference.
 import functools
 import importlib
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .plan import Keys, TokenFields
+from .plan import Keys, OutputColumn, TokenFields
 from .unicode import CharRanges
 
-Texts = tuple[str | bytes, ...]
 Ids = NDArray[np.int32]
 Positions = NDArray[np.int64]
+Packed = tuple[NDArray[np.uint8], Positions]  # Many texts end to end, and their bounds.
+Texts = tuple[str | bytes | Packed, ...]
+PadTo = Callable[[int], int] | None  # From the longest row's length to the width of all.
 Handle = Any  # Made by a backend, and only ever given back to it.
 
 
@@ -40,6 +42,26 @@ class SupportsEncode(Protocol):
         starts_text: bool = True,
         ends_text: bool = True,
     ) -> tuple[Ids, Positions, Positions | None]: ...
+    def columns(
+        self,
+        texts: Texts,
+        recognize: int,
+        threads: int,
+        limit: int | None,
+        format: Handle,
+        pad_to: PadTo,
+        /,
+    ) -> tuple[list[Any], int]: ...
+    def documents(
+        self,
+        texts: Texts,
+        recognize: int,
+        threads: int,
+        before: Sequence[int],
+        after: Sequence[int],
+        is_wide: bool,
+        /,
+    ) -> tuple[bytes, Positions]: ...
     def count(self, texts: Texts, recognize: int, threads: int, /) -> int: ...
     def sample(
         self, text: str | bytes, recognize: int, threshold: int, seed: int, /
@@ -89,18 +111,14 @@ class Backend(Hashable, Protocol):
         word_cut_cost: int,
         /,
     ) -> SupportsPrice: ...
+    def RowFormat(
+        self, columns: Sequence[OutputColumn], pads_left: bool, wants_arrays: bool, /
+    ) -> Handle: ...
     def to_lists(self, ids: Ids, bounds: Positions, /) -> list[list[int]]: ...
-    def to_table(
-        self,
-        ids: Ids,
-        bounds: Positions,
-        before: Sequence[int],
-        constant: int | None,
-        after: Sequence[int],
-        filler: int,
-        width: int,
-        pads_left: bool,
-    ) -> NDArray[np.int64]: ...
+    def to_pair_lists(
+        self, numbers: Positions, bounds: Positions, /
+    ) -> list[list[tuple[int, int]]]: ...
+    def read_json_string(self, source: bytes, start: int, /) -> tuple[bytes, int] | None: ...
 
 
 @functools.cache

@@ -1,13 +1,15 @@
 """The ids of many texts, in one array."""
 
 import operator
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .backend import default_backend
+from .backend import Packed, default_backend
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +19,7 @@ class TokenBatch:
     Args:
         ids: Those of all rows, end to end.
         bounds: One more than there are rows: row `i` is `ids[bounds[i]:bounds[i + 1]]`.
+        offsets: If they were asked for, a start and an end for each id, within its text.
 
     Example:
         >>> batch = build(["play", "ing"]).tokenize_batch(["playing", "ing"])
@@ -26,6 +29,7 @@ class TokenBatch:
 
     ids: NDArray[np.int32]
     bounds: NDArray[np.int64]
+    offsets: NDArray[np.int64] | None = None
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
@@ -49,3 +53,38 @@ class TokenBatch:
             [[0, 1], []]
         """
         return default_backend().to_lists(self.ids, self.bounds)
+
+    def to_arrow(self) -> Any:
+        """Give the rows as a `pyarrow.LargeListArray`, which shares the memory of the ids.
+
+        Example:
+            >>> build(["play", "ing"]).tokenize_batch(["playing", ""]).to_arrow().to_pylist()
+            [[0, 1], []]
+        """
+        try:
+            import pyarrow as pa
+        except ImportError:
+            raise ValueError("to_arrow needs pyarrow: pip install pyarrow") from None
+        return pa.LargeListArray.from_arrays(self.bounds, self.ids)
+
+
+def is_arrow(texts: object) -> bool:
+    pa = sys.modules.get("pyarrow")  # Without that import, there are no such arrays.
+    return pa is not None and isinstance(texts, pa.Array | pa.ChunkedArray)
+
+
+def packed_texts(column: Any) -> tuple[Packed, ...]:
+    """Views of the bytes of an Arrow array of strings."""
+    import pyarrow as pa
+
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    if not str(kind).removeprefix("large_").startswith(("string", "binary")):
+        raise TypeError(f"texts must be strings or bytes, not an Arrow array of {column.type}")
+    plain, packed = column.cast(kind).cast(pa.large_binary()), []
+    if plain.null_count:
+        raise TypeError(f"text {plain.is_null().index(True)} must be str or bytes, not null")
+    for chunk in filter(len, getattr(plain, "chunks", [plain])):
+        _, bounds, data = chunk.buffers()
+        bounds = np.frombuffer(bounds, np.int64, len(chunk) + 1, 8 * chunk.offset)
+        packed.append((np.frombuffer(data or b"", np.uint8), bounds))
+    return tuple(packed)

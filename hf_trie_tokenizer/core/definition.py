@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import itertools
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -81,17 +82,15 @@ class Definition:
     def changed(self, vocabulary: Vocabulary, **fields: Any) -> Self:
         """After growth or a change of `VERSIONED_FIELDS`: the next version, if ids can differ."""
         old, config = self.vocabulary, _listing_specials(self.config, vocabulary).replace(**fields)
-        if vocabulary == old and templates(config) == templates(self.config):
+        is_same = len(vocabulary) == len(old) and vocabulary == old
+        if is_same and templates(config) == templates(self.config):
             return replace(self, config=config)
+        changes = itertools.filterfalse(old.added.items().__contains__, vocabulary.added.items())
         ancestor = Ancestor(
             size=len(old),
             special_tokens=len(self.config.special_tokens),
             config=fields_of(self.config, *VERSIONED_FIELDS),
-            added={
-                id_: old.added.get(id_)
-                for id_, token in vocabulary.added.items()
-                if id_ < len(old) and old.added.get(id_) != token
-            },
+            added={id_: old.added.get(id_) for id_, _ in changes if id_ < len(old)},
         )
         return replace(
             self, vocabulary=vocabulary, config=config, ancestors=(*self.ancestors, ancestor)
@@ -155,5 +154,5 @@ def check_agreement(vocabulary: Vocabulary, config: Config) -> None:
 
 
 def _listing_specials(config: Config, vocabulary: Vocabulary) -> Config:
-    special = [token.text for _, token in sorted(vocabulary.added.items()) if token.special]
-    return config.replace(special_tokens=[*config.special_tokens, *special])
+    special = sorted((id_, token.text) for id_, token in vocabulary.added.items() if token.special)
+    return config.replace(special_tokens=[*config.special_tokens, *(text for _, text in special)])

@@ -3,13 +3,24 @@
 import copy
 import functools
 import numbers
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from . import plan
-from .backend import Backend, Handle, Ids, Positions, SupportsNormalize, Texts, default_backend
+from .backend import (
+    Backend,
+    Handle,
+    Ids,
+    PadTo,
+    Positions,
+    SupportsDecode,
+    SupportsEncode,
+    SupportsNormalize,
+    Texts,
+    default_backend,
+)
 from .config import (
     UNICODE_FORMS,
     Config,
@@ -21,9 +32,10 @@ from .config import (
 from .definition import Definition
 from .names import Names
 from .unicode import char_ranges, is_bert, rules
-from .vocabulary import MAX_PIECE_BYTES, brief
+from .vocabulary import MAX_PIECE_BYTES, AddedToken, brief
 
 PART_SIZE = 32_768  # Units of text that go through all stages together, and so stay in cache.
+Built = TypeVar("Built")
 
 
 class Encoded(NamedTuple):
@@ -40,8 +52,6 @@ class Engine:
 
     Attributes:
         definition: The only copy of the vocabulary, the config and the settings.
-        added_ids: The id of each added token, by its text.
-        matchable: By id, the piece that ordinary text can produce, or None.
     """
 
     def __init__(
@@ -49,34 +59,54 @@ class Engine:
     ) -> None:
         self.definition = definition
         self._backend, self._part_size = backend or default_backend(), part_size
-        self._built_from: dict[str, object] = {}
-        self._compile()
+        self._kept: dict[str, tuple[object, Any]] = {}
+        self.compile()
 
     def derive(self, definition: Definition) -> "Engine":
-        """The engine of another definition, sharing each table that would come out the same."""
-        if definition == self.definition:
+        """The engine of another definition, sharing each table that would come out the same.
+
+        It builds the others on first use, or in `compile`, and may only then find a fault.
+        """
+        old = self.definition
+        if definition.version == old.version and definition == old:
             return self
         engine = copy.copy(self)
         engine.definition = definition
-        Engine._compile(engine)
+        if _decides_ids(definition) != _decides_ids(old):
+            for table in ("added_ids", "matchable", "names", "_normalizer", "_encoder", "_decoder"):
+                vars(engine).pop(table, None)
         return engine
 
-    def _compile(self) -> None:
-        backend, vocabulary = self._backend, self.definition.vocabulary
+    def compile(self) -> None:
+        _ = self._encoder, self._decoder
+
+    @functools.cached_property
+    def added_ids(self) -> dict[str, int]:
+        """The id of each added token, by its text."""
+        return self.definition.vocabulary.added_ids()
+
+    @functools.cached_property
+    def matchable(self) -> plan.Keys:
+        """By id, the piece that ordinary text can produce, or None."""
+        return plan.matchable_pieces(self.definition.vocabulary, self.definition.config)
+
+    @functools.cached_property
+    def _normalizer(self) -> SupportsNormalize:
         config = self.definition.config
-        if not self._is_stale("all", vocabulary, id_rules(config)):
-            return
-        vars(self).pop("names", None)
-        self.added_ids = vocabulary.added_ids()
-        self.matchable = plan.matchable_pieces(vocabulary, config)
-        if self._is_stale("normalizer", config.normalization, config.lowercase):
-            self._normalizer = _normalizer(backend, config)
-        if self._is_stale("trie", self.matchable, config.wordpiece):
-            self._trie, self._wordpiece = _tries(backend, self.matchable, config)
-        has_flags = any(t.single_word or t.lstrip or t.rstrip for t in vocabulary.added.values())
-        self._encoder = backend.Encoder(
-            trie=self._trie,
-            wordpiece=self._wordpiece,
+        inputs = config.normalization, config.lowercase
+        return self._reused("normalizer", inputs, lambda: _normalizer(self._backend, config))
+
+    @functools.cached_property
+    def _encoder(self) -> SupportsEncode:
+        backend, config, pieces = self._backend, self.definition.config, self.matchable
+        trie, wordpiece = self._reused(
+            "trie", (pieces, config.wordpiece), lambda: _tries(backend, pieces, config)
+        )
+        tokens = self.definition.vocabulary.added.values()
+        has_flags = any(t.single_word or t.lstrip or t.rstrip for t in tokens)
+        return backend.Encoder(
+            trie=trie,
+            wordpiece=wordpiece,
             raw_tokens=self._added_tokens(normalized=False),
             normalized_tokens=self._added_tokens(normalized=True),
             classes=_char_classes(backend, "word-characters") if has_flags else None,
@@ -85,29 +115,35 @@ class Engine:
             unknown=self.added_ids[config.unk or ""] if config.fallback == "unk" else None,
             part_size=self._part_size,
         )
-        special_ids = [id_ for id_, token in vocabulary.added.items() if token.special]
-        self._decoder = backend.Decoder(plan.surfaces(vocabulary, config), special_ids)
-        self._start_differs = config.add_prefix_space or bool(config.wordpiece)
 
-    def _is_stale(self, table: str, *inputs: object) -> bool:
-        """Whether a table was built from other inputs than these, which it is noted to have now."""
-        earlier, self._built_from = self._built_from, self._built_from | {table: inputs}
-        return earlier.get(table) != inputs
+    @functools.cached_property
+    def _decoder(self) -> SupportsDecode:
+        vocabulary, config = self.definition.vocabulary, self.definition.config
+        special_ids = [id_ for id_, token in vocabulary.added.items() if token.special]
+        return self._backend.Decoder(plan.surfaces(vocabulary, config), special_ids)
+
+    def _reused(self, name: str, inputs: object, build: Callable[[], Built]) -> Built:
+        """A table that an earlier engine built from the same inputs, or else a new one."""
+        if name not in self._kept or self._kept[name][0] != inputs:
+            self._kept = self._kept | {name: (inputs, build())}
+        table: Built = self._kept[name][1]
+        return table
 
     def _added_tokens(self, *, normalized: bool) -> list[plan.TokenFields]:
-        tokens = []
-        for id_, token in sorted(self.definition.vocabulary.added.items()):
-            if token.normalized != normalized:
-                continue
-            text = token.text.encode()
-            if normalized:
-                text = self.normalize(text)
-            if len(text) > MAX_PIECE_BYTES:
-                raise ValueError(f"the added token {brief(token.text)} is too long once normalized")
-            if text:
-                flags = (token.special, token.single_word, token.lstrip, token.rstrip)
-                tokens.append(plan.TokenFields(text, id_, *flags))
-        return tokens
+        return [
+            plan.TokenFields(
+                text, id_, token.special, token.single_word, token.lstrip, token.rstrip
+            )
+            for id_, token in sorted(self.definition.vocabulary.added.items())
+            if token.normalized == normalized and (text := self.matched_text(token))
+        ]
+
+    def matched_text(self, token: AddedToken) -> bytes:
+        """What is searched for. This is all that can fail when a token is added."""
+        text = self.normalize(token.text.encode()) if token.normalized else token.text.encode()
+        if len(text) > MAX_PIECE_BYTES:
+            raise ValueError(f"the added token {brief(token.text)} is too long once normalized")
+        return text
 
     @functools.cached_property
     def names(self) -> Names:
@@ -142,6 +178,35 @@ class Engine:
         options = limit, offsets, starts_text, ends_text
         return Encoded(*self._encoder.arrays(texts, recognize, threads, *options))
 
+    def row_format(
+        self, columns: list[plan.OutputColumn], pads_left: bool, wants_arrays: bool
+    ) -> Handle:
+        return self._backend.RowFormat(columns, pads_left, wants_arrays)
+
+    def encode_columns(
+        self,
+        texts: Texts,
+        recognize: int,
+        threads: int,
+        limit: int | None,
+        format: Handle,
+        pad_to: PadTo,
+    ) -> tuple[list[Any], int]:
+        """The columns of a `row_format`, and the longest row's length. Ragged rows stay lists."""
+        return self._encoder.columns(texts, recognize, threads, limit, format, pad_to)
+
+    def encode_documents(
+        self,
+        texts: Texts,
+        recognize: int,
+        threads: int,
+        before: list[int],
+        after: list[int],
+        bits: int,
+    ) -> tuple[bytes, Positions]:
+        """As a shard stores them, and their lengths. A text that has no tokens is left out."""
+        return self._encoder.documents(texts, recognize, threads, before, after, bits == 32)
+
     def count(self, texts: Texts, recognize: int, threads: int = 1) -> int:
         return self._encoder.count(texts, recognize, threads)
 
@@ -167,10 +232,9 @@ class Engine:
             raise TypeError(f"expected one row of integer ids: {error}") from None
         if unknown_at is not None:
             raise self.unknown_id(row[unknown_at])
-        if self._start_differs and starts_text and first_id is not None:
-            return plan.fix_start(
-                data, first_id, self.definition.vocabulary, self.definition.config
-            )
+        config = self.definition.config
+        if (config.add_prefix_space or config.wordpiece) and starts_text and first_id is not None:
+            return plan.fix_start(data, first_id, self.definition.vocabulary, config)
         return data
 
     def unknown_id(self, id_: int) -> ValueError:
@@ -197,6 +261,11 @@ def as_row(ids: Any) -> Any:
     if ids.dtype.kind not in "iu" or not np.can_cast(ids.dtype, np.int64):
         return ids.tolist()
     return np.require(ids, np.int32 if np.can_cast(ids.dtype, np.int32) else np.int64, ["C", "A"])
+
+
+def _decides_ids(definition: Definition) -> tuple[object, ...]:
+    """The size comes first, since it tells most vocabularies apart at once."""
+    return len(definition.vocabulary), definition.vocabulary, id_rules(definition.config)
 
 
 def _tries(backend: Backend, pieces: plan.Keys, config: Config) -> tuple[Handle, Handle | None]:

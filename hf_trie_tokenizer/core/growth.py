@@ -8,6 +8,7 @@ from . import plan
 from .config import word_rule
 from .definition import Definition
 from .engine import Engine
+from .plan import matched_ids
 from .unicode import word_pattern
 from .vocabulary import Piece, as_text, brief, piece_bytes
 
@@ -55,7 +56,7 @@ def why_never_matched(engine: Engine, piece: bytes) -> str | None:
 def spellings(old: Engine, new: Engine) -> dict[int, list[int]]:
     rule = word_rule(old.definition.config)
     prefix = rule.prefix.encode() if rule else b""
-    old_ids = {piece: id_ for id_, piece in enumerate(old.matchable) if piece}
+    old_ids = matched_ids(old.matchable)
 
     def spell_continuation(rest: bytes) -> list[int]:
         """The encoder would read it as the start of a word."""

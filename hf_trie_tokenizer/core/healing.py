@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from . import plan
 from .engine import Engine, as_row
 from .growth import why_never_matched
+from .plan import matched_ids
 from .unicode import whitespace
 
 
@@ -22,7 +23,7 @@ class Surfaces:
         vocabulary = engine.definition.vocabulary
         self.of = plan.surfaces(vocabulary, engine.definition.config)
         self._engine, self._added = engine, vocabulary.added
-        emitted = {piece: id_ for id_, piece in enumerate(engine.matchable) if piece}
+        emitted = matched_ids(engine.matchable)
         pieces = {id_ for piece, id_ in emitted.items() if not why_never_matched(engine, piece)}
         tokens = {id_ for id_, token in vocabulary.added.items() if not token.special}
         self.pieces, self._tokens, self._all = map(self._sorted, (pieces, tokens, pieces | tokens))

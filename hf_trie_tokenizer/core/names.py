@@ -6,7 +6,7 @@ an id whose name another id has the better claim to gets its number, as in `red<
 
 import re
 
-from .plan import Keys
+from .plan import Keys, matched_ids
 from .vocabulary import Vocabulary, as_text
 
 
@@ -15,7 +15,7 @@ class Names:
         contents = vocabulary.contents()
         # Later claims win: any piece, then one that is matched, then an added token.
         self.by_bytes = {piece: id_ for id_, piece in enumerate(contents) if piece}
-        self.by_bytes |= {piece: id_ for id_, piece in enumerate(matchable) if piece}
+        self.by_bytes |= matched_ids(matchable)
         self.ids = {text: id_ for piece, id_ in self.by_bytes.items() if (text := as_text(piece))}
         self.ids |= vocabulary.added_ids()
         self.names: list[str | None] = [None] * len(contents)

@@ -36,6 +36,20 @@ class TokenFields(NamedTuple):
     rstrip: bool
 
 
+class OutputColumn(NamedTuple):
+    """One output of a call, such as the ids or the attention mask."""
+
+    before: list[int]  # For the template's tokens before the text.
+    constant: int | None  # For each token of the text, or else its id.
+    after: list[int]
+    filler: int
+
+
+def matched_ids(matchable: Keys) -> dict[bytes, int]:
+    """The id that each piece is matched as. Of duplicates, that is the last."""
+    return {piece: id_ for id_, piece in enumerate(matchable) if piece}
+
+
 def matchable_pieces(vocabulary: Vocabulary, config: Config) -> Keys:
     """The piece of each id that ordinary text can produce, less any trailing ids that it cannot."""
     pieces = list(vocabulary.pieces)

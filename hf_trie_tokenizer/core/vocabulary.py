@@ -1,7 +1,9 @@
 """What each id stands for."""
 
-from collections.abc import Iterable, Mapping
+import copy
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 from ..support.errors import checked_int
@@ -43,16 +45,14 @@ class Vocabulary:
     decode_only: frozenset[int] = frozenset()
 
     def __post_init__(self) -> None:
-        checked_id(
-            len(self.pieces) - 1 if self.pieces else 0,
-            "the last of the pieces, appended bytes and tokens",
-        )
+        _check_count(len(self.pieces))
         sizes = [len(piece) for piece in self.pieces if piece is not None]
         if sizes and not 0 < min(sizes) <= max(sizes) <= MAX_PIECE_BYTES:
             for id_, piece in enumerate(self.pieces):
                 _check_size(piece, id_)
         total = sum(sizes) + sum(self._check_added(*item) for item in self.added.items())
         _check_total(total)
+        vars(self)["_total_bytes"] = total
         if len({token.text for token in self.added.values()}) < len(self.added):
             raise ValueError("two added tokens have the same text")
         if not all(0 <= id_ < len(self.pieces) for id_ in self.decode_only):
@@ -76,35 +76,60 @@ class Vocabulary:
         return contents
 
     def added_ids(self) -> dict[str, int]:
+        return self._added_ids.copy()
+
+    @cached_property
+    def _added_ids(self) -> dict[str, int]:
         return {token.text: id_ for id_, token in self.added.items()}
 
     def with_pieces(self, pieces: Iterable[bytes]) -> Self:
         return replace(self, pieces=(*self.pieces, *pieces))
 
     def with_tokens(
-        self, tokens: Iterable[AddedToken], *, keep_pieces: bool = True, prefix_space: bool = False
+        self, tokens: Iterable[AddedToken], *, prefix_space: bool = False, expect_more: bool = False
     ) -> Self:
         """Each token takes the id that its text already has, or else a new one.
 
         With a prefix space, a piece's leading space is dropped at the start of a text and a
         token's is not, so those two cannot share an id.
+
+        Scripts add tokens one at a time. With `expect_more` the result keeps its index of the
+        pieces, so that the next call need not read them all.
         """
-        pieces, added = list(self.pieces), dict(self.added)
-        ids = {
-            piece: id_
-            for id_, piece in enumerate(pieces)
-            if piece and not (prefix_space and piece.startswith(b" "))
-        }
-        ids |= {token.text.encode(): id_ for id_, token in added.items()}
+        index = vars(self).get("_index") or {piece: id_ for id_, piece in enumerate(self.pieces)}
+        added, ids, size, total = (
+            dict(self.added),
+            self.added_ids(),
+            len(self),
+            vars(self)["_total_bytes"],
+        )
         for token in tokens:
-            id_ = ids.setdefault(piece_bytes(token.text), len(pieces))
-            if id_ == len(pieces):
-                pieces.append(None)
-            elif not keep_pieces:
-                pieces[id_] = None
+            if (id_ := ids.get(token.text)) is None:
+                data = piece_bytes(token.text)
+                id_ = ids[token.text] = (
+                    size if prefix_space and data.startswith(b" ") else index.get(data, size)
+                )
+                _check_size(data, id_)
+                size, total = size + (id_ == size), total + len(data)
             stays_special = id_ in added and added[id_].special
             added[id_] = replace(token, special=True) if stays_special else token
-        return replace(self, pieces=tuple(pieces), added=added)
+        _check_count(size)
+        _check_total(total)
+        grown = copy.copy(self)  # The constructor would check every piece again.
+        vars(grown).update(
+            pieces=self.pieces + (None,) * (size - len(self)),
+            added=added,
+            _added_ids=ids,
+            _total_bytes=total,
+            _index=index if expect_more else None,
+        )
+        return grown
+
+    def without_pieces(self, ids: Container[int]) -> Self:
+        return replace(
+            self,
+            pieces=tuple(None if id_ in ids else piece for id_, piece in enumerate(self.pieces)),
+        )
 
     def with_special(self, texts: Iterable[str], config: Config) -> Self:
         """Each text as a special token. One that is an added token keeps its other flags."""
@@ -164,12 +189,11 @@ class Vocabulary:
         ]
         known = set(self.contents()) if unmarked else set()
         present = [token for token in unmarked if piece_bytes(token.text) in known]
-        # Without its piece, a special token can never come out of ordinary text.
-        result = (
-            self.with_tokens(present, keep_pieces=word_rule(config) is not None)
-            if present
-            else self
-        )
+        result = self.with_tokens(present) if present else self
+        if present and not word_rule(config):
+            # Without its piece, a special token can never come out of ordinary text.
+            ids = result.added_ids()
+            result = result.without_pieces({ids[token.text] for token in present})
         missing = result.missing_bytes() if config.fallback == "bytes" else []
         if not missing and len(present) == len(unmarked):
             return result
@@ -245,6 +269,10 @@ def brief(piece: Piece) -> str:
 
 def checked_id(id_: int, owner: str) -> int:
     return checked_int(id_, f"the id of {owner}", 0, MAX_ID)
+
+
+def _check_count(count: int) -> None:
+    checked_id(max(0, count - 1), "the last of the pieces, appended bytes and tokens")
 
 
 def _check_total(size: int) -> None:

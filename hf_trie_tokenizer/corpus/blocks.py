@@ -33,10 +33,10 @@ def peeked(blocks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
     return head[:_HEAD_BYTES], itertools.chain([head], blocks)
 
 
-def as_text_file(blocks: Iterator[bytes]) -> io.TextIOWrapper:
-    """Line ends stay as they are, and bytes that are not UTF-8 become surrogates."""
+def as_text_file(blocks: Iterator[bytes], newline: str | None = "") -> io.TextIOWrapper:
+    """By default line ends stay as they are, and invalid bytes become surrogates."""
     buffered = io.BufferedReader(_BlockFile(blocks))
-    return io.TextIOWrapper(buffered, "utf-8", "surrogateescape", newline="")
+    return io.TextIOWrapper(buffered, "utf-8", "surrogateescape", newline=newline)
 
 
 class _BlockFile(io.RawIOBase):

@@ -2,17 +2,23 @@
 
 import json
 import re
+import secrets
+import sys
 from collections.abc import Iterator
 from typing import Any
 
 import orjson
 
+from ..core.backend import default_backend
 from ..support.text import NOT_TEXT, is_binary
 from . import json_array
 from .blocks import numbered_lines, peeked, utf8_blocks
 from .json_records import DECODER, is_too_deep, text_of
 from .labels import label_of
 from .reading import BadRecordError, Batch, Fault, Reading, not_utf8
+
+_LONG_LINE = 512  # In bytes. From here on, decoding costs more than the steps that avoid it.
+_STAND_IN = secrets.token_hex(16)
 
 
 def read(reading: Reading) -> Iterator[Batch]:
@@ -22,9 +28,14 @@ def read(reading: Reading) -> Iterator[Batch]:
         yield from json_array.read(reading, blocks)
         return
     field, by, loads = reading.options.field, reading.options.label_field, orjson.loads
+    key = re.compile(re.escape(json.dumps(field).encode()) + b' ?: ?"')
+    long_line = _LONG_LINE if reading.takes_utf8 and not by else sys.maxsize
     for first, lines in numbered_lines(reading, blocks):
         texts, labels = [], []
         for number, line in enumerate(lines, first):
+            if len(line) > long_line and (utf8 := _as_utf8(line, key, field)):
+                texts.append(utf8)
+                continue
             try:
                 text = loads(line)[field]
             except (ValueError, KeyError, TypeError):
@@ -40,6 +51,23 @@ def read(reading: Reading) -> Iterator[Batch]:
                 if by:
                     labels.append(label_of(_parse(line.decode().removeprefix("\ufeff")), by))
         yield Batch(texts, labels=labels)
+
+
+def _as_utf8(line: bytes, key: re.Pattern[bytes], field: str) -> bytes | None:
+    """The text of a plainly good record, never decoded. None where there is any doubt.
+
+    The kernel reads the first string that seems to be the field's. orjson then reads the line with
+    a stand-in there, which proves that the rest is valid, and that the string was the right one.
+    """
+    found = key.search(line)
+    if not found or not (string := default_backend().read_json_string(line, found.end())):
+        return None
+    text, end = string
+    try:
+        record = orjson.loads(line[: found.end()] + _STAND_IN.encode() + line[end:])
+        return text if record[field] == _STAND_IN else None
+    except (ValueError, KeyError, TypeError):
+        return None
 
 
 def _second_look(reading: Reading, line: bytes) -> str | None:

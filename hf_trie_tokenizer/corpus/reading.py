@@ -4,7 +4,7 @@ import enum
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..support.errors import count_from_environment
 from .inputs import File
@@ -44,7 +44,7 @@ class ReadOptions:
 class Batch(NamedTuple):
     """Whole documents, or else one part of a long document, whose last part is alone too."""
 
-    texts: list[str]
+    texts: list[Any]  # Each a `str`, or for a reading that `takes_utf8` perhaps bytes.
     ends_document: bool = True
     labels: Sequence[str] = ()  # One for each record, if there is a `label_field`.
 
@@ -79,6 +79,7 @@ class Reading:
     skipped: Counter[str]
     changed: Counter[str]
     budget: int | None = None  # How many stored bytes a sample may read.
+    takes_utf8: bool = False  # Whether whole documents may come as bytes, which spares decoding.
     position: int = 0  # In stored bytes.
     first_byte: int = 0  # Where the range's first record begins.
 

@@ -10,6 +10,7 @@ from enum import IntEnum
 
 from ..core.config import Config, templates
 from ..core.engine import Engine
+from ..core.plan import matched_ids
 from ..core.vocabulary import AddedToken, brief
 from ..formats.exactness import why_two_passes
 from ..tokenizer import build
@@ -68,7 +69,7 @@ def _why_other_order(tokens: list[AddedToken]) -> str | None:
 
 def token_list(engine: Engine, size: int) -> tuple[list[str], list[TokenType]]:
     added = engine.definition.vocabulary.added
-    emitted = {piece: id_ for id_, piece in enumerate(engine.matchable) if piece}
+    emitted = matched_ids(engine.matchable)
     # No text has the byte 0xFF, so an id that we never emit is never matched there either.
     texts, types = [rf"\xff{id_}" for id_ in range(size)], [TokenType.UNUSED] * size
     for piece, id_ in emitted.items():

@@ -91,9 +91,7 @@ def _sequence(key: str, steps: list[Json]) -> Json | None:
 def _names(definition: Definition) -> dict[int, str]:
     """The stock name of each id. Added tokens are included, or a gap would renumber them."""
     vocabulary, config = definition.vocabulary, definition.config
-    emitted = {
-        piece: id_ for id_, piece in enumerate(plan.matchable_pieces(vocabulary, config)) if piece
-    }
+    emitted = plan.matched_ids(plan.matchable_pieces(vocabulary, config))
     names = {}
     for id_, piece in enumerate(vocabulary.pieces):
         if id_ in vocabulary.added:

@@ -1,7 +1,8 @@
 """The part of `TrieTokenizer` that turns text into model inputs, and ids back into text."""
 
 import functools
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from transformers import BatchEncoding, PreTrainedTokenizer, TokenizersBackend
@@ -12,15 +13,14 @@ from ..core.config import templates
 from ..core.engine import Engine, is_one_id
 from ..core.plan import Recognize
 from ..tokenizer import Tokenizer, engine_of
-from . import compat
-from .encodings import LazyEncodings
 from .inputs import Inputs, read_inputs
 from .keywords import check_call_keywords
 from .layout import Layout
 from .marking import Marker, Marks, with_our_marks
-from .outputs import make_columns
 from .padding import are_even, are_lists, as_columns, is_packed, pad_columns, pad_packed, pad_row
-from .request import Padding, Request
+from .plain import cuts_plainly
+from .request import Options, Padding, Request
+from .resolved import KEPT_KEYWORDS, ResolvedCall, keeper, recall
 from .sequences import numbered_sequences
 from .snapshots import on_snapshot
 from .truncation import Truncation
@@ -43,16 +43,33 @@ class TrieCalls(PreTrainedTokenizer, TokenizersBackend):  # type: ignore[misc]
     def _engine(self) -> Engine:
         return engine_of(self._core)
 
-    _call_with_options = on_snapshot(PreTrainedTokenizer.__call__)
-    encode = on_snapshot(PreTrainedTokenizer.encode)
-
     @functools.wraps(PreTrainedTokenizer.__call__)
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        # Sorting out options that were not given takes longer than encoding a sentence.
-        if len(args) == 1 and type(args[0]) is str and kwargs.keys() <= {"add_special_tokens"}:
-            refuse_edits(self)
-            return self._encode_plus(args[0], **kwargs)
-        return self._call_with_options(*args, **kwargs)
+        recalled = self._recalled("__call__", args, kwargs)
+        return self._resolving("__call__", args, kwargs) if recalled is None else recalled
+
+    @functools.wraps(PreTrainedTokenizer.encode)
+    def encode(self, /, *args: Any, **kwargs: Any) -> Any:
+        recalled = self._recalled("encode", args, kwargs)
+        return (
+            self._resolving("encode", args, kwargs) if recalled is None else recalled["input_ids"]
+        )
+
+    def _recalled(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """The result, if these options have been resolved before. Otherwise None."""
+        engine, call = recall(self, method, kwargs)
+        if call is None or not 0 < len(args) <= 2 or args[0] is None:
+            return None
+        refuse_edits(self)
+        inputs = read_inputs(args[0], args[1] if len(args) > 1 else None, call.are_words)
+        return call(self, engine, inputs, None, self._makes_masks)
+
+    @on_snapshot
+    def _resolving(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """The base class sorts out the options, and hands them to `_encode_plus`."""
+        if len(args) <= 2 and kwargs.keys() <= KEPT_KEYWORDS:
+            kwargs = kwargs | {"_keep": keeper(self, method, kwargs)}
+        return getattr(PreTrainedTokenizer, method)(self, *args, **kwargs)
 
     def _encode_plus(  # type: ignore[override]
         self,
@@ -77,6 +94,7 @@ class TrieCalls(PreTrainedTokenizer, TokenizersBackend):  # type: ignore[misc]
         split_special_tokens: bool | None = None,
         sanitize_control_tokens: bool | None = False,
         max_target_length: int | None = None,  # `__call__` has used it already.
+        _keep: Callable[[ResolvedCall], None] | None = None,
         **unknown: Any,
     ) -> BatchEncoding[Any]:
         engine, inputs = engine_of(self._core), read_inputs(text, text_pair, is_split_into_words)
@@ -92,15 +110,12 @@ class TrieCalls(PreTrainedTokenizer, TokenizersBackend):  # type: ignore[misc]
             side = _checked_side(self.truncation_side, "truncation_side")
             truncation = Truncation(truncation_strategy.value, min(max_length, 2**62), stride, side)
         has_mask = engine.definition.config.mask is not None
-        request = Request(
-            engine,
-            inputs,
+        options = Options(
             Recognize.ORDINARY if split_special_tokens else Recognize.ALL,
             add_special_tokens,
             truncation,
             self._padding(engine, padding_strategy, max_length, pad_to_multiple_of, padding_side),
             has_mask if self.trim_offsets is None else self.trim_offsets,
-            marks,
         )
         names = ["input_ids"]
         if self._returns("token_type_ids", return_token_type_ids):
@@ -111,24 +126,21 @@ class TrieCalls(PreTrainedTokenizer, TokenizersBackend):  # type: ignore[misc]
             names.append("special_tokens_mask")
         if return_offsets_mapping:
             names.append("offset_mapping")
-        tensors = TensorType(return_tensors).value if return_tensors else None
-        columns, lengths = make_columns(
-            request, names, overflow=return_overflowing_tokens, tensors=tensors
+        needs_layout = is_split_into_words or return_overflowing_tokens or return_offsets_mapping
+        call = ResolvedCall(
+            options,
+            names,
+            tensors=TensorType(return_tensors).value if return_tensors else None,
+            are_words=is_split_into_words,
+            overflow=return_overflowing_tokens,
+            with_length=return_length,
+            warns_above=self.model_max_length if max_length is None else math.inf,
+            verbose=verbose,
+            can_be_plain=cuts_plainly(truncation) and not needs_layout,
         )
-        encodings = LazyEncodings(
-            request, len(lengths), return_overflowing_tokens, self._makes_masks
-        )
-        if max_length is None and lengths and (longest := max(lengths)) > self.model_max_length:
-            self._eventual_warn_about_too_long_sequence(range(longest), max_length, verbose)  # type: ignore[arg-type]
-        if not (inputs.is_batched or tensors or return_overflowing_tokens):
-            columns = {name: rows[0] for name, rows in columns.items()}
-        if return_length:
-            columns["length"] = lengths
-        is_pair = inputs.seconds is not None and inputs.seconds[0] is not None
-        encoded = compat.batch_encoding(columns, encodings, 1 + is_pair)
-        if tensors and list in map(type, columns.values()):
-            encoded.convert_to_tensors(tensors)
-        return encoded
+        if _keep:
+            _keep(call)
+        return call(self, engine, inputs, marks, self._makes_masks)
 
     def _marked(self, inputs: Inputs) -> tuple[Inputs, Marks | None]:
         if self._marker:

@@ -17,17 +17,23 @@ OVERRIDDEN_HOOKS = (
 )
 USED_MEMBERS = (
     *("_special_tokens_map", "_extra_special_tokens", "_get_padding_truncation_strategies"),
-    "_eventual_warn_about_too_long_sequence",
+    *("_eventual_warn_about_too_long_sequence", "_pad_token_type_id"),
 )
+# Where the special tokens are kept, and the token type of padding.
+TOKEN_STATE = ("_special_tokens_map", "_pad_token_type_id")
 # What transformers puts around a control token that a user typed.
 STOCK_MARKS = chat_template_utils._CONTROL_TOKEN_START, chat_template_utils._CONTROL_TOKEN_END
 
 
 def batch_encoding(columns: dict[str, Any], encodings: Any, n_sequences: int) -> BatchEncoding[Any]:
-    encoded: BatchEncoding[Any] = BatchEncoding(None, n_sequences=n_sequences)
-    # The constructor would copy the columns one by one, in Python.
-    encoded.data, encoded._encodings = columns, encodings
+    """The constructor would take as long as encoding a sentence does."""
+    encoded: BatchEncoding[Any] = object.__new__(BatchEncoding)
+    encoded.data, encoded._encodings, encoded._n_sequences = columns, encodings, n_sequences
     return encoded
+
+
+def warn_of_length(tokenizer: Any, length: int, verbose: bool) -> None:
+    tokenizer._eventual_warn_about_too_long_sequence(range(length), None, verbose)
 
 
 def template_text(chat_template: str) -> str:

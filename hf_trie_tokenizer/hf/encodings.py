@@ -1,42 +1,119 @@
-"""Stand-ins for `tokenizers.Encoding`, behind `word_ids`, `char_to_token` and their kin."""
+"""Stand-ins for `tokenizers.Encoding`, behind `word_ids`, `char_to_token` and their kin.
 
-import itertools
+A batch is encoded again on first use, into flat arrays. An `Encoding` is a view of one row of
+those, and makes each list or index when it is first asked for.
+"""
+
+import operator
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from .layout import NONE, Layout
-from .outputs import shape_rows
 from .request import Request
 from .sequences import encode_sequences
+from .truncation import Ints
 
 Span = tuple[int, int]
+# Each is a method of `Layout`.
+_COLUMNS = (
+    *("input_ids", "token_type_ids", "attention_mask", "special_tokens_mask"),
+    *("offset_mapping", "word_ids", "sequence_ids"),
+)
 
 
-@dataclass
+class _Windows:
+    """All windows of all samples, in order."""
+
+    def __init__(self, request: Request) -> None:
+        sequences = encode_sequences(request, overflow=True, want_offsets=True, want_words=True)
+        self._layout = layout = Layout(request, sequences, overflow=True)
+        self._columns: dict[str, Ints] = {}
+        self.bounds, self.is_pair = layout.bounds.tolist(), layout.is_pair.tolist()
+        self.samples = layout.samples
+
+    def row(self, name: str, row: int) -> Any:
+        return self._column(name)[self.bounds[row] : self.bounds[row + 1]].tolist()
+
+    @cached_property
+    def names(self) -> Any:
+        return self._layout.request.engine.names.names
+
+    def _column(self, name: str) -> Ints:
+        if name not in self._columns:
+            self._columns[name] = getattr(self._layout, name)()
+        return self._columns[name]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A batch that leaves a DataLoader worker must not take the tokenizer along."""
+        columns = {name: _narrowed(self._column(name)) for name in _COLUMNS}
+        used = np.flatnonzero(np.bincount(columns["input_ids"])).tolist()
+        names = {id_: self.names[id_] for id_ in used}
+        return vars(self) | {"_layout": None, "_columns": columns, "names": names}
+
+
+class _Listed:
+    """An attribute that is a row of a column, made into a list on first use."""
+
+    def __init__(self, column: str, *, has_none: bool = False) -> None:
+        self._column, self._has_none = column, has_none
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, encoding: Any, owner: type) -> Any:
+        if encoding is None:
+            return self
+        items = encoding.windows.row(self._column, encoding.row)
+        if self._has_none and NONE in items:
+            items = [None if item == NONE else item for item in items]
+        setattr(encoding, self._name, items)
+        return items
+
+
 class Encoding:
-    ids: list[int]
-    tokens: list[str]
-    type_ids: list[int]
-    attention_mask: list[int]
-    special_tokens_mask: list[int]
-    offsets: list[Span]
-    word_ids: list[int | None]
-    sequence_ids: list[int | None]
-    n_sequences: int
-    overflowing: list["Encoding"] = field(default_factory=list)
+    ids = _Listed("input_ids")
+    type_ids = _Listed("token_type_ids")
+    attention_mask = _Listed("attention_mask")
+    special_tokens_mask = _Listed("special_tokens_mask")
+    word_ids = _Listed("word_ids", has_none=True)
+    sequence_ids = _Listed("sequence_ids", has_none=True)
+
+    def __init__(self, windows: _Windows, row: int) -> None:
+        self.windows, self.row = windows, row
+
+    @cached_property
+    def offsets(self) -> list[Span]:
+        return list(map(tuple, self.windows.row("offset_mapping", self.row)))
+
+    @cached_property
+    def tokens(self) -> list[str]:
+        return list(map(self.windows.names.__getitem__, self.ids))
+
+    @property
+    def n_sequences(self) -> int:
+        return 2 if self.windows.is_pair[self.row] else 1
+
+    @property
+    def overflowing(self) -> list["Encoding"]:
+        """The other windows of a sample, if this is its first."""
+        samples = self.windows.samples
+        first, end = samples.searchsorted([samples[self.row], samples[self.row] + 1]).tolist()
+        return [Encoding(self.windows, row) for row in range(first + 1, end) if first == self.row]
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Encoding) and self._contents() == other._contents()
 
     def __repr__(self) -> str:
         return f"Encoding(num_tokens={len(self)})"
 
     def token_to_sequence(self, token_index: int) -> int | None:
-        if not 0 <= token_index < len(self):
-            return None
-        return self.sequence_ids[token_index]
+        return self.sequence_ids[token_index] if 0 <= token_index < len(self) else None
 
     def token_to_word(self, token_index: int) -> int | None:
         return None if self.token_to_sequence(token_index) is None else self.word_ids[token_index]
@@ -45,29 +122,48 @@ class Encoding:
         return None if self.token_to_sequence(token_index) is None else self.offsets[token_index]
 
     def word_to_tokens(self, word_index: int, sequence_index: int = 0) -> Span | None:
-        tokens = [i for i in self._tokens_of(sequence_index) if self.word_ids[i] == word_index]
-        return (tokens[0], tokens[-1] + 1) if tokens else None
+        return self._tokens_by_word.get((sequence_index, operator.index(word_index)))
 
     def word_to_chars(self, word_index: int, sequence_index: int = 0) -> Span | None:
         tokens = self.word_to_tokens(word_index, sequence_index)
         return tokens and (self.offsets[tokens[0]][0], self.offsets[tokens[1] - 1][1])
 
     def char_to_token(self, char_pos: int, sequence_index: int = 0) -> int | None:
-        tokens = self._tokens_of(sequence_index)
-        return next(
-            (i for i in tokens if self.offsets[i][0] <= char_pos < self.offsets[i][1]), None
-        )
+        tokens = self._token_by_char.get(sequence_index, {})
+        return tokens.get(operator.index(char_pos))
 
     def char_to_word(self, char_pos: int, sequence_index: int = 0) -> int | None:
         token = self.char_to_token(char_pos, sequence_index)
         return None if token is None else self.word_ids[token]
 
-    def _tokens_of(self, sequence_index: int) -> list[int]:
-        return [i for i, sequence in enumerate(self.sequence_ids) if sequence == sequence_index]
+    @cached_property
+    def _tokens_by_word(self) -> dict[tuple[int, int], Span]:
+        found: dict[tuple[int, int], Span] = {}
+        for token, word in enumerate(zip(self.sequence_ids, self.word_ids, strict=True)):
+            found[word] = found.get(word, (token,))[0], token + 1
+        return found
+
+    @cached_property
+    def _token_by_char(self) -> dict[int, dict[int, int]]:
+        """For each sequence. Of the tokens that share a character, the first has it."""
+        backwards = [*enumerate(zip(self.sequence_ids, self.offsets, strict=True))][::-1]
+        return {
+            sequence: {
+                char: token
+                for token, (owner, span) in backwards
+                if owner == sequence
+                for char in range(*span)
+            }
+            for sequence in range(self.n_sequences)
+        }
+
+    def _contents(self) -> list[object]:
+        columns = [self.windows.row(name, self.row) for name in _COLUMNS]
+        return [columns, self.tokens, self.n_sequences, self.overflowing]
 
 
 class LazyEncodings(Sequence[Encoding]):
-    """Made on first use, by encoding again with offsets, so that other calls pay nothing."""
+    """Made on first use, so that other calls pay nothing."""
 
     def __init__(self, request: Request, count: int, overflow: bool, for_masks: bool) -> None:
         self._request, self._count, self._overflow = request, count, overflow
@@ -95,41 +191,14 @@ class LazyEncodings(Sequence[Encoding]):
         return [*self, *other]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # A batch that leaves a DataLoader worker must not take the tokenizer along.
         return list, (self._encodings,)
 
     @cached_property
     def _encodings(self) -> list[Encoding]:
-        sequences = encode_sequences(
-            self._request, overflow=True, want_offsets=True, want_words=True
-        )
-        layout = Layout(self._request, sequences, overflow=True)
-        names: Any = self._request.engine.names.names
-        columns = [
-            shape_rows(column(), layout.bounds, None)
-            for column in (
-                *(layout.input_ids, layout.word_ids, layout.sequence_ids, layout.token_type_ids),
-                *(layout.attention_mask, layout.special_tokens_mask, layout.offset_mapping),
-            )
-        ]
-        rows = [
-            Encoding(
-                *(ids, [names[id_] for id_ in ids], types, attention, special, offsets),
-                word_ids=_with_none(words),
-                sequence_ids=_with_none(sequences),
-                n_sequences=1 + is_pair,
-            )
-            for is_pair, ids, words, sequences, types, attention, special, offsets in zip(
-                layout.is_pair.tolist(), *columns, strict=True
-            )
-        ]
-        firsts = []
-        for _, places in itertools.groupby(range(len(rows)), layout.samples.tolist().__getitem__):
-            first, *others = (rows[place] for place in places)
-            first.overflowing = others
-            firsts.append(first)
-        return rows if self._overflow else firsts
+        windows = _Windows(self._request)
+        is_wanted = (np.diff(windows.samples, prepend=-1) > 0) | bool(self._overflow)
+        return [Encoding(windows, row) for row in np.flatnonzero(is_wanted).tolist()]
 
 
-def _with_none(numbers: list[int]) -> list[int | None]:
-    return [None if number == NONE else number for number in numbers]
+def _narrowed(values: Ints) -> Ints:
+    return values.astype(np.min_scalar_type(-int(values.max(initial=1)) - 1))

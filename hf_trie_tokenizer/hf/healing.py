@@ -10,6 +10,7 @@ from transformers import BatchEncoding
 from ..core.config import templates
 from ..core.healing import HealedPrompt
 from .calls import TrieCalls
+from .snapshots import on_snapshot
 
 
 class HealingProcessor:
@@ -47,6 +48,7 @@ def _as_batch(given: Any) -> list[Any]:
 
 
 class TrieHealing(TrieCalls):
+    @on_snapshot
     def heal(self, prompts: Any, *, add_special_tokens: bool = True) -> BatchEncoding[Any]:
         """Prepare prompts that may end inside a token, for `model.generate(**healed)`.
 

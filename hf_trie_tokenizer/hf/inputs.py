@@ -19,6 +19,8 @@ class Inputs(NamedTuple):
 def read_inputs(text: Any, text_pair: Any, are_words: bool) -> Inputs:
     if isinstance(text, str) and text_pair is None and not are_words:
         return Inputs((text,), None, False, False)
+    if type(text) is list and text_pair is None and not are_words and set(map(type, text)) <= {str}:
+        return Inputs(tuple(text), None, True, False)
     text, text_pair = _as_list(text), _as_list(text_pair)
     is_batched = _is_list(text) and (not are_words or (len(text) > 0 and _is_list(text[0])))
     if not is_batched:

@@ -60,7 +60,7 @@ def check_call_keywords(tokenizer: Any, unknown: Mapping[str, Any]) -> None:
                 f"{name} cannot change for one call: pass it to from_pretrained or from_core"
             )
     if stray := [name for name in unknown if name not in _FIXED and name not in _FOREIGN]:
-        warnings.warn(f"TrieTokenizer does not know, and ignores: {', '.join(stray)}", stacklevel=6)
+        warnings.warn(f"TrieTokenizer does not know, and ignores: {', '.join(stray)}", stacklevel=7)
 
 
 def checked_options(options: Mapping[str, Any]) -> dict[str, Any]:

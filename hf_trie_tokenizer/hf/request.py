@@ -27,17 +27,27 @@ class Padding(NamedTuple):
         return length + -length % self.multiple if self.multiple else length
 
 
+class Options(NamedTuple):
+    """The last fields of a `Request`: those that depend on neither the engine nor the texts."""
+
+    recognize: int
+    add_special_tokens: bool
+    truncation: Truncation | None
+    padding: Padding | None
+    trim_offsets: bool
+
+
 class Request(NamedTuple):
     """It holds its own engine, so a swap on another thread cannot change it midway."""
 
     engine: Engine
     inputs: Inputs = Inputs((), None, False, False)
+    marks: Marks | None = None  # Where the texts are chats that have their typed tokens marked.
     recognize: int = Recognize.ALL
     add_special_tokens: bool = True
     truncation: Truncation | None = None
     padding: Padding | None = None
     trim_offsets: bool = False
-    marks: Marks | None = None  # Where the texts are chats that have their typed tokens marked.
 
     def template(self, *, pair: bool) -> Template:
         config = self.engine.definition.config

@@ -111,8 +111,9 @@ def _wordpiece_words(definition: Definition, ids: Ints, bounds: Ints) -> Ints:
         piece = vocabulary.pieces[id_] or prefix
         return id_ in vocabulary.added or piece == prefix or not piece.startswith(prefix)
 
-    distinct, places = np.unique(ids, return_inverse=True)
-    started = np.cumsum(np.array([starts_word(id_) for id_ in distinct.tolist()], bool)[places])
+    starts = np.bincount(ids) > 0
+    starts[starts] = [starts_word(id_) for id_ in np.flatnonzero(starts).tolist()]
+    started = np.cumsum(starts[ids])
     words: Ints = started - started[np.repeat(bounds[:-1], np.diff(bounds))]
     return words
 

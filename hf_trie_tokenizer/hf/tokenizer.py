@@ -271,19 +271,22 @@ class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
     def _grow(self, tokens: list[AddedToken]) -> int:
         """Returns how many ids are new. Also tells the core which token has which role."""
         with drafting(self) as draft:
-            old = self._engine.definition
-            is_known = set(old.vocabulary.added.values()).issuperset(tokens)
-            vocabulary = (
-                old.vocabulary
-                if is_known
-                else old.vocabulary.with_tokens(tokens, prefix_space=old.config.add_prefix_space)
-            )
-            special = {token.text for token in vocabulary.added.values() if token.special}
+            engine = self._engine
+            old = engine.definition
+            vocabulary = old.vocabulary
+            if any(vocabulary.added.get(engine.added_ids.get(t.text, -1)) != t for t in tokens):
+                prefix_space = old.config.add_prefix_space
+                vocabulary = vocabulary.with_tokens(
+                    tokens, prefix_space=prefix_space, expect_more=True
+                )
+                for token in tokens:
+                    engine.matched_text(token)
+            special = {*old.config.special_tokens, *(t.text for t in tokens if t.special)}
             roles = {role: getattr(self, f"{role}_token") for role in ROLES}
             roles = {role: text if text in special else None for role, text in roles.items()}
             if old.config.fallback == "unk":
                 del roles["unk"]  # Like a stock model's, it stays whatever the attribute says.
-            vars(draft)["_core"] = derive(self._core, old.changed(vocabulary, **roles))
+            vars(draft)["_core"] = derive(self._core, old.changed(vocabulary, **roles), lazily=True)
             return len(vocabulary) - len(old.vocabulary)
 
     def _to_core_token(self, token: Any, special: bool) -> AddedToken:

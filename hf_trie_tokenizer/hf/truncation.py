@@ -78,8 +78,9 @@ def first_windows(lengths: Ints, kept: Ints, side: str) -> Rows:
 
 
 def all_windows(lengths: Ints, kept: Ints, truncation: Truncation) -> Rows:
-    rows = []
-    for sample, (sizes, keeps) in enumerate(zip(lengths.tolist(), kept.tolist(), strict=True)):
+    is_cut, rows = (kept < lengths).any(axis=1), []
+    for sample in np.flatnonzero(is_cut).tolist():
+        sizes, keeps = lengths[sample].tolist(), kept[sample].tolist()
         firsts, seconds = (_windows(*each, truncation) for each in zip(sizes, keeps, strict=True))
         order = [
             (firsts[0], seconds[0]),
@@ -87,7 +88,9 @@ def all_windows(lengths: Ints, kept: Ints, truncation: Truncation) -> Rows:
             *itertools.product(firsts[:1], seconds[1:]),
         ]
         rows += [(sample, a[0], b[0], a[1], b[1]) for a, b in order]
-    table = np.array(rows, np.int64).reshape(-1, 5)
+    whole = np.column_stack([np.arange(len(lengths)), 0 * lengths, lengths])[~is_cut]
+    table = np.concatenate([whole, np.array(rows, np.int64).reshape(-1, 5)])
+    table = table[table[:, 0].argsort(kind="stable")]
     return Rows(table[:, 0], table[:, 1:3], table[:, 3:])
 
 

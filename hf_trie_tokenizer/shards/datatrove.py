@@ -72,7 +72,7 @@ class TrieDocumentTokenizer(PipelineStep):  # type: ignore[misc]
             for texts in batches(every, lambda t: max(len(t), _LEAST_CHARGE), _BATCH_CHARACTERS):
                 changed: Counter[str] = Counter()
                 with self.track_time(unit="batch"):
-                    ids, lengths = self._encoder.whole(texts, changed)
+                    ids, lengths = self._encoder.whole(tuple(texts), changed)
                     # datatrove's readers fail on an empty file, so a task may write none.
                     if ids and not tokens:
                         ids_file, index_file = (

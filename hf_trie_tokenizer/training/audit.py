@@ -14,6 +14,7 @@ from ..core import plan
 from ..core.config import id_rules
 from ..core.engine import Engine
 from ..core.growth import why_never_matched
+from ..core.plan import matched_ids
 from ..core.vocabulary import as_text
 from .digits import group_of
 from .sample import Parts, chunks
@@ -81,7 +82,7 @@ def count_uses(engine: Engine, parts: Parts) -> Usage:
 def list_pieces(engine: Engine, usage: Usage | None) -> Iterator[PieceFacts]:
     """Every id but the gaps."""
     vocabulary = engine.definition.vocabulary
-    emitted = {piece: id_ for id_, piece in enumerate(engine.matchable) if piece}
+    emitted = matched_ids(engine.matchable)
     # These are cut out wherever they stand, so a piece that holds one never comes whole.
     cut_out = [t.text for t in vocabulary.added.values() if not (t.special or t.single_word)]
     holds_token = regex.compile(

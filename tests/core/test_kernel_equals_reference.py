@@ -10,7 +10,7 @@ from hf_trie_tokenizer import Tokenizer
 from hf_trie_tokenizer._kernel import native
 from hf_trie_tokenizer.core import reference
 from hf_trie_tokenizer.core.engine import Engine
-from hf_trie_tokenizer.core.plan import Recognize
+from hf_trie_tokenizer.core.plan import OutputColumn, Recognize
 from hf_trie_tokenizer.tokenizer import engine_of
 
 from ..helpers import make
@@ -140,16 +140,63 @@ def test_a_character_map_that_loops_is_read_to_a_bounded_depth():
 
 
 @given(
-    st.lists(st.lists(st.integers(0, 99), max_size=5), max_size=4),
+    st.lists(st.text("ab", max_size=5), max_size=4),
     st.tuples(*[st.lists(st.integers(0, 9), max_size=2)] * 2),
-    st.sampled_from([None, 1]),
-    st.integers(9, 12),
-    st.booleans(),
+    st.sampled_from([None, lambda _: 5, lambda longest: longest + 1]),
+    st.tuples(st.booleans(), st.booleans()),
 )
-def test_tables_are_equal(rows, ends, constant, width, pads_left):
-    ids, bounds = np.array([*itertools.chain(*rows)], np.int32), np.cumsum([0, *map(len, rows)])
-    arguments = ids, bounds, ends[0], constant, ends[1], -1, width, pads_left
-    assert np.array_equal(native.to_table(*arguments), reference.to_table(*arguments))
+def test_columns_and_documents_are_equal(texts, ends, pad_to, flags):
+    tokenizer, found = make(["ab"]), []
+    columns = [OutputColumn(ends[0], None, ends[1], -1), OutputColumn(ends[0], 1, ends[1], 0)]
+    for engine in map(engine_of, (tokenizer, in_python(tokenizer))):
+        format_ = engine.row_format(columns, *flags)
+        made, longest = engine.encode_columns(tuple(texts), 0, 1, 3, format_, pad_to)
+        ids, lengths = engine.encode_documents(tuple(texts), 0, 1, *ends, 16 << flags[0])
+        found.append((repr(made), longest, ids, lengths.tolist()))
+    assert found[0] == found[1]
+
+
+@given(st.lists(st.lists(st.tuples(*[st.sampled_from([0, 1, 2**16, 2**40])] * 2), max_size=4)))
+def test_lists_of_pairs_are_equal(rows):
+    numbers = np.array([*itertools.chain(*rows)], np.int64).ravel()
+    bounds = np.cumsum([0, *map(len, rows)])
+    assert native.to_pair_lists(numbers, bounds) == reference.to_pair_lists(numbers, bounds) == rows
+
+
+JSON_BITS = [
+    *map(
+        str.encode,
+        ["a" * 61, "é", "語", "🥝", "\U0010ffff", "\x7f", '"', "\\", "\n", "u", "d8", "00"],
+    ),
+    *rb"\n \" \\ \/ \b \x \u00e9 \u0000 \uD83E \udd5d \ud83e\uDD5D \u+123 \u12".split(),
+    *(bytes([byte]) for byte in b"\x80\x8f\x90\x9f\xa0\xbf\xc0\xc1\xc2\xe0\xed\xf0\xf4\xf5"),
+]
+
+
+def test_json_strings_are_equal():
+    chance, valid = random.Random(0), 0
+    short = (bits for size in range(4) for bits in itertools.product(JSON_BITS, repeat=size))
+    fours = itertools.product([b"\xf0", b"\xf4"], *[JSON_BITS[-14:-8]] * 3)
+    longer = (chance.choices(chance.sample(JSON_BITS, 3), k=9) for _ in range(5000))
+    for bits in itertools.chain(short, fours, longer):
+        source = b'\xf0"' + b"".join(bits) + chance.choice([b'"', b'"}' * 40, b""])
+        expected = reference.read_json_string(source, 2)
+        assert native.read_json_string(source, 2) == expected, source
+        valid += expected is not None
+    assert valid > 2000
+
+
+@pytest.mark.parametrize("fields", [{}, {"fallback": "unk", "unk": "?"}])
+@pytest.mark.parametrize("pieces", [[], [b"\xff"], [bytes([97, n]) for n in range(0xF5, 256)]])
+def test_texts_that_are_matched_together_stay_apart(pieces, fields):
+    """Whether or not the byte that parts them is in a text, is a piece, or is part of one."""
+    tokenizer = make(["a", "aa", "ab", *pieces], match="byte", **fields)
+    for bits in ([b"a", b"b", b"c"], [b"a", b"\xff", b"\xfe"]):
+        chance = random.Random(0)
+        texts = [b"".join(chance.choices(bits, k=chance.randrange(9))) for _ in range(600)]
+        assert tokenizer.tokenize_batch(texts).tolist() == list(
+            map(in_python(tokenizer).tokenize, texts)
+        )
 
 
 @pytest.mark.parametrize("backend", [native, reference])

@@ -56,3 +56,19 @@ def test_both_twins_equal_the_reference(policy):
     texts += [bytes(range(256)), b" " * 200 + b"a" + b" " * 200 + b"a"]
     texts += [text.decode(errors="surrogateescape") for text in texts]
     assert kernel.tokenize_batch(texts).tolist() == list(map(python.tokenize, texts))
+
+
+@pytest.mark.usefixtures("loops")
+@pytest.mark.parametrize("seed", range(12))
+def test_both_kinds_of_lane_equal_the_reference(seed):
+    """Lanes that back up at every distance, at different rates, in one window and in several."""
+    chance = random.Random(seed)
+    letters = chance.choice([b"ab", b"ab\0\x01", b"abcdef \xfe"])
+    pieces = [bytes(chance.choices(letters, k=chance.randint(2, 12))) for _ in range(40)]
+    kernel = make(pieces, match="byte")
+    python = Tokenizer(Engine(engine_of(kernel).definition, backend=reference))
+    parts = [piece[: chance.randint(1, 14)] for piece in chance.choices(pieces, k=7000)]
+    parts[2000:3000] = [pieces[0][:-1]] * 1000
+    text = b"".join(parts)
+    for size in (1536, 1600 + seed, 4099, len(text)):
+        assert kernel.tokenize(text[-size:]) == python.tokenize(text[-size:])

@@ -5,9 +5,10 @@ The names and signatures are those of `core/backend.py`. Start reading at `trie.
 
 from .decoder import Decoder
 from .encoder import Encoder
+from .json_string import read_json_string
 from .normalizer import CharacterMap, CodePointRules, Normalizer
 from .pricer import Pricer
-from .rows import to_lists, to_table
+from .rows import RowFormat, to_lists, to_pair_lists
 from .trie import Trie
 from .wordpiece import CharClasses, WordPiece
 
@@ -19,8 +20,10 @@ __all__ = [
     "Encoder",
     "Normalizer",
     "Pricer",
+    "RowFormat",
     "Trie",
     "WordPiece",
+    "read_json_string",
     "to_lists",
-    "to_table",
+    "to_pair_lists",
 ]

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..plan import TokenFields
 from .added_tokens import AddedTokens
 from .normalizer import Normalizer
+from .rows import RowFormat
 from .traced import Origin, Traced, char_at, decode, encode, trace
 from .trie import Match, Trie
 from .wordpiece import CharClasses, WordPiece
@@ -90,13 +91,16 @@ class Encoder:
             yield Token(id_, text.origin(begin, end))
 
     def lists(
-        self, texts: Sequence[str | bytes], recognize: int, threads: int, limit: int | None
+        self, texts: Sequence[Any], recognize: int, threads: int, limit: int | None
     ) -> list[list[int]]:
-        return [[token.id for token in self.tokens(text, recognize)][:limit] for text in texts]
+        return [
+            [token.id for token in self.tokens(text, recognize)][:limit]
+            for text in _unpacked(texts)
+        ]
 
     def arrays(
         self,
-        texts: Sequence[str | bytes],
+        texts: Sequence[Any],
         recognize: int,
         threads: int,
         limit: int | None = None,
@@ -105,13 +109,40 @@ class Encoder:
         ends_text: bool = True,
     ) -> tuple[NDArray[np.int32], NDArray[np.int64], NDArray[np.int64] | None]:
         rows = [
-            list(self.tokens(text, recognize, starts_text, ends_text))[:limit] for text in texts
+            list(self.tokens(text, recognize, starts_text, ends_text))[:limit]
+            for text in _unpacked(texts)
         ]
         ids = np.array([token.id for row in rows for token in row], np.int32)
         spans = np.array([token.origin for row in rows for token in row], np.int64).reshape(-1, 2)
         return ids, np.cumsum([0, *map(len, rows)], dtype=np.int64), spans if offsets else None
 
-    def count(self, texts: Sequence[str | bytes], recognize: int, threads: int) -> int:
+    def columns(
+        self,
+        texts: Sequence[Any],
+        recognize: int,
+        threads: int,
+        limit: int | None,
+        format: RowFormat,
+        pad_to: Callable[[int], int] | None,
+    ) -> tuple[list[Any], int]:
+        return format.apply(self.lists(texts, recognize, threads, limit), pad_to)
+
+    def documents(
+        self,
+        texts: Sequence[Any],
+        recognize: int,
+        threads: int,
+        before: Sequence[int],
+        after: Sequence[int],
+        is_wide: bool,
+    ) -> tuple[bytes, NDArray[np.int64]]:
+        rows = [
+            [*before, *row, *after] for row in self.lists(texts, recognize, threads, None) if row
+        ]
+        ids = np.array([*itertools.chain(*rows)], "<u4" if is_wide else "<u2")
+        return ids.tobytes(), np.array([*map(len, rows)], np.int64)
+
+    def count(self, texts: Sequence[Any], recognize: int, threads: int) -> int:
         return sum(map(len, self.lists(texts, recognize, threads, None)))
 
     def sample(self, text: str | bytes, recognize: int, threshold: int, seed: int) -> list[int]:
@@ -132,6 +163,14 @@ class Encoder:
             ):
                 return at
         return stop
+
+
+def _unpacked(texts: Sequence[Any]) -> Iterator[str | bytes]:
+    for text in texts:
+        if isinstance(text, tuple):
+            yield from (text[0][begin:end].tobytes() for begin, end in itertools.pairwise(text[1]))
+        else:
+            yield text
 
 
 def _cut_out(added: AddedTokens, text: Traced, recognize: int) -> Iterator[Token | Ordinary]:

@@ -1,6 +1,5 @@
 """From documents to the bytes of their ids."""
 
-import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...core.backend import Texts
 from ...core.plan import Recognize
 from ...core.streaming import ArrayStream
 from ...support.errors import checked_flag
@@ -53,32 +53,31 @@ class DocumentEncoder:
     def dtype(self) -> np.dtype[Any]:
         return id_dtype(self.bits)
 
-    def whole(self, texts: list[str], changed: Counter[str]) -> tuple[bytes, NDArray[np.int64]]:
+    @property
+    def _recognize(self) -> Recognize:
+        return Recognize.ALL if self.allow_special else Recognize.ORDINARY
+
+    def whole(self, texts: Texts, changed: Counter[str]) -> tuple[bytes, NDArray[np.int64]]:
         """The ids, and the length of each document. One that has no tokens is left out."""
-        batch = self.tokenizer.tokenize_batch(
-            texts, threads=self.threads, allow_special=self.allow_special
+        before, after = ([] if id_ is None else [id_] for id_ in (self.bos, self.eos))
+        ids, lengths = engine_of(self.tokenizer).encode_documents(
+            texts, self._recognize, self.threads, before, after, self.bits
         )
-        self._count_unknown(batch.ids, changed)
-        ids, bounds = batch.ids.astype(self.dtype).data, batch.bounds.tolist()
-        rows = [ids[start:stop] for start, stop in itertools.pairwise(bounds) if start < stop]
-        before, after = self._marker(self.bos), self._marker(self.eos)
-        lengths = np.diff(batch.bounds)
-        lengths = lengths[lengths > 0] + len(before + after) // self.dtype.itemsize
-        return before + (after + before).join(rows) + after if rows else b"", lengths
+        self._count_unknown(np.frombuffer(ids, self.dtype), len(lengths), changed)
+        return ids, lengths
 
     def streamed(self, parts: Iterable[str], changed: Counter[str]) -> Iterator[bytes]:
         """The ids of one long document, in bounded memory."""
         has_begun = False
         for ids in filter(len, self._runs(parts)):
-            self._count_unknown(ids, changed)
+            self._count_unknown(ids, 0, changed)
             yield b"" if has_begun else self._marker(self.bos)
             yield ids.astype(self.dtype).tobytes()
             has_begun = True
         yield self._marker(self.eos) if has_begun else b""
 
     def _runs(self, parts: Iterable[str]) -> Iterator[NDArray[np.int32]]:
-        recognize = Recognize.ALL if self.allow_special else Recognize.ORDINARY
-        stream = ArrayStream(engine_of(self.tokenizer), recognize, self.threads)
+        stream = ArrayStream(engine_of(self.tokenizer), self._recognize, self.threads)
         held = bytearray()
         for part in parts:
             for at in range(0, len(part), _STREAM_BYTES):
@@ -89,11 +88,12 @@ class DocumentEncoder:
         yield stream.feed(bytes(held))
         yield stream.finish()
 
-    def _count_unknown(self, ids: NDArray[np.int32], changed: Counter[str]) -> None:
-        """Before BOS and EOS are added, since one token may have all three roles."""
+    def _count_unknown(self, ids: NDArray[Any], documents: int, changed: Counter[str]) -> None:
+        """The BOS and EOS of so many documents are among the ids, and may be the unknown token."""
         if (config := self.tokenizer.config).fallback == "unk":
             unknown = engine_of(self.tokenizer).added_ids[config.unk or ""]
-            if count := int(np.count_nonzero(ids == unknown)):
+            markers = documents * (self.bos, self.eos).count(unknown)
+            if count := int(np.count_nonzero(ids == unknown)) - markers:
                 changed[UNKNOWN] += count
 
     def _marker(self, id_: int | None) -> bytes:

@@ -1,6 +1,7 @@
 """What a run is asked to do, and how that is divided into units of work."""
 
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -53,12 +54,22 @@ class ShardOptions:
         if self.seed and not self.validation:
             raise ValueError("the seed only chooses a validation split, and none was asked for")
 
-    def is_validation(self, texts: list[str]) -> NDArray[np.bool_]:
+    def is_validation(self, texts: Sequence[str | bytes]) -> NDArray[np.bool_]:
         """Decided by the text, so that copies stay together and any tokenizer gets one split."""
-        keys = np.array([zlib.crc32(text[:HASHED_CHARACTERS].encode()) for text in texts], "u8")
+        keys = np.array([zlib.crc32(_hashed_bytes(text)) for text in texts], "u8")
         # A CRC is linear, and alone would put similar texts in a pattern.
         draws: NDArray[np.uint64] = scrambled(keys + np.uint64(scrambled(self.seed)))
         return (draws >> np.uint64(11)) < self.validation * 2**53
+
+
+def as_str(text: str | bytes) -> str:
+    return text if isinstance(text, str) else text.decode()
+
+
+def _hashed_bytes(text: str | bytes) -> bytes:
+    if isinstance(text, bytes) and len(text) <= HASHED_CHARACTERS:
+        return text
+    return as_str(text)[:HASHED_CHARACTERS].encode()
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from ...corpus.corpus import read
 from ...corpus.reading import Batch, Reading
 from ...support.files import atomic_file
 from ..formats import LENGTH, MAX_DOCUMENT_TOKENS, SPLITS
-from .job import HASHED_CHARACTERS, Job, Unit
+from .job import HASHED_CHARACTERS, Job, Unit, as_str
 
 _LONG_CHARACTERS = 2**22
 
@@ -55,7 +55,7 @@ def tokenize_unit(job: Job, unit: Unit, write: bool = True) -> UnitResult:
                 if not batch.ends_document:
                     empty = tokenize_long(document_parts(batch, batches))
                 elif max(map(len, batch.texts), default=0) > _LONG_CHARACTERS:
-                    empty = sum(tokenize_long(iter([text])) for text in batch.texts)
+                    empty = sum(tokenize_long(iter([as_str(text)])) for text in batch.texts)
                 else:
                     empty = _tokenize_whole(job, writers, reading, batch.texts)
                 result.skipped += Counter({"empty documents": empty})
@@ -115,7 +115,9 @@ def _readings(
                 last_note = time.monotonic()
 
     for file, start, stop in unit.ranges:
-        reading = Reading(file, start, stop, job.reading, result.skipped, result.changed)
+        reading = Reading(
+            file, start, stop, job.reading, result.skipped, result.changed, takes_utf8=True
+        )
         yield reading, noting_progress(reading)
         if file.has_changed():
             raise ValueError(f"{file.name} changed during the run. Start again once it is final.")
@@ -123,7 +125,7 @@ def _readings(
 
 
 def _tokenize_whole(
-    job: Job, writers: dict[str, _Writer], reading: Reading, texts: list[str]
+    job: Job, writers: dict[str, _Writer], reading: Reading, texts: list[Any]
 ) -> int:
     """Returns how many documents were empty."""
     sides = {"train": texts}
@@ -133,7 +135,7 @@ def _tokenize_whole(
         sides = {split: list(itertools.compress(texts, mask.tolist())) for split, mask in masks}
     empty = len(texts)
     for split, side in sides.items():
-        ids, lengths = job.encoder.whole(side, reading.changed)
+        ids, lengths = job.encoder.whole(tuple(side), reading.changed)
         writers[split].write(ids, lengths)
         empty -= len(lengths)
     return empty

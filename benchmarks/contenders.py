@@ -1,0 +1,151 @@
+"""The tokenizers that are timed, each by its fastest call, and how their ids are checked."""
+
+import functools
+import tempfile
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import gigatoken
+import nanotoken
+import numpy as np
+import snaptokens
+import tiktoken
+import tokenizers
+import tokie
+from huggingface_hub import hf_hub_download
+from tiktoken_ext.openai_public import r50k_pat_str
+
+from hf_trie_tokenizer import Tokenizer, convert, load
+from hf_trie_tokenizer.core import reference
+from hf_trie_tokenizer.core.engine import Engine
+from hf_trie_tokenizer.tokenizer import engine_of
+
+GPT2 = "openai-community/gpt2"
+BERT = "google-bert/bert-base-uncased"
+XLM_R = "FacebookAI/xlm-roberta-base"
+
+Row = Sequence[int]
+Check = Callable[[str, Row], bool]
+_SCRATCH = tempfile.TemporaryDirectory()
+
+
+@dataclass
+class Contender:
+    name: str
+    load: Callable[[], Any]  # Called before each pass, and not timed.
+    encode: Callable[[Any, Any], Any]
+    rows: Callable[[Any], Iterable[Row]] = iter
+    check: Check | None = None  # A test of each text's ids.
+    same_as: str | None = None  # Or another contender, whose ids these must be.
+    is_ours: bool = False
+    has_cache: bool = False  # A large one, of words. It then reads the whole warm-up text.
+
+
+@dataclass
+class Suite:
+    title: str
+    contenders: list[Contender]  # The others' rates are compared with the first of ours.
+    batch_size: int = 1000
+    on_sentences: bool = False  # Or else on whole documents.
+    prepare: Callable[[list[str]], Any] = list  # Makes a call's input from its texts, untimed.
+
+
+@functools.cache
+def saved(source: str | None, **options: Any) -> str:
+    """The folder of a converted tokenizer, or with no source of the built-in one."""
+    with warnings.catch_warnings(action="ignore"):
+        (convert(source, **options) if source else load()).save(folder := new_folder())
+    return folder
+
+
+def new_folder() -> str:
+    return tempfile.mkdtemp(dir=_SCRATCH.name)
+
+
+def is_greedy(folder: str, *, lossless: bool) -> Check:
+    """The text comes back if it should, and short texts get the reference matcher's ids."""
+    tokenizer = load(folder)
+    slow = Tokenizer(Engine(engine_of(tokenizer).definition, backend=reference))
+
+    def check(text: str, ids: Row) -> bool:
+        if lossless and tokenizer.detokenize(ids) != text:
+            return False
+        return len(text) > 400 or slow.tokenize(text, allow_special=True) == list(ids)
+
+    return check
+
+
+def ours(name: str, folder: str, **checking: Any) -> Contender:
+    def encode(tokenizer: Tokenizer, texts: list[str]) -> Any:
+        # The peers all read special tokens in the text, so we do too.
+        return tokenizer.tokenize_batch(texts, threads=1, allow_special=True)
+
+    return Contender(name, lambda: load(folder), encode, is_ours=True, **checking)
+
+
+def stock(model: str) -> Contender:
+    path = hf_hub_download(model, "tokenizer.json")
+    return Contender(
+        "tokenizers",
+        lambda: tokenizers.Tokenizer.from_file(path),
+        lambda tokenizer, texts: tokenizer.encode_batch_fast(texts, add_special_tokens=False),
+        lambda encodings: (encoding.ids for encoding in encodings),
+    )
+
+
+def caching_peer(name: str, load: Any, encode: Any, rows: Any) -> Contender:
+    return Contender(name, load, encode, rows, same_as="tokenizers", has_cache=True)
+
+
+def gigatoken_arrays() -> Contender:
+    return caching_peer(
+        "gigatoken",
+        lambda: gigatoken.Tokenizer(GPT2),
+        lambda tokenizer, texts: tokenizer.encode_batch(texts, parallel=False),
+        lambda array: array.to_list(),
+    )
+
+
+def nanotoken_arrays() -> Contender:
+    path = hf_hub_download(BERT, "tokenizer.json")
+    return caching_peer(
+        "nanotoken",
+        lambda: nanotoken.Tokenizer(path),
+        lambda peer, texts: peer.encode_batch(texts, add_special_tokens=False, parallel=False),
+        lambda ragged: ragged.to_list(),
+    )
+
+
+def snaptokens_flat() -> Contender:
+    def rows(flat: tuple[bytes, bytes]) -> Iterable[Row]:
+        return np.split(np.frombuffer(flat[0], "<u4"), np.frombuffer(flat[1], "<i8")[1:-1])
+
+    path = hf_hub_download(GPT2, "tokenizer.json")
+    load_peer = functools.partial(snaptokens.Tokenizer.from_file, path)
+    return caching_peer("snaptokens", load_peer, snaptokens.Tokenizer.encode_batch_flat, rows)
+
+
+def tokie_flat(model: str) -> Contender:
+    path = hf_hub_download(model, "tokenizer.json")
+    return caching_peer(
+        "tokie",
+        lambda: tokie.Tokenizer.from_json(path),
+        lambda tokenizer, texts: tokenizer.encode_batch_flat(texts, add_special_tokens=False),
+        lambda flat: np.split(flat[0], np.cumsum(flat[1], dtype=np.int64)[:-1]),
+    )
+
+
+def tiktoken_arrays() -> Contender:
+    core = load(saved(GPT2))
+    ranks = {core.detokenize_bytes([id_]): id_ for id_ in range(len(core) - 1)}
+    special = {core.piece(len(ranks)): len(ranks)}
+    return Contender(
+        "tiktoken",
+        lambda: tiktoken.Encoding(
+            GPT2, pat_str=r50k_pat_str, mergeable_ranks=ranks, special_tokens=special
+        ),
+        lambda peer, texts: [peer.encode_to_numpy(text, allowed_special="all") for text in texts],
+        same_as="tokenizers",
+    )

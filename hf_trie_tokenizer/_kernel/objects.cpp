@@ -1,0 +1,126 @@
+#include "objects.hpp"
+
+namespace hf_trie {
+namespace {
+
+// Making a Python int for each token would take longer than finding the token, so all lists share
+// one int for each id. Guarded by the GIL, and never freed: lists may outlive the module.
+auto& shared_ints = *new std::vector<PyObject*>();
+constexpr uint64_t kSharedOffsets = 1 << 16;
+
+// A new reference, to a shared int if the number is below `most`.
+PyObject* to_int(int64_t number, uint64_t most) {
+  const auto index = static_cast<uint64_t>(number);
+  if (index >= most) return checked(PyLong_FromLongLong(number)).release().ptr();
+  if (index >= shared_ints.size()) shared_ints.resize(index + 1);
+  if (!shared_ints[index])
+    shared_ints[index] = checked(PyLong_FromLongLong(number)).release().ptr();
+  return Py_NewRef(shared_ints[index]);
+}
+
+}  // namespace
+
+std::vector<std::string_view> views_of(const nb::tuple& items) {
+  std::vector<std::string_view> views;
+  views.reserve(items.size());
+  for (const nb::handle item : items) {
+    views.push_back(item.is_none() ? std::string_view() : view_of(nb::cast<nb::bytes>(item)));
+  }
+  return views;
+}
+
+Text text_of(nb::handle object) {
+  PyObject* const text = object.ptr();
+  if (PyBytes_Check(text)) {
+    return {PyBytes_AS_STRING(text), static_cast<size_t>(PyBytes_GET_SIZE(text)),
+            Text::Unit::kBytes};
+  }
+  if (!PyUnicode_Check(text)) throw nb::type_error("a text must be str or bytes");
+#if PY_VERSION_HEX < 0x030C0000
+  if (PyUnicode_READY(text) != 0) throw nb::python_error();
+#endif
+  const Text::Unit unit = PyUnicode_IS_ASCII(text)                       ? Text::Unit::kBytes
+                          : PyUnicode_KIND(text) == PyUnicode_1BYTE_KIND ? Text::Unit::kLatin1
+                          : PyUnicode_KIND(text) == PyUnicode_2BYTE_KIND ? Text::Unit::kUcs2
+                                                                         : Text::Unit::kUcs4;
+  return {PyUnicode_DATA(text), static_cast<size_t>(PyUnicode_GET_LENGTH(text)), unit};
+}
+
+std::vector<Text> texts_of(const nb::tuple& items) {
+  std::vector<Text> texts;
+  texts.reserve(items.size());
+  for (const nb::handle item : items) {
+    if (!PyTuple_Check(item.ptr())) {
+      texts.push_back(text_of(item));
+      continue;
+    }
+    // A converted copy would not outlive this loop.
+    const auto bytes = nb::cast<Vector<uint8_t>>(item[0], false);
+    const auto bounds = nb::cast<Vector<int64_t>>(item[1]);
+    for (size_t row = 0; row + 1 < bounds.size(); ++row) {
+      const auto [begin, size] = checked_row(bounds, row, bytes.size());
+      texts.push_back({bytes.data() + begin, size, Text::Unit::kBytes});
+    }
+  }
+  return texts;
+}
+
+std::pair<nb::object, int64_t*> new_table(size_t rows, size_t width) {
+  static nb::handle empty, int64;
+  if (!empty) {
+    const nb::module_ numpy = nb::module_::import_("numpy");
+    int64 = numpy.attr("dtype")("int64").release();
+    empty = nb::object(numpy.attr("empty")).release();
+  }
+  const nb::object table = empty(nb::make_tuple(rows, width), int64);
+  Py_buffer view;
+  if (PyObject_GetBuffer(table.ptr(), &view, PyBUF_WRITABLE) != 0) throw nb::python_error();
+  auto* const cells = static_cast<int64_t*>(view.buf);
+  PyBuffer_Release(&view);
+  return {table, cells};
+}
+
+nb::object to_list(const Id* ids, size_t count) {
+  nb::object list = checked(PyList_New(static_cast<Py_ssize_t>(count)));
+  PyObject** const items = reinterpret_cast<PyListObject*>(list.ptr())->ob_item;
+  for (size_t i = 0; i < count; ++i) {
+    // Eight are looked up before any is counted: see `pack_cells` in vectors.cpp.
+    for (PyObject* eight[8]; i + 8 < count; i += 8) {
+      bool are_made = true;
+      for (size_t k = 0; k < 8; ++k) {
+        const auto index = static_cast<uint32_t>(ids[i + k]);
+        eight[k] = index < shared_ints.size() ? shared_ints[index] : nullptr;
+        are_made &= eight[k] != nullptr;
+      }
+      if (!are_made) break;
+      for (size_t k = 0; k < 8; ++k) items[i + k] = Py_NewRef(eight[k]);
+    }
+    items[i] = to_int(ids[i], node::kMaxIds);
+  }
+  return list;
+}
+
+nb::object to_pairs(const int64_t* numbers, size_t pairs) {
+  nb::object list = checked(PyList_New(static_cast<Py_ssize_t>(pairs)));
+  // Numbers form no cycle, and a collection would otherwise visit each of these.
+  PyObject_GC_UnTrack(list.ptr());
+  PyObject* last_end = nullptr;
+  for (size_t i = 0; i < pairs; ++i, numbers += 2) {
+    PyObject* const pair = checked(PyTuple_New(2)).release().ptr();
+    PyObject_GC_UnTrack(pair);
+    PyList_SET_ITEM(list.ptr(), static_cast<Py_ssize_t>(i), pair);
+    const bool follows = i > 0 && numbers[0] == numbers[-1];
+    PyTuple_SET_ITEM(pair, 0, follows ? Py_NewRef(last_end) : to_int(numbers[0], kSharedOffsets));
+    PyTuple_SET_ITEM(pair, 1, last_end = to_int(numbers[1], kSharedOffsets));
+  }
+  return list;
+}
+
+std::pair<size_t, size_t> checked_row(const Vector<int64_t>& bounds, size_t row, size_t size) {
+  const auto begin = static_cast<uint64_t>(bounds(row)),
+             end = static_cast<uint64_t>(bounds(row + 1));
+  if (begin > end || end > size) throw nb::value_error("the bounds do not fit the items");
+  return {begin, end - begin};
+}
+
+}  // namespace hf_trie

@@ -1,0 +1,148 @@
+"""The fast path equals the general one, and options that were kept never go stale."""
+
+import gc
+import pickle
+import weakref
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hf_trie_tokenizer import TrieTokenizer
+from hf_trie_tokenizer.hf import calls, resolved
+from hf_trie_tokenizer.tokenizer import engine_of
+
+from ..helpers import make
+
+OPTIONS = {
+    "add_special_tokens": st.booleans(),
+    "split_special_tokens": st.booleans(),
+    "padding": st.sampled_from([True, False, "max_length"]),
+    "pad_to_multiple_of": st.sampled_from([None, 3]),
+    "padding_side": st.sampled_from([None, "left"]),
+    "truncation": st.sampled_from([True, False, "only_first"]),
+    "max_length": st.sampled_from([None, 3, 6]),
+    "return_tensors": st.sampled_from([None, "np", "pt"]),
+    **dict.fromkeys(["return_token_type_ids", "return_attention_mask"], st.booleans()),
+    **dict.fromkeys(["return_special_tokens_mask", "return_length"], st.booleans()),
+}
+TEXT = st.lists(st.sampled_from(["a", "b", " ", "</s>"]), max_size=8).map("".join)
+
+
+def wrapped(template="<s>:2 $A:1 </s>"):
+    core = make(["ab", " a"], eos="</s>", pad="<pad>", template=template)
+    return TrieTokenizer.from_core(core, model_max_length=9)
+
+
+def outcome(call, *arguments, **options):
+    try:
+        result = call(*arguments, **options)
+    except ValueError:
+        return "refused"
+    columns = result if hasattr(result, "items") else {"": result}
+    return {name: (type(each), repr(each)) for name, each in columns.items()}
+
+
+@pytest.mark.filterwarnings("ignore:`max_length` is ignored")
+@given(
+    TEXT | st.lists(TEXT, min_size=1, max_size=3),
+    st.fixed_dictionaries({}, optional=OPTIONS),
+    st.sampled_from(["$A", "<s>:2 $A:1 </s>"]),
+    st.sampled_from(["__call__", "encode"]),
+)
+def test_the_fast_path_equals_the_general_one(texts, options, template, method):
+    with mock.patch.object(calls, "cuts_plainly", return_value=False):
+        expected = outcome(getattr(wrapped(template), method), texts, **options)
+    call = getattr(wrapped(template), method)
+    assert [outcome(call, texts, **options) for _ in range(2)] == [expected] * 2
+
+
+CHANGES = {
+    "padding_side": "left",
+    "truncation_side": "left",
+    "model_max_length": 4,
+    "model_input_names": ["input_ids"],
+    "split_special_tokens": True,
+    "pad_token": "</s>",
+    "_pad_token_type_id": 7,
+    "add_eos_token": False,
+    "trim_offsets": True,
+    "core": make(["b"], eos="</s>", pad="<pad>"),
+}
+
+
+@pytest.mark.parametrize("name", CHANGES)
+def test_a_change_to_the_tokenizer_reaches_the_next_call(name):
+    def call(tokenizer):
+        offsets = {"return_offsets_mapping": True} if name == "trim_offsets" else {}
+        texts = ["b a</s>ab b b b b b", "b"]
+        return dict(tokenizer(texts, padding=True, truncation=True, **offsets))
+
+    used, fresh = wrapped(), wrapped()
+    for each in (used, fresh):
+        each.model_input_names = ["input_ids", "token_type_ids"]
+    before = call(used)
+    for each in (used, fresh):
+        setattr(each, name, CHANGES[name])
+    assert before != call(used) == call(fresh)
+
+
+def test_a_list_of_names_that_is_changed_in_place_reaches_the_next_call():
+    tokenizer = wrapped()
+    tokenizer.model_input_names = ["input_ids"]
+    assert list(tokenizer("a")) == ["input_ids"]
+    tokenizer.model_input_names.append("token_type_ids")
+    assert list(tokenizer("a")) == ["input_ids", "token_type_ids"]
+
+
+def test_options_are_resolved_once_and_told_apart_by_type():
+    tokenizer = wrapped()
+    with mock.patch.object(calls, "ResolvedCall", wraps=resolved.ResolvedCall) as resolving:
+        rows = [tokenizer(text, padding=True)["input_ids"] for text in ("a", ["b", "ab a"], "a")]
+    assert resolving.call_count == 1
+    assert rows[0] == rows[2]
+    with pytest.raises(ValueError, match="not a valid PaddingStrategy"):
+        tokenizer("a", padding=1)
+
+
+def test_kept_options_leave_no_trace():
+    tokenizer = wrapped()
+    before, engine = pickle.dumps(tokenizer), weakref.ref(engine_of(tokenizer.core))
+    tokenizer(["a"], padding=True, return_tensors="np")
+    assert pickle.dumps(tokenizer) == before
+    del tokenizer
+    gc.collect()
+    assert engine() is None
+
+
+def test_each_array_of_a_result_is_its_own():
+    first, second = (wrapped()(["a"], return_tensors="np") for _ in range(2))
+    first["attention_mask"][:] = 0
+    assert np.all(second["attention_mask"] == 1)
+    assert np.all(first["input_ids"] != 0)
+
+
+def test_a_pickled_batch_has_all_that_its_encodings_had():
+    encoded = wrapped()(["ab a" * 99, "b"], ["a", "b a"], truncation=True, padding=True, stride=1)
+    copy = pickle.loads(pickle.dumps(encoded))
+    assert encoded.encodings == copy.encodings
+    assert copy.encodings[0].overflowing[-1].offsets == encoded.encodings[0].overflowing[-1].offsets
+    assert (copy.tokens(1), copy.char_to_token(1, 2, 1)) == (encoded.tokens(1), 5)
+
+
+def test_tokens_added_one_at_a_time_equal_those_added_at_once():
+    tokens = ["<x>", "ab", " a", "<x>", "é", "<y>"]
+    singly, at_once = wrapped(), wrapped()
+    assert sum(singly.add_tokens(token) for token in tokens) == at_once.add_tokens(tokens) == 3
+    assert singly.core == at_once.core
+    assert singly("é<y> a")["input_ids"] == at_once("é<y> a")["input_ids"]
+    assert singly.core.at_version(1) == wrapped().core
+
+
+def test_a_token_that_cannot_be_matched_is_refused_when_it_is_added():
+    tokenizer = TrieTokenizer.from_core(make(["a"], normalization="nfkc"))
+    with pytest.raises(ValueError, match="too long once normalized"):
+        tokenizer.add_tokens("\ufdfa" * 99)
+    assert tokenizer("a")["input_ids"] == [0]
