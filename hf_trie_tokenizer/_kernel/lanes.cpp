@@ -126,7 +126,8 @@ void follow_vector_lanes(const VectorLanes& lanes, Cursor& cursor) {
     // An eighth of a stride is spare, so that the last lane need not stop before the others are
     // done.
     const size_t stride = next_share(8 * cursor.left() / (8 * kCount + 1), VectorLanes::kMaxStride);
-    for (const Guess& lane : lanes.guess(cursor.trie, cursor.at, cursor.left(), stride, trails)) {
+    const std::string_view text(reinterpret_cast<const char*>(cursor.at), cursor.left());
+    for (const Guess& lane : lanes.guess(cursor.trie, text, stride, trails)) {
       cursor.follow(lane, [&lanes](uint32_t slot) { return lanes.id_in(slot); });
     }
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <stdexcept>
 
 #include "avx2.hpp"
 
@@ -35,10 +36,13 @@ AVX2 inline Eight gather(const T* table, const Eight& indexes) {
 // Eight lanes. They read four bytes at a time, so one that must back up cannot do so at once. It
 // goes to slot 0, which leads nowhere, and counts the bytes that pass until the next four.
 struct Group {
-  Eight place, bytes, slot, base, child;
+  Eight place, bytes;  // In the text, and the bytes from there that are still to be read.
+  Eight slot, base;
+  Eight child;      // Where the next byte leads, if the label there agrees.
   Eight overshoot;  // How many bytes ago the longest match ended.
 
-  // Returns the slot in which each lane has ended a token, or else 0.
+  // `found` has the edges at `child`. Returns the slot in which each lane has ended a token, or
+  // else 0.
   AVX2 Eight step(Eight found) {
     const Eight byte = bytes & 0xFF;
     const Mask takes = (found & 0xFF) == byte;
@@ -77,16 +81,20 @@ AVX2 inline void transpose(const Eight (&rows)[8], __m256i (&columns)[8]) {
   }
 }
 
+// Then a gather loads its indexes, which is cheaper than taking them out of a register.
+inline void keep_in_memory(Group (&groups)[kGroups]) { asm("" : "+m"(groups)); }
+
 // Takes eight steps, and appends the tokens of each lane to its trail.
 AVX2 inline void advance(const uint32_t* edges, const uint8_t* text, Group (&groups)[kGroups],
                          uint32_t** trails) {
   Eight ended[kGroups][8];
   for (size_t first = 0; first < 8; first += 4) {
-    asm("" : "+m"(groups));
+    keep_in_memory(groups);
     for (Group& group : groups) group.bytes = gather(text, group.place);
     for (size_t n = first; n < first + 4; ++n) {
       for (Group& group : groups) group.child = group.base ^ (group.bytes & 0xFF);
-      asm("" : "+m"(groups));
+      keep_in_memory(groups);
+      // All loads come first, so that their cache misses overlap.
       Eight found[kGroups];
 #pragma GCC unroll 8
       for (size_t i = 0; i < kGroups; ++i) found[i] = gather(edges, groups[i].child);
@@ -167,11 +175,16 @@ VectorLanes::VectorLanes(const Trie& trie) {
 bool VectorLanes::can_run() const { return edges_.size() != 0 && uses_vectors(); }
 
 std::array<Guess, VectorLanes::kLanes> VectorLanes::guess([[maybe_unused]] const Trie& trie,
-                                                          const uint8_t* text, size_t size,
-                                                          size_t stride, Trails& trails) const {
-  size = std::min(size, 2 * kLanes * kMaxStride);
-  return run(trie, edges_.data(), matches_.data(), text, static_cast<uint32_t>(size),
+                                                          [[maybe_unused]] std::string_view text,
+                                                          [[maybe_unused]] size_t stride,
+                                                          [[maybe_unused]] Trails& trails) const {
+#ifdef AVX2
+  return run(trie, edges_.data(), matches_.data(), reinterpret_cast<const uint8_t*>(text.data()),
+             static_cast<uint32_t>(std::min(text.size(), 2 * kLanes * kMaxStride)),
              static_cast<uint32_t>(stride), trails);
+#else
+  throw std::logic_error("this build has no vector lanes");
+#endif
 }
 
 }  // namespace hf_trie

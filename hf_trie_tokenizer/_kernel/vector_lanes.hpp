@@ -1,4 +1,4 @@
-// The lanes of `lanes.cpp`, 32 at once in AVX2 registers. They take half the instructions a byte,
+// The lanes of `lanes.cpp`, 32 at once in AVX2 registers. They take fewer instructions a byte,
 // and 32 loads wait for the cache together, which counts most with a large vocabulary.
 #pragma once
 
@@ -24,8 +24,8 @@ class VectorLanes {
 
   // False on other CPUs, and for a trie of over eight million slots.
   bool can_run() const;
-  // Lane `i` starts at `i * stride`. None reads past `size`, which must leave the last its stride.
-  std::array<Guess, kLanes> guess(const Trie& trie, const uint8_t* text, size_t size, size_t stride,
+  // Lane `i` starts at `i * stride`. None reads past the text.
+  std::array<Guess, kLanes> guess(const Trie& trie, std::string_view text, size_t stride,
                                   Trails& trails) const;
   // Its slots are not those of the trie.
   Id id_in(uint32_t slot) const { return node::id(matches_[slot]); }

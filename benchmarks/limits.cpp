@@ -1,0 +1,84 @@
+// For `limits.py`: the matcher alone, beside nothing but its loads. Prints cycles a byte.
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <fstream>
+#include <sstream>
+
+#include "lanes.hpp"
+
+using namespace hf_trie;
+
+namespace {
+
+std::string read(const char* path) {
+  std::stringstream all;
+  all << std::ifstream(path, std::ios::binary).rdbuf();
+  return all.str();
+}
+
+template <class Work>
+double seconds(Work work) {
+  const auto began = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
+}
+
+// Virtual machines seldom have the CPU's own counter. A multiplication waits three cycles for the
+// last.
+double seconds_a_cycle() {
+  constexpr int kProducts = 1 << 23;
+  const double took = seconds([] {
+    uint64_t product = 3;
+    for (int i = 0; i < kProducts; ++i) {
+      product *= product;
+      asm volatile("" : "+r"(product));
+    }
+  });
+  return took / (3.0 * kProducts);
+}
+
+// What any matcher on this trie must load: an edge for each byte, and an id for each token.
+std::vector<uint32_t> needed_loads(const Trie& trie, std::string_view text, const Id* ids) {
+  std::vector<uint32_t> places;
+  for (size_t at = 0; at < text.size(); ++ids) {
+    uint32_t base = 0;
+    for (const size_t end = at + trie.length(*ids); at < end; ++at) {
+      places.push_back(base ^ static_cast<uint8_t>(text[at]));
+      base = node::base(trie.nodes()[places.back()]);
+    }
+    places.push_back(places.back() + static_cast<uint32_t>(trie.size()));
+  }
+  return places;
+}
+
+}  // namespace
+
+int main(int, char** paths) {
+  const std::string packed = read(paths[1]), text = read(paths[2]);
+  std::vector<std::string_view> keys;
+  for (size_t at = 0; at < packed.size(); at += 2 + keys.back().size()) {
+    const size_t size = static_cast<uint8_t>(packed[at]) | static_cast<uint8_t>(packed[at + 1])
+                                                               << 8;
+    keys.push_back(std::string_view(packed).substr(at + 2, size));
+  }
+  const LanedTrie trie(keys);
+  std::vector<Id> ids(text.size());
+  trie.match(text, ids.data());
+  const std::vector<uint32_t> places = needed_loads(trie, text, ids.data()),
+                              table(2 * trie.size(), 1);
+  // With every address known in advance, the loads overlap as far as the CPU lets them.
+  const auto load_all = [&](uint32_t mask) {
+#pragma GCC unroll 8
+    for (const uint32_t place : places) asm volatile("" : : "r"(table[place & mask]));
+  };
+  double cycle = 1, matching = 1e9, loads = 1e9, hits = 1e9;
+  for (int pass = 0; pass < 15; ++pass) {
+    cycle = std::min(cycle, seconds_a_cycle());
+    matching = std::min(matching, seconds([&] { trie.match(text, ids.data()); }));
+    loads = std::min(loads, seconds([&] { load_all(UINT32_MAX); }));
+    hits = std::min(hits, seconds([&] { load_all(0xFF); }));
+  }
+  const double unit = cycle * static_cast<double>(text.size());
+  std::printf("%.1f %.1f %.1f %.1f\n", matching / unit, loads / unit, hits / unit, 1e-9 / cycle);
+}
