@@ -18,6 +18,9 @@ SHAPES = {
     "singles first": ("1\n" * 99 + "2 3\n", [[1]] * 99 + [[2, 3]]),
     "list": (f"{IDS}\n{IDS}", [IDS, IDS]),
     "wrapped": (json.dumps(IDS, indent=1), [IDS]),
+    "long wrapped": (f"{str(IDS)[:-1]},\n 5]", [[*IDS, 5]]),
+    "long commas": (f"{LINE},\n{LINE}", [IDS * 2]),
+    "more fields": (json.dumps({"ids": IDS, "a": "\\", "b": ['"', 1] * 9}), [IDS]),
     "commas": (",\n".join(map(str, IDS)), [IDS]),
     "objects": ((json.dumps({"ids": IDS, "pieces": ["]"] * 99}) + "\n") * 2, [IDS, IDS]),
     "ids last": (json.dumps({"pieces": ["]"] * 99, "ids": IDS}), [IDS]),
@@ -46,10 +49,14 @@ def test_every_shape_reads_the_same_in_parts(shape, codec):
 
 @pytest.mark.usefixtures("parts")
 @pytest.mark.parametrize(
-    "text", [str(IDS)[:-1], f"{IDS} 1", f"{LINE} x", f"{LINE} {'1' * 99}", f'{{"ids": {IDS}'[:-9]]
+    "text",
+    [
+        *(str(IDS)[:-1], f"{IDS} 1", f"{LINE} x", f"{LINE} {'1' * 99}", f'{{"ids": {IDS}'[:-9]),
+        *(SHAPES["wrapped object"][0] * 2, SHAPES["objects"][0][:-9]),
+    ],
 )
 def test_damage_is_refused_in_parts_too(text):
-    with pytest.raises(ValueError, match=r"not an id|no end|follows the end|not valid JSON"):
+    with pytest.raises(ValueError, match=r"not an id|no end|not valid JSON"):
         read(text.encode())
 
 

@@ -46,8 +46,10 @@ nb::tuple to_columns(const Batch& batch, const RowFormat& format, nb::handle pad
     shortest = std::min(shortest, length);
     longest = std::max(longest, length);
   }
-  const auto width = static_cast<size_t>(
-      pad_to.is_none() ? 0 : std::max<int64_t>(0, nb::cast<int64_t>(pad_to(longest))));
+  const Py_ssize_t wanted =
+      pad_to.is_none() ? 0 : PyLong_AsSsize_t(nb::int_(pad_to(longest)).ptr());
+  if (PyErr_Occurred()) throw nb::python_error();
+  const auto width = static_cast<size_t>(std::max<Py_ssize_t>(0, wanted));
   longest = std::max(longest, width);
   nb::list columns;
   for (const Column& column : format.columns) {

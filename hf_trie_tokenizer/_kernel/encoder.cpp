@@ -41,7 +41,8 @@ void Encoder::enqueue(const Text& text, Part part, Recognize recognize, bool off
     normalized_tokens.find(stretch.bytes, recognize, scratch.normalized_found);
     cut_out(stretch, scratch.normalized_found, scratch.queue,
             [&](const Traced& ordinary, bool leads, bool) {
-              matcher.add_stretch(ordinary, prefix_space && starts_text && leads, scratch.queue);
+              matcher.add_stretch(ordinary, prefix_space && starts_text && leads, scratch.queue,
+                                  scratch.watch);
             });
   });
 }

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 #include <utility>
 
 #include "vectors.hpp"
@@ -121,13 +122,15 @@ size_t next_share(size_t left, size_t most) { return left / ((left - 1) / most +
 
 void follow_vector_lanes(const VectorLanes& lanes, Cursor& cursor) {
   constexpr size_t kCount = VectorLanes::kLanes;
-  VectorLanes::Trails trails;
+  if (cursor.left() < kCount * kMinVectorStride) return;
+  // Too large for the stack of some threads.
+  const std::unique_ptr<VectorLanes::Trails[]> trails(new VectorLanes::Trails[1]);
   while (cursor.left() >= kCount * kMinVectorStride) {
     // An eighth of a stride is spare, so that the last lane need not stop before the others are
     // done.
     const size_t stride = next_share(8 * cursor.left() / (8 * kCount + 1), VectorLanes::kMaxStride);
     const std::string_view text(reinterpret_cast<const char*>(cursor.at), cursor.left());
-    for (const Guess& lane : lanes.guess(cursor.trie, text, stride, trails)) {
+    for (const Guess& lane : lanes.guess(cursor.trie, text, stride, trails[0])) {
       cursor.follow(lane, [&lanes](uint32_t slot) { return lanes.id_in(slot); });
     }
   }

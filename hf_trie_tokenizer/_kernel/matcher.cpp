@@ -2,14 +2,18 @@
 
 namespace hf_trie {
 
-void Matcher::add_stretch(const Traced& text, bool prefix_space, Queue& queue) const {
+void Matcher::add_stretch(const Traced& text, bool prefix_space, Queue& queue, Watch& watch) const {
   const auto begin = static_cast<int64_t>(queue.text.bytes.size());
   if (wordpiece) {
     wordpiece->mark_words(text, queue.text);
   } else {
     const int64_t start = text.origin(0, 1).begin;
     if (prefix_space) queue.text.write(" ", {start, start});
-    queue.text.copy(text);
+    queue.text.bytes.room_for(text.size() + 1);
+    for (size_t at = 0; at < text.size(); at += Watch::kInterval) {
+      if (at > 0) watch.passed(Watch::kInterval);
+      queue.text.copy(text.slice(at, std::min(text.size(), at + Watch::kInterval)));
+    }
   }
   queue.items.push_back(
       {Queue::Kind::kStretch, 0, {begin, static_cast<int64_t>(queue.text.bytes.size())}});
@@ -52,6 +56,7 @@ void Matcher::flush(Queue& queue, Watch& watch, Tokens& out,
       on_end();
     }
   }
+  watch.passed(queue.items.size());
   queue.items.clear();
   queue.text.restart({});
 }

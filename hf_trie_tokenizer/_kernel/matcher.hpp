@@ -37,7 +37,7 @@ struct Matcher {
   std::shared_ptr<const WordPiece> wordpiece;  // May be null.
   std::optional<Id> unknown;
 
-  void add_stretch(const Traced& text, bool prefix_space, Queue& queue) const;
+  void add_stretch(const Traced& text, bool prefix_space, Queue& queue, Watch& watch) const;
 
   // Empties the queue into `out`. `on_end` is called at the end of each text, and may shorten it.
   void flush(Queue& queue, Watch& watch, Tokens& out, const std::function<void()>& on_end) const;

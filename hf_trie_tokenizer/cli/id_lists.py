@@ -14,6 +14,7 @@ from ..support.text import as_utf8_blocks
 
 _PART = 2**18  # The characters that are read, and parsed, at a time.
 _OPENING = re.compile(r'\s*(\[|{\s*"ids"\s*:\s*\[)')
+_STRING = r'"(?:[^"\\]++|\\.)*+"'
 Runs = Iterator[list[int]]
 
 
@@ -45,10 +46,7 @@ def runs_of(parts: Iterable[str]) -> Runs:
         inside, closing, rest = chunk.partition("]") if opening else (chunk, "", "")
         if opening and closing:
             yield _numbers(held + inside)
-            # What follows the ids of an object is its other fields.
-            for each in itertools.chain([rest], chunks) if opening[1] == "[" else ():
-                if each.strip():
-                    raise ValueError(f"{each.strip()[:40]!r} follows the end of the list")
+            _check_end(opening[1], itertools.chain([rest], chunks))
             return
         inside = held + inside
         end = max(len(inside.rstrip("-0123456789")), len(inside) - 64)
@@ -57,6 +55,20 @@ def runs_of(parts: Iterable[str]) -> Runs:
     if opening:
         raise ValueError("the list of ids has no end: the input may have been cut short")
     yield _numbers(held)
+
+
+def _check_end(opening: str, rest: Iterator[str]) -> None:
+    """What follows the ids must complete the JSON value. Its many strings are not kept."""
+    outline, held = [opening, "]"], ""
+    for chunk in rest:
+        whole = re.match(f'(?:[^"]++|{_STRING})*+', held := held + chunk)
+        end = whole.end() if whole else 0
+        outline.append(re.sub(r'""(\s*,\s*""(?=\s*,))++', '""', re.sub(_STRING, '""', held[:end])))
+        held = held[end:]
+    try:
+        json.loads("".join([*outline, held]))
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"not valid JSON after the ids ({getattr(error, 'msg', error)})") from None
 
 
 def _parts(source: TextIO) -> Iterator[str]:
@@ -84,25 +96,35 @@ def _is_one_text(parts: Iterator[str], read: TextIO) -> bool:
         if (line := part.strip()).isdecimal():
             single_ids += 1
         elif line:
-            is_open = line.startswith(("[", "{")) and not line.endswith(("]", "}"))
-            return not single_ids and part.endswith("\n") and (is_open or line.endswith(","))
+            return not single_ids and part.endswith("\n") and _wraps(line[0], line[-1])
     return single_ids != 1
+
+
+def _wraps(first: str, last: str) -> bool:
+    """Whether a line with these characters at its two ends goes on in the next."""
+    return last == "," or (first in ("[", "{") and last not in ("]", "}"))
 
 
 def _lines(parts: Iterator[str]) -> Iterator[tuple[int, Iterable[str]]]:
     """The parts of each line, after its number. Empty lines at the end are left out."""
 
-    def line_from(first: str) -> Iterator[str]:
+    def line_from(first: str, may_wrap: bool) -> Iterator[str]:
+        last = ""
         for part in itertools.chain([first], parts):
             yield part
+            last = part.rstrip()[-1:] or last
             if part.endswith("\n"):
-                return
+                break
+        # A first line that is too long for `_is_one_text` to judge.
+        if may_wrap and _wraps(first.lstrip()[:1], last):
+            yield from parts
 
     done = 0
     for number, first in enumerate(parts, 1):
         if first != "\n":
             yield from ((empty, ()) for empty in range(done + 1, number))
-            yield (done := number), (line := line_from(first))
+            yield number, (line := line_from(first, not done))
+            done = number
             for _ in line:
                 pass
 

@@ -78,12 +78,18 @@ def packed_texts(column: Any) -> tuple[Packed, ...]:
     import pyarrow as pa
 
     kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-    if not str(kind).removeprefix("large_").startswith(("string", "binary")):
+    if not str(kind).removeprefix("large_").startswith(("string", "binary", "null")):
         raise TypeError(f"texts must be strings or bytes, not an Arrow array of {column.type}")
-    plain, packed = column.cast(kind).cast(pa.large_binary()), []
-    if plain.null_count:
-        raise TypeError(f"text {plain.is_null().index(True)} must be str or bytes, not null")
-    for chunk in filter(len, getattr(plain, "chunks", [plain])):
+    packed, done = [], 0
+    for given in filter(len, getattr(column, "chunks", [column])):
+        is_coded = kind != column.type
+        chunk = (given.dictionary if is_coded else given).cast(pa.large_binary())
+        chunk = chunk.take(given.indices) if is_coded else chunk
+        if chunk.null_count:
+            raise TypeError(
+                f"text {done + chunk.is_null().index(True).as_py()} must be str or bytes, not null"
+            )
+        done += len(chunk)
         _, bounds, data = chunk.buffers()
         bounds = np.frombuffer(bounds, np.int64, len(chunk) + 1, 8 * chunk.offset)
         packed.append((np.frombuffer(data or b"", np.uint8), bounds))

@@ -67,7 +67,7 @@ class TrieCalls(PreTrainedTokenizer, TokenizersBackend):  # type: ignore[misc]
     @on_snapshot
     def _resolving(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """The base class sorts out the options, and hands them to `_encode_plus`."""
-        if len(args) <= 2 and kwargs.keys() <= KEPT_KEYWORDS:
+        if len(args) <= 2 and kwargs.keys() <= KEPT_KEYWORDS and not _has_own_hooks(type(self)):
             kwargs = kwargs | {"_keep": keeper(self, method, kwargs)}
         return getattr(PreTrainedTokenizer, method)(self, *args, **kwargs)
 
@@ -297,6 +297,12 @@ class TrieCalls(PreTrainedTokenizer, TokenizersBackend):  # type: ignore[misc]
         if already_has_special_tokens:
             return super().get_special_tokens_mask(token_ids_0, token_ids_1, True)
         return list(self._layout(token_ids_0, token_ids_1).special_tokens_mask().tolist())
+
+
+def _has_own_hooks(subclass: type) -> bool:
+    """A call that was kept would go around them."""
+    hooks = ("_encode_plus", "_get_padding_truncation_strategies")
+    return any(getattr(subclass, hook) is not getattr(TrieCalls, hook) for hook in hooks)
 
 
 def _checked_side(side: str, name: str) -> str:

@@ -46,12 +46,22 @@ class _Windows:
             self._columns[name] = getattr(self._layout, name)()
         return self._columns[name]
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A batch that leaves a DataLoader worker must not take the tokenizer along."""
-        columns = {name: _narrowed(self._column(name)) for name in _COLUMNS}
-        used = np.flatnonzero(np.bincount(columns["input_ids"])).tolist()
-        names = {id_: self.names[id_] for id_ in used}
-        return vars(self) | {"_layout": None, "_columns": columns, "names": names}
+    def detached(self, first: int, end: int) -> "_Windows":
+        """Those rows alone. What leaves a DataLoader worker must not take the tokenizer along."""
+        part, start, stop = object.__new__(_Windows), self.bounds[first], self.bounds[end]
+        columns = {name: _narrowed(self._column(name)[start:stop]) for name in _COLUMNS}
+        vars(part).update(
+            _columns=columns,
+            bounds=[bound - start for bound in self.bounds[first : end + 1]],
+            is_pair=self.is_pair[first:end],
+            samples=self.samples[first:end].copy(),
+            names={id_: self.names[id_] for id_ in np.unique(columns["input_ids"]).tolist()},
+        )
+        return part
+
+    def of_sample(self, row: int) -> list[int]:
+        """The first row of that row's sample, and the end of its last."""
+        return list(self.samples.searchsorted([self.samples[row], self.samples[row] + 1]).tolist())
 
 
 class _Listed:
@@ -99,8 +109,7 @@ class Encoding:
     @property
     def overflowing(self) -> list["Encoding"]:
         """The other windows of a sample, if this is its first."""
-        samples = self.windows.samples
-        first, end = samples.searchsorted([samples[self.row], samples[self.row] + 1]).tolist()
+        first, end = self.windows.of_sample(self.row)
         return [Encoding(self.windows, row) for row in range(first + 1, end) if first == self.row]
 
     def __len__(self) -> int:
@@ -108,6 +117,10 @@ class Encoding:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Encoding) and self._contents() == other._contents()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        first, end = self.windows.of_sample(self.row)
+        return Encoding, (self.windows.detached(first, end), self.row - first)
 
     def __repr__(self) -> str:
         return f"Encoding(num_tokens={len(self)})"
@@ -191,13 +204,20 @@ class LazyEncodings(Sequence[Encoding]):
         return [*self, *other]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return list, (self._encodings,)
+        if not self._encodings:
+            return list, ()
+        windows, rows = self._encodings[0].windows, [each.row for each in self._encodings]
+        return _views, (windows.detached(0, len(windows.samples)), rows)
 
     @cached_property
     def _encodings(self) -> list[Encoding]:
         windows = _Windows(self._request)
         is_wanted = (np.diff(windows.samples, prepend=-1) > 0) | bool(self._overflow)
-        return [Encoding(windows, row) for row in np.flatnonzero(is_wanted).tolist()]
+        return _views(windows, np.flatnonzero(is_wanted).tolist())
+
+
+def _views(windows: _Windows, rows: list[int]) -> list[Encoding]:
+    return [Encoding(windows, row) for row in rows]
 
 
 def _narrowed(values: Ints) -> Ints:

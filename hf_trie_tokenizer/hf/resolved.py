@@ -33,8 +33,8 @@ _MOST_KEPT = 256
 _KEPT = weakref.WeakKeyDictionary[Engine, dict[object, "ResolvedCall"]]()
 # All of a tokenizer that resolving reads, in one step that no other thread can come between.
 _read_state = operator.attrgetter(
-    *("_core", *compat.TOKEN_STATE, "model_input_names", "model_max_length", "trim_offsets"),
-    *("padding_side", "truncation_side", "split_special_tokens"),
+    *("_core", *compat.TOKEN_STATE, "model_input_names", "__class__", "model_max_length"),
+    *("padding_side", "truncation_side", "split_special_tokens", "trim_offsets"),
 )
 
 

@@ -1,4 +1,4 @@
-"""The files of a shard, in each format. docs/shards.md gives the layouts."""
+"""The files of a shard, in each format. docs/formats.md gives the layouts."""
 
 import io
 import struct

@@ -18,6 +18,8 @@ COLUMNS = {
     "dictionary": pa.array(TEXTS).dictionary_encode(),
     "slice": pa.array([None, *TEXTS], pa.large_string())[3:5],
     "chunks": pa.chunked_array([TEXTS, [], pa.array(TEXTS)[2:], [""]]),
+    "coded views": pa.DictionaryArray.from_arrays([2, 0], pa.array(TEXTS, pa.string_view())),
+    "untyped": pa.array([]),
     "empty": pa.array([], pa.string()),
 }
 

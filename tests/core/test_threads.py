@@ -104,3 +104,15 @@ def test_a_bad_thread_count_is_refused(tokenizer, monkeypatch):
     monkeypatch.setenv("HF_TRIE_THREADS", "many")
     with pytest.raises(ValueError, match="HF_TRIE_THREADS"):
         tokenizer.tokenize_batch(["a"])
+
+
+@pytest.mark.slow
+def test_a_thread_with_a_small_stack_can_tokenize():
+    """This is the default size under musl."""
+    code = """
+import threading
+from hf_trie_tokenizer import load
+tokenizer = load()
+threading.stack_size(128 * 1024)
+threading.Thread(target=lambda: print(tokenizer.count("one two " * 9000))).start()"""
+    assert int(run_python(code)) == 18_001

@@ -146,3 +146,25 @@ def test_a_token_that_cannot_be_matched_is_refused_when_it_is_added():
     with pytest.raises(ValueError, match="too long once normalized"):
         tokenizer.add_tokens("\ufdfa" * 99)
     assert tokenizer("a")["input_ids"] == [0]
+
+
+def test_one_encoding_is_pickled_without_the_rest_of_its_batch():
+    few, many = (wrapped()(["b", "ab a" * 9] * count, truncation=True) for count in (1, 500))
+    assert len(pickle.dumps(many[999])) < len(pickle.dumps(few[1])) + 9
+    assert pickle.loads(pickle.dumps(many[999])) == few[1]
+    assert pickle.loads(pickle.dumps(many[999].overflowing[0])) == few[1].overflowing[0]
+
+
+def test_the_hook_of_a_subclass_runs_in_every_call():
+    class Replacing(TrieTokenizer):
+        def _encode_plus(self, text, *arguments, **options):
+            return super()._encode_plus(text.replace("b", "a"), *arguments, **options)
+
+    plain = wrapped()
+    replacing = Replacing.from_core(plain.core, model_max_length=9)
+    expected = plain.encode("a")
+    assert [replacing.encode("b") for _ in range(2)] == [expected] * 2
+
+
+def test_a_length_that_was_computed_as_a_float_pads():
+    assert len(wrapped().encode("a", padding="max_length", max_length=6.0)) == 6
