@@ -11,6 +11,8 @@ using namespace hf_trie;
 
 namespace {
 
+constexpr size_t kPart = 32768;
+
 std::string read(const char* path) {
   std::stringstream all;
   all << std::ifstream(path, std::ios::binary).rdbuf();
@@ -72,10 +74,16 @@ int main(int, char** paths) {
 #pragma GCC unroll 8
     for (const uint32_t place : places) asm volatile("" : : "r"(table[place & mask]));
   };
+  // As in the kernel, each part is copied first, and so is in the cache when the lanes read it.
+  const auto match_in_parts = [&] {
+    std::string part;
+    for (size_t at = 0; at < text.size(); at += kPart)
+      trie.match(part.assign(text, at, kPart), ids.data());
+  };
   double cycle = 1, matching = 1e9, loads = 1e9, hits = 1e9;
-  for (int pass = 0; pass < 15; ++pass) {
+  for (int pass = 0; pass < 100; ++pass) {
     cycle = std::min(cycle, seconds_a_cycle());
-    matching = std::min(matching, seconds([&] { trie.match(text, ids.data()); }));
+    matching = std::min(matching, seconds(match_in_parts));
     loads = std::min(loads, seconds([&] { load_all(UINT32_MAX); }));
     hits = std::min(hits, seconds([&] { load_all(0xFF); }));
   }

@@ -1,17 +1,22 @@
 """Install the package in each way that users do, outside the checkout, and run the main job.
 
     python scripts/check_install.py [OTHER_PYTHON]
+    python scripts/check_install.py --tutorial
 
 Both installs must give the same ids. One is the last commit from a git URL, without a compiler. The
 other is a wheel from the sdist, under the other Python if one is named. Its build leaves out
 assembly and AVX2, as on other CPUs: scripts/test makes the usual one. Uninstalling must take the
 hook away, and leave folders that give the same ids.
+
+With --tutorial, both are the usual build with the extra `pretrain`, and run docs/tutorial.md.
 """
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[1]
@@ -118,10 +123,28 @@ def check_git_url(scratch: Path) -> str:
     return check("a git URL, without a compiler", "reference", user, url, **no_compiler)
 
 
+def check_tutorial(scratch: Path) -> None:
+    page = (CHECKOUT / "docs" / "tutorial.md").read_text(encoding="utf-8")
+    _, *steps = re.findall(r"^```(\w+)\n(.*?)^```$", page, re.MULTILINE | re.DOTALL)
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", CHECKOUT, cwd=scratch)
+    (wheel,) = scratch.glob("*.whl")
+    for way, url in {"wheel": wheel.as_uri(), "git": f"git+{CHECKOUT.as_uri()}"}.items():
+        programs, work = new_environment(sys.executable, scratch / way), scratch / f"{way}-work"
+        work.mkdir()
+        run(programs / "pip", "install", f"hf-trie-tokenizer[pretrain] @ {url}", cwd=work)
+        path, began = f"{programs}{os.pathsep}{os.environ['PATH']}", time.perf_counter()
+        for language, code in steps:
+            program = ["bash", "-e"] if language == "sh" else [programs / "python"]
+            run(*program, "-c", code, cwd=work, PATH=path)
+        print(f"{way}: the tutorial took {time.perf_counter() - began:.0f} s", flush=True)
+
+
 def main() -> None:
     (python,) = sys.argv[1:] or [sys.executable]
     with tempfile.TemporaryDirectory() as name:
-        if check_wheel(python, Path(name)) != check_git_url(Path(name)):
+        if python == "--tutorial":
+            check_tutorial(Path(name))
+        elif check_wheel(python, Path(name)) != check_git_url(Path(name)):
             raise SystemExit("The installs give different ids.")
 
 

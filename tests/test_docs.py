@@ -1,5 +1,6 @@
 """The manual's links lead somewhere, and it names the whole public surface."""
 
+import ast
 import json
 import posixpath
 import re
@@ -72,7 +73,7 @@ def test_the_synopsis_has_exactly_the_flags_and_their_defaults(command):
     [
         ("tokenizers-v1/*/trie_vocab.json", ["docs/formats.md", "docs/api.md"]),
         ("tokenizers-v2/*/trie_vocab.json", ["docs/formats.md", "docs/api.md"]),
-        ("shards-v1/*/manifest.json", ["docs/shards.md"]),
+        ("shards-v1/*/manifest.json", ["docs/formats.md"]),
     ],
 )
 def test_every_key_of_the_stored_files_is_described(files, pages):
@@ -96,3 +97,26 @@ def test_the_reader_of_the_manual_gets_the_stored_fingerprint(name):
     exec(reader, defined := {})
     saved = json.loads((FIXTURES / "tokenizers-v1" / name / "trie_vocab.json").read_bytes())
     assert defined["fingerprint"](saved) == saved["fingerprint"]
+
+
+def package_strings():
+    """Adjacent literals count as one, as Python joins them."""
+    paths = [ROOT / "_hf_trie_hook.py", *(ROOT / "hf_trie_tokenizer").rglob("*.py")]
+    nodes = (node for path in paths for node in ast.walk(ast.parse(path.read_bytes())))
+    return [
+        each.value for each in nodes if isinstance(each, ast.Constant) and type(each.value) is str
+    ]
+
+
+def test_the_package_has_each_message_that_troubleshooting_quotes():
+    cells = re.findall(r"^\| (`.+?) \|", prose("docs/troubleshooting.md"), re.MULTILINE)
+    quoted = [message for cell in cells for message in re.findall("`(.+?)`", cell)]
+    strings = "\n".join(package_strings())
+    assert len(quoted) > 15
+    assert [message for message in quoted if message not in strings] == []
+
+
+def test_the_reference_lists_every_environment_variable():
+    read = set(re.findall(r"^HF_TRIE_\w+$", "\n".join(package_strings()), re.MULTILINE))
+    assert "HF_TRIE_THREADS" in read
+    assert read - code_spans("docs/api.md") == set()

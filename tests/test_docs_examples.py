@@ -28,12 +28,13 @@ pytestmark = pytest.mark.slow
 EXEMPT = {
     ("README.md", "python3 -m venv"): "builds the package, as .ci/run does in check_install.py",
     ("README.md", "scripts/test"): "is what runs this test",
+    ("docs/tutorial.md", "python3 -m venv"): "installs, as check_install.py --tutorial does",
     ("docs/shards.md", "pip install ray"): "needs a cluster and cloud storage",
 }
 # The `sh` blocks of these pages start benchmarks and these very tests, which take minutes.
-LONG_COMMANDS = ("docs/performance.md", "CONTRIBUTING.md", "docs/complexity.md")
+LONG_COMMANDS = ("docs/performance.md", "CONTRIBUTING.md")
 ONE_THREAD = {"HF_TRIE_THREADS": "1", "RAYON_NUM_THREADS": "1"}
-HUB_NAME = r"\b(?:openai-community|google[\w-]*|FacebookAI|distilbert)/[\w-]+"
+HUB_NAME = r"\b(?:openai-community|google[\w-]*|FacebookAI|distilbert|sentence-transformers)/[\w-]+"
 
 
 def examples(page):

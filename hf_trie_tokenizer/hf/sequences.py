@@ -1,6 +1,8 @@
 """The tokens of each text of a call, with their offsets and words where those are wanted."""
 
+import functools
 import itertools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +14,8 @@ from ..support.threads import thread_count
 from .marking import encode_marked
 from .request import Request
 from .truncation import Ints
+
+_TEXTS_A_BLOCK = 256
 
 
 class Sequences(NamedTuple):
@@ -70,16 +74,34 @@ def encode_sequences(
         elif config.wordpiece:
             words = _wordpiece_words(engine.definition, ids, bounds)
         else:
-            words = _whitespace_words(texts, offsets, counts)
+            words = _in_blocks(_whitespace_words, texts, offsets, bounds)
     if offsets is not None and request.trim_offsets:
         # A character map can make a space of any whitespace.
         is_mapped = isinstance(config.normalization, SentencePieceNormalization)
-        offsets = _trimmed(texts, offsets, counts, whitespace() if is_mapped else " ")
+        trimmed = functools.partial(_trimmed, spaces=whitespace() if is_mapped else " ")
+        offsets = _in_blocks(trimmed, texts, offsets, bounds)
     if are_words:
         if offsets is not None and space:
             offsets = np.maximum(offsets - np.repeat(word_numbers > 0, counts)[:, None], 0)
         bounds = bounds[[0, *itertools.accumulate(map(len, inputs))]]
     return Sequences(ids, bounds, is_pair, offsets, words)
+
+
+def _in_blocks(
+    work: Callable[[list[str], Ints, Ints], Ints], texts: list[str], offsets: Ints, bounds: Ints
+) -> Ints:
+    """A few texts at a time, since `work` takes many bytes of memory for each character."""
+    edges = [*range(0, max(1, len(texts)), _TEXTS_A_BLOCK), len(texts)]
+    return np.concatenate(
+        [
+            work(
+                texts[first:end],
+                offsets[bounds[first] : bounds[end]],
+                np.diff(bounds[first : end + 1]),
+            )
+            for first, end in itertools.pairwise(edges)
+        ]
+    )
 
 
 def _find(texts: list[str], characters: str) -> tuple[Ints, Ints]:

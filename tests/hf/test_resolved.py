@@ -168,3 +168,9 @@ def test_the_hook_of_a_subclass_runs_in_every_call():
 
 def test_a_length_that_was_computed_as_a_float_pads():
     assert len(wrapped().encode("a", padding="max_length", max_length=6.0)) == 6
+
+
+def test_words_and_trimmed_offsets_do_not_depend_on_the_batch():
+    tokenizer, texts = wrapped(), ["b " * (n % 3) + " a" * (n % 5) for n in range(600)]
+    tokenizer.trim_offsets = True
+    assert list(tokenizer(texts).encodings) == [tokenizer(text).encodings[0] for text in texts]
