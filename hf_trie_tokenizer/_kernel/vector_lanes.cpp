@@ -126,7 +126,8 @@ AVX2 std::array<Guess, VectorLanes::kLanes> run(const Trie& trie, const uint32_t
     goals[i / 8][i % 8] = (i + 1) * stride + 4;
     ends[i] = trails[i];
   }
-  for (size_t steps = 0; steps < VectorLanes::kMaxSteps; steps += 8) {
+  const size_t most_steps = std::min<size_t>(VectorLanes::kMaxSteps, 2 * stride);
+  for (size_t steps = 0; steps < most_steps; steps += 8) {
     int behind = 0, at_end = 0;
     for (size_t i = 0; i < kGroups; ++i) {
       behind += __builtin_popcount(bits_of(__m256i(Mask(groups[i].place) < Mask(goals[i]))));
