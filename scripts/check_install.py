@@ -128,7 +128,9 @@ def check_tutorial(scratch: Path) -> None:
     _, *steps = re.findall(r"^```(\w+)\n(.*?)^```$", page, re.MULTILINE | re.DOTALL)
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", CHECKOUT, cwd=scratch)
     (wheel,) = scratch.glob("*.whl")
-    for way, url in {"wheel": wheel.as_uri(), "git": f"git+{CHECKOUT.as_uri()}"}.items():
+    # Older pips take a name before a URL only if that has a host.
+    git_url = "git+" + CHECKOUT.as_uri().replace("file://", "file://localhost")
+    for way, url in {"git": git_url, "wheel": wheel.as_uri()}.items():
         programs, work = new_environment(sys.executable, scratch / way), scratch / f"{way}-work"
         work.mkdir()
         run(programs / "pip", "install", f"hf-trie-tokenizer[pretrain] @ {url}", cwd=work)
