@@ -120,15 +120,12 @@ class Tokenizer:
             >>> build(["play", "ing"]).tokenize_batch(["playing"], offsets=True).offsets.tolist()
             [[0, 4], [4, 7]]
         """
-        batch, recognize = (
-            _as_texts(texts, checked_flag(offsets, "offsets")),
-            _recognize(allow_special),
+        offsets = checked_flag(offsets, "offsets")
+        batch, recognize = _as_texts(texts, offsets), _recognize(allow_special)
+        encoded = self._engine.encode_arrays(
+            batch, recognize, thread_count(threads), _as_limit(limit), offsets=offsets
         )
-        return TokenBatch(
-            *self._engine.encode_arrays(
-                batch, recognize, thread_count(threads), _as_limit(limit), offsets=bool(offsets)
-            )
-        )
+        return TokenBatch(*encoded)
 
     def count(self, text: Text, *, allow_special: bool = False) -> int:
         """Count the ids of a text, without keeping them.

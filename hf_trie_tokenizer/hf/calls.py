@@ -19,7 +19,7 @@ from .layout import Layout
 from .marking import Marker, Marks, with_our_marks
 from .padding import are_even, are_lists, as_columns, is_packed, pad_columns, pad_packed, pad_row
 from .plain import cuts_plainly
-from .request import Options, Padding, Request
+from .request import Padding, Request
 from .resolved import KEPT_KEYWORDS, ResolvedCall, keeper, recall
 from .sequences import numbered_sequences
 from .snapshots import on_snapshot
@@ -110,7 +110,10 @@ class TrieCalls(PreTrainedTokenizer, TokenizersBackend):  # type: ignore[misc]
             side = _checked_side(self.truncation_side, "truncation_side")
             truncation = Truncation(truncation_strategy.value, min(max_length, 2**62), stride, side)
         has_mask = engine.definition.config.mask is not None
-        options = Options(
+        request = Request(
+            engine,
+            inputs,
+            marks,
             Recognize.ORDINARY if split_special_tokens else Recognize.ALL,
             add_special_tokens,
             truncation,
@@ -128,7 +131,7 @@ class TrieCalls(PreTrainedTokenizer, TokenizersBackend):  # type: ignore[misc]
             names.append("offset_mapping")
         needs_layout = is_split_into_words or return_overflowing_tokens or return_offsets_mapping
         call = ResolvedCall(
-            options,
+            request.options,
             names,
             tensors=TensorType(return_tensors).value if return_tensors else None,
             are_words=is_split_into_words,

@@ -19,15 +19,14 @@ class Inputs(NamedTuple):
 def read_inputs(text: Any, text_pair: Any, are_words: bool) -> Inputs:
     if isinstance(text, str) and text_pair is None and not are_words:
         return Inputs((text,), None, False, False)
-    if type(text) is list and text_pair is None and not are_words and set(map(type, text)) <= {str}:
+    text = _as_list(text)
+    if _is_list(text) and text_pair is None and not are_words and set(map(type, text)) <= {str}:
         return Inputs(tuple(text), None, True, False)
-    text, text_pair = _as_list(text), _as_list(text_pair)
+    text_pair = _as_list(text_pair)
     is_batched = _is_list(text) and (not are_words or (len(text) > 0 and _is_list(text[0])))
     if not is_batched:
         text, text_pair = [text], [text_pair] if text_pair else None
     elif text_pair is None:
-        if not are_words and set(map(type, text)) <= {str}:
-            return Inputs(tuple(text), None, True, False)
         pairs = [item if _is_pair(item, are_words) else (item, None) for item in text]
         text, text_pair = [first for first, _ in pairs], [second for _, second in pairs]
     elif not _is_list(text_pair):

@@ -1,6 +1,6 @@
 """What one call asks for."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..core.config import SEQUENCES, Template, templates
 from ..core.engine import Engine
@@ -27,16 +27,6 @@ class Padding(NamedTuple):
         return length + -length % self.multiple if self.multiple else length
 
 
-class Options(NamedTuple):
-    """The last fields of a `Request`: those that depend on neither the engine nor the texts."""
-
-    recognize: int
-    add_special_tokens: bool
-    truncation: Truncation | None
-    padding: Padding | None
-    trim_offsets: bool
-
-
 class Request(NamedTuple):
     """It holds its own engine, so a swap on another thread cannot change it midway."""
 
@@ -48,6 +38,11 @@ class Request(NamedTuple):
     truncation: Truncation | None = None
     padding: Padding | None = None
     trim_offsets: bool = False
+
+    @property
+    def options(self) -> tuple[Any, ...]:
+        """The fields after `marks`, which depend on neither the engine nor the texts."""
+        return self[3:]
 
     def template(self, *, pair: bool) -> Template:
         config = self.engine.definition.config

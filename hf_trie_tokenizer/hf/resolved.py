@@ -18,7 +18,7 @@ from .layout import Layout
 from .marking import Marks
 from .outputs import as_tensor, shape_rows
 from .plain import PlainRows
-from .request import Options, Request
+from .request import Request
 from .sequences import encode_sequences
 
 # The keywords that `ResolvedCall` accounts for. A call with any other is resolved every time.
@@ -40,7 +40,7 @@ _read_state = operator.attrgetter(
 
 @dataclasses.dataclass(slots=True)
 class ResolvedCall:
-    options: Options
+    options: tuple[Any, ...]  # Those of a `Request`.
     names: list[str]  # Of the columns.
     tensors: str | None
     are_words: bool
@@ -56,8 +56,8 @@ class ResolvedCall:
         tokenizer: Any,
         engine: Engine,
         inputs: Inputs,
-        marks: Marks | None = None,
-        for_masks: bool = False,
+        marks: Marks | None,
+        for_masks: bool,
     ) -> BatchEncoding[Any]:
         request, tensors = Request(engine, inputs, marks, *self.options), self.tensors
         if self.can_be_plain and not (inputs.seconds or marks):
