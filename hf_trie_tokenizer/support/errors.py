@@ -62,13 +62,18 @@ def checked_int(value: Any, name: str, least: int, most: int | None = None) -> i
 
 
 def checked_weights(weights: Mapping[Any, Any], noun: str) -> list[Fraction]:
+    exact = exact_weights(weights)
+    if not any(exact):
+        raise ValueError(f"every weight is 0: give at least one {noun} a share")
+    return exact
+
+
+def exact_weights(weights: Mapping[Any, Any]) -> list[Fraction]:
     for name, weight in weights.items():
         if isinstance(weight, bool) or not isinstance(weight, numbers.Real):
             raise TypeError(f"the weight of {name} must be a number, not {weight!r:.60}")
         if not 0 <= float(weight) < math.inf:
             raise ValueError(f"the weight of {name} must be finite and 0 or more, not {weight}")
-    if not any(weights.values()):
-        raise ValueError(f"every weight is 0: give at least one {noun} a share")
     # By way of its digits, so that 0.7 and 0.3 are exactly 7 and 3.
     return [Fraction(repr(float(weight))) for weight in weights.values()]
 

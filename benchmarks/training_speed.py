@@ -1,0 +1,127 @@
+"""Time training against the fastest BPE trainers, and measure its peak memory.
+
+    python benchmarks/training_speed.py CORPUS_FOLDER
+
+The folder holds prose.train.* and languages.train.*. Each training has a process and one core to
+itself, learns from all of the text, and is timed in CPU seconds. gigabpe and gigatoken read a plain
+text file. rustbpe and the trie get a list of texts, and the trie is also timed from a JSONL file.
+"""
+
+import argparse
+import json
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from timing import in_new_process, megabytes, print_table, read_corpora, use_one_thread
+
+ROWS = [(["prose"], 32_768), (["prose", "languages"], 131_072)]
+OURS = "Trie"
+TRAINERS = [OURS, "Trie, from JSONL", "gigabpe", "gigatoken", "rustbpe"]
+GROWING_MB = 2500
+
+
+def prepared(trainer: str, folder: Path, size: int) -> Callable[[], object]:
+    """Imports the trainer and loads its input, and gives the call that is to be timed."""
+    plain, records = folder / "corpus.txt", folder / "corpus.jsonl"
+    if trainer == "gigabpe":
+        import gigabpe
+
+        return lambda: gigabpe.train_bpe(
+            [str(plain)], vocab_size=size, pretokenizer="bytelevel", threads=1
+        )
+    if trainer == "gigatoken":
+        import gigatoken
+
+        return lambda: gigatoken.train_bpe(plain, size, [])
+
+    from hf_trie_tokenizer import train
+    from hf_trie_tokenizer.corpus import Corpus
+
+    texts = Corpus(records) if trainer == "Trie, from JSONL" else list(Corpus(records))
+    if trainer == "rustbpe":
+        import rustbpe
+
+        return lambda: rustbpe.Tokenizer().train_from_iterator(iter(texts), vocab_size=size)
+    return lambda: train(texts, size, sample_mb=10_000, progress=False)
+
+
+def timed(trainer: str, folder: Path, size: int) -> float:
+    work = prepared(trainer, folder, size)
+    began = time.process_time()
+    work()
+    return time.process_time() - began
+
+
+def speed_row(texts: list[str], size: int, passes: int) -> list[str]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "corpus.txt").write_text("\n".join(texts), encoding="utf-8")
+        lines = (json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in texts)
+        (folder / "corpus.jsonl").write_text("".join(lines), encoding="utf-8")
+        runs = [
+            {each: in_new_process(timed, each, folder, size) for each in TRAINERS}
+            for _ in range(passes)
+        ]
+    best = {each: min(run[each] for run in runs) for each in TRAINERS}
+    return [f"{took:.2f} s ({took / best[OURS]:.2f})" for took in best.values()]
+
+
+def with_growing_words(texts: list[str], total: int) -> Iterator[str]:
+    """Repeats the texts. In each repetition, every fourth text has its letters shifted anew."""
+    import random
+
+    alphabet = "abcdefghijklmnopqrstuvwxyz"
+    shuffle = random.Random(0).sample
+    while total > 0:
+        for number, text in enumerate(texts):
+            if number % 4 == 0:
+                cipher = bytes.maketrans(alphabet.encode(), bytes(shuffle(alphabet.encode(), 26)))
+                text = text.encode().translate(cipher).decode()
+            yield text
+            if (total := total - len(text.encode())) <= 0:
+                return
+
+
+def peak_memory(paths: list[Path], size: int) -> list[str]:
+    from hf_trie_tokenizer import train
+
+    texts = [text for corpus in read_corpora(paths).values() for text in corpus]
+    held = megabytes("VmRSS")
+    train(with_growing_words(texts, GROWING_MB * 10**6), size, progress=False)
+    return [f"{megabytes('VmHWM'):,.0f} MB", f"{held:,.0f} MB"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Time training against BPE trainers.")
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--passes", type=int, default=3, help="The best of so many counts.")
+    parser.add_argument("--only", choices=["speed", "memory"])
+    arguments = parser.parse_args()
+    use_one_thread()
+
+    def paths(names: list[str]) -> list[Path]:
+        found = {name: sorted(arguments.folder.glob(f"{name}.train.*")) for name in names}
+        if missing := [name for name in names if not found[name]]:
+            raise SystemExit(f"{arguments.folder} has no file named {missing[0]}.train.*")
+        return [path for each in found.values() for path in each]
+
+    if arguments.only != "memory":
+        rows = {}
+        for names, size in ROWS:
+            texts = [text for corpus in read_corpora(paths(names)).values() for text in corpus]
+            rows[f"{' and '.join(names)}, {size:,} ids"] = speed_row(texts, size, arguments.passes)
+        print_table("CPU time, and how many times as fast the trie is", TRAINERS, rows)
+    if arguments.only != "speed":
+        names, size = ROWS[-1]
+        cells = in_new_process(peak_memory, paths(names), size)
+        print_table(
+            f"{size:,} ids",
+            ["Peak memory", "Of that, the benchmark's own texts"],
+            {f"{GROWING_MB:,} MB whose rare words keep growing": cells},
+        )
+
+
+if __name__ == "__main__":
+    main()
