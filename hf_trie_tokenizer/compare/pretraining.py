@@ -33,7 +33,7 @@ Bits = list[float]  # Of each group of held-out text.
 
 
 def check_request(tokens: int, seeds: int) -> None:
-    """Before the long work, not after it."""
+    """Raises now whatever would otherwise stop pretraining after the tokenizers were trained."""
     checked_int(tokens, "the tokens to pretrain on", FEWEST_TOKENS, MOST_TOKENS)
     checked_int(seeds, "the number of seeds", 1, MOST_SEEDS)
     advice = 'install hf-trie-tokenizer with its extra, as in: pip install ".[pretrain]"'
@@ -44,6 +44,29 @@ def check_request(tokens: int, seeds: int) -> None:
     if not hasattr(torch.cpu, "get_capabilities"):
         raise ValueError(f"torch {torch.__version__} is too old for pretraining: {advice}")
     _kept_runs()
+    _check_device()
+
+
+def _check_device() -> None:
+    from . import tiny_model
+
+    # The real runs have threads of their own, which do not share the caller's settings for torch.
+    with tiny_model.using_threads(1), ThreadPoolExecutor(1) as pool:
+        error = pool.submit(tiny_model.try_device).exception()
+    if error is None:
+        return
+    first_line = str(error).strip().partition("\n")[0]
+    cause = f"{type(error).__name__}: {first_line:.300}"
+    if tiny_model.uses_gpu():
+        raise ValueError(
+            f"torch finds a GPU, but cannot train on it ({cause}). To pretrain on the CPU, set "
+            "CUDA_VISIBLE_DEVICES= in the environment. To use a GPU, name a free one there, and "
+            "install a build of torch that supports it"
+        ) from error
+    raise ValueError(
+        f"torch cannot train on this CPU ({cause}). Install another build of torch, or leave out "
+        "--pretrain (pretrain= in Python)"
+    ) from error
 
 
 def check_text(sample: TrainTestSplit, tokens: int) -> None:
@@ -70,7 +93,7 @@ def pretrain_all(
         for each in contestants
     ]
     bits = {run: found for run in runs if (found := run.kept()) is not None}
-    notes = [f"{len(bits)} of {len(runs)} runs were finished earlier, and kept."] * bool(bits)
+    notes = [f"{len(bits)} of {len(runs)} runs were finished earlier, and kept."] if bits else []
     waiting = [run for run in runs if run not in bits]
     total, done = (sum(run.contestant.work for run in each) for each in (runs, bits))
     with progress_bar(

@@ -1,7 +1,6 @@
 """The small GPT that every tokenizer gets, and how it is trained and scored. It needs torch."""
 
 import contextlib
-import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
 
@@ -26,30 +25,29 @@ def _norm(states: Tensor) -> Tensor:
     return functional.layer_norm(states, states.shape[-1:])
 
 
-def _turned(heads: Tensor, turns: Tensor) -> Tensor:
-    """Rotary positions: each pair of numbers turns as a complex one."""
+def _rotated(heads: Tensor, rotations: Tensor) -> Tensor:
+    """Applies rotary position embeddings, by treating each pair of numbers as a complex one."""
     pairs = torch.view_as_complex(heads.float().unflatten(-1, (-1, 2)))
-    return torch.view_as_real(pairs * turns).flatten(-2)
+    return torch.view_as_real(pairs * rotations).flatten(-2)
 
 
 class _Block(nn.Module):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
-        self.asks = nn.Linear(WIDTH, 3 * WIDTH, bias=False)
-        self.answers = nn.Linear(WIDTH, WIDTH, bias=False)
-        self.widens = nn.Linear(WIDTH, 4 * WIDTH, bias=False)
-        self.narrows = nn.Linear(4 * WIDTH, WIDTH, bias=False)
+        self.qkv = nn.Linear(WIDTH, 3 * WIDTH, bias=False)
+        self.out_proj = nn.Linear(WIDTH, WIDTH, bias=False)
+        self.up_proj = nn.Linear(WIDTH, 4 * WIDTH, bias=False)
+        self.down_proj = nn.Linear(4 * WIDTH, WIDTH, bias=False)
 
-    def forward(self, states: Tensor, turns: Tensor, future: Tensor) -> Tensor:
-        parts = self.asks(_norm(states)).unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
+    def forward(self, states: Tensor, rotations: Tensor, causal_mask: Tensor) -> Tensor:
+        parts = self.qkv(_norm(states)).unflatten(-1, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
         query, key, value = parts.flatten(1, 2)
+        query, key = _rotated(query, rotations), _rotated(key, rotations)
         # On a CPU this is three times as fast as torch's own attention, at so short a context.
-        scores = torch.baddbmm(
-            future, _turned(query, turns), _turned(key, turns).mT, alpha=key.shape[-1] ** -0.5
-        )
+        scores = torch.baddbmm(causal_mask, query, key.mT, alpha=key.shape[-1] ** -0.5)
         attended = (scores.softmax(-1) @ value).unflatten(0, (-1, HEADS))
-        states = states + self.answers(attended.transpose(1, 2).flatten(2))
-        return states + self.narrows(functional.gelu(self.widens(_norm(states))))
+        states = states + self.out_proj(attended.transpose(1, 2).flatten(2))
+        return states + self.down_proj(functional.gelu(self.up_proj(_norm(states))))
 
 
 class _Network(nn.Module):  # type: ignore[misc]
@@ -64,23 +62,24 @@ class _Network(nn.Module):  # type: ignore[misc]
             self.output = nn.AdaptiveLogSoftmaxWithLoss(WIDTH, size, cutoffs, 1.5, head_bias=True)
         self.to_empty(device="cpu")
         for name, weight in self.named_parameters():
-            is_silent = name.endswith(("answers.weight", "narrows.weight", "bias"))
-            spread = 0 if is_silent else weight.shape[-1] ** -0.5
+            starts_at_zero = name.endswith(("out_proj.weight", "down_proj.weight", "bias"))
+            spread = 0 if starts_at_zero else weight.shape[-1] ** -0.5
             nn.init.normal_(weight, 0, spread, generator)
         angles = torch.outer(
             torch.arange(CONTEXT), 1000 ** -torch.linspace(0, 1, WIDTH // HEADS // 2)
         )
-        self.register_buffer("turns", torch.polar(torch.ones_like(angles), angles))
-        self.register_buffer("future", torch.full((CONTEXT, CONTEXT), -math.inf).triu(1))
+        self.register_buffer("rotations", torch.polar(torch.ones_like(angles), angles))
+        self.register_buffer("causal_mask", torch.full((CONTEXT, CONTEXT), -math.inf).triu(1))
+        self._uses_bfloat16 = _has_bfloat16()
         for part in (self.output.head, *self.output.tail):
             part.register_forward_hook(lambda _part, _given, logits: logits.float())
 
     def forward(self, given: Tensor, wanted: Tensor) -> Tensor:
         """The log-probability of each wanted id."""
-        with torch.autocast(_device(), torch.bfloat16, _has_bfloat16()):
+        with torch.autocast(_device(), torch.bfloat16, self._uses_bfloat16):
             states = _norm(self.embedding(given))
             for block in self.blocks:
-                states = block(states, self.turns, self.future)
+                states = block(states, self.rotations, self.causal_mask)
             return self.output(_norm(states).flatten(0, 1), wanted.flatten()).output
 
 
@@ -88,9 +87,8 @@ def _device() -> str:
     return "cuda" if torch.cuda.is_available() else "cpu"
 
 
-@functools.cache
 def _has_bfloat16() -> bool:
-    """In hardware. Emulated, it is slower than float32."""
+    """Tells whether the hardware has bfloat16. Emulated, it is slower than float32."""
     if _device() == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
@@ -140,6 +138,18 @@ def pretrain(
         network.zero_grad()
         report(len(batch) * CONTEXT, False)
     return [_bits(network, ranks[stream], report) for stream in held_out]
+
+
+def try_device() -> None:
+    """Trains for one step and scores the result, and raises whatever that raises.
+
+    torch calls a GPU available even if it has no kernels for it, or its memory is taken. Reading
+    the score waits for the GPU, whose errors would otherwise surface later.
+    """
+    ids = np.arange(2 * CONTEXT, dtype=np.int32)
+    [bits] = pretrain(ids, [ids], len(ids), 0, lambda *_: None)
+    if not math.isfinite(bits):
+        raise ArithmeticError(f"one step of training gave a loss of {bits}")
 
 
 def _optimizers(network: _Network) -> list[torch.optim.Optimizer]:

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 import sentencepiece
 import tokenizers
+import torch
 
 from hf_trie_tokenizer import load
 from hf_trie_tokenizer.compare import compare_corpus, pretraining, tiny_model
@@ -60,6 +61,7 @@ def test_each_lossless_tokenizer_trains_a_model_and_bits_are_over_source_bytes(m
         runs.append((len(ids), bits[0]))
         return bits
 
+    monkeypatch.setattr(tiny_model, "try_device", lambda: None)
     monkeypatch.setattr(tiny_model, "pretrain", recorded)
     result = compare(pretrain=4096, seeds=2)
     *lossless, wordpiece = result.tokenizers
@@ -96,6 +98,7 @@ def test_finished_runs_are_kept_after_an_interruption(monkeypatch, kept_runs, ca
                 raise KeyboardInterrupt
         return [float(ids.sum())]
 
+    monkeypatch.setattr(tiny_model, "try_device", lambda: None)
     monkeypatch.setattr(tiny_model, "pretrain", counted)
     with pytest.raises(KeyboardInterrupt):
         compare(pretrain=1000, seeds=3)
@@ -118,6 +121,29 @@ def test_without_torch_the_extra_is_named(monkeypatch):
     monkeypatch.setattr("importlib.util.find_spec", lambda _: None)
     with pytest.raises(ValueError, match=r"\[pretrain\]"):
         pretraining.check_request(1000, 1)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="the GPU must be one that does not work")
+def test_a_gpu_that_torch_cannot_use_is_found_before_any_text_is_read(monkeypatch):
+    documents = iter(prose())
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    with pytest.raises(ValueError, match="CUDA_VISIBLE_DEVICES=") as raised:
+        compare_corpus({"a": documents}, 400, pretrain=1000)
+    assert str(raised.value.__cause__).splitlines()[0][:40] in str(raised.value)
+    assert list(documents) == prose()
+
+
+def test_a_device_that_computes_nonsense_is_refused(monkeypatch):
+    monkeypatch.setattr(torch.nn.functional, "gelu", lambda states: states * math.nan)
+    with pytest.raises(ValueError, match="a loss of nan"):
+        pretraining.check_request(1000, 1)
+
+
+def test_trying_the_device_neither_needs_nor_changes_the_callers_settings():
+    before = torch.get_num_threads(), torch.get_rng_state().tolist()
+    with torch.no_grad():
+        pretraining.check_request(1000, 1)
+    assert (torch.get_num_threads(), torch.get_rng_state().tolist()) == before
 
 
 def parallel():
