@@ -99,7 +99,7 @@ def compare_corpus(
     reader = Reader(corpus, by if held_out is None else None)
     named = None if held_out is None else Reader(held_out, by)
     added = open_others(others)
-    folder = None if save is None else saving.prepare(save)
+    folder = None if save is None else saving.prepare(save, lineup.names)
 
     total = reader.total_bytes + (named.total_bytes if named else 0)
     with progress_bar("Reading", total or None, shown=progress) as report:

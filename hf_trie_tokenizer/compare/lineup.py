@@ -68,6 +68,10 @@ class Lineup:
     unsplit_bpe: bool
     seed: int
 
+    @property
+    def names(self) -> list[str]:
+        return list(self._trainers([]))
+
     def train(self, texts: list[str], progress: bool | None) -> tuple[list[Entry], list[str]]:
         """Also gives notes on what is not like for like."""
         trainers, entries, notes = self._trainers(texts), [], []
