@@ -13,6 +13,7 @@ from ..support.files import read_opened, write_atomically
 from ..support.text import decode_text
 from .config_options import given
 from .corpus_options import FieldOption, InputFormatOption, SkipBadOption, SplitOption
+from .mix_options import BalanceOption, WeightsOption, weights_by_name, weights_in_order
 from .options import JsonOption, ProgressOption, note_file_names, open_inputs, refuse_other_options
 from .output import tell, write_json, write_styled
 
@@ -40,9 +41,12 @@ def compare(
         ),
     ] = None,
     corpus: Annotated[
-        bool, typer.Option("--corpus", help="Train on the files, and measure on held-out text.")
+        bool, typer.Option("--corpus", help="Measure tokenizers on the files.")
     ] = False,
-    vocab_size: Annotated[int | None, typer.Option(help="The ids that each may learn.")] = None,
+    vocab_size: Annotated[
+        int | None,
+        typer.Option(help="The ids that each may learn. Without it, only --with is measured."),
+    ] = None,
     held_out: Annotated[
         list[str] | None,
         typer.Option(help="Measure on this, not on a tenth of the corpus. Repeatable."),
@@ -81,7 +85,11 @@ def compare(
     example: Annotated[
         list[str] | None, typer.Option(help="A text to show token by token. Repeatable.")
     ] = None,
-    sample_mb: Annotated[float, typer.Option(help="The most text to train tokenizers on.")] = 30,
+    sample_mb: Annotated[
+        float | None, typer.Option(help="The most text to train tokenizers on. By default 30.")
+    ] = None,
+    weights: WeightsOption = None,
+    balance: BalanceOption = None,
     held_out_mb: Annotated[
         float | None,
         typer.Option(help="The most text to measure on. By default 6, or 24 with --by."),
@@ -97,16 +105,18 @@ def compare(
 ) -> None:
     """Show how BPE, Unigram, WordPiece, words, characters and the trie split a text.
 
-    With --corpus, train the trie, BPE, Unigram and WordPiece on the same text at one size, and
-    measure them on held-out text. With --pretrain, also measure how well a model learns under each.
+    With --corpus, measure the tokenizers that --with names. With --vocab-size, also train the trie,
+    BPE, Unigram and WordPiece on the same text. With --pretrain, measure how well a model learns.
     """
     from ..compare import compare_corpus, compare_text
 
     inputs = inputs or []
     result: TextComparison | CorpusComparison
     if corpus:
-        if vocab_size is None or not inputs or file:
-            raise ValueError("expected: hf-trie compare --corpus FILES --vocab-size N")
+        if not inputs or file:
+            raise ValueError(
+                "expected: hf-trie compare --corpus FILES, with --vocab-size N or --with TOKENIZER"
+            )
         if seeds is not None and pretrain is None:
             raise ValueError("--seeds needs --pretrain")
         _refuse_stray_files(inputs)
@@ -134,6 +144,8 @@ def compare(
             held_out_mb=held_out_mb,
             seed=seed,
             progress=progress,
+            weights=_weights(weights, training, by),
+            balance=balance,
         )
     else:
         refuse_other_options(context, _FOR_BOTH, "--corpus")
@@ -151,6 +163,14 @@ def compare(
         tell(f"wrote {html}")
     if save:
         tell(f"saved the tokenizers in {save}")
+
+
+def _weights(weights: str | None, corpus: Corpus, by: str | None) -> dict[str, float] | None:
+    from ..compare.reading import input_names
+
+    if weights is None:
+        return None
+    return weights_by_name(weights) if by else weights_in_order(weights, input_names(corpus))
 
 
 def _token_count(text: str) -> int:

@@ -53,6 +53,9 @@ class Adapter(Protocol):
     @property
     def unknown_id(self) -> int | None: ...
 
+    def ordinary_ids(self) -> list[int]:
+        """Lists the ids that stand for text, which leaves out gaps and special tokens."""
+
     def piece(self, id_: int) -> str: ...
 
     def trace(self, texts: list[str]) -> list[Tokens]: ...
@@ -80,6 +83,12 @@ class TrieAdapter:
 
     def save(self) -> bytes:
         return trie_vocab.dumps(engine_of(self.tokenizer).definition)
+
+    def ordinary_ids(self) -> list[int]:
+        vocabulary = engine_of(self.tokenizer).definition.vocabulary
+        pieces = {id_ for id_, piece in enumerate(vocabulary.pieces) if piece is not None}
+        added = {id_ for id_, token in vocabulary.added.items() if not token.special}
+        return sorted((pieces - vocabulary.decode_only) | added)
 
     def piece(self, id_: int) -> str:
         return self.tokenizer.piece(id_)
@@ -130,6 +139,11 @@ class StockAdapter:
             found = self._tokenizer.token_to_id(model.unk_token) if model.unk_token else None
         return None if found is None else int(found)
 
+    def ordinary_ids(self) -> list[int]:
+        added = self._tokenizer.get_added_tokens_decoder()
+        special = {id_ for id_, token in added.items() if token.special}
+        return sorted(set(self._tokenizer.get_vocab().values()) - special)
+
     def piece(self, id_: int) -> str:
         name = str(self._tokenizer.id_to_token(id_))
         data = from_byte_level(name) if self._is_byte_level else None
@@ -171,6 +185,10 @@ class SentencePieceAdapter:
 
     def save(self) -> bytes:
         return bytes(self._processor.serialized_model_proto())
+
+    def ordinary_ids(self) -> list[int]:
+        kinds = (self._processor.is_control, self._processor.is_unknown, self._processor.is_unused)
+        return [id_ for id_ in range(self.size) if not any(is_kind(id_) for is_kind in kinds)]
 
     def piece(self, id_: int) -> str:
         return str(self._processor.id_to_piece(id_))
@@ -214,6 +232,9 @@ class TiktokenAdapter:
     def save(self) -> bytes:
         lines = (b"%b %d" % (base64.b64encode(piece), rank) for piece, rank in self._ranks.items())
         return b"\n".join([self._split.encode(), *lines])
+
+    def ordinary_ids(self) -> list[int]:
+        return list(self._ranks.values())
 
     def piece(self, id_: int) -> str:
         return escape_bytes(self._encoding.decode_single_token_bytes(id_))

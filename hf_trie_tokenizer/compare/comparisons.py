@@ -64,10 +64,11 @@ class CorpusComparison(_Shown, CorpusResults):
 
     Args:
         verdict: What was found, in a few sentences.
-        vocab_size: The ids that each tokenizer could learn.
+        vocab_size: The ids that each tokenizer could learn. If none was trained, this is None, as
+            are `digits` and `training`.
         digits: The size of the groups into which numbers were cut, or 0.
         seed: What decided the split and the samples.
-        training_files: Their names.
+        training_files: The names of the files that tokenizers or models were trained on.
         training: The `documents` and `bytes` that were trained on.
         by: The field by which held-out records were grouped. If None, each file is a group.
         held_out: The `documents` and `bytes` that were measured, by group.
@@ -77,6 +78,8 @@ class CorpusComparison(_Shown, CorpusResults):
             `files` and `overall`. What was not measured is None.
         examples: A `TextComparison` for each text that is shown.
         notes: What to keep in mind when reading it.
+        shares: With weights or a balance, each source's `requested` share of the bytes, and the
+            share that it really had in `training` and in `pretraining`.
 
     Example:
         >>> texts = [f"{n} {word}" for n in range(20) for word in dir(str)]

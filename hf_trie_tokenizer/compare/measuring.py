@@ -15,6 +15,7 @@ from .lineup import Entry
 from .metrics import LOSSES, Passage, Tally, renyi_efficiency, tally
 from .results import Figures, Measured
 from .sampling import TrainTestSplit
+from .spellings import piece_test
 
 
 def measure_all(
@@ -35,9 +36,11 @@ def _measure(entry: Entry, groups: dict[str, list[Passage]], timed: bool) -> Mea
     costs = measure_costs(entry, texts) if timed else None
     timings = costs.timings if costs else []
     files, total = {}, Tally(np.zeros(adapter.size, np.int64))
+    with blame_library(entry.name):
+        is_piece = piece_test(adapter)
     for place, (name, passages) in enumerate(groups.items()):
         with blame_library(entry.name):
-            counts = tally(adapter, passages)
+            counts = tally(adapter, passages, is_piece)
         files[name] = _figures(adapter, counts, timings[place : place + 1])
         total += counts
     memory = costs.memory_bytes if costs else None
@@ -75,6 +78,7 @@ def _figures(adapter: Adapter, counts: Tally, timings: list[Timing]) -> Figures:
         losses=tuple(loss for loss in LOSSES if loss in counts.losses),
         bits_per_byte=None,
         against_cheapest=None,
+        cut_words=counts.cut_words / counts.one_piece_words if counts.one_piece_words else None,
     )
 
 

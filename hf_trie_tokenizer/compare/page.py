@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from . import tables, wording
+from . import dot_plots, tables, wording
 from .results import CorpusResults
 
 # By this a page is known to be a report, which may be written over.
@@ -47,6 +47,8 @@ def render(result: Any, *, whole: bool) -> str:
         style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
         is_corpus=is_corpus,
         compression=_compression(result) if is_corpus else [],
+        plots=dot_plots.by_group(result) if is_corpus and result.by else [],
+        markers=dot_plots.markers(result) if is_corpus else [],
         costs=_costs(result) if is_corpus and tables.is_timed(result) else [],
         tables=tables,
         wording=wording,
@@ -57,10 +59,10 @@ def _compression(result: CorpusResults) -> list[Chart]:
     """One chart for each file, all to one scale, which a tokenizer that loses text may exceed."""
     rows = {file: [each.files[file] for each in result.tokenizers] for file in result.held_out}
     if result.by:
-        rows = {"All held-out text": [each.overall for each in result.tokenizers]}
-    every = [row for each in rows.values() for row in each]
-    top = max(row.bytes_per_token or 0 for row in every)
-    top = min(top, 1.15 * max(row.bytes_per_token or 0 for row in every if not row.losses))
+        rows = {
+            f"All {wording.measured_text(result)}": [each.overall for each in result.tokenizers]
+        }
+    top = tables.BYTES_A_TOKEN.end_of_scale([row for each in rows.values() for row in each])
     short = {file: file.rpartition("/")[2] for file in rows}
     is_unambiguous = len(set(short.values())) == len(short)
     return [
@@ -75,7 +77,7 @@ def _costs(result: CorpusResults) -> list[Chart]:
         *(_chart(result, f"{c.title}: more is better", c, overall) for c in tables.SPEEDS),
         *(
             _chart(result, f"{c.title}: less is better", c, result.tokenizers)
-            for c in tables.COSTS[::-1]
+            for c in reversed(tables.cost_columns(result))
         ),
     ]
 

@@ -191,5 +191,6 @@ def _kept_runs() -> Path:
 def _too_little(found: str, tokens: int) -> str:
     return (
         f"the training text has only {found}, and pretraining is to read {tokens:,} tokens. No "
-        "text is repeated: give more, or ask for fewer"
+        "text is repeated: give more, or ask for fewer. If there are weights, a short source may "
+        "be what limits the text"
     )

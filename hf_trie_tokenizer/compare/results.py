@@ -39,6 +39,7 @@ class Figures:
     losses: tuple[str, ...]
     bits_per_byte: float | None  # The mean over the seeds.
     against_cheapest: float | None  # Of parallel text: tokens over those of the cheapest group.
+    cut_words: float | None  # Of the words that are one piece, the share that is cut all the same.
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,15 @@ class Amount:
 
 
 @dataclass(frozen=True)
+class SourceShare:
+    """One source's share of the bytes. A share is None where no text was drawn for that purpose."""
+
+    requested: float
+    training: float | None  # What the tokenizers got.
+    pretraining: float | None  # What the tiny models drew their text from.
+
+
+@dataclass(frozen=True)
 class Pretraining:
     tokens: int
     seeds: int
@@ -78,14 +88,15 @@ class TextResults:
 @dataclass(frozen=True)
 class CorpusResults:
     verdict: list[str]
-    vocab_size: int
-    digits: int
+    vocab_size: int | None  # None where no tokenizer was trained, as are `digits` and `training`.
+    digits: int | None
     seed: int
     training_files: list[str]
-    training: Amount
+    training: Amount | None
     by: str | None
     held_out: dict[str, Amount]
     pretraining: Pretraining | None
     tokenizers: list[Measured]
     examples: Sequence[TextResults]
     notes: list[str]
+    shares: dict[str, SourceShare]  # Empty without weights or a balance.

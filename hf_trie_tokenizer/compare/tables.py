@@ -4,9 +4,9 @@ import statistics
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from .results import BPE, CorpusResults, Figures, Measured
-from .verdict import Difference
-from .wording import MARK, amount, escaped, share, significant
+from .results import CorpusResults, Figures, Measured
+from .verdict import Difference, baseline
+from .wording import amount, escaped, marked, measured_text, share, significant
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,12 @@ class Column:
 
     def show(self, row: Figures | Measured) -> str:
         return "-" if (value := getattr(row, self.field)) is None else self.format(value)
+
+    def end_of_scale(self, rows: list[Figures]) -> float:
+        """Gives the most that a chart shows. A tokenizer that loses text may be far beyond it."""
+        highest = max(getattr(row, self.field) or 0 for row in rows)
+        lossless = [getattr(row, self.field) or 0 for row in rows if not row.losses]
+        return float(min(highest, 1.15 * max(lossless, default=0) or highest))
 
 
 BYTES_A_TOKEN = Column(
@@ -35,6 +41,12 @@ PREMIUM = Column(
     "{:.2f}×".format,
     "Tokens for the same content, over those of the group that takes fewest.",
 )
+CUT_WORDS = Column(
+    "cut_words",
+    "Cut words",
+    share,
+    "Of the words for which the tokenizer has one token, the share that it cuts all the same.",
+)
 FIGURES = (
     BYTES_A_TOKEN,
     Column("tokens_per_word", "Tokens a word", "{:.2f}".format, "Words are what whitespace parts."),
@@ -48,6 +60,7 @@ FIGURES = (
         share,
         "The share of characters, as a reader sees them, that more than one token touches.",
     ),
+    CUT_WORDS,
     Column("unused_ids", "Unused ids", share, "The share of ids that this text never gets."),
     Column(
         "renyi_efficiency",
@@ -61,8 +74,8 @@ SPEEDS = (
     Column("decode_mb_per_second", "Decode MB/s", significant, "From lists of ids to text."),
 )
 IDS = Column("vocab_size", "Ids", "{:,}".format, "The highest id + 1.")
-COSTS = (
-    Column("training_seconds", "Train s", significant, "On all cores."),
+TRAINING_TIME = Column("training_seconds", "Train s", significant, "On all cores.")
+LOADING_COSTS = (
     Column(
         "load_seconds",
         "Load ms",
@@ -93,37 +106,50 @@ def is_timed(result: CorpusResults) -> bool:
 
 
 def columns(result: CorpusResults) -> list[Column]:
-    """All that the tables show."""
-    shown = [*FIGURES, *[BITS] * bool(result.pretraining), *[PREMIUM] * _is_parallel(result)]
-    return [*shown, IDS, *(*SPEEDS, *COSTS) * is_timed(result)]
+    """Lists all the columns that the tables show."""
+    premium = [PREMIUM] if _is_parallel(result) else []
+    return [*_text_columns(result), *premium, *_tokenizer_columns(result)]
+
+
+def group_columns(result: CorpusResults) -> list[Column]:
+    """Lists the figures that are shown for each value of a field."""
+    shown = columns(result)
+    return [each for each in (BYTES_A_TOKEN, PREMIUM, CUT_WORDS, BITS) if each in shown]
+
+
+def groups_in_order(result: CorpusResults, column: Column) -> list[str]:
+    """Sorts the groups by the first tokenizer's figure. Those without one come last."""
+    values = {name: getattr(row, column.field) for name, row in result.tokenizers[0].files.items()}
+    return sorted(values, key=lambda name: (values[name] is None, values[name] or 0))
 
 
 def quality(result: CorpusResults) -> Table | None:
     if not (setup := result.pretraining):
         return None
-    bpe = next(each for each in result.tokenizers if each.name == BPE)
+    base = baseline(result.tokenizers)
+    scored = [each for each in result.tokenizers if each.bits_per_byte_by_seed]
+    heads = [BITS.title]
+    if scored[1:]:
+        heads += [escaped(f"{figure} against {base.name}") for figure in ("Bits", "Tokens")]
     rows = []
-    for each in result.tokenizers:
-        if runs := each.bits_per_byte_by_seed:
-            difference = Difference.between(each, bpe)
-            bits, gap = BITS.show(each.overall), f"{difference.mean:+.2%}"
-            if runs[1:]:
-                bits += f" ± {statistics.stdev(runs):.3f}"
-                gap += f" ± {difference.spread:.2%}"
-            tokens = f"{each.overall.tokens / bpe.overall.tokens - 1:+.1%}"
-            cells = [bits, "", ""] if each is bpe else [bits, gap, tokens]
-            rows.append(Row(escaped(each.name), False, cells))
+    for each in scored:
+        difference = Difference.between(each, base)
+        bits, gap = BITS.show(each.overall), f"{difference.mean:+.2%}"
+        if setup.seeds > 1:
+            bits += f" ± {statistics.stdev(each.bits_per_byte_by_seed):.3f}"
+            gap += f" ± {difference.spread:.2%}"
+        tokens = f"{each.overall.tokens / base.overall.tokens - 1:+.1%}"
+        cells = [bits, "", ""] if each is base else [bits, gap, tokens]
+        rows.append(Row(escaped(each.name), False, cells[: len(heads)]))
     subtitle = f"{setup.model}, after {setup.tokens:,} tokens on {setup.device}. Less is better"
     if setup.seeds > 1:
         subtitle += f"; ± is the standard deviation over {setup.seeds} seeds"
-    return Table(
-        "Model quality", subtitle, [BITS.title, "Bits against BPE", "Tokens against BPE"], rows
-    )
+    return Table("Model quality", subtitle, heads, rows)
 
 
 def figures(result: CorpusResults) -> Iterator[Table]:
     """A field has too many values for a table each, so there a figure gets one instead."""
-    shown = [*FIGURES, *[BITS] * bool(result.pretraining), *SPEEDS * is_timed(result)]
+    shown = _text_columns(result)
 
     def table(title: str, subtitle: str, rows: list[Figures]) -> Table:
         named = zip(result.tokenizers, rows, strict=True)
@@ -133,17 +159,15 @@ def figures(result: CorpusResults) -> Iterator[Table]:
         return Table(title, subtitle, [column.title for column in shown], listed)
 
     if result.by:
-        for column in (BYTES_A_TOKEN, PREMIUM, BITS):
-            if column in columns(result):
-                yield _by_group(result, column)
+        yield from (_by_group(result, column) for column in group_columns(result))
     else:
         for name, size in result.held_out.items():
             rows = [each.files[name] for each in result.tokenizers]
-            yield table(escaped(name), f"{amount(size)}, held out", rows)
+            yield table(escaped(name), f"{amount(size)} of {measured_text(result)}", rows)
     if result.by or len(result.held_out) > 1:
         overall = [each.overall for each in result.tokenizers]
-        yield table("All files", "the held-out text together", overall)
-    own = [IDS, *COSTS * is_timed(result)]
+        yield table("All files", f"the {measured_text(result)} together", overall)
+    own = _tokenizer_columns(result)
     yield Table(
         "The tokenizers",
         "",
@@ -153,6 +177,27 @@ def figures(result: CorpusResults) -> Iterator[Table]:
             for each in result.tokenizers
         ],
     )
+    if result.shares:
+        yield _shares(result)
+
+
+def cost_columns(result: CorpusResults) -> list[Column]:
+    if not is_timed(result):
+        return []
+    return [TRAINING_TIME, *LOADING_COSTS] if result.training else list(LOADING_COSTS)
+
+
+def _text_columns(result: CorpusResults) -> list[Column]:
+    shown = list(FIGURES)
+    if result.pretraining:
+        shown.append(BITS)
+    if is_timed(result):
+        shown += SPEEDS
+    return shown
+
+
+def _tokenizer_columns(result: CorpusResults) -> list[Column]:
+    return [IDS, *cost_columns(result)]
 
 
 def _is_parallel(result: CorpusResults) -> bool:
@@ -160,15 +205,26 @@ def _is_parallel(result: CorpusResults) -> bool:
 
 
 def _by_group(result: CorpusResults, column: Column) -> Table:
-    """In the order of the first tokenizer's figures."""
-    first = result.tokenizers[0].files
-    names = sorted(first, key=lambda name: getattr(first[name], column.field) or 0)
     return Table(
         escaped(f"{column.title}, by {result.by}"),
         column.meaning.removesuffix("."),
-        [escaped(t.name) + f" {MARK}" * bool(t.overall.losses) for t in result.tokenizers],
+        [marked(escaped(t.name), bool(t.overall.losses)) for t in result.tokenizers],
         [
             Row(escaped(name), False, [column.show(t.files[name]) for t in result.tokenizers])
-            for name in names
+            for name in groups_in_order(result, column)
         ],
     )
+
+
+def _shares(result: CorpusResults) -> Table:
+    fields = {"Requested": "requested"}
+    if result.training:
+        fields["For tokenizers"] = "training"
+    if result.pretraining:
+        fields["For models"] = "pretraining"
+    rows = [
+        Row(escaped(name), False, [share(getattr(source, field)) for field in fields.values()])
+        for name, source in result.shares.items()
+    ]
+    subtitle = "each source's share of the bytes, as requested and as reached"
+    return Table("The training text", subtitle, list(fields), rows)

@@ -38,7 +38,7 @@ def _text(result: TextResults, width: int) -> Iterator[Text]:
         )
         yield from _pieces_over_ids(wording.shown_tokens(result.text, split, joins=False), width)
         yield Text()
-    marked = [wording.MARK_MEANING] * any(split.losses for split in result.splits)
+    marked = [wording.MARK_MEANING] if any(split.losses for split in result.splits) else []
     yield from _paragraphs([*marked, *wording.cut_note(result.text), *result.notes])
 
 
@@ -56,7 +56,8 @@ def _pieces_over_ids(tokens: list[ShownToken], width: int) -> Iterator[Text]:
                 pieces, ids, used = Text(), Text(), 0
             gap = " " if used else ""
             pieces.append(gap)
-            part += _LEFT_TO_RIGHT * (wording.direction(part) == "rtl")
+            if wording.direction(part) == "rtl":
+                part += _LEFT_TO_RIGHT
             pieces.append(_pad(part, cells), "bold white on red" if token.is_unknown else colour)
             ids.append(gap + id_.ljust(cells), "dim")
             used += len(gap) + cells
@@ -69,11 +70,11 @@ def _corpus(result: CorpusResults, width: int) -> Iterator[Text]:
     yield from _paragraphs([*result.verdict, "", wording.summary(result)])
     for table in filter(None, [tables.quality(result), *tables.figures(result)]):
         yield Text()
-        yield Text.assemble((table.title, "bold"), f": {table.subtitle}" * bool(table.subtitle))
-        rows = [[row.name + f" {MARK}" * row.is_lossy, *row.cells] for row in table.rows]
+        yield Text.assemble((table.title, "bold"), f": {table.subtitle}" if table.subtitle else "")
+        rows = [[wording.marked(row.name, row.is_lossy), *row.cells] for row in table.rows]
         yield from _table(table.heads, rows, width)
     yield Text()
-    speed = [wording.SPEED_NOTE] * tables.is_timed(result)
+    speed = [wording.SPEED_NOTE] if tables.is_timed(result) else []
     yield from _paragraphs([*wording.loss_notes(result), *result.notes, *speed])
 
 

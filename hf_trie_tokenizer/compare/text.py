@@ -52,10 +52,14 @@ def checked_text(text: str) -> str:
     return data.decode()
 
 
-def others_notes(added: list[Entry]) -> list[str]:
+def others_notes(added: list[Entry], *, is_alone: bool = False) -> list[str]:
+    """A tokenizer that is measured alone needs no warning that others are unlike it."""
+    notes = [entry.note for entry in added if entry.note]
+    if is_alone or not added:
+        return notes
     names = ", ".join(f"{entry.name} ({entry.adapter.size:,} ids)" for entry in added)
     caution = f"Trained elsewhere, on other text or at another size, so not like for like: {names}."
-    return [caution, *(entry.note for entry in added if entry.note)] if added else []
+    return [caution, *notes]
 
 
 def split_all(entries: list[Entry], text: str) -> list[Split]:

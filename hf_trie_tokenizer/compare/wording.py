@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rich.cells import cell_len
@@ -17,6 +18,7 @@ SPEED_NOTE = (
 )
 SHOWN_CODE_POINTS = 1_000
 
+_MOST_NAMES = 4
 _JOINERS = "\u200c\u200d\ufe0e\ufe0f"
 
 
@@ -79,17 +81,37 @@ def cut_note(text: str) -> list[str]:
     return [note] if len(text) > SHOWN_CODE_POINTS else []
 
 
+def marked(name: str, is_lossy: bool) -> str:
+    return f"{name} {MARK}" if is_lossy else name
+
+
 def loss(losses: tuple[str, ...]) -> str:
     return f"{MARK} loses {', '.join(losses)}" if losses else ""
 
 
+def megabytes(size: int) -> str:
+    return f"{significant(size / 1e6)} MB"
+
+
 def amount(amount: Amount) -> str:
-    return f"{significant(amount.bytes / 1e6)} MB in {counted(amount.documents, 'document')}"
+    return f"{megabytes(amount.bytes)} in {counted(amount.documents, 'document')}"
+
+
+def listed(names: Sequence[str]) -> str:
+    """Names the first few, and counts the rest."""
+    shown = ", ".join(names[:_MOST_NAMES])
+    return f"{shown} and {len(names) - _MOST_NAMES:,} more" if names[_MOST_NAMES:] else shown
 
 
 def summary(result: CorpusResults) -> str:
-    files = result.training_files
-    source = ", ".join(files) if len(files) <= 3 else counted(len(files), "file")
+    source = listed(result.training_files)
+    if result.training is None:
+        groups = result.held_out.values()
+        measured = Amount(sum(g.documents for g in groups), sum(g.bytes for g in groups))
+        sentences = f"No tokenizer was trained. The figures are for {amount(measured)}."
+        if result.pretraining:
+            sentences += f" The models read other text, from {source}, with seed {result.seed}."
+        return escaped(sentences)
     numbers = "There is no rule for digits."
     if result.digits:
         numbers = f"All cut numbers into groups of {counted(result.digits, 'digit')}."
@@ -97,6 +119,11 @@ def summary(result: CorpusResults) -> str:
         f"Trained at {result.vocab_size:,} ids on the same {amount(result.training)} from "
         f"{source}, with seed {result.seed}. {numbers}"
     )
+
+
+def measured_text(result: CorpusResults) -> str:
+    """Text is held out only where something was trained."""
+    return "held-out text" if result.training_files else "measured text"
 
 
 def significant(value: float) -> str:

@@ -84,7 +84,7 @@ def test_a_rival_that_cannot_be_trained_is_left_out_by_name():
 
 def test_a_tokenizer_that_drops_everything_has_no_compression():
     wordpiece = StockAdapter(rivals.train_wordpiece(["a"], 300))
-    counts = metrics.tally(wordpiece, [metrics.Passage.of(" \n")])
+    counts = metrics.tally(wordpiece, [metrics.Passage.of(" \n")], bool)
     figures = measuring._figures(wordpiece, counts, [costs.Timing(2, 1.0, 1.0)])
     assert (figures.bytes_per_token, figures.tokens_per_word) == (None, None)
     assert figures.losses == ("whitespace",)

@@ -4,6 +4,7 @@ import csv
 import functools
 import json
 import math
+import re
 import threading
 
 import huggingface_hub
@@ -17,9 +18,9 @@ import torch
 
 from hf_trie_tokenizer import load
 from hf_trie_tokenizer.compare import compare_corpus, pretraining, tiny_model
-from hf_trie_tokenizer.compare.sampling import Reader
+from hf_trie_tokenizer.compare.reading import Reader
 
-from ..helpers import run_command
+from ..helpers import make, run_command
 from .support import HOSTILE, prose
 
 pytestmark = pytest.mark.slow
@@ -36,20 +37,25 @@ def compare(**options):
     return compare_corpus({"a": prose()[10:]}, 400, held_out={"b": prose()[:10]}, **options)
 
 
+def numbers(sentence):
+    return [float(n.replace(",", "")) for n in re.findall(r"\d+(?:,\d{3})*(?:\.\d+)?", sentence)]
+
+
+def changes(sentence):
+    """Gives the percentages that a sentence states, negative where they are savings."""
+    found = re.findall(r"([\d.]+)% (fewer|better|more|worse)", sentence)
+    return [-float(size) if way in ("fewer", "better") else float(size) for size, way in found]
+
+
 def test_by_default_five_are_compared_and_the_report_opens_with_a_verdict():
     result = compare()
     trie, phrases, bpe, *_ = result.tokenizers
     assert [each.name for each in result.tokenizers[2:]] == ["BPE", "Unigram", "WordPiece"]
     assert trie.load_seconds is trie.overall.encode_mb_per_second is None
-    saved = [
-        f"{1 - each.overall.tokens / bpe.overall.tokens:.1%} fewer" for each in (trie, phrases)
-    ]
-    assert (
-        f"{saved[0]} tokens than BPE on held-out text, and with phrases {saved[1]}"
-        in result.verdict[0]
-    )
-    assert result.verdict[1].startswith("Model quality was not measured")
-    assert str(result).startswith("Verdict\nThe trie takes")
+    gaps = [100 * (each.overall.tokens / bpe.overall.tokens - 1) for each in (trie, phrases)]
+    assert changes(result.verdict[0]) == pytest.approx(gaps, abs=0.05)
+    assert (result.pretraining, trie.overall.bits_per_byte) == (None, None)
+    assert str(result).split()[1:6] == result.verdict[0].split()[:5]
     assert "MB/s" not in str(result) + result.to_html()
 
 
@@ -73,9 +79,41 @@ def test_each_lossless_tokenizer_trains_a_model_and_bits_are_over_source_bytes(m
     assert len(set(reported)) == 8
     for each in lossless:
         assert each.overall.bits_per_byte < 0.95 * math.log2(400) / each.overall.bytes_per_token
-    assert "A tiny model proves little" in " ".join(result.verdict)
+    trie, phrases, bpe, _ = lossless
+    for each in (trie, phrases):
+        gap = np.mean(np.divide(each.bits_per_byte_by_seed, bpe.bits_per_byte_by_seed)) - 1
+        assert round(100 * gap, 1) in changes(result.verdict[1])
+    assert "4,096" in result.verdict[-1]
     assert f"{lossless[0].overall.bits_per_byte:.3f} ±" in str(result)
     assert f"{lossless[0].overall.bits_per_byte:.3f} ±" in result.to_html()
+
+
+def test_added_tokenizers_alone_train_models_on_text_that_is_not_measured(monkeypatch):
+    first, second = make([" the", " of"]), make([" the", " of", " and", "tion"])
+    lossy, seen = make([], lowercase=True), []
+
+    def recorded(ids, held_out, size, *rest, real=tiny_model.pretrain):
+        seen.append(size)
+        return real(ids, held_out, size, *rest)
+
+    monkeypatch.setattr(tiny_model, "try_device", lambda: None)
+    monkeypatch.setattr(tiny_model, "pretrain", recorded)
+    corpus = {"a": prose()[:60], "b": prose()[60:120]}
+    result = compare_corpus(
+        corpus, others=[lossy, first, second], pretrain=2048, seeds=1, weights={"a": 3, "b": 1}
+    )
+    assert sorted(seen) == [len(first), len(second)]
+    assert sum(each.documents for each in result.held_out.values()) < 20
+    unscored, one, other = (each.overall.bits_per_byte for each in result.tokenizers)
+    assert unscored is None
+    assert changes(result.verdict[3]) == [round(100 * (other / one - 1), 1)]
+    assert result.shares["a"].training is None
+    assert result.shares["a"].pretraining == pytest.approx(0.75, abs=0.001)
+    for shown in (str(result), result.to_html()):
+        assert f"{other / one - 1:+.2%}" in shown
+        assert "BPE" not in shown
+    with pytest.raises(ValueError, match="loses characters"):
+        compare_corpus(corpus, others=[lossy], pretrain=2048)
 
 
 def test_the_model_learns_a_pattern_and_cannot_see_ahead():
@@ -105,9 +143,11 @@ def test_finished_runs_are_kept_after_an_interruption(monkeypatch, kept_runs, ca
     kept, before = len(list(kept_runs.iterdir())), len(started)
     result = compare(pretrain=1000, seeds=3, progress=True)
     assert 3 <= kept == 12 - (len(started) - before)
-    assert f"{kept} of 12 runs were finished earlier, and kept." in result.notes
+    assert [kept, 12] in map(numbers, result.notes)
     assert "Pretraining" in capsys.readouterr().err
-    assert "earlier" not in " ".join(compare(pretrain=1001, seeds=1).notes)
+    before = len(started)
+    compare(pretrain=1001, seeds=1)
+    assert len(started) - before == 4
 
 
 def test_no_text_is_repeated_for_the_model():
@@ -168,7 +208,9 @@ def test_parallel_text_shows_what_each_language_pays(tmp_path, capsys):
     assert {lang: row["tokens"] for lang, row in rows.items()} == counts
     premiums = {lang: row["against_cheapest"] for lang, row in rows.items()}
     assert premiums == pytest.approx({lang: n / counts["en"] for lang, n in counts.items()})
-    assert "en is the cheapest" in result["verdict"][-1]
+    _, median, dearest = (round(value, 2) for value in sorted(premiums.values()))
+    stated = numbers(result["verdict"][-1])
+    assert (stated[0], stated[-1]) == (median, dearest)
     assert "<script" not in (tmp_path / "page.html").read_text(encoding="utf-8")
 
 
@@ -179,7 +221,7 @@ def test_labels_are_read_from_every_format(tmp_path):
     pq.write_table(pa.Table.from_pylist(records), tmp_path / "a.parquet")
     with (tmp_path / "a.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([["text", "lang"], *(each.values() for each in records)])
-    expected = [(each["lang"], each["text"].encode()) for each in records]
+    expected = [(each["lang"], each["lang"], each["text"].encode()) for each in records]
     for path in tmp_path.glob("a.*"):
         assert [pair for _, pairs in Reader(path, "lang") for pair in pairs] == expected, path
         with pytest.raises(ValueError, match="language"):

@@ -17,6 +17,7 @@ from hf_trie_tokenizer.compare.adapters import (
     TrieAdapter,
 )
 from hf_trie_tokenizer.compare.metrics import Passage, renyi_efficiency, tally
+from hf_trie_tokenizer.compare.spellings import piece_test
 from hf_trie_tokenizer.converters.tiktoken_ranks import SPLITS
 from hf_trie_tokenizer.formats.byte_level import from_byte_level
 
@@ -53,7 +54,26 @@ def test_split_graphemes_are_those_with_a_token_boundary_inside(spellers, text):
         for grapheme in regex.findall(r"\X", text):
             start, position = position, position + len(grapheme.encode())
             expected += any(start < cut < position for cut in cuts)
-        assert tally(adapter, [Passage.of(text)]).split_graphemes == expected
+        assert tally(adapter, [Passage.of(text)], bool).split_graphemes == expected
+
+
+def test_cut_words_are_pieces_with_a_token_boundary_inside(spellers):
+    text = "\n".join([*prose()[:30], *code()[:30], WIDE, WIDE.replace(" ", "/")])
+    cut_counts = []
+    for adapter, spell in spellers:
+        pieces = set(map(spell, range(adapter.size)))
+        [tokens] = adapter.trace([text])
+        cuts = set(np.cumsum([len(spell(id_)) for id_ in tokens.ids.tolist()]).tolist())
+        one_piece = cut = 0
+        for word in regex.finditer(r"\p{L}[\p{L}\p{M}]*", text):
+            before, letters = text[: word.start()].encode(), word[0].encode()
+            if (b" " + letters if before.endswith(b" ") else letters) in pieces:
+                one_piece += 1
+                cut += not cuts.isdisjoint(range(len(before) + 1, len(before + letters)))
+        counts = tally(adapter, [Passage.of(text)], piece_test(adapter))
+        assert (counts.one_piece_words, counts.cut_words) == (one_piece, cut)
+        cut_counts.append(cut)
+    assert any(cut_counts)
 
 
 def test_renyi_efficiency_agrees_with_the_package_of_its_authors():
@@ -112,13 +132,13 @@ def test_the_report_agrees_with_the_library_used_directly(report, held_out, name
 )
 def test_a_loss_is_named_even_where_no_unknown_token_shows_it(text, expected):
     wordpiece = StockAdapter(rivals.train_wordpiece(prose()[:50], 400))
-    assert tally(wordpiece, [Passage.of(text)]).losses == expected
+    assert tally(wordpiece, [Passage.of(text)], bool).losses == expected
 
 
 def test_batches_do_not_change_the_counts(monkeypatch):
     passages = list(map(Passage.of, ["ab", "é", "c d e", "🥝"]))
     monkeypatch.setattr(metrics, "_BATCH", 3)
-    counts = tally(StockAdapter(rivals.build_bytes()), passages)
+    counts = tally(StockAdapter(rivals.build_bytes()), passages, bool)
     assert (counts.texts, counts.uses.sum(), counts.words, counts.split_graphemes) == (4, 13, 6, 2)
 
 

@@ -1,5 +1,7 @@
 """The page, in a real browser."""
 
+import json
+import math
 import os
 import runpy
 import sys
@@ -7,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from hf_trie_tokenizer.compare import compare_text
+from hf_trie_tokenizer.compare import compare_corpus, compare_text
 
 from ..helpers import make
-from .support import HOSTILE, WIDE
+from .support import HOSTILE, WIDE, prose
 
 pytestmark = pytest.mark.slow
 
@@ -103,6 +105,54 @@ def test_bars_are_in_proportion_and_hollow_where_text_is_lost(show, report):
     ]
     assert scales == pytest.approx([scales[0]] * len(scales), rel=0.01)
     assert scales[0] > 10
+
+
+@pytest.fixture(scope="module")
+def by_language(tmp_path_factory):
+    """Has 37 groups, of which one has a hostile name, and nine tokenizers."""
+    names = [HOSTILE.replace("\0", ""), *(f"language {number}" for number in range(36))]
+    records = [{"text": text, "lang": name} for name, text in zip(names, prose(), strict=False)]
+    path = tmp_path_factory.mktemp("languages") / "a.jsonl"
+    path.write_text("\n".join(map(json.dumps, records)))
+    words = list(dict.fromkeys(f" {word}" for word in " ".join(prose()[:37]).split()))
+    others = [make(words[: 40 * count]) for count in range(1, 10)]
+    return compare_corpus(path, others=others, by="lang")
+
+
+@pytest.mark.parametrize(
+    ("place", "field", "scale"), [(1, "bytes_per_token", float), (2, "against_cheapest", math.log)]
+)
+def test_each_dot_stands_at_its_figure_on_the_axis(show, by_language, place, field, scale):
+    each = show(by_language.to_html())
+    plot, origin = f"#groups figure:nth-child({place})", "getScreenCTM().e"
+    (low, left), *_, (high, right) = each(
+        f"{plot} .axis text",
+        f"[parseFloat(e.textContent), e.{origin} + e.x.baseVal[0].value]",
+    )
+    rows = each(
+        f"{plot} > .row",
+        f"[e.firstElementChild.textContent, [...e.querySelectorAll('path')].map(p => p.{origin})]",
+    )
+    assert len(rows) == 37
+    pixels = (right - left) / (scale(high) - scale(low))
+    for name, dots in rows:
+        if name.startswith("language"):
+            values = [getattr(tokenizer.files[name], field) for tokenizer in by_language.tokenizers]
+            expected = [left + pixels * (scale(value) - scale(low)) for value in values]
+            assert dots == pytest.approx(expected, abs=0.5)
+
+
+@pytest.mark.parametrize("width", [340, 1200])
+def test_the_plots_fit_and_tell_nine_tokenizers_apart(show, browser, by_language, width):
+    each = show(by_language.to_html(), width)
+    assert each("html", "e.scrollWidth - e.clientWidth") == [0]
+    look = "[e.getAttribute('d'), getComputedStyle(e).fill]"
+    key = each("#groups figure:first-child .key path", look)
+    assert [len(set(column)) for column in zip(*key, strict=True)] == [9, 9]
+    assert each("#groups figure:first-child > .row:last-child path", look) == key
+    assert any(name.startswith(HOSTILE[:50]) for name in each("#groups .name", "e.textContent"))
+    assert each("script, img", "e.tagName") == []
+    assert browser.get_log("browser") == []
 
 
 def test_a_picture_of_a_section_has_its_caveats(show, report):

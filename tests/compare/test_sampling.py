@@ -3,7 +3,9 @@ import tracemalloc
 
 import pytest
 
-from hf_trie_tokenizer.compare.sampling import Budgets, Reader, draw
+from hf_trie_tokenizer.compare.pools import Budgets
+from hf_trie_tokenizer.compare.reading import Reader
+from hf_trie_tokenizer.compare.sampling import draw
 from hf_trie_tokenizer.corpus import Corpus
 
 DOCUMENTS = [f"document {number:04}\n" * 10 for number in range(1000)]
