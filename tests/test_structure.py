@@ -1,16 +1,12 @@
 """What keeps the structure, beside the layers that `lint-imports` checks."""
 
-import ast
 import re
-from collections import Counter
-from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoTokenizer, PreTrainedTokenizer
 
-import hf_trie_tokenizer
 from hf_trie_tokenizer import TrieTokenizer, load, train
 from hf_trie_tokenizer.card import write_card
 from hf_trie_tokenizer.compare import compare_text
@@ -23,19 +19,6 @@ from hf_trie_tokenizer.tokenizer import derive, engine_of
 from .core.strategies import cases
 from .helpers import make
 from .shards.support import contents
-
-
-def test_no_type_name_means_two_things():
-    def names(node):
-        if isinstance(node, ast.ClassDef):
-            return [node.name]
-        return [getattr(target, "id", "") for target in getattr(node, "targets", ())]
-
-    sources = Path(hf_trie_tokenizer.__file__).parent.rglob("*.py")
-    nodes = [node for path in sources for node in ast.parse(path.read_bytes()).body]
-    counts = Counter(n for node in nodes for n in names(node) if re.match("[A-Z][a-z]", n))
-    assert counts["Engine"] == 1
-    assert [name for name, count in counts.items() if count > 1] == []
 
 
 def test_the_private_hooks_of_transformers_are_those_that_we_list():

@@ -1,5 +1,7 @@
-// With `gil.hpp` and `objects`, the only file that knows Python. `core/backend.py` lists its
-// exports.
+// Only this file, `training_binding.cpp`, `gil.hpp` and `objects` know Python. `core/backend.py`
+// lists the exports.
+#include "binding.hpp"
+
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
@@ -8,14 +10,11 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "batch.hpp"
 #include "character_map.hpp"
 #include "code_point_rules.hpp"
 #include "decoder.hpp"
 #include "gil.hpp"
 #include "json_string.hpp"
-#include "objects.hpp"
-#include "pricer.hpp"
 #include "rows.hpp"
 
 using namespace hf_trie;
@@ -96,21 +95,6 @@ nb::tuple to_documents(const Batch& batch, const std::vector<Id>& before,
 }
 
 using TokenFields = std::tuple<nb::bytes, Id, bool, bool, bool, bool>;
-
-// The encoder, and the size of part that it works in.
-struct BoundEncoder {
-  Encoder encoder;
-  size_t part_size;
-
-  BatchOptions options(int recognize, size_t threads, std::optional<size_t> limit) const {
-    BatchOptions made;
-    made.recognize = static_cast<Recognize>(recognize);
-    made.threads = threads;
-    made.limit = limit.value_or(SIZE_MAX);
-    made.part_size = part_size;
-    return made;
-  }
-};
 
 AddedTokens added_tokens_of(const std::vector<TokenFields>& fields,
                             std::shared_ptr<const CharClasses> classes) {
@@ -309,27 +293,6 @@ void bind_rows(nb::module_& module) {
   });
 }
 
-void bind_pricer(nb::module_& module) {
-  nb::class_<Pricer>(module, "Pricer")
-      .def("__init__",
-           [](Pricer* self, std::shared_ptr<const LanedTrie> trie, const nb::tuple& pieces,
-              const nb::tuple& candidates, uint8_t word_cut_cost) {
-             new (self)
-                 Pricer(std::move(trie), views_of(pieces), views_of(candidates), word_cut_cost);
-           })
-      .def("price",
-           [](const Pricer& self, const nb::tuple& objects, const Vector<int64_t>& documents) {
-             const std::vector<std::string_view> texts = views_of(objects);
-             if (documents.size() != texts.size())
-               throw nb::value_error("each text needs a document");
-             Buffer<int64_t> prices = [&] {
-               const ReleasedGil released(SIZE_MAX);
-               return self.price(texts, documents.data());
-             }();
-             return to_array<int64_t>(prices, self.size(), size_t{2});
-           });
-}
-
 }  // namespace
 
 NB_MODULE(native, module) {
@@ -338,7 +301,7 @@ NB_MODULE(native, module) {
   bind_tables(module);
   bind_rows(module);
   bind_encoder(module);
-  bind_pricer(module);
+  bind_training(module);
   nb::class_<Decoder>(module, "Decoder")
       .def("__init__",
            [](Decoder* self, const nb::tuple& surfaces, const std::vector<uint32_t>& special_ids) {

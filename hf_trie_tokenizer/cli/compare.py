@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..corpus import Corpus
+from ..corpus.sources import input_names
 from ..support.files import read_opened, write_atomically
 from ..support.text import decode_text
 from .config_options import given
@@ -166,8 +167,6 @@ def compare(
 
 
 def _weights(weights: str | None, corpus: Corpus, by: str | None) -> dict[str, float] | None:
-    from ..compare.reading import input_names
-
     if weights is None:
         return None
     return weights_by_name(weights) if by else weights_in_order(weights, input_names(corpus))

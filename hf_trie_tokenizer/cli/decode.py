@@ -10,11 +10,12 @@ from typing import Annotated
 import typer
 
 from ..core.engine import Engine
+from ..support.display import visible
 from ..support.errors import FileError
 from ..tokenizer import engine_of
 from .id_lists import Runs, runs_of, texts_in
 from .options import FilesOption, JsonOption, TokenizerOption, open_inputs, open_tokenizer
-from .output import json_text, visible, write
+from .output import json_text, write
 
 
 def decode(

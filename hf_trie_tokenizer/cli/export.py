@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from ..corpus import Corpus
+from ..support.display import visible
 from .corpus_options import (
     FieldOption,
     InputFormatOption,
@@ -16,7 +17,7 @@ from .corpus_options import (
     tell_skipped,
 )
 from .options import JsonOption, ProgressOption
-from .output import visible, write, write_json
+from .output import write, write_json
 
 
 def export(

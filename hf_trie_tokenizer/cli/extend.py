@@ -2,13 +2,14 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..tokenizer import Tokenizer, engine_of
 from . import corpus_options as reading
 from . import training_options as training
+from .mix_options import BalanceOption, WeightsOption
 from .options import (
     FilesOption,
     JsonOption,
@@ -20,6 +21,9 @@ from .options import (
 )
 from .output import tell, write_facts, write_json
 from .replacing import Destination, OverwriteOption
+
+if TYPE_CHECKING:
+    from ..training.outcome import Outcome
 
 _FOR_LISTED_PIECES = ("out", "pieces", "tokenizer", "files", "progress", "as_json", "overwrite")
 
@@ -35,7 +39,9 @@ def extend(
         typer.Option(help="Learn the pieces from a file, folder, quoted glob or URL. Repeatable."),
     ] = None,
     count: Annotated[int | None, typer.Option("--count", "-n", help="How many to learn.")] = None,
-    weights: training.WeightsOption = None,
+    weights: WeightsOption = None,
+    balance: BalanceOption = None,
+    by: training.ByOption = None,
     digits: training.DigitsOption = None,
     required: training.RequiredOption = None,
     required_file: training.RequiredFileOption = None,
@@ -58,7 +64,7 @@ def extend(
     A file has one piece a line, or is a JSON list. With --json, the output also gives the old ids
     that spell each new piece.
     """
-    old, compression = open_tokenizer(tokenizer), []
+    old, outcome = open_tokenizer(tokenizer), None
     destination = Destination(out, overwrite, Path(tokenizer) if tokenizer else None)
     if corpus:
         from ..training.options import TrainingOptions
@@ -71,12 +77,21 @@ def extend(
             )
         if count is None or count < 1:
             raise ValueError("--corpus needs --count: how many pieces to learn, 1 or more")
-        texts, shares = training.open_sources(
-            corpus, weights, field=field, format=input_format, split=split, skip_bad=skip_bad
+        sources = training.open_sources(
+            corpus,
+            weights,
+            balance,
+            by,
+            field=field,
+            format=input_format,
+            split=split,
+            skip_bad=skip_bad,
         )
         destination.check_before_training(old, len(old) + count)
         options = TrainingOptions(
-            weights=shares,
+            weights=sources.weights,
+            balance=balance,
+            by=by,
             digits=digits,
             required=training.required_pieces(required, required_file),
             max_length=max_length,
@@ -87,16 +102,16 @@ def extend(
             threads=threads,
             progress=progress,
         )
-        new, sample = train_further(old, texts, len(old) + count, options)
-        reading.tell_skipped(*texts.values())
+        outcome = train_further(old, sources.texts, len(old) + count, options)
+        new = outcome.tokenizer
+        reading.tell_skipped(*sources.corpora)
         destination.save_trained(new)
-        compression = [training.measure_on(each, sample).bytes_per_token for each in (old, new)]
     else:
         refuse_other_options(context, _FOR_LISTED_PIECES, "--corpus")
         new = old.extend(_listed_pieces(pieces or [], files))
         destination.save(new)
     _note_lost_groups(old, new)
-    _report(old, new, compression, out, as_json)
+    _report(old, new, outcome, out, as_json)
 
 
 def _note_lost_groups(old: Tokenizer, new: Tokenizer) -> None:
@@ -109,9 +124,10 @@ def _note_lost_groups(old: Tokenizer, new: Tokenizer) -> None:
 
 
 def _report(
-    old: Tokenizer, new: Tokenizer, compression: list[float], out: Path, as_json: bool
+    old: Tokenizer, new: Tokenizer, outcome: "Outcome | None", out: Path, as_json: bool
 ) -> None:
-    """`compression` is the bytes a token before and after, if the pieces were learned."""
+    """There is an `outcome` if the pieces were learned."""
+    compression = [outcome.measures(each).bytes_per_token for each in (old, new)] if outcome else []
     if as_json:
         write_json(
             {
@@ -122,6 +138,7 @@ def _report(
                 **dict(
                     zip(("bytes_per_token_before", "bytes_per_token"), compression, strict=False)
                 ),
+                **(training.sources_as_json(outcome) if outcome else {}),
                 "spellings": new.spellings(since=old.version),
             }
         )
@@ -134,7 +151,8 @@ def _report(
     if compression:
         facts["Bytes a token"] = "{1:.2f} on the corpus, up from {0:.2f}".format(*compression)
     facts |= {"Version": new.version, "Fingerprint": new.fingerprint}
-    write_facts(facts | {"Parent": new.parent_fingerprint or "none", "Saved to": out})
+    facts |= {"Parent": new.parent_fingerprint or "none", "Saved to": out}
+    write_facts(facts, training.sources_as_lines(outcome) if outcome else [])
 
 
 def _listed_pieces(pieces: list[str], files: list[Path] | None) -> list[str]:

@@ -3,25 +3,10 @@
 import itertools
 import json
 import sys
-import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ..support.display import TOKEN_COLOURS
-
-_REORDERING = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
-
-
-def visible(text: str, keep: str = "") -> str:
-    """With control characters spelled out, apart from those in `keep`."""
-    if text.isprintable():
-        return text
-    return "".join(
-        ascii(char)[1:-1]
-        if char not in keep and (unicodedata.category(char) in ("Cc", "Cs") or char in _REORDERING)
-        else char
-        for char in text
-    )
+from ..support.display import TOKEN_COLOURS, visible
 
 
 def write(text: str, end: str = "\n") -> None:

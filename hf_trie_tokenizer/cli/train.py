@@ -10,6 +10,7 @@ from . import corpus_options as reading
 from . import model_options as model
 from . import training_options as training
 from .chat_template import read_chat_template
+from .mix_options import BalanceOption, WeightsOption
 from .options import JsonOption, OutOption, ProgressOption
 from .output import write_facts, write_json
 from .replacing import Destination, OverwriteOption
@@ -22,7 +23,9 @@ def train(
     vocab_size: Annotated[
         int, typer.Option(help="How many ids, with the bytes and special tokens.")
     ] = 32_768,
-    weights: training.WeightsOption = None,
+    weights: WeightsOption = None,
+    balance: BalanceOption = None,
+    by: training.ByOption = None,
     digits: training.DigitsOption = None,
     required: training.RequiredOption = None,
     required_file: training.RequiredFileOption = None,
@@ -58,7 +61,6 @@ def train(
     overwrite: OverwriteOption = False,
 ) -> None:
     """Learn a vocabulary from a corpus, and save a folder for AutoTokenizer."""
-    from ..training.mixing import shares_in_words
     from ..training.options import TrainingOptions
     from ..training.trainer import train_new, untrained
 
@@ -75,13 +77,22 @@ def train(
         given = chat.completed(given, may_set_eos=bool(source and source.name == "DEFAULT"))
     config = Config(**given)
     start = for_model.applied_to(untrained(config, reserved))
-    sources, shares = training.open_sources(
-        inputs, weights, field=field, format=input_format, split=split, skip_bad=skip_bad
+    sources = training.open_sources(
+        inputs,
+        weights,
+        balance,
+        by,
+        field=field,
+        format=input_format,
+        split=split,
+        skip_bad=skip_bad,
     )
     destination = Destination(out, overwrite)
     destination.check_before_training(start, vocab_size)
     options = TrainingOptions(
-        weights=shares,
+        weights=sources.weights,
+        balance=balance,
+        by=by,
         digits=digits,
         required=training.required_pieces(required, required_file),
         max_length=max_length,
@@ -92,17 +103,17 @@ def train(
         threads=threads,
         progress=progress,
     )
-    tokenizer, sample = train_new(start, sources, vocab_size, options, given_ids(config))
-    reading.tell_skipped(*sources.values())
+    outcome = train_new(start, sources.texts, vocab_size, options, given_ids(config))
+    tokenizer = outcome.tokenizer
+    reading.tell_skipped(*sources.corpora)
     destination.save_trained(tokenizer)
-    measures = training.measure_on(tokenizer, sample)
+    measures = outcome.measures(tokenizer)
     if as_json:
         write_json(
             {
                 "size": len(tokenizer),
                 "fingerprint": tokenizer.fingerprint,
-                "sample_bytes": sample.size,
-                "source_bytes": dict(sample.sources),
+                **training.sources_as_json(outcome),
                 "bytes_per_token": measures.bytes_per_token,
                 "word_ends_inside_tokens": measures.share_inside_tokens,
             }
@@ -111,11 +122,11 @@ def train(
     write_facts(
         {
             "Size": f"{len(tokenizer):,} ids",
-            "Learned from": f"{sample.size:,} bytes"
-            + f": {shares_in_words(sample)}" * bool(shares),
+            "Learned from": f"{outcome.counted:,} bytes",
             "Bytes a token": f"{measures.bytes_per_token:.2f} on that text; fewer on new text",
             "Word ends": f"{measures.share_inside_tokens:.1%} fall inside a token",
             "Fingerprint": tokenizer.fingerprint,
             "Saved to": out,
-        }
+        },
+        training.sources_as_lines(outcome),
     )

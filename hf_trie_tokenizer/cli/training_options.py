@@ -1,6 +1,7 @@
 """What `train` and `extend --corpus` share."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,18 +11,16 @@ from ..corpus import Corpus
 from ..support.files import parse_json, read_opened
 from ..support.naming import numbered_repeats, public_names
 from ..support.text import decode_text
-from ..tokenizer import Tokenizer
+from .mix_options import weights_by_name, weights_in_order
 from .options import note_file_names, open_inputs
 
 if TYPE_CHECKING:
-    from ..training.measures import Measures
-    from ..training.sample import Sample
+    from ..training.outcome import Outcome
 
 _JSON = re.compile(r'\s*(\[\s*".*"\s*\]|\{\s*".*\})\s*', re.DOTALL)
 
-WeightsOption = Annotated[
-    str | None,
-    typer.Option(metavar="0.7,0.3", help="Each input's share of the sample's bytes, in order."),
+ByOption = Annotated[
+    str | None, typer.Option(help="Make each value of this field, such as lang, a source.")
 ]
 DigitsOption = Annotated[
     int | None,
@@ -49,31 +48,37 @@ PhrasesOption = Annotated[
     ),
 ]
 SampleOption = Annotated[
-    int | None,
-    typer.Option(help="The most text to hold, in MB. By default 2 for each 1,000 ids, or 16."),
+    int | None, typer.Option(help="The most text to learn from, in MB. By default 10,000.")
 ]
-SeedOption = Annotated[int, typer.Option(help="Decides the sample.")]
+SeedOption = Annotated[int, typer.Option(help="Decides what is left out of a large corpus.")]
 ThreadsOption = Annotated[int | None, typer.Option(help="By default, one for each core.")]
 
 
+@dataclass(frozen=True)
+class Sources:
+    texts: Corpus | dict[str, Corpus]
+    weights: dict[str, float] | None
+
+    @property
+    def corpora(self) -> list[Corpus]:
+        return [self.texts] if isinstance(self.texts, Corpus) else list(self.texts.values())
+
+
 def open_sources(
-    inputs: list[str], weights: str | None, **reading: Any
-) -> tuple[dict[str, Corpus], dict[str, float] | None]:
-    """With weights, each input is a source of its own."""
-    if weights is None:
-        return {"corpus": Corpus(inputs, **reading)}, None
-    try:
-        shares = list(map(float, weights.split(",")))
-    except ValueError:
-        raise ValueError(f"--weights takes numbers, such as 0.7,0.3, not {weights!r:.60}") from None
-    if len(shares) != len(inputs):
+    inputs: list[str], weights: str | None, balance: float | None, by: str | None, **reading: Any
+) -> Sources:
+    """With shares and without a field, each input is a source of its own."""
+    if by is not None or (weights is None and balance is None):
+        named = None if weights is None else weights_by_name(weights)
+        return Sources(Corpus(inputs, **reading), named)
+    if balance is not None and len(inputs) == 1:
         raise ValueError(
-            f"--weights needs one number for each input: it has {len(shares)}, for {len(inputs)}. "
-            "Quote a glob, so that its files are one input"
+            "--balance needs several sources: name each as an input of its own, or give --by"
         )
     names = numbered_repeats(public_names(inputs))
+    shares = None if weights is None else weights_in_order(weights, names)
     corpora = {name: Corpus(each, **reading) for name, each in zip(names, inputs, strict=True)}
-    return corpora, dict(zip(names, shares, strict=True))
+    return Sources(corpora, shares)
 
 
 def read_pieces(files: list[Path] | None) -> list[str]:
@@ -98,7 +103,21 @@ def required_pieces(pieces: list[str] | None, files: list[Path] | None) -> list[
     return [*(pieces or ()), *(read_pieces(files) if files else ())]
 
 
-def measure_on(tokenizer: Tokenizer, sample: "Sample") -> "Measures":
-    from ..training.measures import measure
+def sources_as_json(outcome: "Outcome") -> dict[str, object]:
+    sources = outcome.sources
+    return {
+        "sample_bytes": outcome.counted,
+        "source_bytes": {name: source.counted for name, source in sources.items()},
+        "source_shares": {name: float(source.share) for name, source in sources.items()},
+        "fallback_shares": outcome.fallback_shares,
+    }
 
-    return measure(tokenizer, ((text, True) for text in sample.part(0, 8 * 10**6).texts))
+
+def sources_as_lines(outcome: "Outcome") -> list[str]:
+    """Gives a table. The names come last, since they can be of any width."""
+    fallback = "As bytes" if outcome.tokenizer.config.fallback == "bytes" else "Unknown"
+    lines = ["", f"{'Bytes used':>15}  {'Share':>6}  {fallback:>8}  Source"]
+    for name, source in outcome.sources.items():
+        share, falling_back = float(source.share), outcome.fallback_shares[name]
+        lines.append(f"{source.counted:>15,}  {share:>6.1%}  {falling_back:>8.2%}  {name}")
+    return lines

@@ -98,8 +98,8 @@ class Lineup:
         return entries, notes
 
     def _trainers(self, texts: list[str]) -> dict[str, Callable[[], Adapter]]:
-        # The trainer must not draw a smaller sample than the rivals get. It charges for each text.
-        whole = math.ceil(sum(2 * len(text.encode()) + 256 for text in texts) / 1e6)
+        # The trainer must not learn from less text than the rivals get.
+        whole = 1 + math.ceil(sum(len(text.encode()) for text in texts) / 1e6)
         size, digits = self.size, self.digits
         trie = functools.partial(
             train, texts, size, digits=digits, sample_mb=whole, seed=self.seed, progress=False

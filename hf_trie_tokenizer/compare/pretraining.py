@@ -18,7 +18,7 @@ from ..support.files import write_atomically
 from ..support.progress import progress_bar
 from ..support.sampling import batches
 from ..support.threads import thread_count
-from ..training.sample import chunks
+from ..training.chunks import chunks
 from .adapters import id_rows
 from .lineup import Entry
 from .results import Pretraining

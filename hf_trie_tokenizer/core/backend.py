@@ -18,10 +18,16 @@ from .unicode import CharRanges
 
 Ids = NDArray[np.int32]
 Positions = NDArray[np.int64]
-Packed = tuple[NDArray[np.uint8], Positions]  # Many texts end to end, and their bounds.
+Bytes = NDArray[np.uint8]
+Packed = tuple[Bytes, Positions]  # Many texts end to end, and their bounds.
 Texts = tuple[str | bytes | Packed, ...]
 PadTo = Callable[[int], int] | None  # From the longest row's length to the width of all.
 Handle = Any  # Made by a backend, and only ever given back to it.
+
+KIND_COUNT = 16  # The rows and the columns of a `PairTable`.
+# For `find_substrings`, these stand in for the number of the one document that has a unit.
+SEVERAL_DOCUMENTS = -1
+ANY_DOCUMENT = -2  # Each occurrence of a string in such a unit counts as a document of its own.
 
 
 class SupportsNormalize(Protocol):
@@ -75,8 +81,28 @@ class SupportsDecode(Protocol):
     ) -> tuple[bytes, int | None, int | None]: ...
 
 
+class SupportsPairs(Protocol):
+    def apply(self, text: Bytes, /) -> Bytes: ...
+
+
+class SupportsCount(Protocol):
+    """Counts the distinct units of a corpus. `reference/unit_counter.py` has the contract."""
+
+    def add(self, texts: tuple[bytes, ...], documents: Positions, /) -> None: ...
+    def size(self) -> int: ...
+    def text_bytes(self) -> int: ...
+    def documents(self) -> int: ...
+    def rows(self) -> NDArray[np.uint64]: ...
+    def texts(self) -> Bytes: ...
+    def rewrite(self, rows: NDArray[np.uint64], /) -> None: ...
+
+
 class SupportsPrice(Protocol):
-    def price(self, texts: tuple[bytes, ...], documents: Positions, /) -> NDArray[np.int64]: ...
+    """Prices candidates for pieces. `reference/pricer.py` has the contract."""
+
+    def price(
+        self, is_chosen: Bytes, weights: Positions, first: int, last: int, counts_uses: bool, /
+    ) -> Positions: ...
 
 
 class Backend(Hashable, Protocol):
@@ -103,12 +129,32 @@ class Backend(Hashable, Protocol):
         part_size: int,
     ) -> SupportsEncode: ...
     def Decoder(self, surfaces: Keys, special_ids: Sequence[int], /) -> SupportsDecode: ...
+    def PairTable(self, kinds: Bytes, values: Bytes, in_character: int, /) -> SupportsPairs: ...
+    def UnitCounter(
+        self, encoder: Handle, cuts: Handle, joined: Bytes, threads: int, /
+    ) -> SupportsCount: ...
+    def join_units(self, text: Bytes, bounds: Positions, order: Positions, /) -> Bytes: ...
+    def find_substrings(
+        self,
+        text: Bytes,
+        bounds: Positions,
+        weights: Positions,
+        documents: Positions,
+        can_start: Bytes,
+        most: int,
+        max_characters: int,
+        /,
+    ) -> tuple[Positions, NDArray[np.uint32]]: ...
     def Pricer(
         self,
-        trie: Handle,
-        pieces: tuple[bytes, ...],
-        candidates: tuple[bytes, ...],
-        word_cut_cost: int,
+        fixed: Handle,
+        text: Bytes,
+        bounds: Positions,
+        costs: Bytes,
+        longest: NDArray[np.uint32],
+        parents: NDArray[np.uint32],
+        sizes: Bytes,
+        whole_words: bool,
         /,
     ) -> SupportsPrice: ...
     def RowFormat(

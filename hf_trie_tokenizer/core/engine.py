@@ -11,13 +11,16 @@ import numpy as np
 from . import plan
 from .backend import (
     Backend,
+    Bytes,
     Handle,
     Ids,
     PadTo,
     Positions,
+    SupportsCount,
     SupportsDecode,
     SupportsEncode,
     SupportsNormalize,
+    SupportsPairs,
     Texts,
     default_backend,
 )
@@ -209,6 +212,10 @@ class Engine:
 
     def count(self, texts: Texts, recognize: int, threads: int = 1) -> int:
         return self._encoder.count(texts, recognize, threads)
+
+    def unit_counter(self, cuts: SupportsPairs, joined: Bytes, threads: int) -> SupportsCount:
+        """Makes a counter for the trainer, which reads texts as they reach this engine's trie."""
+        return self._backend.UnitCounter(self._encoder, cuts, joined, threads)
 
     def sample(self, text: str | bytes, recognize: int, dropout: float, seed: int) -> list[int]:
         return self._encoder.sample(text, recognize, int(dropout * 2**32), seed % 2**64)

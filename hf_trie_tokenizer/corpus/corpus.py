@@ -1,5 +1,6 @@
 """The corpus."""
 
+import dataclasses
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -10,7 +11,7 @@ from .readers import most_ranges, read
 from .reading import Batch, Reading, ReadOptions, record_limit
 from .skipping import advising, refuse_mostly_bad
 
-__all__ = ["Corpus", "Paths", "batches_by_file", "most_ranges", "read"]
+__all__ = ["Corpus", "Paths", "batches_by_file", "most_ranges", "parts_by_file", "read"]
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -55,7 +56,7 @@ class Corpus:
             raise ValueError(f"split must be file, line or paragraph, not {split!r}")
         given = [inputs] if isinstance(inputs, str | bytes | os.PathLike) else list(inputs)
         self.inputs = list(map(os.fsdecode, given))
-        self.files, self.left_out = find_files(self.inputs, format)
+        self.files, self.inputs_of_files, self.left_out = find_files(self.inputs, format)
         self.total_bytes = sum(file.size for file in self.files)
         self.options = ReadOptions(field, format, split, bool(skip_bad), record_limit())
         _refuse_idle_options(self.options, self.files)
@@ -75,9 +76,8 @@ class Corpus:
 
     def parts(self) -> Iterator[tuple[bytes, bool]]:
         """UTF-8 text, and whether a document ends with it. A long text file comes in parts."""
-        for texts, ends_document, _ in self._batches():
-            for part in texts:
-                yield part.encode(), ends_document
+        for parts in parts_by_file(self):
+            yield from parts
 
     def __repr__(self) -> str:
         return f"<Corpus: {len(self.files):,} files, {self.total_bytes:,} bytes>"
@@ -87,14 +87,27 @@ class Corpus:
             yield from batches
 
 
-def batches_by_file(corpus: Corpus) -> Iterator[Iterator[Batch]]:
+def parts_by_file(corpus: Corpus) -> Iterator[Iterator[tuple[bytes, bool]]]:
+    """Gives what `Corpus.parts` does, for one file after another."""
+    for batches in batches_by_file(corpus, takes_utf8=True):
+        yield (
+            (part if isinstance(part, bytes) else part.encode(), ends_document)
+            for texts, ends_document, _ in batches
+            for part in texts
+        )
+
+
+def batches_by_file(
+    corpus: Corpus, label_field: str | None = None, *, takes_utf8: bool = False
+) -> Iterator[Iterator[Batch]]:
     """One pass, which sets the corpus's counts. Each file is to be read before the next."""
     corpus.bytes_read, corpus.skipped, corpus.changed = 0, corpus.left_out.copy(), Counter()
     skipped, changed, documents = corpus.skipped, corpus.changed, 0
+    options = dataclasses.replace(corpus.options, label_field=label_field)
 
     def batches(file: File, done: int) -> Iterator[Batch]:
         nonlocal documents
-        reading = Reading(file, 0, file.size, corpus.options, skipped, changed)
+        reading = Reading(file, 0, file.size, options, skipped, changed, takes_utf8=takes_utf8)
         with advising(corpus.files, corpus.options):
             for batch in read(reading):
                 corpus.bytes_read = done + min(reading.position, file.size)

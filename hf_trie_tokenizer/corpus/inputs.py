@@ -72,15 +72,18 @@ def format_by_name(name: str) -> str | None:
     return None if suffix in NOT_READ else SUFFIX_FORMATS.get(suffix, "text")
 
 
-def find_files(inputs: list[str], format: str | None) -> tuple[list[File], Counter[str]]:
-    """The files, and counts of what was left out."""
+def find_files(
+    inputs: list[str], format: str | None
+) -> tuple[list[File], list[list[int]], Counter[str]]:
+    """Gives the files, the numbers of the inputs that name each, and what was left out."""
     if not inputs or "" in inputs:
         raise ValueError("an input is missing: name a file, a folder, a glob or a URL")
     chosen: dict[Hashable, _Found] = {}
+    named_by: dict[Hashable, list[int]] = {}
     hidden: set[str] = set()
     commits: Commits = {}
     left_out: Counter[str] = Counter()
-    for given in inputs:
+    for number, given in enumerate(inputs):
         found, is_folder = _search(given, format, hidden, commits)
         shown = public_name(given) if is_url(given) else given
         if not found:
@@ -97,11 +100,13 @@ def find_files(inputs: list[str], format: str | None) -> tuple[list[File], Count
             _refuse_copies(records, of_any_format=True)
             _refuse_text_among_records(shown, is_folder, [each.file for each in data])
         for each in found:
+            named_by.setdefault(each.identity, []).append(number)
             if chosen.setdefault(each.identity, each) is not each:
                 left_out["further names of a file that is read already"] += 1
     _refuse_copies(list(chosen.values()), of_any_format=False)
     files = [each.file for each in chosen.values()]
-    return files, left_out + Counter({"hidden files and folders": len(hidden)})
+    left_out += Counter({"hidden files and folders": len(hidden)})
+    return files, list(named_by.values()), left_out
 
 
 def _search(

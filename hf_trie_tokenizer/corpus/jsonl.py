@@ -37,7 +37,7 @@ def read(reading: Reading) -> Iterator[Batch]:
                 texts.append(utf8)
                 continue
             try:
-                text = loads(line)[field]
+                text = (record := loads(line))[field]
             except (ValueError, KeyError, TypeError):
                 text = None
             if type(text) is not str:
@@ -46,10 +46,12 @@ def read(reading: Reading) -> Iterator[Batch]:
                 except BadRecordError as problem:
                     reading.reject(problem, number)
                     continue
-            if text is not None:
-                texts.append(text)
-                if by:
-                    labels.append(label_of(_parse(line.decode().removeprefix("\ufeff")), by))
+                if text is None:
+                    continue
+                record = _parse(line.decode().removeprefix("\ufeff")) if by else None
+            texts.append(text)
+            if by:
+                labels.append(label_of(record, by))
         yield Batch(texts, labels=labels)
 
 

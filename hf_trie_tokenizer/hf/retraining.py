@@ -82,7 +82,7 @@ def retrained(
         len(config.special_tokens) :
     ]
     chosen = TrainingOptions(**options).like(engine_of(old))
-    new, _ = train_new(start, texts, vocab_size, chosen, special_ids)
+    new = train_new(start, texts, vocab_size, chosen, special_ids).tokenizer
     return derive(new, replace(engine_of(new).definition, settings=settings))
 
 

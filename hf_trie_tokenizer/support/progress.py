@@ -5,6 +5,8 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 
+from .display import visible
+
 # Takes how much of the total is done.
 ProgressCallback = Callable[[int], None]
 
@@ -38,7 +40,7 @@ def progress_bar(
         redirect_stdout=False,
         disable=not on_terminal,
     )
-    task = bar.add_task(title, total=total, completed=done)
+    task = bar.add_task(visible(title), total=total, completed=done)
     last_line = time.monotonic()
 
     def report(completed: int) -> None:

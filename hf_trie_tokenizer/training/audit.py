@@ -16,8 +16,8 @@ from ..core.engine import Engine
 from ..core.growth import why_never_matched
 from ..core.plan import matched_ids
 from ..core.vocabulary import as_text
+from .chunks import Parts, chunks
 from .digits import group_of
-from .sample import Parts, chunks
 
 _SCRIPTS = """Latin Han Cyrillic Arabic Hiragana Katakana Hangul Devanagari Greek Hebrew Thai
     Bengali Tamil Telugu Kannada Malayalam Gujarati Gurmukhi Oriya Sinhala Khmer Lao Myanmar Tibetan

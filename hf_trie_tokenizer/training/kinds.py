@@ -1,41 +1,45 @@
 """The outline of a string: a letter for the kind of each of its characters.
 
-a  letter or mark                   _  space               ,  punctuation of sentences
-j  joiner or variation selector     t  other whitespace    .  anything else
-d  ASCII digit                      n  line break          !  a byte that is not UTF-8
-0  other number
+a  letter or mark                   _  space               q  apostrophe
+j  joiner or variation selector     t  other whitespace    ,  other punctuation of sentences
+d  ASCII digit                      n  line break          .  anything else
+0  other number                                            !  a byte that is not UTF-8
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.backend import KIND_COUNT, SupportsPairs, default_backend
 from ..core.unicode import ranges
 
-KINDS = b"ajd0_tn,.!"
-_PUNCTUATION = ".,;:!?'\"‘’“”«»、。，；：！？،؛؟।"
+KINDS = b"ajd0_tnq,.!"
+_PUNCTUATION = '.,;:!?"‘“”«»、。，；：！？،؛؟।'
+
+# Any kind in the first set, before any kind in the second.
+KindPairs = tuple[tuple[bytes, bytes], ...]
 
 
 @functools.cache
 def _kinds() -> NDArray[np.uint8]:
     kinds = np.full(0x110000, ord("."), np.uint8)
-    sets: list[tuple[str, Sequence[tuple[int, ...]]]] = [
-        ("a", [*ranges("ucd", "letters"), *ranges("ucd", "marks")]),
-        ("j", [(0x200C, 0x200D), (0x2060, 0x2060), (0xFE00, 0xFE0F), (0xE0100, 0xE01EF)]),
-        ("0", ranges("ucd", "numbers")),
-        ("d", [(0x30, 0x39)]),
-        (",", [(ord(char), ord(char)) for char in _PUNCTUATION]),
-        ("t", [*ranges("stock", "space"), (0x1F, 0x1F)]),
-        ("_", [(0x20, 0x20)]),
-        ("n", [(0x0A, 0x0D), (0x1C, 0x1E), (0x85, 0x85), (0x2028, 0x2029)]),
-        ("!", [(0xD800, 0xDFFF)]),
-        ("|", [(0xDCFE, 0xDCFE)]),
-    ]
-    for kind, runs in sets:
+
+    def mark(kind: str, runs: Iterable[tuple[int, ...]]) -> None:
         for first, last in runs:
             kinds[first : last + 1] = ord(kind)
+
+    mark("a", [*ranges("ucd", "letters"), *ranges("ucd", "marks")])
+    mark("j", [(0x200C, 0x200D), (0x2060, 0x2060), (0xFE00, 0xFE0F), (0xE0100, 0xE01EF)])
+    mark("0", ranges("ucd", "numbers"))
+    mark("d", [(0x30, 0x39)])
+    mark(",", [(ord(char), ord(char)) for char in _PUNCTUATION])
+    mark("q", [(ord(char), ord(char)) for char in "'’"])
+    mark("t", [*ranges("stock", "space"), (0x1F, 0x1F)])
+    mark("_", [(0x20, 0x20)])
+    mark("n", [(0x0A, 0x0D), (0x1C, 0x1E), (0x85, 0x85), (0x2028, 0x2029)])
+    mark("!", [(0xD800, 0xDFFF)])
     return kinds
 
 
@@ -45,7 +49,21 @@ def kinds_of(text: str) -> NDArray[np.uint8]:
 
 def outlines(strings: Sequence[bytes]) -> list[bytes]:
     """The kinds of each string's characters."""
-    # One invalid byte is as good as another, which frees 0xFE to keep the strings apart.
-    joined = b"\xfe".join([string.replace(b"\xfe", b"\xff") for string in strings])
-    kinds = kinds_of(joined.decode("utf-8", "surrogateescape"))
-    return kinds.tobytes().split(b"|") if strings else []
+    texts = [string.decode("utf-8", "surrogateescape") for string in strings]
+    joined, ends = kinds_of("".join(texts)).tobytes(), np.cumsum(list(map(len, texts))).tolist()
+    return [joined[end - len(text) : end] for text, end in zip(texts, ends, strict=True)]
+
+
+def pair_table(pairs: KindPairs, *, listed: int, other: int, in_character: int) -> SupportsPairs:
+    """Gives each place in a text a value: `listed` where one of the `pairs` of kinds meets."""
+    values = np.full((KIND_COUNT, KIND_COUNT), other, np.uint8)
+    for pair in pairs:
+        values[np.ix_(*([KINDS.index(kind) for kind in kinds] for kinds in pair))] = listed
+    return default_backend().PairTable(kind_numbers(), values.ravel(), in_character)
+
+
+@functools.cache
+def kind_numbers() -> NDArray[np.uint8]:
+    """For each code point, the place of its kind in `KINDS`."""
+    numbers = _kinds().tobytes().translate(bytes.maketrans(KINDS, bytes(range(len(KINDS)))))
+    return np.frombuffer(numbers, np.uint8)

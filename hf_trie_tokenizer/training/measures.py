@@ -6,8 +6,8 @@ import numpy as np
 
 from ..core.plan import Recognize
 from ..tokenizer import Tokenizer, engine_of
+from .chunks import Parts, chunks
 from .kinds import kinds_of
-from .sample import Parts, chunks
 
 
 @dataclass

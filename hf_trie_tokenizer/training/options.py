@@ -10,15 +10,21 @@ from ..core.engine import Engine
 from ..core.vocabulary import MAX_PIECE_BYTES, as_text, brief, piece_bytes
 from ..support.errors import checked_flag, checked_int
 from . import digits as groups
+from .counting import Budgets
 from .policy_adapter import PolicyAdapter
 from .rules import WORD, WORDPIECE, PieceRules, has_phrases
 
 PHRASE_SHARE = 0.07
+SAMPLE_MB = 10_000
+_RUNNING_BYTES_A_PHRASE = 8000
+_LEAST_RUNNING_BYTES, _MOST_RUNNING_BYTES = 2**24, 2**26
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingOptions:
     weights: Mapping[str, float] | None = None
+    by: str | None = None
+    balance: float | None = None
     digits: int | None = None
     required: Iterable[str] = ()
     max_length: int | None = None
@@ -49,6 +55,13 @@ class TrainingOptions:
         if share and config.wordpiece:
             raise ValueError("WordPiece splits text into words, so it cannot have phrases")
         return float(share)
+
+    def budgets(self, phrases: int) -> Budgets:
+        """Only phrases need running text."""
+        megabytes = SAMPLE_MB if self.sample_mb is None else self.sample_mb
+        limit = 10**6 * checked_int(megabytes, "sample_mb", 1, 10**6)
+        running = max(_LEAST_RUNNING_BYTES, _RUNNING_BYTES_A_PHRASE * phrases) if phrases else 0
+        return Budgets(limit, min(limit, running, _MOST_RUNNING_BYTES))
 
     def rules(self, config: Config, vocab_size: int, base: Engine | None) -> PieceRules:
         longest = MAX_PIECE_BYTES

@@ -1,19 +1,20 @@
 """Between a tokenizer's policies and the search, which knows only bytes and keys."""
 
 import dataclasses
-from collections import Counter
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..core import plan
+from ..core.backend import Bytes, SupportsCount, SupportsPairs
 from ..core.config import word_rule
 from ..core.definition import Definition
 from ..core.engine import Engine
 from ..core.growth import why_never_matched
-from ..core.unicode import word_pattern
-from ..core.vocabulary import Vocabulary
-from .sample import Sample
+from ..core.vocabulary import Vocabulary, as_text
+from .rules import PieceRules
+from .units import Counts
 
 BYTES = tuple(bytes([value]) for value in range(256))
 
@@ -34,6 +35,15 @@ class PolicyAdapter:
         vocabulary = Vocabulary((*BYTES, *[None] * len(tokens)), dict(enumerate(tokens, 256)))
         config = base.definition.config.replace(fallback="bytes", wordpiece=False)
         self._byte_engine = Engine(Definition(vocabulary, config))
+        self.has_bytes = base.definition.config.fallback == "bytes"
+        self._taken = {*self.keys, *filter(None, base.definition.vocabulary.contents())}
+        # Without these policies, whatever stands in the text that reaches the trie is matched.
+        self._needs_checks = bool(
+            self._rule
+            or config.lowercase
+            or config.normalization != "none"
+            or any(token.single_word for token in tokens)
+        )
 
     def _bytes_and_tokens(self, text: bytes) -> NDArray[np.int32]:
         """The normalized bytes, with a number over 255 for each added token."""
@@ -53,50 +63,51 @@ class PolicyAdapter:
     def why_unfit(self, piece: bytes) -> str | None:
         if reason := why_never_matched(self._base, piece):
             return reason
-        # Added tokens are cut out of the sample, but normalizing can spell them anew.
+        # Added tokens are cut out of the text, but normalizing can spell them anew.
         holds_token = self._bytes_and_tokens(self.key(piece) or b"").max(initial=0) > 0xFF
         return "it holds an added token" if holds_token else None
 
-    def is_usable(self, key: bytes) -> bool:
+    def are_usable(self, keys: list[bytes]) -> list[bool]:
+        """Whether each of these strings from the text can be a new piece."""
+        if self._needs_checks:
+            return list(map(self._is_usable, keys))
+        return [key not in self._taken for key in keys]
+
+    def _is_usable(self, key: bytes) -> bool:
         piece = self.piece(key)
         return self.key(piece) == key and not self.has_id(key) and not self.why_unfit(piece)
 
-    def as_matched(self, sample: Sample) -> Sample:
-        """The text as it reaches the trie. An added token becomes a byte that no piece can hold."""
-        rule = self._rule
-        words = word_pattern(rule.split) if rule else None
+    def counter_maker(
+        self, rules: PieceRules, new_keys: Iterable[bytes], threads: int
+    ) -> Callable[[], SupportsCount]:
+        """Its counters cut text where no piece can be: an old one, a new one or a later one."""
+        cuts, fixed = rules.cuts(), [*self.keys, *new_keys]
+        # Groups of digits never meet a new piece, so they need not be kept whole.
+        spanning = [key for key in fixed if len(key) > 1 and not (rules.digits and key.isdigit())]
+        joined = _joined_bytes(spanning, cuts)
+        return lambda: self._base.unit_counter(cuts, joined, threads)
 
-        def rewrite(text: bytes) -> bytes:
-            seen = np.minimum(self._bytes_and_tokens(text), 0xFF).astype(np.uint8).tobytes()
-            if rule and words:
-                found = words.findall(seen.replace(b"\xff", b" ").decode("utf-8", "replace"))
-                seen = "".join(f" {w}" for w in found if len(w) <= rule.max_word_length).encode()
-            return text if seen == text else seen
+    def without_unknown_words(self, counts: Counts) -> Counts:
+        """WordPiece gives up on a word that is too long, so nothing can be learned from one."""
+        if self._rule is None or not len(counts.sizes):
+            return counts
+        starts_character = (counts.text & 0xC0 != 0x80) & (counts.text != ord(" "))
+        lengths = np.add.reduceat(
+            starts_character, np.cumsum(counts.sizes) - counts.sizes, dtype=int
+        )
+        weights = np.where(lengths <= self._rule.max_word_length, counts.weights, 0)
+        return dataclasses.replace(counts, weights=weights)
 
-        return dataclasses.replace(sample, texts=tuple(map(rewrite, sample.texts)))
 
-    def missing_characters(self, sample: Sample) -> list[bytes]:
-        """Keys for what would be unknown without them, most widespread first.
-
-        The token count cannot choose these: an unknown token is as short as a piece.
-        """
-        if self._base.definition.config.fallback != "unk":
-            return []
-        spread = Counter[str]()
-        seen: set[str] = set()
-        whole = sample.part(0, sample.size)
-        for text, document, following in zip(
-            whole.texts, whole.documents, [*whole.documents[1:], None], strict=True
-        ):
-            characters = text.decode("utf-8", "ignore")
-            if self._rule:
-                words = set(filter(None, characters.split(" ")))
-                seen.update([" " + word[0] for word in words], *[word[1:] for word in words])
-            else:
-                seen.update(characters)
-            if following != document:
-                spread.update(seen)
-                seen.clear()
-        ranked = sorted(spread, key=lambda text: (-spread[text], text))
-        keys = [text.encode() for text in ranked if spread[text] > 1 or text.isascii()]
-        return [key for key in keys if self.is_usable(key)]
+def _joined_bytes(keys: list[bytes], cuts: SupportsPairs) -> Bytes:
+    """Flags each pair of bytes that a key holds where `cuts` would cut. Empty if there is none."""
+    text = np.frombuffer(b"".join(keys), np.uint8)
+    sizes = np.fromiter(map(len, keys), np.int64, len(keys))
+    is_cut = cuts.apply(text) != 0
+    # A key that is not UTF-8 holds parts of characters, whose kinds are not known.
+    is_cut |= np.repeat(np.array([as_text(key) is None for key in keys], bool), sizes)
+    is_cut[np.cumsum(sizes) - sizes] = False
+    places = np.flatnonzero(is_cut)
+    joined = np.zeros(256 * 256 if len(places) else 0, np.uint8)
+    joined[text[places - 1].astype(np.int64) * 256 + text[places]] = 1
+    return joined

@@ -1,40 +1,51 @@
-"""Which strings may be pieces.
+"""Which strings may be pieces, and what a token costs.
 
 Rules limit which pieces exist, and never where a text is cut, so matching stays pure longest match.
 """
 
-import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
+from ..core.backend import SupportsPairs
+from .kinds import KindPairs, outlines, pair_table
 
-from .kinds import KINDS, outlines
+# A token costs the search 1, or this much if it starts inside a word or a character. The space or
+# tab before a word is a part of it.
+_COST_IN_WORD = 4
+_COST_IN_CHARACTER = 16
+_IN_WORD: KindPairs = ((b"_taj", b"aj"), (b"q,.", b"j"))
 
-MAX_BYTES = 128
+# A piece such as `.name` gives a word a second id, and cuts `.names`. So it must save this many
+# times as much as another piece. One as short as `.n` would cut many words, and is never learned.
+SYMBOL_LED_HANDICAP = 4
+FEWEST_SYMBOL_LED_BYTES = 4
 
 
 @dataclass(frozen=True)
 class Shape:
     outline: re.Pattern[bytes]
-    # Pairs of sets of kinds: any of the first can stand before any of the second.
-    neighbours: tuple[tuple[bytes, bytes], ...]
+    neighbours: KindPairs  # All that can stand side by side in such an outline.
 
 
 # What a GPT-4-style split keeps together, with marks as letters, and joiners as both those and
 # symbols.
 WORD = Shape(
-    re.compile(rb"[_t,.]?[aj]+|[d0]{1,3}|_?[,.j]+n*|[_tn]*n|[_t]+"),
-    ((b"_t,.aj", b"aj"), (b"d0", b"d0"), (b"_,.j", b",."), (b",.j_tn", b"n"), (b"_tn", b"_t")),
+    re.compile(rb"[_tq,.]?[aj]+|[d0]{1,3}|_?[q,.j]+n*|[_tn]*n|[_t]+"),
+    (
+        (b"_tq,.aj", b"aj"),
+        (b"d0", b"d0"),
+        (b"_q,.j", b"q,.j"),
+        (b"q,.j_tn", b"n"),
+        (b"_tn", b"_t"),
+    ),
 )
 # WordPiece has split the text already, and a space stands before each word.
-WORDPIECE = Shape(re.compile(rb"(?!.*[d0]{4})_?[ajd0,.]+"), ((b"_ajd0,.", b"ajd0,."),))
+WORDPIECE = Shape(re.compile(rb"(?!.*[d0]{4})_?[ajd0q,.]+"), ((b"_ajd0q,.", b"ajd0q,."),))
 # Up to four words and their punctuation. Numbers, operators and layout keep tokens of their own.
 PHRASE = Shape(
-    re.compile(rb",{0,2}_?[aj]++(?:(?:,{0,2}_|,)[aj]++){0,3},{0,2}"),
-    ((b"aj,", b"_,"),),
+    re.compile(rb"[q,]{0,2}_?[aj]++(?:(?:[q,]{0,2}_|[q,])[aj]++){0,3}[q,]{0,2}"),
+    ((b"ajq,", b"_q,"),),
 )
 
 
@@ -47,27 +58,31 @@ class PieceRules:
     max_length: int  # In characters.
     phrases: bool = False  # In place of words.
 
-    def fits(self, strings: Sequence[bytes], are_whole_words: Sequence[bool]) -> list[bool]:
-        return list(map(functools.cache(self._fits), outlines(strings), are_whole_words))
-
-    def _fits(self, outline: bytes, is_whole: bool) -> bool:
-        length = len(outline.lstrip(b"_") if self.word is WORDPIECE else outline)
-        if length > self.max_length or (self.digits and b"d" in outline):
+    def fits(self, outline: bytes) -> bool:
+        """Whether a piece may have this outline. A run of letters fits if any one letter does."""
+        if self.digits and b"d" in outline:
             return False
         is_word = self.word.outline.fullmatch(outline) is not None
         if not self.phrases:
             return is_word
-        return is_whole and not is_word and PHRASE.outline.fullmatch(outline) is not None
+        return not is_word and PHRASE.outline.fullmatch(outline) is not None
 
-    @functools.cached_property
-    def neighbours(self) -> NDArray[np.bool_]:
-        """By place in `KINDS`: whether a piece can have one kind and then the other."""
-        table = np.zeros((len(KINDS), len(KINDS)), bool)
-        # Bytes that are not UTF-8 may be parts of a character, which could be of any kind.
-        pairs = [(b"!", KINDS), (KINDS, b"!"), *self.word.neighbours]
-        for pair in [*pairs, *PHRASE.neighbours * self.phrases]:
-            table[np.ix_(*([KINDS.index(kind) for kind in kinds] for kinds in pair))] = True
-        return table
+    def is_symbol_led(self, outline: bytes) -> bool:
+        """Whether it is a symbol and then a word. An apostrophe is a part of words, as in `'s`."""
+        return self.word is WORD and not self.phrases and outline.startswith((b",a", b".a"))
+
+    def cuts(self) -> SupportsPairs:
+        """Gives 1 for each place in a text that no piece under these rules can span."""
+        pairs = self.word.neighbours + (PHRASE.neighbours if self.phrases else ())
+        if self.digits and self.word is not WORDPIECE:
+            pairs = tuple(
+                (left.replace(b"d", b""), right.replace(b"d", b"")) for left, right in pairs
+            )
+        return pair_table(pairs, listed=0, other=1, in_character=0)
+
+    def costs(self) -> SupportsPairs:
+        """Gives the cost of a token that starts at each place in a text."""
+        return pair_table(_IN_WORD, listed=_COST_IN_WORD, other=1, in_character=_COST_IN_CHARACTER)
 
 
 def has_phrases(pieces: Sequence[bytes]) -> bool:

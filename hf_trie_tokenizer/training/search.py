@@ -1,186 +1,203 @@
-"""The search for the pieces that leave the fewest tokens.
+"""The search for the pieces that leave the cheapest tokens.
 
-Each round proposes candidates, prices them and the present pieces under the real matcher, adds the
-best and drops the worst. A price assumes that nothing else changes, so the vocabulary grows by
-steps, and then ever fewer pieces are exchanged. Everything is decided on whole numbers.
-
-Words are searched for first, and phrases afterwards with the words fixed.
+Each round prices every candidate under greedy matching, adds the best and drops the worst. A price
+assumes that nothing else changes, so the vocabulary grows by steps, and then ever fewer pieces are
+exchanged. Everything is decided on whole numbers.
 """
 
+import functools
 import itertools
-import warnings
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..support.progress import ProgressCallback, progress_bar
-from . import proposals
-from .matcher import Matcher
-from .rules import PieceRules
-from .sample import Sample
+from ..core.backend import Positions, default_backend
+from ..support.progress import progress_bar
+from .candidates import Candidates, Substrings, are_outdone, judge
+from .rules import SYMBOL_LED_HANDICAP, PieceRules
+from .units import Units
 
 _GROWTH = 1.5
 _EXCHANGED_WHILE_GROWING = 0.2
 _EXCHANGED_AT_FULL_SIZE = (0.15, 0.11, 0.08, 0.06, 0.04)
-_CANDIDATES_A_PIECE = 2
-_PROPOSAL_BYTES_AN_ID = 500
-# ` of a` would leave `nything` of ` of anything`. A cut inside a word costs so many more tokens.
-_WORD_CUT_COST = 2
-_LEAST_BYTES = 2**22
-_GOLDEN_RATIO = 0.6180339887  # Its multiples spread the rounds evenly over the sample.
+_STRINGS_A_PIECE = 16
+_FEWEST_STRINGS = 2**16
+_BYTES_A_PIECE = 512
+_GROWING_BYTES_A_PIECE = 64
+_LEAST_BYTES = 2**18
+
+AreUsable = Callable[[list[bytes]], list[bool]]
 
 
 @dataclass(frozen=True)
-class Stage:
-    size: int  # How many pieces should have been learned after it.
+class Task:
+    """What a search is to learn from, and beside."""
+
+    units: Units
     rules: PieceRules
-
-
-@dataclass(frozen=True)
-class Round:
-    size: int  # How many pieces its stage should have learned after it.
-    exchanged: int
-    rules: PieceRules
-
-
-@dataclass(frozen=True)
-class Material:
-    sample: Sample
-    is_usable: Callable[[bytes], bool]
+    fixed: Sequence[bytes]  # The keys that have ids already.
+    are_usable: AreUsable
     threads: int
 
 
-def learn(
-    material: Material, fixed: Sequence[bytes], stages: list[Stage], progress: bool | None
-) -> list[bytes]:
-    """New pieces beside `fixed`, which has every byte, most used first.
-
-    Fewer than asked if the sample has no more. Asking for that many then succeeds.
-    """
-    learned: list[bytes] = []
-    for number, stage in enumerate(stages, 1):
-        if not (count := stage.size - len(learned)):
-            continue
-        rounds = _plan_rounds(count, stage.rules)
-        title = "Phrases" if stage.rules.phrases else "Learning"
-        with progress_bar(title, len(rounds), shown=progress, counts_bytes=False) as report:
-            learned += _Search(material, [*fixed, *learned], count).run(rounds, report)
-        if len(learned) < stage.size:
-            # Long pieces cover a small corpus. The shorter ones on the way to them help elsewhere.
-            spare = _Search(material, fixed, stage.size).grow_until_spent(stages[:number])
-            found = count - stage.size + len(learned)
-            learned = list(dict.fromkeys([*learned, *spare]))[: stage.size]
-            if number == len(stages) and len(learned) < stage.size:
-                return spare
-            if stage.rules.phrases:
-                problem = f"the text has only {found:,} phrases that are worth an id, of {count:,}"
-                warnings.warn(f"{problem}: words fill the rest", stacklevel=5)
-    return _Search(material, fixed, len(learned)).by_use(learned)
+@dataclass(frozen=True)
+class Learned:
+    pieces: list[bytes]  # The most used first. There are fewer than asked if no more save anything.
+    spare: list[bytes]  # Other strings that may be pieces, if those are too few.
 
 
-def _plan_rounds(count: int, rules: PieceRules) -> list[Round]:
+def learn(task: Task, count: int, progress: bool | None) -> Learned:
+    rounds = _plan_rounds(count)
+    title = "Phrases" if task.rules.phrases else "Learning"
+    with progress_bar(title, len(rounds), shown=progress, counts_bytes=False) as report:
+        search = _Search(task, count)
+        for number, (size, exchanged) in enumerate(rounds, 1):
+            search.play(size, exchanged)
+            report(number)
+        return search.finish()
+
+
+def _plan_rounds(count: int) -> list[tuple[int, int]]:
+    """For each round, the size that it leads to, and how many pieces it may exchange."""
     sizes = [count]
     while sizes[-1] > min(128, count // 2):
         sizes.append(int(sizes[-1] / _GROWTH))
     return [
-        *(Round(n, int(n * _EXCHANGED_WHILE_GROWING), rules) for n in reversed(sizes) if n),
-        *(Round(count, 1 + int(count * share), rules) for share in _EXCHANGED_AT_FULL_SIZE),
+        *((size, int(size * _EXCHANGED_WHILE_GROWING)) for size in reversed(sizes) if size),
+        *((count, 1 + int(count * share)) for share in _EXCHANGED_AT_FULL_SIZE),
     ]
 
 
 class _Search:
-    def __init__(self, material: Material, fixed: Sequence[bytes], count: int) -> None:
-        self._sample, self._fixed, self._count = material.sample, tuple(fixed), count
-        self._is_usable, self._threads = material.is_usable, material.threads
-        self._learned: list[bytes] = []
-        self._runners_up: list[bytes] = []
-        self._starts = (turn * _GOLDEN_RATIO % 1 for turn in itertools.count())
+    def __init__(self, task: Task, count: int) -> None:
+        self._task, self._count = task, count
+        rules, backend = task.rules, default_backend()
+        vocabulary = count + len(task.fixed)
+        self._units = units = task.units.sample(max(2**22, _BYTES_A_PIECE * vocabulary))
+        costs = rules.costs().apply(units.text)
+        self._found = Substrings.find(
+            units,
+            costs == 1 if rules.phrases else costs > 0,
+            _FEWEST_STRINGS + _STRINGS_A_PIECE * vocabulary,
+            rules.max_length + 1,
+        )
+        self._allowed, are_symbol_led = judge(self._found, rules)
+        wanted = self._allowed & ~are_outdone(self._found, self._allowed)
+        each = Candidates.among(self._found, wanted)
+        self._pricer = backend.Pricer(
+            backend.Trie(tuple(task.fixed)),
+            *(units.text, units.bounds, costs, each.longest, each.parents, each.sizes),
+            rules.phrases,
+        )
+        self._numbers, self._parents = each.numbers, each.parents
+        self._symbol_led = np.flatnonzero(are_symbol_led[each.numbers])
+        self._is_chosen = np.zeros(len(each.numbers), bool)
+        self._is_checked = np.zeros(len(each.numbers), bool)
+        self._is_usable = np.ones(len(each.numbers), bool)
 
-    def run(self, rounds: list[Round], report: ProgressCallback) -> list[bytes]:
-        for number, each in enumerate(rounds, 1):
-            self._play(each)
-            report(number)
-        whole = self._sample.part(0, self._sample.size)
-        for kept in (0.4, 0):
-            self._prune(rounds[-1], kept, whole)
-        return self._learned
-
-    def grow_until_spent(self, stages: list[Stage]) -> list[bytes]:
-        """The steps do not depend on the size asked for, so any size that they reach is safe."""
-        whole = self._sample.part(0, self._sample.size)
-        for stage in stages:
-            while len(self._learned) < self._count:
-                size = int(len(self._learned) * _GROWTH) + 1
-                if not self._add(Round(size, 0, stage.rules), whole):
-                    break
-        return self._learned
-
-    def by_use(self, learned: list[bytes]) -> list[bytes]:
-        self._learned = learned
-        ids, _ = self._matcher().tokenize(self._proposal_text(self._count))
-        uses = np.bincount(ids, minlength=len(self._fixed) + len(learned))
-        return [learned[i] for i in _best_first(uses[len(self._fixed) :])]
-
-    def _play(self, round_: Round) -> None:
+    def play(self, size: int, exchanged: int) -> None:
         # The first pieces are frequent ones, which little text can price.
-        text = self._part(self._sample.size * round_.size // self._count)
-        self._add(round_, text)
+        units = self._units
+        if size < self._count:
+            units = units.sample(_LEAST_BYTES + _GROWING_BYTES_A_PIECE * size)
+        values = self._values(units)
+        losses = self._drop(values, size)
+        room = size - len(losses)
+        # Once the room is filled, a candidate must be worth about as much as what it pushes out.
+        bars = np.concatenate([np.zeros(room, np.int64), losses[:exchanged].clip(0) * 9 // 10])
+        best = self._best(values, len(bars))
+        self._is_chosen[best[values[best] > bars[: len(best)]]] = True
         # Two pieces that stand in for each other both look cheap. So the surplus goes in two steps,
         # of which the second uses the next round's prices.
-        self._prune(round_, 0.35, text)
+        self._prune(units, size, 0.35)
 
-    def _add(self, round_: Round, text: Sample) -> int:
-        matcher = self._matcher()
-        candidates = self._candidates(matcher, round_)
-        values = matcher.values(text, _cut_cost(round_), candidates)[len(self._fixed) :]
-        losses, gains = np.split(values, [len(self._learned)])
-        losses = self._drop(len(self._learned) - round_.size, losses)
-        room = round_.size - len(self._learned)
-        # Once the room is filled, a candidate must be worth about as much as what it pushes out.
-        bars = [0] * room + (np.sort(losses)[: round_.exchanged].clip(0) * 9 // 10).tolist()
-        ranked = [i for i in _best_first(gains)[: 3 * len(bars)] if self._is_usable(candidates[i])]
-        new = [candidates[i] for i, bar in zip(ranked, bars, strict=False) if gains[i] > bar]
-        self._runners_up += [candidates[i] for i in ranked[len(new) :] if gains[i] > 0]
-        self._learned += new
-        return len(new)
+    def finish(self) -> Learned:
+        for kept in (0.4, 0):
+            self._prune(self._units, self._count, kept)
+        uses = self._price(self._units, counts_uses=True)
+        numbers = self._numbers[_ranked(np.flatnonzero(self._is_chosen), uses)]
+        pieces = self._found.strings(numbers)
+        return Learned(pieces, self._spare() if len(pieces) < self._count else [])
 
-    def _candidates(self, matcher: Matcher, round_: Round) -> tuple[bytes, ...]:
-        fresh = proposals.propose(matcher, self._proposal_text(round_.size), round_.rules)
-        wanted = _CANDIDATES_A_PIECE * round_.size + 2000
-        earlier, self._runners_up = self._runners_up, []
-        return tuple(dict.fromkeys([*itertools.islice(fresh, wanted), *earlier]))
+    def _spare(self) -> list[bytes]:
+        """Gives all other strings that may be pieces: the harmless first, and then by weight."""
+        is_harmless = np.zeros(len(self._allowed), bool)
+        is_harmless[self._numbers] = self._values(self._units) >= 0
+        is_left = self._allowed.copy()
+        is_left[self._numbers[self._is_chosen]] = False
+        numbers = _ranked(np.flatnonzero(is_left), self._found.weights)
+        spare = self._found.strings(_ranked(numbers, is_harmless.astype(np.int64)))
+        return list(itertools.compress(spare, self._task.are_usable(spare)))
 
-    def _prune(self, round_: Round, kept: float, text: Sample) -> None:
-        """Towards the round's size, leaving that share of the surplus."""
-        if (surplus := len(self._learned) - round_.size) > 0:
-            losses = self._matcher().values(text, _cut_cost(round_))[len(self._fixed) :]
-            self._drop(surplus - int(surplus * kept), losses)
+    def _best(self, values: Positions, count: int) -> Positions:
+        """The usable candidates that would save most. Few are ever checked, as that is slow."""
+        while True:
+            open_ = np.flatnonzero((values > 0) & self._is_usable & ~self._is_chosen)
+            if len(open_) > count > 0:
+                open_ = open_[values[open_] >= np.partition(values[open_], -count)[-count]]
+            best = _ranked(open_, values)[:count]
+            new = best[~self._is_checked[best]]
+            self._is_checked[new] = True
+            self._is_usable[new] = self._task.are_usable(self._found.strings(self._numbers[new]))
+            if self._is_usable[new].all():
+                return best
 
-    def _drop(self, count: int, losses: NDArray[np.int64]) -> NDArray[np.int64]:
-        """The cheapest pieces. Returns the losses of the others."""
-        is_kept = np.ones(len(losses), bool)
-        is_kept[np.argsort(losses, kind="stable")[: max(0, count)]] = False
-        self._runners_up += itertools.compress(self._learned, (~is_kept).tolist())
-        self._learned = list(itertools.compress(self._learned, is_kept.tolist()))
-        return losses[is_kept]
+    def _prune(self, units: Units, size: int, kept: float) -> None:
+        """Drops pieces towards `size`, and leaves that share of the surplus."""
+        if (surplus := np.count_nonzero(self._is_chosen) - size) > 0:
+            self._drop(self._values(units), size + int(surplus * kept))
 
-    def _matcher(self) -> Matcher:
-        return Matcher((*self._fixed, *self._learned), self._threads)
+    def _drop(self, values: Positions, size: int) -> Positions:
+        """Keeps `size` pieces, and gives their values, the lowest first.
 
-    def _proposal_text(self, size: int) -> Sample:
-        wanted = _PROPOSAL_BYTES_AN_ID * (len(self._fixed) + size)
-        return self._part(min(wanted, proposals.MAX_TEXT_BYTES))
+        A piece's value assumes that its stand-in stays: the longest piece that it starts with. So
+        the two never go together if other pieces can. Or else every run of spaces would go at
+        once, each because the others can do its work.
+        """
+        chosen = _ranked(np.flatnonzero(self._is_chosen), values)
+        ranks = np.full(len(values), -1)
+        ranks[chosen] = np.arange(len(chosen))
+        is_spared = np.zeros(len(chosen), bool)
+        going = np.arange(size, len(chosen))
+        while len(going):
+            stand_ins = ranks[self._stand_ins(chosen[going])]
+            clashes = np.isin(stand_ins, going) & (values[chosen[going]] != 0)
+            is_spared[np.minimum(going, stand_ins)[clashes]] = True
+            others = np.flatnonzero(~is_spared)
+            if not clashes.any() or len(others) < len(going):
+                break
+            going = others[-len(going) :]
+        self._is_chosen[chosen[going]] = False
+        return np.delete(values[chosen], going)[::-1]
 
-    def _part(self, size: int) -> Sample:
-        return self._sample.part(next(self._starts), max(size, _LEAST_BYTES))
+    def _stand_ins(self, numbers: Positions) -> Positions:
+        """For each candidate, the longest piece that it starts with, or else 0."""
+        found = self._parents[numbers].astype(np.int64)
+        while len(further := np.flatnonzero((found != 0) & ~self._is_chosen[found])):
+            found[further] = self._parents[found[further]]
+        return found
+
+    def _values(self, units: Units) -> Positions:
+        values = self._price(units, counts_uses=False)
+        values[self._symbol_led] //= SYMBOL_LED_HANDICAP
+        return values
+
+    def _price(self, units: Units, *, counts_uses: bool) -> Positions:
+        threads = min(self._task.threads, 1 + len(units.text) // _LEAST_BYTES)
+        cuts = np.searchsorted(units.bounds, np.arange(threads + 1) * len(units.text) // threads)
+        is_chosen = self._is_chosen.view(np.uint8)
+
+        def price(part: tuple[int, int]) -> Positions:
+            return self._pricer.price(is_chosen, units.weights, *part, counts_uses)
+
+        if threads == 1:
+            return price((0, len(units.weights)))
+        with ThreadPoolExecutor(threads) as pool:
+            return functools.reduce(np.add, pool.map(price, itertools.pairwise(cuts.tolist())))
 
 
-def _cut_cost(round_: Round) -> int:
-    return _WORD_CUT_COST * round_.rules.phrases
-
-
-def _best_first(values: NDArray[np.int64]) -> list[int]:
-    order: list[int] = np.argsort(-values, kind="stable").tolist()
-    return order
+def _ranked(numbers: Positions, values: Positions) -> Positions:
+    """Puts the highest value first. Of equal ones, the first in the alphabet leads."""
+    return numbers[np.argsort(-values[numbers], kind="stable")]

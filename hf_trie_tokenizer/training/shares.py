@@ -66,7 +66,8 @@ class Mix:
             raise ValueError(f"the source {empty[0]!r} holds no text, and its weight is not 0")
         rest = 1 - sum(shares.values())
         claims = {n: self._claim(size) for n, size in sizes.items() if size and n not in shares}
-        shares |= {name: rest * claim / sum(claims.values()) for name, claim in claims.items()}
+        claimed = sum(claims.values())
+        shares |= {name: rest * claim / claimed for name, claim in claims.items()}
         total = sum(shares.values())
         return {name: shares[name] / total for name in sizes if shares.get(name)}
 

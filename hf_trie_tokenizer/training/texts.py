@@ -1,25 +1,40 @@
 """Users' texts and sources, as parts of UTF-8."""
 
+import itertools
 import operator
 from collections.abc import Iterable, Iterator, Mapping
-from fractions import Fraction
 from pathlib import Path
 
-from ..corpus import Corpus
-from ..support.errors import checked_weights
-from ..support.progress import progress_bar
+from ..corpus.corpus import Corpus, parts_by_file
+from ..corpus.sources import LabelledRecords, file_names, input_of_each_file
+from ..support.progress import ProgressCallback, progress_bar
 from ..support.text import utf8
-from .sample import Parts
+from .chunks import Parts
+from .shares import Mix
 
 TrainingTexts = Iterable[str] | Mapping[str, Iterable[str]]
+NamedParts = Iterable[tuple[str, Parts]]  # Runs of documents, each after the name of its source.
 
+MAX_LABELS = 2000
+_MOST_REPORTED = 50  # So many files or inputs of one corpus are told apart.
+_WHOLE = "corpus"
 _CHARACTERS_A_PART = 2**20
 
 
-def read_sources(texts: TrainingTexts, shown: bool | None) -> dict[str, Parts]:
-    """All are checked now, and each is read when it is asked for."""
+def read_sources(texts: TrainingTexts, mix: Mix, by: str | None, shown: bool | None) -> NamedParts:
+    """Checks all sources now. Each is read when it is due."""
+    if by is not None:
+        return _by_label(LabelledRecords(texts, by, MAX_LABELS), shown)
     if not isinstance(texts, Mapping):
-        return {"": read_parts(texts, shown)}
+        if mix:
+            raise TypeError(
+                'weights and balance go with named sources: train({"web": web, "code": code}, '
+                'size, weights={"web": 0.7, "code": 0.3}), or train(corpus, size, by="lang", ...)'
+            )
+        if isinstance(texts, Corpus):
+            return _by_file(texts, "Reading", shown)
+        return [(_WHOLE, read_parts(texts, shown))]
+    mix.check_names(texts)
     owners: dict[object, str] = {}
     for name, source in texts.items():
         for file in source.files if isinstance(source, Corpus) else ():
@@ -27,24 +42,9 @@ def read_sources(texts: TrainingTexts, shown: bool | None) -> dict[str, Parts]:
             if (owner := owners.setdefault(place, name)) != name:
                 raise ValueError(f"{file.name} is in two sources, {owner!r} and {name!r}")
     named = len(texts) > 1
-    return {
-        name: read_parts(source, shown, name if named else None) for name, source in texts.items()
-    }
-
-
-def source_shares(texts: TrainingTexts, weights: Mapping[str, float]) -> dict[str, Fraction]:
-    """Of the sources that have one."""
-    if not isinstance(texts, Mapping) or not isinstance(weights, Mapping):
-        raise TypeError(
-            'weights go with named sources: train({"web": web, "code": code}, size, '
-            'weights={"web": 0.7, "code": 0.3})'
-        )
-    if strangers := [name for name in weights if name not in texts]:
-        raise ValueError(f"{strangers[0]!r} has a weight, but the sources are {list(texts)}")
-    if missing := [name for name in texts if name not in weights]:
-        raise ValueError(f"the source {missing[0]!r} has no weight. To leave it out, give it 0")
-    exact = checked_weights({name: weights[name] for name in texts}, "source")
-    return {name: each / sum(exact) for name, each in zip(texts, exact, strict=True) if each}
+    return [
+        (name, read_parts(source, shown, name if named else None)) for name, source in texts.items()
+    ]
 
 
 def read_parts(texts: Iterable[str], shown: bool | None, source: str | None = None) -> Parts:
@@ -62,16 +62,43 @@ def read_parts(texts: Iterable[str], shown: bool | None, source: str | None = No
     return _parts(texts, shown, "Reading" if source is None else f"Reading {source}", where)
 
 
+def _by_label(records: LabelledRecords, shown: bool | None) -> NamedParts:
+    corpus = records.corpus
+    with progress_bar("Reading", corpus.total_bytes, shown=shown) as report:
+        for number, (label, text) in enumerate(itertools.chain.from_iterable(records.by_file())):
+            yield label, [(text, True)]
+            if number % 256 == 0:
+                report(corpus.bytes_read)
+        report(corpus.bytes_read)
+
+
+def _by_file(corpus: Corpus, title: str, shown: bool | None) -> NamedParts:
+    """Each file is a source if there are few, or else each input, or else all is one."""
+    if len(corpus.files) <= _MOST_REPORTED:
+        names = file_names(corpus)
+    elif len(corpus.inputs) <= _MOST_REPORTED:
+        names = input_of_each_file(corpus, may_overlap=True)
+    else:
+        names = [_WHOLE] * len(corpus.files)
+
+    def reported(parts: Parts, report: ProgressCallback) -> Parts:
+        for number, part in enumerate(parts):
+            yield part
+            if number % 256 == 0 or not part[1]:
+                report(corpus.bytes_read)
+
+    with progress_bar(title, corpus.total_bytes, shown=shown) as report:
+        for parts, name in zip(parts_by_file(corpus), names, strict=True):
+            yield name, reported(parts, report)
+        report(corpus.bytes_read)
+
+
 def _parts(
     texts: Iterable[str], shown: bool | None, title: str, where: str
 ) -> Iterator[tuple[bytes, bool]]:
     if isinstance(texts, Corpus):
-        with progress_bar(title, texts.total_bytes, shown=shown) as report:
-            for number, part in enumerate(texts.parts()):
-                yield part
-                if number % 256 == 0 or not part[1]:
-                    report(texts.bytes_read)
-            report(texts.bytes_read)
+        for _, parts in _by_file(texts, title, shown):
+            yield from parts
         return
     total = operator.length_hint(texts) or None
     with progress_bar(title, total, shown=shown, counts_bytes=False) as report:

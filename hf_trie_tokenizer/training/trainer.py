@@ -1,6 +1,5 @@
 """`train`: its arguments, its stages and its messages."""
 
-import itertools
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
@@ -11,17 +10,15 @@ from ..core.vocabulary import MAX_ID, AddedToken, Vocabulary, brief
 from ..support.errors import checked_int
 from ..support.threads import thread_count
 from ..tokenizer import Tokenizer, TokenizerLike, as_tokenizer, derive, engine_of
-from .mixing import draw_mix
+from .counting import CorpusCounts, Source
 from .options import TrainingOptions
+from .outcome import Outcome
 from .policy_adapter import BYTES, PolicyAdapter
-from .sample import Sample, draw
-from .search import Material, Stage, learn
-from .texts import TrainingTexts, read_sources, source_shares
+from .shares import Mix
+from .stages import Order, TooLittleTextError, learn_keys
+from .texts import TrainingTexts, read_sources
 
 MAX_NEW_IDS = 500_000
-_SAMPLE_BYTES_AN_ID = 2000
-_LEAST_MIX_BYTES_AN_ID = 500
-_LEAST_SAMPLE_BYTES = 16 * 10**6
 _MOST_THREADS = 16  # Each keeps accounts of its own.
 
 
@@ -31,6 +28,8 @@ def train(
     config: Config | None = None,
     *,
     weights: Mapping[str, float] | None = None,
+    balance: float | None = None,
+    by: str | None = None,
     digits: int | None = None,
     required: Iterable[str] = (),
     max_length: int | None = None,
@@ -52,8 +51,10 @@ def train(
             Or a mapping from the name of each source to its documents.
         vocab_size: The exact number of ids, with the bytes, special tokens and reserved ones.
         config: The policies and special tokens. Shards need an `eos`.
-        weights: Each source's share of the sample's bytes. A source that is too short is reported
-            in a warning, and never repeated.
+        weights: The shares of the text that sources are to have. Those without a weight divide the
+            rest by size. If all have one, only the ratios matter.
+        balance: Sources without a weight get shares by their sizes to this power, from 0 to 1.
+        by: A field of the records of a `Corpus`, such as "lang". Each of its values is a source.
         digits: Cut every run of ASCII digits into groups of 1, 2 or 3 from the left; 0 is no rule.
             By default 2, or 1 below 2,048 ids, or 0 with `fallback="unk"`, or what `base` keeps.
         required: Pieces that always get an id.
@@ -64,8 +65,8 @@ def train(
         reserved: How many spare special tokens to add.
         base: A `Tokenizer`, a `TrieTokenizer` or a saved folder. The result is its next version:
             every id stays, and only the rest are learned. It excludes `config` and `reserved`.
-        sample_mb: The most text to learn from. By default 2 for each 1,000 ids, and at least 16.
-        seed: Decides that sample.
+        sample_mb: The most text to learn from. By default 10,000.
+        seed: Decides what is left out past that limit, and which rare words stand for the others.
         threads: By default one for each core, up to 16.
         progress: Whether to show progress on standard error. By default only on a terminal.
 
@@ -80,6 +81,8 @@ def train(
     """
     options = TrainingOptions(
         weights=weights,
+        balance=balance,
+        by=by,
         digits=digits,
         required=required,
         max_length=max_length,
@@ -91,12 +94,11 @@ def train(
         progress=progress,
     )
     if base is None:
-        return train_new(
-            untrained(config, reserved), texts, vocab_size, options, given_ids(config)
-        )[0]
+        start = untrained(config, reserved)
+        return train_new(start, texts, vocab_size, options, given_ids(config)).tokenizer
     if config is not None or reserved:
         raise ValueError("base brings its own config and special tokens: give it alone")
-    return train_further(as_tokenizer(base), texts, vocab_size, options)[0]
+    return train_further(as_tokenizer(base), texts, vocab_size, options).tokenizer
 
 
 def untrained(config: Config | None, reserved: int, tokens: Iterable[AddedToken] = ()) -> Tokenizer:
@@ -119,25 +121,26 @@ def train_new(
     vocab_size: int,
     options: TrainingOptions,
     special_ids: Mapping[str, int],
-) -> tuple[Tokenizer, Sample]:
-    """A first version from an `untrained` tokenizer, and the sample that it learned from."""
+) -> Outcome:
+    """Makes a first version from an `untrained` tokenizer."""
     for text, id_ in special_ids.items():
         checked_int(
             id_, f"the id of {brief(text)}", 0, checked_int(vocab_size, "vocab_size", 1) - 1
         )
     if len(set(special_ids.values())) < len(special_ids):
         raise ValueError("two special tokens are given the same id")
-    pieces, sample = _learn(start, texts, vocab_size, options, is_base=False)
+    pieces, sources = _learn(start, texts, vocab_size, options, is_base=False)
     first = engine_of(start).definition
     vocabulary = first.vocabulary.with_pieces(pieces).rearranged(special_ids)
-    return derive(start, replace(first, vocabulary=vocabulary)), sample
+    return Outcome.of(derive(start, replace(first, vocabulary=vocabulary)), sources)
 
 
 def train_further(
     base: Tokenizer, texts: TrainingTexts, vocab_size: int, options: TrainingOptions
-) -> tuple[Tokenizer, Sample]:
-    pieces, sample = _learn(base, texts, vocab_size, options.like(engine_of(base)), is_base=True)
-    return base.extend(pieces), sample
+) -> Outcome:
+    """Makes the next version of `base`."""
+    pieces, sources = _learn(base, texts, vocab_size, options.like(engine_of(base)), is_base=True)
+    return Outcome.of(base.extend(pieces), sources)
 
 
 def _learn(
@@ -147,7 +150,7 @@ def _learn(
     options: TrainingOptions,
     *,
     is_base: bool,
-) -> tuple[list[bytes], Sample]:
+) -> tuple[list[bytes], dict[str, Source]]:
     if (count := checked_int(vocab_size, "vocab_size", 1, MAX_ID + 1) - len(start)) < 0:
         raise ValueError(
             f"vocab_size is {vocab_size:,}, but it counts every id, and {len(start):,} are taken "
@@ -163,63 +166,38 @@ def _learn(
             f"vocab_size leaves {count:,} new ids, but digits={rules.digits} and the required "
             f"pieces take {len(required):,}"
         )
-    count -= len(required)
-    share = options.share_of_phrases(start.config)
-    phrases = round(share * count)
+    phrases = round(options.share_of_phrases(start.config) * (count - len(required)))
     threads = min(thread_count(options.threads), _MOST_THREADS)
-    drawn = _read(texts, vocab_size, options)
-
-    material = Material(adapter.as_matched(drawn), adapter.is_usable, threads)
-    listed = set(required)
-    characters = [key for key in adapter.missing_characters(material.sample) if key not in listed]
-    # Characters leave a quarter of the ids to longer pieces, if the text has enough of those.
-    for room in sorted({min(len(characters), most) for most in (count - count // 4, count)}):
-        keys = [*required, *characters[:room]]
-        if wanted := count - room:
-            stages = [Stage(max(0, wanted - phrases), rules)]
-            stages += [Stage(wanted, replace(rules, phrases=True))] * bool(share)
-            fixed = list(dict.fromkeys([*BYTES, *adapter.keys, *keys]))
-            keys += learn(material, fixed, stages, options.progress)
-        if len(start) + len(keys) == vocab_size:
-            return list(map(adapter.piece, keys)), drawn
-    taken = len(start) + len(required)
-    raise ValueError(_too_small(drawn, taken, len(keys) - len(required), vocab_size, options))
+    seed = checked_int(options.seed, "seed", 0, 2**64)
+    mix, budgets = Mix(options.weights, options.balance), options.budgets(phrases)
+    sources = read_sources(texts, mix, options.by, options.progress)
+    new_counter = adapter.counter_maker(rules, required, threads)
+    corpus = CorpusCounts(sources, new_counter, mix, budgets, seed)
+    order = Order(adapter, rules, required, count, phrases, seed, threads, options.progress)
+    try:
+        return list(map(adapter.piece, learn_keys(corpus, order))), corpus.sources
+    except TooLittleTextError as error:
+        taken, learned = len(start) + len(required), error.most - len(required)
+        raise ValueError(_too_small(corpus, taken, learned, vocab_size, options)) from None
 
 
 def _too_small(
-    sample: Sample, taken: int, learned: int, vocab_size: int, options: TrainingOptions
+    corpus: CorpusCounts, taken: int, learned: int, vocab_size: int, options: TrainingOptions
 ) -> str:
+    size = sum(source.counted for source in corpus.sources.values())
     if options.max_length is not None:
         return (
-            f"max_length={options.max_length} and {sample.size:,} bytes of text gave "
+            f"max_length={options.max_length} and {size:,} bytes of text gave "
             f"{taken + learned:,} ids, not {vocab_size:,}: no more strings of that length occur in "
             "two documents. Ask for fewer, raise max_length, or give more text."
         )
     subject, advice = "corpus", "give more text. If a file holds many documents, see --split."
-    if sample.is_over_budget:
+    if corpus.is_over_budget:
         subject, advice = "sample", "use more of the corpus with a larger sample_mb (--sample-mb)."
-    elif sample.sources:
-        subject, advice = "mix", "give the source that ran out more text or less weight."
     elif not learned:
         advice += " In Python, strings are texts: to read files, pass Corpus(paths)."
     return (
-        f"the {subject} is too small for {vocab_size:,} ids: the {sample.size:,} bytes that were "
+        f"the {subject} is too small for {vocab_size:,} ids: the {size:,} bytes that were "
         f"used gave {taken + learned:,}, of which {learned:,} are newly learned, since a piece "
         f"must occur in two documents. Ask for fewer, or {advice}"
     )
-
-
-def _read(texts: TrainingTexts, vocab_size: int, options: TrainingOptions) -> Sample:
-    budget = max(_LEAST_SAMPLE_BYTES, _SAMPLE_BYTES_AN_ID * vocab_size)
-    if options.sample_mb is not None:
-        budget = 10**6 * checked_int(options.sample_mb, "sample_mb", 1, 10**6)
-    seed = checked_int(options.seed, "seed", 0, 2**64)
-    sources = read_sources(texts, options.progress)
-    if options.weights is not None:
-        shares = source_shares(texts, options.weights)
-        weighted = {name: (sources[name], share) for name, share in shares.items()}
-        return draw_mix(weighted, budget, _LEAST_MIX_BYTES_AN_ID * vocab_size, seed)
-    sample = draw(itertools.chain.from_iterable(sources.values()), budget, seed)
-    if not sample.texts:
-        raise ValueError("the corpus holds no text")
-    return sample

@@ -36,6 +36,17 @@ def mixed(count=200, seed=0):
     return [" ".join(choose(phrases, k=12)) for _ in range(count)]
 
 
+LATIN, GREEK = "abcdefghijklmnopqrstuvwxyz", "αβγδεζηθικλμνξοπρστυφχψω"
+HAN = "".join(map(chr, range(0x4E00, 0x4E00 + 150)))
+
+
+def language(letters, space=" "):
+    """Gives a function that writes so many words of a made-up language."""
+    rng = random.Random(letters)
+    words = ["".join(rng.choices(letters, k=rng.randint(3, 7))) for _ in range(250)]
+    return lambda count, seed=0: space.join(random.Random(seed).choices(words, k=count))
+
+
 def learned(tokenizer, first=256):
     """Raises unless each piece is whole code points."""
     special = set(tokenizer.config.special_tokens)

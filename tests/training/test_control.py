@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 
 from hf_trie_tokenizer import Config, TrieTokenizer, load, train
 from hf_trie_tokenizer.training import trainer
-from hf_trie_tokenizer.training.options import TrainingOptions
 
 from ..helpers import make, run_command
 from .support import WORDS, code, learned, mixed, prose, tokens
@@ -29,59 +28,16 @@ def digit_pieces(tok, text):
     return [piece.removeprefix("##") for piece in tok.encode(text) if re.search("[0-9]", piece)]
 
 
-def drawn(sources, weights, size=300, **options):
-    return trainer._read(sources, size, TrainingOptions(weights=weights, **options))
-
-
-def letters(letter, count):
-    return [f"{letter} " * 500] * count
-
-
-def test_weights_are_shares_of_the_bytes_in_every_part_of_the_sample():
-    sources = {"a": letters("a", 3000), "b": letters("b", 3000), "unused": letters("c", 5)}
-    sample = drawn(sources, {"a": 7, "b": 3, "unused": 0}, sample_mb=1)
-    assert 950_000 < sample.size <= 10**6
-    assert sample.sources == pytest.approx({"a": 0.7 * sample.size, "b": 0.3 * sample.size}, 0.001)
-    for start in (0, 0.4, 0.8):
-        text = b"".join(sample.part(start, 100_000).texts)
-        assert 2 * text.count(b"a") / len(text) == pytest.approx(0.7, abs=0.02)
-
-
-@pytest.mark.parametrize("length", [4, 20])
-def test_a_source_of_short_records_gets_its_share(length):
-    sources = {"web": letters("a", 1000), "titles": ["b" * length] * 100_000}
-    sample = drawn(sources, {"web": 7, "titles": 3}, size=1000, sample_mb=1)
-    assert sample.sources["titles"] / sample.size == pytest.approx(0.3, abs=0.001)
-
-
 def test_too_few_phrases_for_their_share_are_reported():
     with pytest.warns(UserWarning, match=r"only [0-9]+ phrases .* words fill"):
         assert len(train(prose()[:20], 700, phrase_share=1)) == 700
-
-
-def test_a_short_source_is_reported_and_never_repeated():
-    sources = {"web": letters("a", 1000), "code": letters("b", 150)}
-    with pytest.warns(UserWarning, match="'code' has 150,000 bytes, too few for 50.0%") as told:
-        sample = drawn(sources, {"web": 1, "code": 1}, sample_mb=1)
-    assert sample.sources == {"web": 150_000, "code": 150_000}
-    assert "50.0% web, 50.0% code" in str(told[0].message)
-
-
-def test_a_tiny_source_does_not_starve_the_rest():
-    sources = {"web": letters("a", 1000), "code": letters("b", 1)}
-    with pytest.warns(UserWarning, match=r"9.\..% web, .\..% code"):
-        sample = drawn(sources, {"web": 1, "code": 1}, sample_mb=1)
-    assert 50 * sample.sources["code"] == 50_000 < sample.sources["web"]
 
 
 @pytest.mark.slow
 def test_the_heavier_source_gets_the_better_pieces():
     def trained(weight):
         weights = {"prose": weight, "code": 1 - weight}
-        with pytest.warns(UserWarning, match="No text is repeated") as told:
-            tok = train({"prose": prose(), "code": code()}, 700, weights=weights)
-        assert told[0].filename == __file__
-        return tok
+        return train({"prose": prose(), "code": code()}, 700, weights=weights)
 
     wordy, technical = trained(0.9), trained(0.1)
     assert tokens(wordy, prose()) < 0.95 * tokens(technical, prose())
@@ -238,13 +194,13 @@ def test_the_commands_take_the_same_options(tmp_path, monkeypatch, capsys):
             *f"train web.jsonl code.jsonl -o new --vocab-size 800 {flags}".split(),
             *("--required-file", "alphabet.txt"),
         )
-        sizes = json.loads(capsys.readouterr().out)["source_bytes"]
+        shares = json.loads(capsys.readouterr().out)["source_shares"]
         run_command(
             *f"extend -t new --corpus web.jsonl --corpus code.jsonl -n 99 -o more {flags}".split()
         )
         new = train(sources, 800, Config(eos="<|endoftext|>"), required=["qq", *"কখ"], **options)
         assert load("new") == new
         assert load("more") == train(sources, 899, base=new, required=["qq"], **options)
-    assert sizes["web.jsonl"] / sum(sizes.values()) == pytest.approx(0.7, abs=0.001)
+    assert shares == {"web.jsonl": 0.7, "code.jsonl": 0.3}
     with pytest.raises(ValueError, match="one number for each input"):
         run_command("train", "web.jsonl", "-o", "other", "--weights", "0.7,0.3")

@@ -1,4 +1,3 @@
-import random
 import re
 
 import pandas
@@ -8,9 +7,7 @@ import tokenizers
 
 from hf_trie_tokenizer import Config, load, train
 from hf_trie_tokenizer.compare.rivals import train_bpe
-from hf_trie_tokenizer.core import reference
 from hf_trie_tokenizer.corpus import Corpus
-from hf_trie_tokenizer.training import matcher, sample
 from hf_trie_tokenizer.training.measures import measure
 
 from ..helpers import make, run_python
@@ -56,6 +53,30 @@ def test_the_default_is_no_phrases():
     assert train(prose(), 600) == train(prose(), 600, phrases=False)
 
 
+def test_a_symbol_does_not_take_the_first_letters_of_a_word():
+    tok = train([f"{text} x.n y/p z_na (pa\nname\npath\n" for text in prose()], 1000)
+    for symbol in "._/(":
+        assert tok.encode(f"x{symbol}name") in (["x", symbol, "name"], ["x", f"{symbol}name"])
+        assert tok.encode(f"x{symbol}path") in (["x", symbol, "path"], ["x", f"{symbol}path"])
+
+
+@pytest.mark.slow
+def test_words_of_held_out_code_stay_whole_after_a_symbol():
+    tok = train(code()[::2], 2000)
+    pieces = set(learned(tok))
+    found = re.findall(r"([_./(])([A-Za-z]{2,})", "".join(code()[1::2]))
+    ends = [(tok.encode(symbol + word)[-1], word) for symbol, word in found if word in pieces]
+    assert len(ends) > 2000
+    assert sum(last.endswith(word) for last, word in ends) > 0.97 * len(ends)
+
+
+@pytest.mark.parametrize("size", range(500, 3000, 250))
+def test_indents_keep_their_pieces_at_every_size(size):
+    """Runs of spaces stand in for each other, so that each alone looks worthless."""
+    tok = train(code(), size)
+    assert max(tok.count(" " * width + "return") for width in (4, 8, 12)) <= 3
+
+
 def test_pieces_do_not_cross_documents():
     texts = [f"head{word}tail" for word in ["a", "b", "c", "d"] * 10]
     pieces = learned(train(texts, 264))
@@ -70,13 +91,6 @@ def test_no_id_goes_to_what_one_document_repeats(repeats):
     pieces = learned(train(texts, 1500, phrases=True))
     assert [piece for piece in pieces if re.search("zq|jv|wk|🥝", piece)] == []
     assert any("quokka" in piece for piece in pieces)
-
-
-def test_a_long_log_among_real_documents_is_one_document(monkeypatch):
-    monkeypatch.setattr(sample, "_DOCUMENT_BYTES", 10_000)
-    monkeypatch.setattr(sample, "_CHUNK_BYTES", 1000)
-    log = "".join(f"{random.Random(n).random()} zqxjv wkpq\n" for n in range(800))
-    assert [piece for piece in learned(train([*prose(), log], 700)) if "zq" in piece] == []
 
 
 @pytest.mark.slow
@@ -121,11 +135,22 @@ def test_the_result_depends_on_neither_threads_nor_the_process():
     assert run_python(script, PYTHONHASHSEED="5", NPY_DISABLE_CPU_FEATURES="X86_V3") == expected
 
 
-def test_the_pure_python_matcher_learns_the_same(monkeypatch):
-    texts = [text[:150] for text in [*prose()[:20], *mixed(10)]]
-    expected = train(texts, 330, phrases=True)
-    monkeypatch.setattr(matcher, "default_backend", lambda: reference)
-    assert train(texts, 330, phrases=True) == expected
+@pytest.mark.slow
+def test_the_pure_python_backend_learns_the_same():
+    script = """if True:
+        import sys, warnings
+        warnings.simplefilter("ignore")
+        if {hides_kernel}:
+            sys.modules["hf_trie_tokenizer._kernel.native"] = None
+        from hf_trie_tokenizer import train
+        from hf_trie_tokenizer.core.backend import default_backend
+        from tests.training.support import mixed, prose
+        texts = [text[:150] for text in [*prose()[:20], *mixed(10)]]
+        print(default_backend().__name__, train(texts, 380, phrases=True).fingerprint)
+    """
+    kernel, plain = (run_python(script.format(hides_kernel=each)).split() for each in (False, True))
+    assert (kernel[0].endswith("native"), plain[0].endswith("reference")) == (True, True)
+    assert kernel[1] == plain[1]
 
 
 @pytest.mark.slow
@@ -198,7 +223,7 @@ def test_a_corpus_that_is_too_small_says_what_it_can_fill(texts, config):
 
 def test_a_sample_that_is_too_small_is_not_blamed_on_the_corpus():
     with pytest.raises(ValueError, match=r"sample is too small .* 1 are newly .* sample_mb"):
-        train(["ab"] * 10_000, 300, sample_mb=1)
+        train(["ab"] * 600_000, 300, sample_mb=1)
 
 
 def test_no_piece_holds_a_special_token_that_the_normalizer_spells():

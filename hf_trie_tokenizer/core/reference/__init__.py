@@ -7,9 +7,12 @@ from .decoder import Decoder
 from .encoder import Encoder
 from .json_string import read_json_string
 from .normalizer import CharacterMap, CodePointRules, Normalizer
+from .pair_table import PairTable
 from .pricer import Pricer
 from .rows import RowFormat, to_lists, to_pair_lists
+from .substrings import find_substrings, join_units
 from .trie import Trie
+from .unit_counter import UnitCounter
 from .wordpiece import CharClasses, WordPiece
 
 __all__ = [
@@ -19,10 +22,14 @@ __all__ = [
     "Decoder",
     "Encoder",
     "Normalizer",
+    "PairTable",
     "Pricer",
     "RowFormat",
     "Trie",
+    "UnitCounter",
     "WordPiece",
+    "find_substrings",
+    "join_units",
     "read_json_string",
     "to_lists",
     "to_pair_lists",

@@ -55,6 +55,16 @@ class Encoder:
         ends_text: bool = True,
         coin: Coin | None = None,
     ) -> Iterator[Token]:
+        for part in self.prepared(text, recognize, starts_text, ends_text):
+            if isinstance(part, Token):
+                yield part
+            else:
+                yield from self._match(part, coin)
+
+    def prepared(
+        self, text: str | bytes, recognize: int, starts_text: bool, ends_text: bool
+    ) -> Iterator[Token | Traced]:
+        """Gives the added tokens, and the text between them as it reaches the trie."""
         for raw in _cut_out(self.raw_tokens, trace(text), recognize):
             if isinstance(raw, Token):
                 yield raw
@@ -65,15 +75,17 @@ class Encoder:
                 if isinstance(part, Token):
                     yield part
                 else:
-                    yield from self._match(part.text, starts and part.is_first, coin)
+                    yield self._with_spaces(part.text, starts and part.is_first)
 
-    def _match(self, text: Traced, starts_text: bool, coin: Coin | None) -> Iterator[Token]:
+    def _with_spaces(self, text: Traced, starts_text: bool) -> Traced:
         if self.wordpiece:
-            text = self.wordpiece.mark_words(text)
-        elif self.prefix_space and starts_text:
+            return self.wordpiece.mark_words(text)
+        if self.prefix_space and starts_text:
             start = text.origins[0][0]
-            text = Traced(b" " + text.data, [(start, start), *text.origins])
+            return Traced(b" " + text.data, [(start, start), *text.origins])
+        return text
 
+    def _match(self, text: Traced, coin: Coin | None) -> Iterator[Token]:
         def drops(begin: int, end: int) -> bool:
             begin += bool(self.wordpiece) and text.data[begin] == ord(" ")
             return (

@@ -1,60 +1,83 @@
-"""What each piece is worth, in tokens, under greedy matching.
+"""What each candidate is worth under greedy matching.
 
-A piece is worth the tokens that are added, at each of its uses, if the next longest piece is taken
-there instead. A candidate is worth the tokens that are saved if it is taken wherever it is longer
-than the match. Both can be negative: ` of the` costs a token in ` of theory`, whose `ory` is two.
-
-A token that starts inside a word counts as `word_cut_cost` more. Words are taken to be ASCII
-letters and all other scripts, which needs no table and is close enough for a price.
+A chosen candidate is worth the cost that is added, at each of its uses, if the next longest piece
+is taken there instead. Any other is worth the cost that is saved if it is taken wherever it is
+longer than the match. Both can be negative: ` of the` costs more in ` of theory`, whose `ory` may
+be two tokens. A token's cost depends on where it starts, and counts by the weight of its unit.
 """
 
-import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..backend import Bytes, Positions
 from .trie import Trie
-
-_TWO_LETTERS = re.compile(rb"[A-Za-z\x80-\xff]{2}")
 
 
 class Pricer:
     def __init__(
-        self, trie: Trie, pieces: Sequence[bytes], candidates: Sequence[bytes], word_cut_cost: int
+        self,
+        fixed: Trie,
+        text: Bytes,
+        bounds: Positions,
+        costs: Bytes,
+        longest: NDArray[np.uint32],
+        parents: NDArray[np.uint32],
+        sizes: Bytes,
+        whole_words: bool,
     ) -> None:
-        """`trie` holds `pieces`, and those include every byte."""
-        self.trie, self.candidates, self.word_cut_cost = trie, Trie(candidates), word_cut_cost
-        self.first_candidate, self.size = len(pieces), len(pieces) + len(candidates)
+        """`fixed` holds the pieces that stay.
 
-    def price(self, texts: Sequence[bytes], documents: NDArray[np.int64]) -> NDArray[np.int64]:
-        """For the pieces and then the candidates: the tokens saved in all, and in the best
-        document. The texts of one document stand together.
+        For each byte of the units, `costs` has the cost of a token that starts there, and `longest`
+        the longest candidate that does. A candidate's parent is the longest one that it starts
+        with, and candidate 0 is the empty string. With `whole_words`, a candidate earns nothing
+        where it ends at a place that costs more than 1.
         """
-        savings = Counter[tuple[int, int]]()
-        for text, document in zip(texts, documents.tolist(), strict=True):
-            for index, tokens in self._savings(text):
-                savings[index, document] += tokens
-        prices = np.zeros((self.size, 2), np.int64)
-        for (index, _), tokens in savings.items():
-            prices[index] = prices[index, 0] + tokens, max(prices[index, 1], tokens)
-        return prices
+        self.bounds, self.costs, self.longest = bounds.tolist(), costs.tolist(), longest.tolist()
+        self.parents, self.sizes, self.whole_words = parents.tolist(), sizes.tolist(), whole_words
+        self.fixed_sizes: list[int] = []
+        for unit in np.split(text, bounds[1:-1]):
+            data = unit.tobytes()
+            for at in range(len(data)):
+                ends = [end for _, end in fixed.prefixes(data, at)]
+                self.fixed_sizes.append(max(ends, default=at + 1) - at)
 
-    def _savings(self, text: bytes) -> Iterator[tuple[int, int]]:
-        tokens_left = [0] * (len(text) + 1)
-        for at in reversed(range(len(text))):
-            *_, (_, end) = self.trie.prefixes(text, at)
-            cuts_word = at > 0 and _TWO_LETTERS.match(text, at - 1) is not None
-            tokens_left[at] = 1 + self.word_cut_cost * cuts_word + tokens_left[end]
-        busy_until = Counter[int]()  # A candidate cannot be taken again inside itself.
-        at = 0
-        while at < len(text):
-            *shorter, (id_, end) = self.trie.prefixes(text, at)
-            if shorter:
-                yield id_, tokens_left[shorter[-1][1]] - tokens_left[end]
-            for index, further in self.candidates.prefixes(text, at):
-                if further > end and busy_until[index] <= at:
-                    busy_until[index] = further
-                    yield self.first_candidate + index, tokens_left[end] - tokens_left[further]
-            at = end
+    def price(
+        self, is_chosen: Bytes, weights: Positions, first: int, last: int, counts_uses: bool
+    ) -> Positions:
+        """Gives each candidate's value in the units from `first` to `last`, or else its uses."""
+        values, chosen = [0] * len(self.sizes), set(np.flatnonzero(is_chosen).tolist())
+        for unit in range(first, last):
+            start, end = self.bounds[unit : unit + 2]
+            for number, at, saved in self._savings(start, end, chosen):
+                if counts_uses:
+                    saved = int(number in chosen)
+                if self.whole_words and self.costs[at + self.sizes[number]] > 1:
+                    saved = min(saved, 0)
+                values[number] += int(weights[unit]) * saved
+        return np.array(values, np.int64)
+
+    def _savings(self, start: int, end: int, chosen: set[int]) -> Iterator[tuple[int, int, int]]:
+        """Gives each candidate that has a say at a token's start, that place, and its saving."""
+        matches = {}  # For each place, the sizes of the pieces there, the longest first.
+        cost_from = {end: 0}
+        for at in reversed(range(start, end)):
+            sizes = [self.sizes[number] for number in self._candidates(at) if number in chosen]
+            matches[at] = sorted([*sizes, self.fixed_sizes[at]], reverse=True)
+            cost_from[at] = self.costs[at] + cost_from[at + matches[at][0]]
+        at = start
+        while at < end:
+            size = matches[at][0]
+            for number in self._candidates(at):
+                if self.sizes[number] > size:
+                    yield number, at, cost_from[at + size] - cost_from[at + self.sizes[number]]
+                elif self.sizes[number] == size > self.fixed_sizes[at]:
+                    yield number, at, cost_from[at + matches[at][1]] - cost_from[at + size]
+            at += size
+
+    def _candidates(self, at: int) -> Iterator[int]:
+        number = self.longest[at]
+        while number:
+            yield number
+            number = self.parents[number]

@@ -1,0 +1,147 @@
+"""Cutting a corpus into units, and counting the distinct ones.
+
+A *unit* is the text between two places that no piece can span, such as ` word` or `(name`. Greedy
+matching gives a unit the same tokens wherever it stands, so the trainer needs each only once.
+
+A unit's *documents* are really stretches. A document's first stretch has 4 KB, and each later one
+is as long as all before it, up to 32 KB. So a language that is one file is many documents. A later
+stretch that mostly repeats the text before it, as those of a log do, is no new document: it counts
+only for a unit that the document has not had yet. Such a stretch has an odd number.
+"""
+
+import bisect
+import itertools
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..backend import Bytes, Positions
+from ..plan import Recognize
+from .encoder import Encoder, Token
+from .pair_table import BARRIER, PairTable
+
+# Text with no place to cut is cut all the same, so that it has units to count and to sample.
+_MAX_UNIT_BYTES = 1024
+_BLOCK = 64
+_SHORTEST_STRETCH, _LONGEST_STRETCH = 4096, 32768
+_RECENT_PAIRS = 2**16  # About so many pairs of words are remembered, in a table of hashes.
+_MIXER = 0x9E3779B97F4A7C15
+
+
+@dataclass
+class _Row:
+    hash: int
+    count: int = 0
+    documents: int = 0
+    last_stretch: int = 0  # The last one that counted as a document.
+    extra_weight: int = 0  # This is only kept for the caller.
+
+
+class UnitCounter:
+    def __init__(self, encoder: Encoder, cuts: PairTable, joined: Bytes, threads: int) -> None:
+        """`cuts` is 1 where a unit ends, unless `joined` is set for the two bytes that meet there.
+
+        `joined` is empty, or has a flag for each of the 65,536 pairs.
+        """
+        self._encoder, self._cuts = encoder, cuts
+        self._joined = {int(pair).to_bytes(2) for pair in np.flatnonzero(joined)}
+        self._rows: dict[bytes, _Row] = {}
+        self._document, self._document_bytes = -1, 0
+        self._stretch = self._first_stretch = self._novel_stretches = 0
+        self._recent_pairs = [0] * _RECENT_PAIRS
+
+    def add(self, texts: Sequence[bytes], documents: Positions) -> None:
+        """Texts with the same number are parts of one document, and follow each other."""
+        for text, document in zip(texts, documents.tolist(), strict=True):
+            if starts := document != self._document:
+                self._document, self._document_bytes = document, 0
+            parts = self._encoder.prepared(text, Recognize.ALL, starts, True)
+            seen = b"".join(part.data + BARRIER for part in parts if not isinstance(part, Token))
+            bounds, first = self._bounds(seen), 0
+            while first < len(bounds) - 1:
+                wanted = min(max(self._document_bytes, _SHORTEST_STRETCH), _LONGEST_STRETCH)
+                last = bisect.bisect_left(bounds, bounds[first] + wanted, hi=len(bounds) - 1)
+                self._count([seen[i:j] for i, j in itertools.pairwise(bounds[first : last + 1])])
+                first = last
+
+    def size(self) -> int:
+        return len(self._rows)
+
+    def text_bytes(self) -> int:
+        return sum(map(len, self._rows))
+
+    def documents(self) -> int:
+        return self._novel_stretches
+
+    def rows(self) -> NDArray[np.uint64]:
+        """Gives the fields of a `_Row` and then the size, for each unit, in any order."""
+        rows = [(*astuple(row), len(unit)) for unit, row in self._rows.items()]
+        return np.array(rows, np.uint64).reshape(-1, 6)
+
+    def texts(self) -> Bytes:
+        """Gives the units end to end, in the order of the rows."""
+        return np.frombuffer(b"".join(self._rows), np.uint8)
+
+    def rewrite(self, rows: NDArray[np.uint64]) -> None:
+        """Takes new numbers for every unit, and forgets each unit whose count is then 0."""
+        pairs = zip(self._rows, rows.tolist(), strict=True)
+        self._rows = {unit: _Row(*row[:-1]) for unit, row in pairs if row[1]}
+
+    def _bounds(self, text: bytes) -> list[int]:
+        cuts = self._cuts.apply(np.frombuffer(text, np.uint8)).tolist()
+        bounds = [0]
+        for block in range(0, len(text), _BLOCK):
+            ends = [
+                at
+                for at in range(block + 1, min(block + _BLOCK, len(text)) + 1)
+                if at == len(text) or (cuts[at] and text[at - 1 : at + 1] not in self._joined)
+            ]
+            if not ends and block + 2 * _BLOCK - bounds[-1] > _MAX_UNIT_BYTES:
+                starts = (at for at in range(block + 1, block + 4) if text[at] & 0xC0 != 0x80)
+                ends = [next(starts, block + 4)]
+            bounds += ends
+        return bounds
+
+    def _count(self, stretch: list[bytes]) -> None:
+        is_first = self._document_bytes == 0
+        repeats = self._mostly_repeats(stretch) and not is_first
+        self._stretch += 2
+        if is_first:
+            self._first_stretch = self._stretch
+        self._novel_stretches += not repeats
+        self._document_bytes += sum(map(len, stretch))
+        for unit in stretch:
+            row = self._rows.get(unit) or self._rows.setdefault(unit, _Row(_hash_of(unit)))
+            row.count += 1
+            if row.last_stretch < (self._first_stretch if repeats else self._stretch):
+                row.documents += 1
+                row.last_stretch = self._stretch + repeats
+
+    def _mostly_repeats(self, stretch: list[bytes]) -> bool:
+        """Whether half of its words, by size, have lately followed the same word in the document.
+
+        Numbers, symbols and the shortest words are passed over: they are what varies in a log.
+        """
+        words = [unit for unit in stretch if len(unit) >= 4 and unit[-1] >= ord("A")]
+        repeated_bytes, before, salt = 0, 0, _mixed(self._document)
+        for word in words:
+            pair = _mixed(before ^ salt) ^ (before := _hash_of(word))
+            slot, tag = pair // 2 % _RECENT_PAIRS, pair >> 48
+            if self._recent_pairs[slot] == tag:
+                repeated_bytes += len(word)
+            self._recent_pairs[slot] = tag
+        return 2 * repeated_bytes >= sum(map(len, words))
+
+
+def _mixed(bits: int) -> int:
+    bits = bits * _MIXER % 2**64
+    return bits ^ bits >> 32
+
+
+def _hash_of(unit: bytes) -> int:
+    found = len(unit) * _MIXER
+    for at in range(0, max(len(unit), 16), 8):
+        found = _mixed(found ^ int.from_bytes(unit[at : at + 8], "little"))
+    return found | 1

@@ -1,0 +1,67 @@
+"""The sources of a corpus: its files, its inputs, or the values of a field."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from ..support.naming import numbered_repeats, public_name, public_names
+from .corpus import Corpus, batches_by_file
+from .labels import NO_LABEL
+from .reading import Batch
+
+
+def file_names(corpus: Corpus) -> list[str]:
+    """Gives the names by which reports know the files."""
+    return numbered_repeats(public_names(file.name for file in corpus.files))
+
+
+def input_names(corpus: Corpus) -> list[str]:
+    """Gives the names by which weights and reports know the inputs."""
+    return numbered_repeats(public_names(corpus.inputs))
+
+
+def input_of_each_file(corpus: Corpus, *, may_overlap: bool) -> list[str]:
+    """Gives the name of the first input that has each file."""
+    names = input_names(corpus)
+    for file, numbers in zip(corpus.files, corpus.inputs_of_files, strict=True):
+        if numbers[0] != numbers[-1] and not may_overlap:
+            raise ValueError(
+                f"{public_name(file.name)} is in two sources, {names[numbers[0]]!r} and "
+                f"{names[numbers[-1]]!r}"
+            )
+    return [names[numbers[0]] for numbers in corpus.inputs_of_files]
+
+
+class LabelledRecords:
+    """Reads each record's text as UTF-8, after its value of the field `by`."""
+
+    def __init__(self, corpus: object, by: str, most_labels: int) -> None:
+        if not (
+            isinstance(corpus, Corpus)
+            and isinstance(by, str)
+            and by
+            and all(file.format != "text" for file in corpus.files)
+        ):
+            raise ValueError(
+                "--by names a field of JSON, CSV or Parquet records. In Python, by= needs a Corpus "
+                "of such files"
+            )
+        self.corpus, self._by, self._most_labels = corpus, by, most_labels
+        self.counts: Counter[str] = Counter()  # Of the records with each label.
+
+    def by_file(self) -> Iterator[Iterator[tuple[str, bytes]]]:
+        """One pass, which sets the corpus's counts. Each file is to be read before the next."""
+        yield from map(self._records, batches_by_file(self.corpus, self._by))
+        if list(self.counts) == [NO_LABEL]:
+            first, *others = file_names(self.corpus)
+            where = f"{first} or the files after it" if others else first
+            raise ValueError(f"no record of {where} has the field {self._by!r}")
+
+    def _records(self, batches: Iterator[Batch]) -> Iterator[tuple[str, bytes]]:
+        for batch in batches:
+            self.counts.update(batch.labels)
+            if len(self.counts) > self._most_labels:
+                raise ValueError(
+                    f"the field {self._by!r} has over {self._most_labels:,} values, which is the "
+                    "limit: choose one with fewer, such as a language or a source"
+                )
+            yield from zip(batch.labels, map(str.encode, batch.texts), strict=True)
