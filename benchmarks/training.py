@@ -25,7 +25,7 @@ CORES = core_count()
 TRAINERS: dict[str, Callable[[Any, int], Any]] = {
     BPE: lambda texts, size: rivals.train_bpe(texts, size, default_group(size)),
     UNSPLIT: lambda texts, size: rivals.train_bpe(
-        texts, size, default_group(size), word_split=False
+        texts, size, default_group(size), split=rivals.LINES
     ),
     WORDS: lambda texts, size: train(texts, size, phrases=False, threads=CORES),
     PHRASES: lambda texts, size: train(texts, size, phrases=True, threads=CORES),

@@ -68,7 +68,7 @@ Buffer<int64_t> Pricer::price(const uint8_t* is_chosen, const int64_t* weights, 
   }
 
   struct Token {
-    uint32_t start, unit;
+    uint32_t start, unit, candidate;
   };
   Buffer<uint16_t> size_buffer;
   Buffer<int32_t> cost_buffer;
@@ -94,28 +94,32 @@ Buffer<int64_t> Pricer::price(const uint8_t* is_chosen, const int64_t* weights, 
     size_t count = 0;
     for (uint32_t at = 0, unit = static_cast<uint32_t>(first); at < bytes; at += sizes[at]) {
       unit += at + offset >= bounds_[unit + 1];
-      tokens[count] = {at, unit};
+      tokens[count] = {at, unit, places[at].longest};
       count += places[at].longest != 0;
       prefetch(accounts + places[at].longest, 0);
     }
 
-    for (size_t i = 0; i < count; ++i) {
-      const auto [start, unit] = tokens[i];
-      const int64_t weight = weights[unit];
-      const Place* const place = places + start;
-      const int32_t* const costs = cost_from + start;
-      const size_t size = sizes[start];
-      const auto credit = [&](Account& account, int32_t saved) {
-        if (whole_words_ && place[account.size].cost > 1) saved = std::min(saved, 0);
-        account.value += weight * saved;
-      };
-      Account* account = accounts + place->longest;
-      for (; account->size > size; account = accounts + account->parent) {
-        if (!counts_uses) credit(*account, costs[size] - costs[account->size]);
+    // Each token goes through its candidates, from the longest down to its own piece. All tokens
+    // take one step at a time, and without a branch, which could not be predicted.
+    while (count != 0) {
+      const size_t waiting = std::exchange(count, 0);
+      for (size_t i = 0; i < waiting; ++i) {
+        const auto [start, unit, candidate] = tokens[i];
+        Account& account = accounts[candidate];
+        const uint32_t size = sizes[start], fixed_size = places[start].fixed_size;
+        const uint32_t is_longer = account.size > size;
+        const uint32_t is_taken = (account.size == size) & (size != fixed_size);
+        const uint32_t shorter = std::max<uint32_t>(account.shorter_size, fixed_size);
+        const uint32_t size_without = size - is_taken * (size - shorter);
+        int32_t saved = cost_from[start + size_without] - cost_from[start + account.size];
+        saved *= static_cast<int32_t>(is_longer | is_taken);
+        if (counts_uses) saved = static_cast<int32_t>(is_taken);
+        if (whole_words_ && places[start + account.size].cost > 1) saved = std::min(saved, 0);
+        account.value += weights[unit] * saved;
+        tokens[count] = {start, unit, account.parent};
+        count += is_longer & (account.parent != 0);
+        prefetch(accounts + is_longer * account.parent, 0);
       }
-      if (size == place->fixed_size) continue;
-      const size_t shorter = std::max<size_t>(account->shorter_size, place->fixed_size);
-      credit(*account, counts_uses ? 1 : costs[shorter] - costs[size]);
     }
   }
 

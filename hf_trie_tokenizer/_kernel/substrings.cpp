@@ -11,7 +11,7 @@ namespace {
 
 // These stand in for a document's number, as in the reference.
 constexpr int64_t kSeveralDocuments = -1, kAnyDocument = -2;
-constexpr size_t kLookAhead = 12;
+constexpr size_t kLookAhead = 32;
 
 // A higher rank is better: by weight, and then by shortness. A child ranks below its parent.
 uint64_t rank_of(int64_t weight, size_t size) {
@@ -74,8 +74,10 @@ class Finder {
     const UnitFacts facts = facts_[place.unit];
     uint32_t& number = child_by_code_[code];
     if (number == 0) {
-      children_.push_back(
-          {0, facts.document, code, 0, 0, 0, facts.document == kSeveralDocuments, false});
+      Child& added = children_.emplace_back();
+      added.document = facts.document;
+      added.code = code;
+      added.is_shared = facts.document == kSeveralDocuments;
       number = static_cast<uint32_t>(children_.size());
     }
     Child& child = children_[number - 1];
@@ -118,17 +120,23 @@ class Finder {
     if (characters == max_characters_) return end_at(node, places, count);
     const size_t size = nodes_[node].size, first = children_.size();
     char32_t* const codes = codes_.room_for(count);
+    const auto load = [&](Place place) {
+      prefetch(units_.text.data(), place.start + size);
+      prefetch(&facts_[place.unit], 0);
+    };
+    std::for_each_n(places, std::min(count, kLookAhead), load);
     for (size_t i = 0; i < count; ++i) {
-      if (i + kLookAhead < count) {
-        prefetch(units_.text.data(), places[i + kLookAhead].start + size);
-        prefetch(&facts_[places[i + kLookAhead].unit], 0);
-      }
+      if (i + kLookAhead < count) load(places[i + kLookAhead]);
       tally(places[i], codes[i] = char_at(units_.text, places[i].start + size).code);
     }
     choose_children(first, size);
-    Place* const copy = copy_.room_for(count);
-    std::copy_n(places, count, copy);
-    for (size_t i = 0; i < count; ++i) move_to_child(copy[i], codes[i], node, places);
+    if (Child& last = children_.back(); last.count == count && last.is_chosen) {
+      last.end = last.count;  // An only child has the places as they are.
+    } else {
+      Place* const copy = copy_.room_for(count);
+      std::copy_n(places, count, copy);
+      for (size_t i = 0; i < count; ++i) move_to_child(copy[i], codes[i], node, places);
+    }
     visit_children(node, first, places, characters + 1);
   }
 

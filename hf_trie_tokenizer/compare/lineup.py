@@ -113,6 +113,6 @@ class Lineup:
                 trainers[rival.name] = functools.partial(rival.train, texts, size, digits)
         if self.unsplit_bpe:
             trainers["BPE, unsplit"] = lambda: StockAdapter(
-                rivals.train_bpe(texts, size, digits, word_split=False)
+                rivals.train_bpe(texts, size, digits, split=rivals.LINES)
             )
         return trainers

@@ -25,26 +25,28 @@ UNKNOWN = "[UNK]"
 _JOINERS = r"\x{200C}\x{200D}\x{2060}\x{FE00}-\x{FE0F}\x{E0100}-\x{E01EF}"
 # GPT-4's split, with the trie's words. As it is, it cuts at each mark and joiner, and so at most
 # vowels of Hindi or Khmer.
-_WORD = (
+WORDS = (
     SPLITS["GPT-4"]
     .replace(r"[^\s\p{L}\p{N}]+", rf"(?:[^\s\p{{L}}\p{{N}}]|[{_JOINERS}])+")
     .replace(r"\p{L}\p{N}", r"\p{L}\p{M}\p{N}")
     .replace(r"\p{L}+", rf"(?![{_JOINERS}])[\p{{L}}\p{{M}}{_JOINERS}]+")
 )
+# The same with the trie's rule for symbols, as near as a split can come: none stands before a word.
+BARE_WORDS = WORDS.replace(r"[^\r\n\p{L}\p{M}\p{N}]?", r"(?:[^\S\r\n]|['’])?")
 _NUMBER = r"\p{N}{1,3}"
 # A line with the whitespace after it.
-_LINE = r"[^\r\n]+\s*|\s+"
+LINES = r"[^\r\n]+\s*|\s+"
 # sentencepiece's trainer skips, without a word, any text that holds this character.
 _RESERVED = "\u2585"
 _SEEDS_FOR_EACH_ID = 3
 
 
 def train_bpe(
-    texts: Iterable[str], vocab_size: int, digits: int = 0, *, word_split: bool = True
+    texts: Iterable[str], vocab_size: int, digits: int = 0, *, split: str = WORDS
 ) -> Tokenizer:
-    """Byte-level BPE within words, which are those of the trie's trainer, or else within lines."""
+    """Byte-level BPE within each match of `split`, which is one of the patterns above."""
     checked_int(vocab_size, "the vocab_size of BPE", 256)
-    tokenizer = _byte_level(models.BPE(), _in_groups(_WORD if word_split else _LINE, digits))
+    tokenizer = _byte_level(models.BPE(), _in_groups(split, digits))
     trainer = trainers.BpeTrainer(
         vocab_size=vocab_size, initial_alphabet=list(ALPHABET), show_progress=False
     )

@@ -75,7 +75,7 @@ class Candidates:
             others = level[~are_wanted[level]]
             nearest[others] = nearest[found.parents[others]]
         sizes = found.sizes[numbers].astype(np.uint8)
-        return cls(numbers, nearest[found.parents[numbers]], sizes, nearest.take(found.longest))
+        return cls(numbers, nearest[found.parents[numbers]], sizes, nearest[found.longest])
 
 
 def judge(found: Substrings, rules: PieceRules) -> tuple[Flags, Flags]:
@@ -96,7 +96,7 @@ def judge(found: Substrings, rules: PieceRules) -> tuple[Flags, Flags]:
 def _outlines(found: Substrings) -> tuple[list[bytes], Positions, Positions]:
     """Gives the distinct outlines, each string's place among them, and its length in characters.
 
-    The rules treat a run of letters like one letter. Writing it as one leaves few outlines.
+    The rules treat any run of letters like the letter `a`. Writing it so leaves few outlines.
     """
     last_kinds = kind_numbers()[found.last_codes]
     outlines = {b"": 0}
@@ -107,7 +107,8 @@ def _outlines(found: Substrings) -> tuple[list[bytes], Positions, Positions]:
         results = np.bincount(steps)
         for step in np.flatnonzero(results).tolist():
             outline = known[step // len(KINDS)] + bytes([KINDS[step % len(KINDS)]])
-            results[step] = outlines.setdefault(outline.replace(b"aa", b"a"), len(outlines))
+            outline = outline.replace(b"u", b"a").replace(b"aa", b"a")
+            results[step] = outlines.setdefault(outline, len(outlines))
         numbers[level], lengths[level] = results[steps], lengths[parents] + 1
     return list(outlines), numbers, lengths
 

@@ -1,9 +1,9 @@
 """The outline of a string: a letter for the kind of each of its characters.
 
-a  letter or mark                   _  space               q  apostrophe
-j  joiner or variation selector     t  other whitespace    ,  other punctuation of sentences
-d  ASCII digit                      n  line break          .  anything else
-0  other number                                            !  a byte that is not UTF-8
+a  ASCII letter                     _  space               q  apostrophe
+u  other letter, or mark            t  other whitespace    ,  other punctuation of sentences
+j  joiner or variation selector     n  line break          .  anything else
+d  ASCII digit                      0  other number        !  a byte that is not UTF-8
 """
 
 import functools
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ..core.backend import KIND_COUNT, SupportsPairs, default_backend
 from ..core.unicode import ranges
 
-KINDS = b"ajd0_tnq,.!"
+KINDS = b"aujd0_tnq,.!"
 _PUNCTUATION = '.,;:!?"‘“”«»、。，；：！？،؛؟।'
 
 # Any kind in the first set, before any kind in the second.
@@ -30,7 +30,8 @@ def _kinds() -> NDArray[np.uint8]:
         for first, last in runs:
             kinds[first : last + 1] = ord(kind)
 
-    mark("a", [*ranges("ucd", "letters"), *ranges("ucd", "marks")])
+    mark("u", [*ranges("ucd", "letters"), *ranges("ucd", "marks")])
+    mark("a", [(0x41, 0x5A), (0x61, 0x7A)])
     mark("j", [(0x200C, 0x200D), (0x2060, 0x2060), (0xFE00, 0xFE0F), (0xE0100, 0xE01EF)])
     mark("0", ranges("ucd", "numbers"))
     mark("d", [(0x30, 0x39)])

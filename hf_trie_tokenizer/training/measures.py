@@ -32,7 +32,7 @@ def measure(tokenizer: Tokenizer, parts: Parts) -> Measures:
     for chunk, _ in chunks(parts, 2**20):
         text = chunk.decode("utf-8", "replace")
         ids, _, spans = engine.encode_arrays((text,), Recognize.ORDINARY, offsets=True)
-        in_word = np.isin(kinds_of(text), list(b"ajd0"))
+        in_word = np.isin(kinds_of(text), list(b"aujd0"))
         word_ends = np.flatnonzero(in_word[:-1] & ~in_word[1:]) + 1
         # Some token starts before the place, and the last one that does ends after it.
         reach = np.concatenate([[0], spans[:, 1]])[np.searchsorted(spans[:, 0], word_ends)]

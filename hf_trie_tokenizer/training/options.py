@@ -14,9 +14,9 @@ from .counting import Budgets
 from .policy_adapter import PolicyAdapter
 from .rules import WORD, WORDPIECE, PieceRules, has_phrases
 
-PHRASE_SHARE = 0.07
+PHRASE_SHARE = 0.1
 SAMPLE_MB = 10_000
-_RUNNING_BYTES_A_PHRASE = 8000
+_RUNNING_BYTES_A_PHRASE = 5000
 _LEAST_RUNNING_BYTES, _MOST_RUNNING_BYTES = 2**24, 2**26
 
 

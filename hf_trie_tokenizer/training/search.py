@@ -10,6 +10,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,14 +20,12 @@ from .candidates import Candidates, Substrings, are_outdone, judge
 from .rules import SYMBOL_LED_HANDICAP, PieceRules
 from .units import Units
 
-_GROWTH = 1.5
+_GROWTH = 2
 _EXCHANGED_WHILE_GROWING = 0.2
-_EXCHANGED_AT_FULL_SIZE = (0.15, 0.11, 0.08, 0.06, 0.04)
-_STRINGS_A_PIECE = 16
-_FEWEST_STRINGS = 2**16
-_BYTES_A_PIECE = 512
-_GROWING_BYTES_A_PIECE = 64
-_LEAST_BYTES = 2**18
+_EXCHANGED_AT_FULL_SIZE = (0.15, 0.08, 0.04)
+# So many bytes of units are read for each id. More than that are sampled.
+_BYTES_A_PIECE, _LEAST_BYTES = 512, 2**22
+_ROUGH_BYTES_A_PIECE, _LEAST_ROUGH_BYTES = 128, 2**18
 
 AreUsable = Callable[[list[bytes]], list[bool]]
 
@@ -48,26 +47,40 @@ class Learned:
     spare: list[bytes]  # Other strings that may be pieces, if those are too few.
 
 
+class _Round(NamedTuple):
+    size: int  # How many pieces there should be after it.
+    exchanged: int
+    is_growing: bool
+
+
 def learn(task: Task, count: int, progress: bool | None) -> Learned:
     rounds = _plan_rounds(count)
     title = "Phrases" if task.rules.phrases else "Learning"
     with progress_bar(title, len(rounds), shown=progress, counts_bytes=False) as report:
         search = _Search(task, count)
-        for number, (size, exchanged) in enumerate(rounds, 1):
-            search.play(size, exchanged)
+        for number, each in enumerate(rounds, 1):
+            search.play(each)
             report(number)
         return search.finish()
 
 
-def _plan_rounds(count: int) -> list[tuple[int, int]]:
-    """For each round, the size that it leads to, and how many pieces it may exchange."""
+def _plan_rounds(count: int) -> list[_Round]:
     sizes = [count]
     while sizes[-1] > min(128, count // 2):
-        sizes.append(int(sizes[-1] / _GROWTH))
+        sizes.append(sizes[-1] // _GROWTH)
     return [
-        *((size, int(size * _EXCHANGED_WHILE_GROWING)) for size in reversed(sizes) if size),
-        *((count, 1 + int(count * share)) for share in _EXCHANGED_AT_FULL_SIZE),
+        *(_Round(n, int(n * _EXCHANGED_WHILE_GROWING), True) for n in reversed(sizes) if n),
+        *(_Round(count, 1 + int(count * share), False) for share in _EXCHANGED_AT_FULL_SIZE),
     ]
+
+
+def _strings_for(vocabulary: int) -> int:
+    """Gives how many of the most frequent strings to choose from.
+
+    A long word brings dozens of its parts with it. With too few strings, long words are therefore
+    missed, and code gets a worse model.
+    """
+    return min(2**16 + 32 * vocabulary, 3 * 2**18 + 8 * vocabulary)
 
 
 class _Search:
@@ -75,14 +88,12 @@ class _Search:
         self._task, self._count = task, count
         rules, backend = task.rules, default_backend()
         vocabulary = count + len(task.fixed)
-        self._units = units = task.units.sample(max(2**22, _BYTES_A_PIECE * vocabulary))
+        self._units = units = task.units.sample(max(_LEAST_BYTES, _BYTES_A_PIECE * vocabulary))
         costs = rules.costs().apply(units.text)
-        self._found = Substrings.find(
-            units,
-            costs == 1 if rules.phrases else costs > 0,
-            _FEWEST_STRINGS + _STRINGS_A_PIECE * vocabulary,
-            rules.max_length + 1,
-        )
+        can_start = costs == 1 if rules.phrases else np.ones(len(costs), bool)
+        # WordPiece's space before a word comes on top of a piece's length.
+        length = rules.max_length + 1
+        self._found = Substrings.find(units, can_start, _strings_for(vocabulary), length)
         self._allowed, are_symbol_led = judge(self._found, rules)
         wanted = self._allowed & ~are_outdone(self._found, self._allowed)
         each = Candidates.among(self._found, wanted)
@@ -97,11 +108,9 @@ class _Search:
         self._is_checked = np.zeros(len(each.numbers), bool)
         self._is_usable = np.ones(len(each.numbers), bool)
 
-    def play(self, size: int, exchanged: int) -> None:
-        # The first pieces are frequent ones, which little text can price.
-        units = self._units
-        if size < self._count:
-            units = units.sample(_LEAST_BYTES + _GROWING_BYTES_A_PIECE * size)
+    def play(self, round_: _Round) -> None:
+        size, exchanged, is_growing = round_
+        units = self._sample_for(size) if is_growing else self._units
         values = self._values(units)
         losses = self._drop(values, size)
         room = size - len(losses)
@@ -116,10 +125,14 @@ class _Search:
     def finish(self) -> Learned:
         for kept in (0.4, 0):
             self._prune(self._units, self._count, kept)
-        uses = self._price(self._units, counts_uses=True)
+        uses = self._price(self._sample_for(self._count), counts_uses=True)
         numbers = self._numbers[_ranked(np.flatnonzero(self._is_chosen), uses)]
         pieces = self._found.strings(numbers)
         return Learned(pieces, self._spare() if len(pieces) < self._count else [])
+
+    def _sample_for(self, size: int) -> Units:
+        """Gives enough of the units for rough prices. The first pieces are frequent and need few."""
+        return self._units.sample(_LEAST_ROUGH_BYTES + _ROUGH_BYTES_A_PIECE * size)
 
     def _spare(self) -> list[bytes]:
         """Gives all other strings that may be pieces: the harmless first, and then by weight."""
@@ -185,7 +198,7 @@ class _Search:
         return values
 
     def _price(self, units: Units, *, counts_uses: bool) -> Positions:
-        threads = min(self._task.threads, 1 + len(units.text) // _LEAST_BYTES)
+        threads = min(self._task.threads, 1 + len(units.text) // _LEAST_ROUGH_BYTES)
         cuts = np.searchsorted(units.bounds, np.arange(threads + 1) * len(units.text) // threads)
         is_chosen = self._is_chosen.view(np.uint8)
 

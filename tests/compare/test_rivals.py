@@ -40,7 +40,7 @@ def test_a_large_alphabet_does_not_overflow_the_size(rival):
     "train",
     [
         lambda texts: StockAdapter(rivals.train_bpe(texts, 400)),
-        lambda texts: StockAdapter(rivals.train_bpe(texts, 400, word_split=False)),
+        lambda texts: StockAdapter(rivals.train_bpe(texts, 400, split=rivals.LINES)),
         lambda texts: SentencePieceAdapter(rivals.train_unigram(texts, 400)),
         lambda texts: StockAdapter(rivals.build_bytes()),
     ],
@@ -54,8 +54,8 @@ def test_those_that_can_be_lossless_are(train):
 
 def test_only_the_unsplit_bpe_crosses_words():
     split, unsplit = (
-        pieces(StockAdapter(rivals.train_bpe(prose(), 800, word_split=each)))
-        for each in (True, False)
+        pieces(StockAdapter(rivals.train_bpe(prose(), 800, split=each)))
+        for each in (rivals.WORDS, rivals.LINES)
     )
     assert max(len(piece.split()) for piece in split) == 1
     assert max(len(piece.split()) for piece in unsplit) > 1

@@ -30,7 +30,7 @@ def digit_pieces(tok, text):
 
 def test_too_few_phrases_for_their_share_are_reported():
     with pytest.warns(UserWarning, match=r"only [0-9]+ phrases .* words fill"):
-        assert len(train(prose()[:20], 700, phrase_share=1)) == 700
+        assert len(train(prose()[:10], 700, phrase_share=1)) == 700
 
 
 @pytest.mark.slow
