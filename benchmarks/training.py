@@ -2,7 +2,7 @@
 
     python benchmarks/training.py CORPUS_FOLDER
 
-The folder holds NAME.train.* and NAME.test.*. Each timed training has a process of its own.
+The folder holds NAME.train.* and NAME.test.*.
 """
 
 import argparse
@@ -10,38 +10,23 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from timing import in_new_process, megabytes, print_table, seconds
+from timing import print_table
 
 from hf_trie_tokenizer import Tokenizer, train
 from hf_trie_tokenizer.compare import rivals
 from hf_trie_tokenizer.corpus import Corpus
-from hf_trie_tokenizer.support.threads import core_count
 from hf_trie_tokenizer.training.digits import default_group
 from hf_trie_tokenizer.training.measures import measure
 
 BPE, UNSPLIT, WORDS, PHRASES = "BPE", "BPE, no word split", "Trie, words", "Trie, phrases"
-# In a worker process `train` would take one thread, and `tokenizers` all.
-CORES = core_count()
 TRAINERS: dict[str, Callable[[Any, int], Any]] = {
     BPE: lambda texts, size: rivals.train_bpe(texts, size, default_group(size)),
     UNSPLIT: lambda texts, size: rivals.train_bpe(
         texts, size, default_group(size), split=rivals.LINES
     ),
-    WORDS: lambda texts, size: train(texts, size, phrases=False, threads=CORES),
-    PHRASES: lambda texts, size: train(texts, size, phrases=True, threads=CORES),
+    WORDS: lambda texts, size: train(texts, size, phrases=False),
+    PHRASES: lambda texts, size: train(texts, size, phrases=True),
 }
-
-
-def timed(name: str, path: Path, size: int) -> float:
-    texts = list(Corpus(path))
-    return seconds(lambda: TRAINERS[name](texts, size))
-
-
-def streamed(path: Path, size: int, repeats: int, sample_mb: int | None) -> float:
-    corpus = Corpus(path)
-    texts = (text for _ in range(repeats) for text in corpus)
-    train(texts, size, phrases=True, sample_mb=sample_mb, threads=CORES)
-    return megabytes("VmHWM")
 
 
 def count(tokenizer: Any, texts: list[str]) -> int:
@@ -82,11 +67,6 @@ def counts(name: str, path: Path, tests: dict[str, list[str]], size: int) -> dic
     return row
 
 
-def times(path: Path, size: int) -> dict[str, str]:
-    took = {each: in_new_process(timed, each, path, size) for each in (BPE, WORDS, PHRASES)}
-    return {each: f"{value:.1f} s ({value / took[BPE]:.1f}×)" for each, value in took.items()}
-
-
 def print_columns(columns: dict[str, dict[str, str]]) -> None:
     labels = next(iter(columns.values()))
     rows = {label: [column[label] for column in columns.values()] for label in labels}
@@ -97,7 +77,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Compare training with BPE's.")
     parser.add_argument("folder", type=Path)
     parser.add_argument("--vocab-size", type=int, default=32_000)
-    parser.add_argument("--only", choices=["counts", "costs"])
     arguments = parser.parse_args()
     paths = {path.name.partition(".")[0]: path for path in arguments.folder.glob("*.train.*")}
     if not (paths := dict(sorted(paths.items()))):
@@ -108,19 +87,7 @@ def main() -> None:
         raise SystemExit(str(error)) from None
 
     size = arguments.vocab_size
-    if arguments.only != "costs":
-        print_columns({name: counts(name, path, tests, size) for name, path in paths.items()})
-    if arguments.only != "counts":
-        print_columns({name: times(path, size) for name, path in paths.items()})
-        name, path = next(iter(paths.items()))
-        peaks = {
-            f"sample_mb={budget}": [
-                f"{in_new_process(streamed, path, size, repeats, budget):.0f}"
-                for repeats in (1, 10)
-            ]
-            for budget in (30, None)
-        }
-        print_table(f"Peak MB, streaming {name}", ["Once", "Ten times"], peaks)
+    print_columns({name: counts(name, path, tests, size) for name, path in paths.items()})
 
 
 if __name__ == "__main__":

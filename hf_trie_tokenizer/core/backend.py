@@ -24,11 +24,6 @@ Texts = tuple[str | bytes | Packed, ...]
 PadTo = Callable[[int], int] | None  # From the longest row's length to the width of all.
 Handle = Any  # Made by a backend, and only ever given back to it.
 
-KIND_COUNT = 16  # The rows and the columns of a `PairTable`.
-# For `find_substrings`, these stand in for the number of the one document that has a unit.
-SEVERAL_DOCUMENTS = -1
-ANY_DOCUMENT = -2  # Each occurrence of a string in such a unit counts as a document of its own.
-
 
 class SupportsNormalize(Protocol):
     def normalize(self, text: bytes, is_whole: bool, /) -> bytes: ...

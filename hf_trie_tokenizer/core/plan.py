@@ -18,6 +18,11 @@ _TIDYING = [
     *((f" {ending}", ending) for ending in ("'s", "'ve", "'re")),
 ]
 
+KIND_COUNT = 16  # The rows and the columns of a `PairTable`.
+# For `find_substrings`, these stand in for the number of the one document that has a unit.
+SEVERAL_DOCUMENTS = -1
+ANY_DOCUMENT = -2  # Each occurrence of a string in such a unit counts as a document of its own.
+
 
 class Recognize(IntEnum):
     """Which added tokens a call cuts out."""

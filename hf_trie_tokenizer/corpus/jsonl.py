@@ -31,7 +31,8 @@ def read(reading: Reading) -> Iterator[Batch]:
     key = re.compile(re.escape(json.dumps(field).encode()) + b' ?: ?"')
     long_line = _LONG_LINE if reading.takes_utf8 and not by else sys.maxsize
     for first, lines in numbered_lines(reading, blocks):
-        texts, labels = [], []
+        texts: list[str | bytes] = []
+        labels = []
         for number, line in enumerate(lines, first):
             if len(line) > long_line and (utf8 := _as_utf8(line, key, field)):
                 texts.append(utf8)

@@ -26,7 +26,7 @@ class Reservoir(Generic[Element]):
         if (key := self._keys.random()) < self.cutoff:
             heapq.heappush(self._heap, (-key, self._offered, size, element))
             self._used += size
-        self.shrink(self.budget)
+            self.shrink(self.budget)
 
     def shrink(self, budget: float) -> None:
         self.budget = budget

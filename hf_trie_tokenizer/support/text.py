@@ -51,9 +51,9 @@ def is_binary(head: bytes) -> bool:
 
 def utf8(text: str | bytes) -> bytes:
     """With U+FFFD for each lone surrogate."""
-    if isinstance(text, bytes | bytearray | memoryview):
-        return bytes(text)
     if not isinstance(text, str):
+        if isinstance(text, bytes | bytearray | memoryview):
+            return bytes(text)
         raise TypeError(f"a text must be str or bytes, not {type(text).__name__}")
     try:
         return text.encode()

@@ -23,6 +23,7 @@ _KEPT_AT_THE_LIMIT = 15 / 16
 _MEASURED_BYTES = 4 * 10**6
 # With fewer documents than this, what only one of them has is much of the language.
 _FEWEST_DOCUMENTS = 8
+_ALL = ""  # The name of the only pool, where no shares were asked for.
 
 Chunk = tuple[int, bytes]  # After the number of its document.
 NewCounter = Callable[[], SupportsCount]
@@ -79,16 +80,14 @@ class CorpusCounts:
         seed: int,
     ) -> None:
         self._new_counter, self._mix, self._budgets, self._seed = new_counter, mix, budgets, seed
-        self._pools: dict[str | None, _Pool] = {}
+        self._pools: dict[str, _Pool] = {}
         self._samples: dict[str, Reservoir[bytes]] = {}
         self._sizes: dict[str, int] = {}
         self._read(texts)
         shares = mix.shares(self._sizes)
         if not shares:
             raise ValueError("the corpus holds no text")
-        self._shares: dict[str | None, Fraction] = {None: Fraction(1)}
-        if mix:
-            self._shares = {**shares}
+        self._shares = shares if mix else {_ALL: Fraction(1)}
         self.sources = {name: self._source(name, share) for name, share in shares.items()}
         self.is_over_budget = any(pool.rate < 1 for pool in self._pools.values())
 
@@ -130,7 +129,7 @@ class CorpusCounts:
         self._count_waiting()
 
     def _pool_of(self, source: str) -> _Pool:
-        return self._pools[source if self._mix else None]
+        return self._pools[source if self._mix else _ALL]
 
     def _add_source(self, name: str) -> None:
         """Sources turn up one by one, so each takes its room from the samples of the others."""
@@ -141,7 +140,7 @@ class CorpusCounts:
         for sample in self._samples.values():
             sample.shrink(_MEASURED_BYTES / len(self._samples))
         if self._mix or not self._pools:
-            self._pools[name if self._mix else None] = _Pool(self._new_counter(), 0, self._seed)
+            self._pools[name if self._mix else _ALL] = _Pool(self._new_counter(), 0, self._seed)
         for pool in self._pools.values():
             pool.running_text.shrink(self._budgets.running_text / len(self._pools))
 
@@ -166,8 +165,8 @@ class CorpusCounts:
 
 def _count(table: UnitTable, found: Sequence[Chunk]) -> None:
     if found:
-        documents, texts = zip(*found, strict=True)
-        table.counter.add(texts, np.array(documents, np.int64))
+        documents = np.array([document for document, _ in found], np.int64)
+        table.counter.add(tuple([text for _, text in found]), documents)
 
 
 def _counts(table: UnitTable) -> Counts:

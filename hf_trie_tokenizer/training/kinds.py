@@ -12,7 +12,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.backend import KIND_COUNT, SupportsPairs, default_backend
+from ..core.backend import SupportsPairs, default_backend
+from ..core.plan import KIND_COUNT
 from ..core.unicode import ranges
 
 KINDS = b"aujd0_tnq,.!"

@@ -131,7 +131,7 @@ class _Search:
         return Learned(pieces, self._spare() if len(pieces) < self._count else [])
 
     def _sample_for(self, size: int) -> Units:
-        """Gives enough of the units for rough prices. The first pieces are frequent and need few."""
+        """Gives enough units for rough prices. The first pieces are frequent, and need few."""
         return self._units.sample(_LEAST_ROUGH_BYTES + _ROUGH_BYTES_A_PIECE * size)
 
     def _spare(self) -> list[bytes]:

@@ -104,13 +104,20 @@ def _parts(
     with progress_bar(title, total, shown=shown, counts_bytes=False) as report:
         number = 0
         for number, text in enumerate(texts, 1):
-            if not isinstance(text, str | bytes):
-                hint = ': give one column, such as dataset["text"]' * isinstance(text, Mapping)
-                kind = type(text).__name__
-                raise TypeError(f"text {number - 1}{where} must be a str, not {kind}{hint}")
-            for start in range(0, len(text), _CHARACTERS_A_PART):
-                end = start + _CHARACTERS_A_PART
-                yield utf8(text[start:end]), end >= len(text)
+            if isinstance(text, str) and 0 < len(text) <= _CHARACTERS_A_PART:
+                yield utf8(text), True
+            else:
+                yield from _long_parts(text, f"text {number - 1}{where}")
             if number % 256 == 0:
                 report(number)
         report(number)
+
+
+def _long_parts(text: object, name: str) -> Parts:
+    """A text is encoded a part at a time, so that a huge one is never held twice."""
+    if not isinstance(text, str | bytes):
+        hint = ': give one column, such as dataset["text"]' if isinstance(text, Mapping) else ""
+        raise TypeError(f"{name} must be a str, not {type(text).__name__}{hint}")
+    for start in range(0, len(text), _CHARACTERS_A_PART):
+        end = start + _CHARACTERS_A_PART
+        yield utf8(text[start:end]), end >= len(text)

@@ -5,7 +5,8 @@ import itertools
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.backend import ANY_DOCUMENT, SEVERAL_DOCUMENTS, Positions, SupportsCount
+from ..core.backend import Positions, SupportsCount
+from ..core.plan import ANY_DOCUMENT, SEVERAL_DOCUMENTS
 from .units import Counts, uniform
 
 _HASH, _COUNT, _DOCUMENTS, _LAST_STRETCH, _EXTRA_WEIGHT, _SIZE = range(6)
@@ -70,4 +71,5 @@ def _column(rows: NDArray[np.uint64], column: int) -> Positions:
 def _damped_counts(rows: NDArray[np.uint64]) -> Positions:
     """What few documents repeat many times says little about other text."""
     documents = _column(rows, _DOCUMENTS)
-    return np.minimum(_column(rows, _COUNT), documents * documents)
+    damped: Positions = np.minimum(_column(rows, _COUNT), documents * documents)
+    return damped

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from hf_trie_tokenizer import Config
 from hf_trie_tokenizer._kernel import native
 from hf_trie_tokenizer.core import reference
-from hf_trie_tokenizer.core.backend import ANY_DOCUMENT, KIND_COUNT, SEVERAL_DOCUMENTS
 from hf_trie_tokenizer.core.engine import Engine
+from hf_trie_tokenizer.core.plan import ANY_DOCUMENT, KIND_COUNT, SEVERAL_DOCUMENTS
 from hf_trie_tokenizer.tokenizer import engine_of
 from hf_trie_tokenizer.training.policy_adapter import BYTES
 from hf_trie_tokenizer.training.trainer import untrained

@@ -112,17 +112,16 @@ def test_a_frequent_phrase_that_does_more_harm_than_good_gets_no_id():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("texts", "most", "most_with_phrases"), [(prose, 1, 0.95), (code, 1.05, 1)]
-)
-def test_held_out_text_takes_about_as_few_tokens_as_under_bpe(texts, most, most_with_phrases):
+@pytest.mark.parametrize(("texts", "most", "phrases_save"), [(prose, 1, 0.03), (code, 1.05, 0.01)])
+def test_held_out_text_takes_about_as_few_tokens_as_under_bpe(texts, most, phrases_save):
     """Code gives up a few tokens to keep its words whole, which makes for a better model."""
     held_out = texts()[::5]
     training = [text for text in texts() if text not in held_out]
     bpe: tokenizers.Tokenizer = train_bpe(training, 2000, digits=1)
     rival = sum(map(len, bpe.encode_batch(held_out)))
-    assert tokens(train(training, 2000, phrases=False), held_out) < most * rival
-    assert tokens(train(training, 2000, phrases=True), held_out) < most_with_phrases * rival
+    words, phrases = (tokens(train(training, 2000, phrases=p), held_out) for p in (False, True))
+    assert words < most * rival
+    assert phrases < (1 - phrases_save) * words
 
 
 @pytest.mark.slow

@@ -1,8 +1,9 @@
 """A value for each place in a text, by the kinds of the two characters that meet there."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..backend import KIND_COUNT, Bytes
+from ..plan import KIND_COUNT
 from .traced import decode, encode
 
 # This byte is never UTF-8. It follows each unit, and stands where an added token was cut out.
@@ -10,11 +11,13 @@ BARRIER = b"\xff"
 
 
 class PairTable:
-    def __init__(self, kinds: Bytes, values: Bytes, in_character: int) -> None:
+    def __init__(
+        self, kinds: NDArray[np.uint8], values: NDArray[np.uint8], in_character: int
+    ) -> None:
         """`kinds` has the kind of each code point, and `values` a row for each first kind."""
         self.kinds, self.values, self.in_character = kinds.tobytes(), values.tobytes(), in_character
 
-    def apply(self, text: Bytes) -> Bytes:
+    def apply(self, text: NDArray[np.uint8]) -> NDArray[np.uint8]:
         """Gives the value of the place before each byte. The text is taken to follow a barrier."""
         found = []
         before = self.kinds[ord(decode(BARRIER))]

@@ -11,7 +11,6 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from ..backend import Bytes, Positions
 from .trie import Trie
 
 
@@ -19,12 +18,12 @@ class Pricer:
     def __init__(
         self,
         fixed: Trie,
-        text: Bytes,
-        bounds: Positions,
-        costs: Bytes,
+        text: NDArray[np.uint8],
+        bounds: NDArray[np.int64],
+        costs: NDArray[np.uint8],
         longest: NDArray[np.uint32],
         parents: NDArray[np.uint32],
-        sizes: Bytes,
+        sizes: NDArray[np.uint8],
         whole_words: bool,
     ) -> None:
         """`fixed` holds the pieces that stay.
@@ -44,8 +43,13 @@ class Pricer:
                 self.fixed_sizes.append(max(ends, default=at + 1) - at)
 
     def price(
-        self, is_chosen: Bytes, weights: Positions, first: int, last: int, counts_uses: bool
-    ) -> Positions:
+        self,
+        is_chosen: NDArray[np.uint8],
+        weights: NDArray[np.int64],
+        first: int,
+        last: int,
+        counts_uses: bool,
+    ) -> NDArray[np.int64]:
         """Gives each candidate's value in the units from `first` to `last`, or else its uses."""
         values, chosen = [0] * len(self.sizes), set(np.flatnonzero(is_chosen).tolist())
         for unit in range(first, last):

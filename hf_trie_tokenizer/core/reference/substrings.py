@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..backend import ANY_DOCUMENT, SEVERAL_DOCUMENTS, Bytes, Positions
+from ..plan import ANY_DOCUMENT, SEVERAL_DOCUMENTS
 from .pair_table import BARRIER
 from .traced import char_at, decode, encode
 
@@ -25,25 +25,27 @@ class _Place(NamedTuple):
     document: int
 
 
-def join_units(text: Bytes, bounds: Positions, order: Positions) -> Bytes:
+def join_units(
+    text: NDArray[np.uint8], bounds: NDArray[np.int64], order: NDArray[np.int64]
+) -> NDArray[np.uint8]:
     """Gives the units that `order` names, each with a barrier after it."""
     units = (text[bounds[number] : bounds[number + 1]].tobytes() + BARRIER for number in order)
     return np.frombuffer(b"".join(units), np.uint8)
 
 
 def find_substrings(
-    text: Bytes,
-    bounds: Positions,
-    weights: Positions,
-    documents: Positions,
-    can_start: Bytes,
+    text: NDArray[np.uint8],
+    bounds: NDArray[np.int64],
+    weights: NDArray[np.int64],
+    documents: NDArray[np.int64],
+    can_start: NDArray[np.uint8],
     most: int,
     max_characters: int,
-) -> tuple[Positions, NDArray[np.uint32]]:
+) -> tuple[NDArray[np.int64], NDArray[np.uint32]]:
     """Finds the `most` heaviest strings of whole characters. Ties go to the shorter string.
 
     A string of several characters must be *shared*, which means that two documents have it.
-    `documents` has the one document of each unit, or else a stand-in from `backend.py`.
+    `documents` has the one document of each unit, or else a stand-in from `plan.py`.
 
     Returns:
         A table and an array. The table has a column for the empty string and then for each other,

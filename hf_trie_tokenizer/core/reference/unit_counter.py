@@ -17,7 +17,6 @@ from dataclasses import astuple, dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..backend import Bytes, Positions
 from ..plan import Recognize
 from .encoder import Encoder, Token
 from .pair_table import BARRIER, PairTable
@@ -40,7 +39,9 @@ class _Row:
 
 
 class UnitCounter:
-    def __init__(self, encoder: Encoder, cuts: PairTable, joined: Bytes, threads: int) -> None:
+    def __init__(
+        self, encoder: Encoder, cuts: PairTable, joined: NDArray[np.uint8], threads: int
+    ) -> None:
         """`cuts` is 1 where a unit ends, unless `joined` is set for the two bytes that meet there.
 
         `joined` is empty, or has a flag for each of the 65,536 pairs.
@@ -52,7 +53,7 @@ class UnitCounter:
         self._stretch = self._first_stretch = self._novel_stretches = 0
         self._recent_pairs = [0] * _RECENT_PAIRS
 
-    def add(self, texts: Sequence[bytes], documents: Positions) -> None:
+    def add(self, texts: Sequence[bytes], documents: NDArray[np.int64]) -> None:
         """Texts with the same number are parts of one document, and follow each other."""
         for text, document in zip(texts, documents.tolist(), strict=True):
             if starts := document != self._document:
@@ -80,7 +81,7 @@ class UnitCounter:
         rows = [(*astuple(row), len(unit)) for unit, row in self._rows.items()]
         return np.array(rows, np.uint64).reshape(-1, 6)
 
-    def texts(self) -> Bytes:
+    def texts(self) -> NDArray[np.uint8]:
         """Gives the units end to end, in the order of the rows."""
         return np.frombuffer(b"".join(self._rows), np.uint8)
 
