@@ -56,7 +56,8 @@ Pricer::Pricer(const Trie& fixed, const Units& units, const uint8_t* costs, cons
 Buffer<int64_t> Pricer::price(const uint8_t* is_chosen, const int64_t* weights, size_t first,
                               size_t last, bool counts_uses, Watch& watch) const {
   Buffer<Account> account_buffer;
-  Buffer<uint8_t> chosen_size_buffer;  // Of the longest chosen one that each starts with or is.
+  // For each candidate, this has the size of the longest chosen one among it and its prefixes.
+  Buffer<uint8_t> chosen_size_buffer;
   Account* const accounts = account_buffer.room_for(size());
   uint8_t* const chosen_sizes = chosen_size_buffer.room_for(size());
   chosen_sizes[0] = 0;

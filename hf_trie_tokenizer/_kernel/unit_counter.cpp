@@ -23,6 +23,8 @@ uint64_t mixed(uint64_t bits) {
   return bits ^ bits >> 32;
 }
 
+bool is_digit(char byte) { return static_cast<uint8_t>(byte - '0') < 10; }
+
 constexpr auto kFirstBytes = [] {
   std::array<uint64_t, 9> masks{};
   for (size_t size = 1; size <= 8; ++size) masks[size] = masks[size - 1] << 8 | 0xFF;
@@ -187,7 +189,8 @@ void UnitCounter::find_stretches(Part& part, const int64_t* documents) {
   const uint32_t* const bounds = part.bounds.data();
   size_t first = 0;
   for (size_t number = part.first_text; number < part.last_text; ++number) {
-    if (std::exchange(document_, documents[number]) != document_) document_bytes_ = 0;
+    if (document_ != documents[number]) document_bytes_ = 0;
+    document_ = documents[number];
     const size_t text_end = part.text_ends[number - part.first_text];
     while (first < text_end) {
       if (stretch_ > UINT32_MAX - 4) throw std::length_error("too many documents to count");
@@ -216,9 +219,13 @@ bool UnitCounter::mostly_repeats(const Part& part, size_t first, size_t last) {
   for (uint32_t words[256]; first < last;) {
     size_t found = 0;
     for (; first < last && found < std::size(words); ++first) {
+      const uint32_t begin = bounds[first], end = bounds[first + 1];
+      const char before_word = begin > 0 ? text[begin - 1] : kBarrier;
+      const int digits_beside =
+          (is_digit(before_word) & int{text[begin] != ' '}) + is_digit(text[end]);
       words[found] = static_cast<uint32_t>(first);
-      found += (bounds[first + 1] - bounds[first] >= 4) &
-               (static_cast<uint8_t>(text[bounds[first + 1] - 1]) >= 'A');
+      found +=
+          (end - begin >= 4) & (static_cast<uint8_t>(text[end - 1]) >= 'A') & (digits_beside == 0);
     }
     for (size_t i = 0; i < found; ++i) {
       const uint64_t hash = part.hashes[words[i]], pair = mixed(before ^ salt) ^ hash;

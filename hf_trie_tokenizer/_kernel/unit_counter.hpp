@@ -43,7 +43,7 @@ class UnitTable {
   }
 
  private:
-  static constexpr size_t kFewestSlots = 1024;
+  static constexpr size_t kFewestSlots = 16;
 
   static bool is_full(size_t size, size_t slots) { return 8 * size >= 5 * slots; }
   size_t slot_of(uint64_t hash) const { return (hash >> 1) & (slots_.size() - 1); }

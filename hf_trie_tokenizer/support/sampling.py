@@ -16,7 +16,7 @@ class Reservoir(Generic[Element]):
     """
 
     def __init__(self, budget: float, seed: int | str) -> None:
-        self.budget, self._used, self._offered = budget, 0, 0
+        self.budget, self.used, self._offered = budget, 0, 0
         self._keys = random.Random(seed)  # Python keeps `random()` the same in every release.
         self._heap: list[tuple[float, int, int, Element]] = []
         self.cutoff = 1.0  # The lowest key that did not fit.
@@ -25,14 +25,14 @@ class Reservoir(Generic[Element]):
         self._offered += 1
         if (key := self._keys.random()) < self.cutoff:
             heapq.heappush(self._heap, (-key, self._offered, size, element))
-            self._used += size
+            self.used += size
             self.shrink(self.budget)
 
     def shrink(self, budget: float) -> None:
         self.budget = budget
-        while self._used > budget and len(self._heap) > 1:
+        while self.used > budget and len(self._heap) > 1:
             highest, _, freed, _ = heapq.heappop(self._heap)
-            self.cutoff, self._used = -highest, self._used - freed
+            self.cutoff, self.used = -highest, self.used - freed
 
     def shuffled(self) -> list[Element]:
         return [entry[-1] for entry in sorted(self._heap, reverse=True)]

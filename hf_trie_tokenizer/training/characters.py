@@ -11,17 +11,24 @@ from .candidates import Substrings
 from .units import Units
 
 _COVERAGE = Fraction(9995, 10_000)  # As in SentencePiece.
-# What that leaves out can be half of a small language's alphabet, so these characters count too.
-_LEAST_SHARE, _FEWEST_USES = Fraction(1, 10**6), 3
+# What that leaves out can be half of a small language's alphabet. So a character also counts if it
+# occurs this often, and is not far rarer than the words that get the last ids.
+_FEWEST_USES = 3
+_RARITY_AN_ID, _GREATEST_RARITY = 32, 10**6
 _MOST_STRINGS = 2**21
 
 
-def wanted_characters(sources: Iterable[Units], is_wordpiece: bool, has_bytes: bool) -> list[bytes]:
+def wanted_characters(
+    sources: Iterable[Units], ids: int, is_wordpiece: bool, has_bytes: bool
+) -> list[bytes]:
     """Gives the keys of the characters that any source really uses, the most used first.
+
+    `ids` is how many are to be learned in all.
 
     Without bytes to fall back on, an unknown token loses text. Then ASCII is wanted however rare
     it is, and so is whatever two documents have.
     """
+    least_share = Fraction(1, min(_RARITY_AN_ID * max(1, ids), _GREATEST_RARITY))
     shares: dict[bytes, float] = {}
     for units in sources:
         weights, shared = _weights(units, is_wordpiece)
@@ -29,7 +36,7 @@ def wanted_characters(sources: Iterable[Units], is_wordpiece: bool, has_bytes: b
         if not total:
             continue
         enough = math.ceil(_COVERAGE * total)
-        least = max(math.ceil(_LEAST_SHARE * total), _FEWEST_USES * int(units.weights.min()))
+        least = max(math.ceil(least_share * total), _FEWEST_USES * int(units.weights.min()))
         for key, weight in sorted(weights.items(), key=lambda item: (-item[1], item[0])):
             would_be_lost = not has_bytes and (key in shared or key.isascii())
             if covered < enough or weight >= least or would_be_lost:

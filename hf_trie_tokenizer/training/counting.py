@@ -25,7 +25,7 @@ _MEASURED_BYTES = 4 * 10**6
 _FEWEST_DOCUMENTS = 8
 _ALL = ""  # The name of the only pool, where no shares were asked for.
 
-Chunk = tuple[int, bytes]  # After the number of its document.
+Chunk = tuple[int, bytes]  # The number of a document, and a part of its text.
 NewCounter = Callable[[], SupportsCount]
 
 
@@ -41,7 +41,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Budgets:
-    """In bytes."""
+    """The most bytes of text to count, and to keep as running text."""
 
     counted: int
     running_text: int
@@ -84,8 +84,7 @@ class CorpusCounts:
         self._samples: dict[str, Reservoir[bytes]] = {}
         self._sizes: dict[str, int] = {}
         self._read(texts)
-        shares = mix.shares(self._sizes)
-        if not shares:
+        if not self._sizes or not (shares := mix.shares(self._sizes)):
             raise ValueError("the corpus holds no text")
         self._shares = shares if mix else {_ALL: Fraction(1)}
         self.sources = {name: self._source(name, share) for name, share in shares.items()}
@@ -132,7 +131,7 @@ class CorpusCounts:
         return self._pools[source if self._mix else _ALL]
 
     def _add_source(self, name: str) -> None:
-        """Sources turn up one by one, so each takes its room from the samples of the others."""
+        """Sources turn up one by one, so the sample of each takes room from the others."""
         self._sizes[name] = 0
         if self._mix.leaves_out(name):
             return
@@ -140,9 +139,8 @@ class CorpusCounts:
         for sample in self._samples.values():
             sample.shrink(_MEASURED_BYTES / len(self._samples))
         if self._mix or not self._pools:
-            self._pools[name if self._mix else _ALL] = _Pool(self._new_counter(), 0, self._seed)
-        for pool in self._pools.values():
-            pool.running_text.shrink(self._budgets.running_text / len(self._pools))
+            pool = _Pool(self._new_counter(), self._budgets.running_text, self._seed)
+            self._pools[name if self._mix else _ALL] = pool
 
     def _count_waiting(self) -> None:
         """Past a limit the largest pool gives way, so that a small one keeps all of its text."""
@@ -154,6 +152,12 @@ class CorpusCounts:
             largest.table.shrink(_KEPT_AT_THE_LIMIT)
             largest.rate *= _KEPT_AT_THE_LIMIT
             largest.counted = int(largest.counted * _KEPT_AT_THE_LIMIT)
+        while sum(pool.running_text.used for pool in pools) > self._budgets.running_text:
+            fullest = max((pool.running_text for pool in pools), key=lambda sample: sample.used)
+            before = fullest.used
+            fullest.shrink(before * _KEPT_AT_THE_LIMIT)
+            if fullest.used == before:  # A sample always keeps one chunk.
+                break
         while sum(pool.table.load for pool in pools) > _MOST_LOAD:
             max(pools, key=lambda pool: pool.table.load).table.thin()
 

@@ -66,7 +66,7 @@ class TrainingOptions:
     def rules(self, config: Config, vocab_size: int, base: Engine | None) -> PieceRules:
         longest = MAX_PIECE_BYTES
         if self.max_length is not None:
-            longest = checked_int(self.max_length, "max_length", 1)
+            longest = min(checked_int(self.max_length, "max_length", 1), longest)
         if self.digits is not None:
             if (digits := groups.checked_group(self.digits)) > longest:
                 raise ValueError(f"digits={digits} needs longer pieces than max_length={longest}")

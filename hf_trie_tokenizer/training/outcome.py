@@ -59,9 +59,8 @@ class Outcome:
 def _fallback_shares(tokenizer: Tokenizer, sources: dict[str, Source]) -> dict[str, float]:
     engine = engine_of(tokenizer)
     unknown = engine.find(id_rules(tokenizer.config)["unk"])
-    broken_sizes = np.array(
-        [len(piece) if piece and as_text(piece) is None else 0 for piece in engine.matchable]
-    )
+    contents = engine.definition.vocabulary.contents()
+    broken_sizes = np.array([len(p) if p and as_text(p) is None else 0 for p in contents])
     shares = {}
     for name, source in sources.items():
         ids = engine.encode_arrays(tuple(source.sample), Recognize.ALL).ids

@@ -32,7 +32,7 @@ AreUsable = Callable[[list[bytes]], list[bool]]
 
 @dataclass(frozen=True)
 class Task:
-    """What a search is to learn from, and beside."""
+    """The text that a search learns from, its rules, and the pieces that it cannot change."""
 
     units: Units
     rules: PieceRules

@@ -35,8 +35,9 @@ class TooLittleTextError(Exception):
 def learn_keys(corpus: CorpusCounts, order: Order) -> list[bytes]:
     """Gives the keys of the new pieces, in the order of their ids."""
     units, characters = _units_and_characters(corpus, order)
-    # Characters leave a quarter of the ids to longer pieces, if the text has enough of those.
-    room = order.count - len(order.required)
+    # Characters leave a quarter of the ids to words, if the text has enough of those. Phrases take
+    # their share first, unless text would then be unknown.
+    room = order.count - len(order.required) - (order.phrases if order.adapter.has_bytes else 0)
     keys = [*order.required, *characters[: room - room // 4]]
 
     def search(units: Units, rules: PieceRules, count: int) -> Learned:
@@ -58,15 +59,15 @@ def learn_keys(corpus: CorpusCounts, order: Order) -> list[bytes]:
         if len(keys) < order.count:
             words = search(units, order.rules, order.count - len(keys))
             keys += words.pieces
-        if len(phrases) < wanted:
-            warnings.warn(
-                f"the text has only {len(phrases):,} phrases that are worth an id, of {wanted:,}: "
-                "words fill the rest",
-                stacklevel=5,
-            )
     keys = _distinct(keys, characters, words.spare)
     if len(keys) < order.count:
         raise TooLittleTextError(len(keys) - len(phrases))
+    if len(phrases) < order.phrases:
+        warnings.warn(
+            f"only {len(phrases):,} phrases got an id, of {order.phrases:,} that were asked for: "
+            "words fill the rest",
+            stacklevel=5,
+        )
     return keys[: order.count]
 
 
@@ -74,8 +75,14 @@ def _units_and_characters(corpus: CorpusCounts, order: Order) -> tuple[Units, li
     adapter = order.adapter
     pools = [(adapter.without_unknown_words(each), share) for each, share in corpus.of_all_text()]
     units = Units.mixed(pools, order.seed)
-    each_alone = (Units.mixed([pool], order.seed) for pool in pools) if pools[1:] else [units]
-    wanted = wanted_characters(each_alone, order.rules.word is WORDPIECE, adapter.has_bytes)
+    if not adapter.has_bytes:
+        # Even a character that only a log has should not be unknown.
+        pools = [(replace(each, weights=each.weights.clip(1)), share) for each, share in pools]
+    is_same = adapter.has_bytes and len(pools) == 1
+    each_alone = [units] if is_same else (Units.mixed([pool], order.seed) for pool in pools)
+    wanted = wanted_characters(
+        each_alone, order.count, order.rules.word is WORDPIECE, adapter.has_bytes
+    )
     required = set(order.required)
     usable = itertools.compress(wanted, adapter.are_usable(wanted))
     return units, [key for key in usable if key not in required]

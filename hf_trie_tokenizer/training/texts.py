@@ -48,7 +48,7 @@ def read_sources(texts: TrainingTexts, mix: Mix, by: str | None, shown: bool | N
 
 
 def read_parts(texts: Iterable[str], shown: bool | None, source: str | None = None) -> Parts:
-    """Each with whether it ends a document. `shown` is for the progress bar."""
+    """Gives the texts in parts of UTF-8. `shown` says whether to show progress."""
     where = "" if source is None else f" in the source {source!r}"
     if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
         raise TypeError(

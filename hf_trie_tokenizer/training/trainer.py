@@ -19,7 +19,7 @@ from .stages import Order, TooLittleTextError, learn_keys
 from .texts import TrainingTexts, read_sources
 
 MAX_NEW_IDS = 500_000
-_MOST_THREADS = 16  # Each keeps accounts of its own.
+_MOST_THREADS = 16  # Each thread holds a price for every candidate, which takes memory.
 
 
 def train(

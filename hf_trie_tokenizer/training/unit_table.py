@@ -55,7 +55,8 @@ class UnitTable:
             is_in_one = _column(rows, _DOCUMENTS) == 1
             stretches = _column(rows, _LAST_STRETCH)
             weights = _damped_counts(rows) + _column(rows, _EXTRA_WEIGHT)
-            weights[is_in_one & (stretches % 2 == 1)] = 0  # Only a repetitive stretch has these.
+            # A repetitive stretch has an odd number. What occurs nowhere else teaches nothing.
+            weights[is_in_one & (stretches % 2 == 1)] = 0
             documents = np.where(is_in_one, stretches, SEVERAL_DOCUMENTS)
         else:
             weights = _column(rows, _COUNT) + _column(rows, _EXTRA_WEIGHT)

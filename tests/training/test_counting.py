@@ -1,5 +1,6 @@
 """What counts as a document, the limits on text and memory, and each script's letters."""
 
+import base64
 import json
 import random
 import re
@@ -20,7 +21,7 @@ from hf_trie_tokenizer.training.rules import WORD, PieceRules
 from hf_trie_tokenizer.training.trainer import train_new, untrained
 
 from ..helpers import make, run_command
-from .support import GREEK, HAN, LATIN, code, language, learned, prose, tokens
+from .support import GREEK, HAN, LATIN, WORDS, code, language, learned, prose, tokens
 
 RULES = PieceRules(WORD, digits=0, max_length=99)
 TEXT = st.text(" \t\n.'(ab1é語‍", max_size=12)
@@ -59,7 +60,8 @@ def log(lines):
     events = ["zqxjv accepted request from gateway", "wkpq cache missed, fetching upstream copy"]
     return "".join(
         f"2031-04-05T10:{n % 60}:{rng.random()} INFO {rng.choice(events)} "
-        f"id={uuid.UUID(int=rng.getrandbits(128))} user {''.join(rng.choices('zqxjvwk', k=6))}\n"
+        f"id={uuid.UUID(int=rng.getrandbits(128))} user {''.join(rng.choices('zqxjvwk', k=6))} "
+        f"key={base64.b64encode(rng.randbytes(60)).decode()}\n"
         for n in range(lines)
     )
 
@@ -89,9 +91,33 @@ def test_a_language_that_is_one_document_gets_its_pieces(letters, space, words):
 
 
 def test_a_rare_script_gets_its_letters_before_rare_words():
-    tok = train([*prose(), language(GREEK)(200)], 600)
+    tok = train([*prose(), language(GREEK)(200)], 1000)
     assert [letter for letter in GREEK if tok.count(letter) > 1] == []
     assert tok.count(" namespace") > 1 or tok.count(" coroutine") > 1
+
+
+def test_a_stray_character_does_not_take_an_id_of_a_small_vocabulary():
+    texts = [f"{text} {HAN[n // 4]}" if n < 80 else text for n, text in enumerate(prose())]
+    small, large = ({*learned(train(texts, size))} & {*HAN} for size in (400, 6000))
+    assert (len(small), len(large)) == (0, 20)
+
+
+def test_characters_leave_phrases_and_words_their_ids():
+    texts = [*prose(), *(language(HAN, "")(3000, seed) for seed in range(9))]
+    with pytest.warns(UserWarning, match="no pieces for"):
+        pieces = learned(train(texts, 400, phrase_share=0.5))
+    assert sum(not WORDS.fullmatch(piece) for piece in pieces) == (400 - 256) // 2
+    assert "the" in map(str.strip, pieces)
+
+
+def test_ascii_that_only_a_log_has_is_not_unknown():
+    texts = [*(language(LATIN)(300, seed) for seed in range(20)), f"{log(300)} ~ | ^ {log(300)}"]
+    assert train(texts, 300, Config(fallback="unk", unk="<unk>")).encode("~|^") == list("~|^")
+
+
+def test_a_special_token_with_the_last_id_may_occur_in_the_text():
+    tok = train(["hello world<|end|>"] * 9, 262, Config(special_tokens={"<|end|>": 261}))
+    assert tok.tokenize("<|end|>", allow_special=True) == [261]
 
 
 def test_a_source_without_pieces_is_named_with_its_share(tmp_path, monkeypatch, capsys):

@@ -86,7 +86,7 @@ def test_the_kernel_counts_as_the_reference_does(entries, config, has_joins, thr
 @pytest.mark.slow
 def test_the_kernel_counts_long_documents_as_the_reference_does():
     rng = random.Random(0)
-    words = [bytes(rng.choices(b"abcdefgh", k=rng.randint(1, 20))) for _ in range(3000)]
+    words = [bytes(rng.choices(b"abcdefg1", k=rng.randint(1, 20))) for _ in range(3000)]
     varied = b" ".join(rng.choices(words, k=2500))
     log = b" ".join(words[:30]) * 60
     unbroken = b"".join(rng.choices(CHARACTERS[4:], k=2500)) + b"\x80" * 3000

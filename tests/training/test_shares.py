@@ -14,7 +14,7 @@ from hf_trie_tokenizer.training.shares import Mix
 
 from ..helpers import run_command
 from ..test_cli import COMMAND
-from .support import LATIN, language, learned
+from .support import LATIN, language, learned, prose, tokens
 
 SIZES = {"en": 900, "de": 400, "hi": 100, "empty": 0}
 ALPHABETS = {"a": LATIN[:9], "b": LATIN[9:18], "c": LATIN[18:]}
@@ -54,6 +54,14 @@ def test_a_small_source_gets_its_share_and_the_large_one_loses_no_text(phrases):
     assert by_size["b"] < 0.1 * by_size["a"]
     assert even["b"] == pytest.approx(even["a"], rel=0.3)
     assert even["c"] == 0
+
+
+def test_many_tiny_sources_leave_a_large_one_its_text_for_phrases():
+    sources = {"en": prose(), **{f"tiny {n}": ["a few words"] for n in range(300)}}
+    plain, balanced = (
+        train(sources, 900, phrases=True, sample_mb=1, balance=each) for each in (None, 1)
+    )
+    assert tokens(balanced, prose()) < 1.01 * tokens(plain, prose())
 
 
 @pytest.fixture

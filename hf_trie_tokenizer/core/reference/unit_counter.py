@@ -64,7 +64,7 @@ class UnitCounter:
             while first < len(bounds) - 1:
                 wanted = min(max(self._document_bytes, _SHORTEST_STRETCH), _LONGEST_STRETCH)
                 last = bisect.bisect_left(bounds, bounds[first] + wanted, hi=len(bounds) - 1)
-                self._count([seen[i:j] for i, j in itertools.pairwise(bounds[first : last + 1])])
+                self._count(seen, bounds[first : last + 1])
                 first = last
 
     def size(self) -> int:
@@ -105,9 +105,11 @@ class UnitCounter:
             bounds += ends
         return bounds
 
-    def _count(self, stretch: list[bytes]) -> None:
+    def _count(self, text: bytes, bounds: list[int]) -> None:
+        """Counts one stretch of the text, whose units have these bounds."""
+        stretch = [text[begin:end] for begin, end in itertools.pairwise(bounds)]
         is_first = self._document_bytes == 0
-        repeats = self._mostly_repeats(stretch) and not is_first
+        repeats = self._mostly_repeats(_words(text, bounds)) and not is_first
         self._stretch += 2
         if is_first:
             self._first_stretch = self._stretch
@@ -120,12 +122,8 @@ class UnitCounter:
                 row.documents += 1
                 row.last_stretch = self._stretch + repeats
 
-    def _mostly_repeats(self, stretch: list[bytes]) -> bool:
-        """Whether half of its words, by size, have lately followed the same word in the document.
-
-        Numbers, symbols and the shortest words are passed over: they are what varies in a log.
-        """
-        words = [unit for unit in stretch if len(unit) >= 4 and unit[-1] >= ord("A")]
+    def _mostly_repeats(self, words: list[bytes]) -> bool:
+        """Whether half of them, by size, have lately followed the same word in the document."""
         repeated_bytes, before, salt = 0, 0, _mixed(self._document)
         for word in words:
             pair = _mixed(before ^ salt) ^ (before := _hash_of(word))
@@ -134,6 +132,21 @@ class UnitCounter:
                 repeated_bytes += len(word)
             self._recent_pairs[slot] = tag
         return 2 * repeated_bytes >= sum(map(len, words))
+
+
+def _words(text: bytes, bounds: list[int]) -> list[bytes]:
+    """Gives the units that show whether a stretch repeats.
+
+    The others are what varies in a log: numbers, and the letters among the digits of a key.
+    """
+    return [
+        text[begin:end]
+        for begin, end in itertools.pairwise(bounds)
+        if end - begin >= 4
+        and text[end - 1] >= ord("A")
+        and not (text[begin - 1 : begin].isdigit() and text[begin] != ord(" "))
+        and not text[end : end + 1].isdigit()
+    ]
 
 
 def _mixed(bits: int) -> int:
