@@ -41,12 +41,6 @@ def count(tokenizer: Any, texts: list[str]) -> int:
     return sum(map(len, rows))
 
 
-def count_under_split(trie: Tokenizer, bpe: Any, texts: list[str]) -> int:
-    """With BPE's word boundaries forced on the trie, which is what published bounds are about."""
-    split = bpe.pre_tokenizer[0].pre_tokenize_str
-    return sum(len(trie.tokenize_batch([word for word, _ in split(text)]).ids) for text in texts)
-
-
 def counts(name: str, path: Path, tests: dict[str, list[str]], size: int) -> dict[str, str]:
     training = list(Corpus(path))
     trained = {each: trainer(training, size) for each, trainer in TRAINERS.items()}
@@ -55,8 +49,6 @@ def counts(name: str, path: Path, tests: dict[str, list[str]], size: int) -> dic
     row = {"BPE, bytes a token": f"{len(''.join(own).encode()) / rival[name]:.2f}"}
     for each in (PHRASES, UNSPLIT, WORDS):
         row[f"Fewer tokens: {each}"] = f"{1 - count(trained[each], own) / rival[name]:.1%}"
-    forced = count_under_split(trained[WORDS], bpe, own)
-    row[f"Fewer tokens: {WORDS}, under BPE's split"] = f"{1 - forced / rival[name]:.1%}"
     for each in (PHRASES, UNSPLIT, WORDS):
         for test, texts in tests.items():
             gain = "" if test == name else f"{1 - count(trained[each], texts) / rival[test]:.1%}"

@@ -9,6 +9,7 @@ text file. rustbpe and the trie get a list of texts, and the trie is also timed 
 
 import argparse
 import json
+import random
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -70,8 +71,6 @@ def speed_row(texts: list[str], size: int, passes: int) -> list[str]:
 
 def with_growing_words(texts: list[str], total: int) -> Iterator[str]:
     """Repeats the texts. In each repetition, every fourth text has its letters shifted anew."""
-    import random
-
     alphabet = "abcdefghijklmnopqrstuvwxyz"
     shuffle = random.Random(0).sample
     while total > 0:
