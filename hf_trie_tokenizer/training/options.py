@@ -14,7 +14,7 @@ from .counting import Budgets
 from .policy_adapter import PolicyAdapter
 from .rules import WORD, WORDPIECE, PieceRules, has_phrases
 
-PHRASE_SHARE = 0.1
+PHRASE_SHARE = 0.12
 SAMPLE_MB = 10_000
 _RUNNING_BYTES_A_PHRASE = 5000
 _LEAST_RUNNING_BYTES, _MOST_RUNNING_BYTES = 2**24, 2**26

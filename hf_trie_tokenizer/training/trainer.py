@@ -60,7 +60,7 @@ def train(
         required: Pieces that always get an id.
         max_length: The most characters in a new piece.
         phrases: Whether a piece may span words. By default only if `base` has such pieces.
-        phrase_share: The share of the learned ids that go to phrases, 0.1 by default. It implies
+        phrase_share: The share of the learned ids that go to phrases, 0.12 by default. It implies
             `phrases`.
         reserved: How many spare special tokens to add.
         base: A `Tokenizer`, a `TrieTokenizer` or a saved folder. The result is its next version:
