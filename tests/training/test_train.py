@@ -38,15 +38,16 @@ def test_small_sizes_are_exact(size):
 @both_modes
 def test_pieces_keep_to_their_limits(phrases):
     pieces = learned(train([*mixed(), *prose()[:60]], 1200, phrases=phrases))
+    # The punctuation that may lead a phrase, as in `, and`, is no word.
+    most_words = max(len(piece.lstrip(".,;:!?。").split()) for piece in pieces)
+    assert most_words == (4 if phrases else 1)
     for piece in pieces:
-        assert len(piece.split()) <= 4
         assert len(regex.findall(r"[\p{L}\p{M}\p{N}]+", piece)) <= 4
         assert not re.search(r"\d{4}|[\n\r\u2028]\s*\S", piece)
         assert len(piece.encode()) <= 128
     assert any("日本語" in piece for piece in pieces)
     assert any("नमस्ते" in piece for piece in pieces)
     assert all(map(WORDS.fullmatch, pieces)) != phrases
-    assert (max(len(piece.split()) for piece in pieces) == 4) == phrases
 
 
 def test_the_default_is_no_phrases():
