@@ -36,7 +36,6 @@ class PolicyAdapter:
         config = base.definition.config.replace(fallback="bytes", wordpiece=False)
         self._byte_engine = Engine(Definition(vocabulary, config))
         self.has_bytes = base.definition.config.fallback == "bytes"
-        self._taken = {*self.keys, *filter(None, base.definition.vocabulary.contents())}
         # Without these policies, whatever stands in the text that reaches the trie is matched.
         self._needs_checks = bool(
             self._rule
@@ -71,7 +70,7 @@ class PolicyAdapter:
         """Whether each of these strings from the text can be a new piece."""
         if self._needs_checks:
             return list(map(self._is_usable, keys))
-        return [key not in self._taken for key in keys]
+        return [not self.has_id(key) for key in keys]
 
     def _is_usable(self, key: bytes) -> bool:
         piece = self.piece(key)
