@@ -8,6 +8,7 @@ from typing import Any
 from transformers import BatchEncoding
 from transformers.utils import chat_template_utils
 
+AUTO_MODULE = "transformers.models.auto.tokenization_auto"
 # The private members of `PreTrainedTokenizer` that `TrieTokenizer` overrides, and that it uses.
 OVERRIDDEN_HOOKS = (
     *("_encode_plus", "_encode_without_added_tokens", "_decode", "_pad", "_add_tokens"),

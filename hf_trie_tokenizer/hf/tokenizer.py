@@ -10,8 +10,6 @@ from typing import Any, Self
 import tokenizers
 from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
-from _hf_trie_hook import AUTO_MODULE
-
 from ..core.config import ROLES, templates
 from ..core.definition import Definition
 from ..core.vocabulary import AddedToken
@@ -404,7 +402,7 @@ def _follow_renaming(tokenizer: TrieTokenizer, old: Definition, new: Definition)
 
 def register() -> None:
     """It does not import AutoTokenizer: the hook may be waiting inside that very import."""
-    if auto := getattr(sys.modules.get(AUTO_MODULE), "AutoTokenizer", None):
+    if auto := getattr(sys.modules.get(compat.AUTO_MODULE), "AutoTokenizer", None):
         auto.register(TrieTokenizerConfig, slow_tokenizer_class=TrieTokenizer, exist_ok=True)
 
 
