@@ -3,9 +3,10 @@
 `python -m hf_trie_tokenizer.evaluation` is lm-eval's own command, with `--model hf-trie`.
 """
 
-import os
 from collections import defaultdict
 from typing import Any
+
+from .support.sequences import shared_length
 
 try:
     from lm_eval.api.registry import register_model
@@ -63,7 +64,7 @@ class TrieLM(HFLM):  # type: ignore[misc]
         rows = [self.tok_encode(context + choice) for choice in choices]
         # As in the `hf` model, spaces at the end of the context count as part of each choice.
         given = self.tok_encode(context.rstrip())
-        shared = len(os.path.commonprefix([given, *(row[:-1] for row in rows)]))
+        shared = shared_length([given, *(row[:-1] for row in rows)])
         return [(r[:shared], r[shared:]) if shared else self._from_the_start(r) for r in rows]
 
     def _from_the_start(self, row: list[int]) -> tuple[list[int], list[int]]:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple, cast
 
 from ..support.naming import is_url, public_name
+from ..support.sequences import shared_length
 from .held_out import is_training_text, refuse_held_out
 from .names import (
     NOT_READ,
@@ -148,7 +149,7 @@ def _refuse_text_among_records(given: str, is_folder: bool, files: list[File]) -
 
 
 def _refuse_scripts_beside_text(given: str, found: list[_Found]) -> None:
-    shared = _shared_length(found)
+    shared = _shared_folders_length(found)
     texts = [each.file.name for each in found if is_training_text(each.path[shared:])]
     scripts = [each.file.name for each in found if is_source_code(each.path)]
     if texts and scripts:
@@ -159,9 +160,10 @@ def _refuse_scripts_beside_text(given: str, found: list[_Found]) -> None:
         )
 
 
-def _shared_length(found: list[_Found]) -> int:
-    """Of the folders that all the paths start with."""
-    return os.path.commonprefix([each.path for each in found]).rfind("/") + 1
+def _shared_folders_length(found: list[_Found]) -> int:
+    """Counts the characters of the folders that all the paths start with."""
+    paths = [each.path for each in found]
+    return paths[0].rfind("/", 0, shared_length(paths)) + 1 if paths else 0
 
 
 def _refuse_copies(found: list[_Found], *, of_any_format: bool) -> None:
@@ -188,7 +190,7 @@ def _refuse_copies(found: list[_Found], *, of_any_format: bool) -> None:
 
 def _refuse_held_out(given: str, found: list[_Found]) -> None:
     """Words in the folders that all the files share tell no file from another."""
-    shared = _shared_length(found)
+    shared = _shared_folders_length(found)
     if len(found) > 1:
         folder = found[0].path[:shared] or given
         formats = {each.path[shared:]: each.file.format for each in found}

@@ -8,11 +8,11 @@ import functools
 import itertools
 import json
 import operator
-import os
 
 from ..core import plan
 from ..core.config import SEQUENCES, Template, templates, word_rule
 from ..core.definition import Definition
+from ..support.sequences import shared_length
 from .byte_level import from_byte_level, to_byte_level
 from .exactness import check_exportable, is_spelled_by_normalizer
 from .schema import (
@@ -178,10 +178,10 @@ def _trie_pattern(pieces: plan.Keys) -> str:
 
 def _subtrie_pattern(keys: list[bytes], depth: int, nesting: int) -> str:
     """One alternative for each child, and an empty one last where a piece ends."""
-    shared = os.path.commonprefix([keys[0], keys[-1]])
-    start, depth = "".join(map(_escape, shared[depth:])), len(shared)
     if len(keys) == 1:
-        return start
+        return "".join(map(_escape, keys[0][depth:]))
+    end = depth + shared_length([keys[0][depth:], keys[-1][depth:]])
+    start, depth = "".join(map(_escape, keys[0][depth:end])), end
     ends_here = len(keys[0]) == depth
     if nesting < _DEEPEST_NESTING:
         groups = itertools.groupby(keys[ends_here:], operator.itemgetter(depth))
