@@ -55,8 +55,8 @@ class ByteMap {
 
  private:
   std::array<uint8_t, 256> values_;
-  Default otherwise_;
-  std::array<uint8_t, 128> steps_{};  // What `set` changed, XOR the same for the byte 16 before.
+  [[maybe_unused]] Default otherwise_;  // Only the loop for AVX2 reads this.
+  std::array<uint8_t, 128> steps_{};    // What `set` changed, XOR the same for the byte 16 before.
 };
 
 // The first of `values` that is `wanted`. There must be one, and room for `kFindSlack` after it.
