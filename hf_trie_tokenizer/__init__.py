@@ -3,8 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from _hf_trie_hook import register_with_auto_tokenizer
-
+from ._hook import register_with_auto_tokenizer
 from .core.config import Config
 from .tokenizer import Tokenizer, build, load
 

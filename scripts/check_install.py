@@ -101,6 +101,8 @@ def check_uninstall(programs: Path, work: Path) -> None:
     run(python, "-c", "import hf_trie_tokenizer as t; t.load().save('built-in')", cwd=work)
     (work / "built-in" / "config.json").write_text('{"model_type": "gpt2"}')
     before = run(python, "-c", CALLS, cwd=work).splitlines()
+    if not any(programs.parent.glob("lib/*/site-packages/hf_trie_tokenizer.start")):
+        raise SystemExit("The start-up file for Python 3.15 and later was not installed.")
     run(programs / "pip", "uninstall", "--yes", "hf-trie-tokenizer", cwd=work)
     after = run(python, "-c", CALLS, cwd=work).splitlines()
     left = [path.name for path in programs.parent.glob("lib/*/site-packages/*hf_trie*")]

@@ -5,6 +5,9 @@ on:
   push:
     branches: [main]
   pull_request:
+  # A release of transformers can break the class while nothing changes here.
+  schedule:
+    - cron: "17 5 * * 1,4"
   workflow_dispatch:
 
 permissions:
@@ -45,4 +48,9 @@ jobs:
       - run: unshare --map-root-user --net --mount true # Fails where those tests would skip.
       - if: matrix.name == 'oldest'
         run: echo "PIP_CONSTRAINT=$PWD/.ci/oldest.txt" >>"$GITHUB_ENV"
+      # The upgrade comes after the usual install, so that no package's upper bound can undo it.
+      - if: matrix.name == 'newest' && github.event_name == 'schedule'
+        run: |
+          scripts/test --version
+          .venv/bin/python -m pip install --upgrade --pre transformers
       - run: scripts/test

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +22,10 @@ from ..formats.byte_level import from_byte_level
 from ..tokenizer import Tokenizer, engine_of
 
 Integers = NDArray[np.int64]
+
+SENTENCEPIECE_VERSION = tuple(map(int, re.findall("[0-9]+", sentencepiece.__version__)))
+# That release began to return offsets and arrays, and dropped the older way to get offsets.
+_HAS_RETURN_TYPE = SENTENCEPIECE_VERSION >= (0, 2, 2)
 
 
 @dataclass(frozen=True)
@@ -67,7 +72,8 @@ class Adapter(Protocol):
 
 
 def id_rows(adapter: Adapter, texts: list[str]) -> list[list[int]]:
-    return [row.ids if hasattr(row, "ids") else row.tolist() for row in adapter.encode(texts)]
+    rows = adapter.encode(texts)
+    return [row.ids if hasattr(row, "ids") else np.asarray(row).tolist() for row in rows]
 
 
 class TrieAdapter:
@@ -191,11 +197,20 @@ class SentencePieceAdapter:
         return [id_ for id_ in range(self.size) if not any(is_kind(id_) for is_kind in kinds)]
 
     def piece(self, id_: int) -> str:
-        return str(self._processor.id_to_piece(id_))
+        # sentencepiece 0.2.1 refuses NumPy's integers.
+        return str(self._processor.id_to_piece(int(id_)))
 
     def trace(self, texts: list[str]) -> list[Tokens]:
-        results = self._processor.encode(texts, return_type="offset_mapping")
-        traced = [Tokens.of(result["ids"], result["offsets"]) for result in results]
+        if _HAS_RETURN_TYPE:
+            results = self._processor.encode(texts, return_type="offset_mapping")
+            traced = [Tokens.of(result["ids"], result["offsets"]) for result in results]
+        else:
+            results = self._processor.encode(texts, out_type="immutable_proto")
+            rows = (list(result.pieces) for result in results)
+            traced = [
+                Tokens.of([each.id for each in row], [(each.begin, each.end) for each in row])
+                for row in rows
+            ]
         # Of a character's bytes, only the last is given its offsets.
         for tokens in traced:
             empty = np.flatnonzero(tokens.starts == tokens.ends)
@@ -204,7 +219,9 @@ class SentencePieceAdapter:
         return traced
 
     def encode(self, texts: list[str]) -> Any:
-        return self._processor.encode(texts, return_type="numpy", num_threads=1)
+        if _HAS_RETURN_TYPE:
+            return self._processor.encode(texts, return_type="numpy", num_threads=1)
+        return self._processor.encode(texts, num_threads=1)
 
     def decode(self, rows: Sequence[list[int]]) -> list[str]:
         return list(self._processor.decode(list(rows), num_threads=1))

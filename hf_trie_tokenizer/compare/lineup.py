@@ -12,7 +12,13 @@ from typing import Any
 from ..support.progress import progress_bar
 from ..training import train
 from . import rivals
-from .adapters import Adapter, SentencePieceAdapter, StockAdapter, TrieAdapter
+from .adapters import (
+    SENTENCEPIECE_VERSION,
+    Adapter,
+    SentencePieceAdapter,
+    StockAdapter,
+    TrieAdapter,
+)
 from .results import BPE, PHRASES, TRIE
 
 VOCABULARIES = Path(__file__).with_name("vocabularies")
@@ -90,6 +96,12 @@ class Lineup:
             for entry in entries
             if entry.adapter.size < self.size
         ]
+        has_unigram = any(isinstance(entry.adapter, SentencePieceAdapter) for entry in entries)
+        if has_unigram and SENTENCEPIECE_VERSION < (0, 2, 3):
+            notes.append(
+                "Unigram is at a disadvantage: sentencepiece learns worse pieces before 0.2.3, "
+                "above all on code. For a fair comparison, upgrade it."
+            )
         if not self.unsplit_bpe:
             notes.append(
                 "Of those trained here, only the trie with phrases may cross words. For a BPE that "

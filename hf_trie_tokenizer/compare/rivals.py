@@ -11,11 +11,11 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import sentencepiece
 from numpy.typing import NDArray
-from sentencepiece import sentencepiece_model_pb2
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 
 from ..converters.tiktoken_ranks import SPLITS
 from ..formats.byte_level import ALPHABET
+from ..formats.sentencepiece_model import Model
 from ..support.errors import checked_int
 from ..support.text import utf8
 from ..training.digits import group_keys
@@ -189,7 +189,7 @@ def _words(tokenizer: Tokenizer, text: str) -> list[object]:
 
 def _with_real_spaces(saved: bytes) -> sentencepiece.SentencePieceProcessor:
     """The trainer insists on writing a space as `▁`, which would turn a real `▁` into a space."""
-    model = sentencepiece_model_pb2.ModelProto.FromString(saved)  # type: ignore[attr-defined]
+    model = Model.FromString(saved)
     model.normalizer_spec.escape_whitespaces = False
     for piece in model.pieces:
         piece.piece = piece.piece.replace("▁", " ")

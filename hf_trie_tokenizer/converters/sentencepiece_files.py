@@ -29,9 +29,10 @@ def read_model(path: Path, data: bytes) -> Imported:
 def load_model(path: Path, data: bytes) -> tuple[Any, Any]:
     import sentencepiece
     from google.protobuf.message import DecodeError
-    from sentencepiece import sentencepiece_model_pb2
 
-    model = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
+    from ..formats.sentencepiece_model import Model
+
+    model = Model()
     try:
         model.ParseFromString(data)
         if not (model.HasField("trainer_spec") and model.HasField("normalizer_spec")):
@@ -44,22 +45,21 @@ def load_model(path: Path, data: bytes) -> tuple[Any, Any]:
 
 
 def _read_pieces(format: str, model: Any) -> Imported:
-    kinds = model.SentencePiece
     spelling = Spelling(space="▁" if model.normalizer_spec.escape_whitespaces else "")
     pieces = [
-        bytes.fromhex(entry.piece[3:5]) if entry.type == kinds.BYTE else spelling.spell(entry.piece)
+        bytes.fromhex(entry.piece[3:5]) if entry.type == entry.BYTE else spelling.spell(entry.piece)
         for entry in model.pieces
     ]
     imported = Imported(format, list(place_pieces(pieces)), kind="sentencepiece")
     byte_ids = set()
     for id_, entry in enumerate(model.pieces):
-        if entry.type in (kinds.CONTROL, kinds.UNKNOWN):
+        if entry.type in (entry.CONTROL, entry.UNKNOWN):
             imported.add_token(AddedToken(entry.piece), id_)
-        elif entry.type == kinds.USER_DEFINED and "▁" not in entry.piece:
+        elif entry.type == entry.USER_DEFINED and "▁" not in entry.piece:
             imported.add_token(AddedToken(entry.piece, special=False), id_)
-        elif entry.type == kinds.UNUSED:
+        elif entry.type == entry.UNUSED:
             imported.decode_only.add(id_)
-        elif entry.type == kinds.BYTE:
+        elif entry.type == entry.BYTE:
             byte_ids.add(id_)
     prefer_ordinary_pieces(imported, byte_ids)
     return imported

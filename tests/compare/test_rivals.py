@@ -4,8 +4,12 @@ import re
 import pytest
 
 from hf_trie_tokenizer import load
-from hf_trie_tokenizer.compare import rivals
-from hf_trie_tokenizer.compare.adapters import SentencePieceAdapter, StockAdapter
+from hf_trie_tokenizer.compare import lineup, rivals
+from hf_trie_tokenizer.compare.adapters import (
+    SENTENCEPIECE_VERSION,
+    SentencePieceAdapter,
+    StockAdapter,
+)
 from hf_trie_tokenizer.compare.lineup import RIVALS, VOCABULARIES
 
 from .support import HOSTILE, WIDE, prose
@@ -76,6 +80,14 @@ def test_rivals_get_the_rule_for_digits(rival, digits):
     assert groups == re.findall("." * digits, "1994") * 2
 
 
+@pytest.mark.parametrize(("version", "count"), [((0, 2, 2), 1), ((0, 2, 3), 0)])
+def test_the_report_says_if_an_old_library_handicaps_unigram(version, count, monkeypatch):
+    monkeypatch.setattr(lineup, "SENTENCEPIECE_VERSION", version)
+    _, notes = lineup.Lineup(500, 0, None, False, False, seed=0).train(prose()[:100], None)
+    assert sum("Unigram is at a disadvantage" in note for note in notes) == count
+
+
+@pytest.mark.skipif(SENTENCEPIECE_VERSION < (0, 2, 3), reason="older trainers miss this piece")
 def test_the_compared_unigram_may_join_a_symbol_to_letters():
     texts = [f"{a}_name" for a in "abcdefghij"]
     assert "_name" in pieces(RIVALS[1].train(texts, 300))

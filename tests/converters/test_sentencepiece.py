@@ -7,9 +7,10 @@ from sentencepiece import sentencepiece_model_pb2
 
 from hf_trie_tokenizer import TrieTokenizer
 from hf_trie_tokenizer.converters.report import PROBES
+from hf_trie_tokenizer.formats.sentencepiece_model import Model
 from hf_trie_tokenizer.tokenizer import engine_of
 
-from ..helpers import convert_silently
+from ..helpers import convert_silently, run_python
 from .support import AWKWARD, CHARACTERS, chunks, from_hub, hub_file, write
 
 MODELS = {
@@ -45,6 +46,39 @@ def assert_normalized_alike(tokenizer, processor, texts):
         ours = (ours and prefix + ours).replace(" ", "▁")
         is_same = ours == processor.normalize(text)
         assert is_same, ascii(text[:300])
+
+
+@pytest.mark.parametrize("options", [{}, LLAMA | {"model_type": "bpe", "byte_fallback": True}])
+def test_our_schema_agrees_with_the_librarys_and_keeps_the_other_fields(options):
+    def assert_alike(ours, theirs):
+        for field in ours.DESCRIPTOR.fields:
+            mine, other = getattr(ours, field.name), getattr(theirs, field.name)
+            if field.name == "pieces":
+                for pair in zip(mine, other, strict=True):
+                    assert_alike(*pair)
+            elif field.message_type:
+                assert_alike(mine, other)
+            else:
+                assert mine == other, field.name
+
+    theirs = train(user_defined_symbols=["<new>"], **options)
+    ours = Model.FromString(theirs.SerializeToString())
+    assert_alike(ours, theirs)
+    assert type(theirs).FromString(ours.SerializeToString()) == theirs
+
+
+def test_the_librarys_schema_is_not_needed(tmp_path):
+    """That of sentencepiece 0.2.3 cannot be imported with a protobuf before 7.36.1."""
+    path = write(tmp_path / "tokenizer.model", train(vocab_size=300).SerializeToString())
+    code = """if True:
+        import sys
+        sys.modules["sentencepiece.sentencepiece_model_pb2"] = None
+        from hf_trie_tokenizer import convert
+        from hf_trie_tokenizer.compare.rivals import train_unigram
+        unigram = train_unigram(["the cat sat on the mat"], 300)
+        is_lossless = unigram.decode(unigram.encode("a ▁ b")) == "a ▁ b"
+        print(convert(sys.argv[1]).report.format, is_lossless)"""
+    assert run_python(code, path) == "SentencePiece Unigram True"
 
 
 @pytest.fixture(scope="module", params=MODELS)

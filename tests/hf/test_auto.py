@@ -11,6 +11,7 @@ import pytest
 from transformers import CONFIG_MAPPING, AutoTokenizer, TokenizersBackend
 
 import _hf_trie_hook
+import hf_trie_tokenizer
 
 from ..helpers import run_python
 from .helpers import files_of, small, small_wordpiece
@@ -41,6 +42,7 @@ for folder in folders:
 print("\\n" + json.dumps(results))
 """
 HIDE_PACKAGE = "import sys; sys.modules['hf_trie_tokenizer'] = None"
+HOOK_MODULES = {"_hf_trie_hook", "_hf_trie_hook._hook"}
 NO_HOOK = {"HF_TRIE_HOOK": "0"}
 
 
@@ -172,12 +174,49 @@ def test_the_hook_is_all_that_pythons_start_imports():
         for flags in (["-S", "-c", f"import site; {code}"], ["-c", code])
     )
     ours = {name for name in usual - bare if "hf_trie" in name and "editable" not in name}
-    assert ours == {"_hf_trie_hook"}
+    assert ours == HOOK_MODULES
     folder = str(Path(_hf_trie_hook.__file__).parent)
     start = f"import site, sys; sys.path.append({folder!r}); import _hf_trie_hook"
     start += "; _hf_trie_hook.at_startup()"
     alone = subprocess.check_output([sys.executable, "-S", "-c", f"{start}; {code}"], text=True)
-    assert set(alone.split()) - bare == {"_hf_trie_hook"}
+    assert set(alone.split()) - bare == HOOK_MODULES
+
+
+def test_the_start_file_sets_the_hook_that_the_package_would_set():
+    checkout = Path(_hf_trie_hook.__file__).parent
+    (entry_point,) = (checkout / "hf_trie_tokenizer.start").read_text().splitlines()
+    code = """if True:
+        import os, pkgutil, sys
+        def count():
+            print(sum(type(finder).__name__ == "TrieTokenizerHook" for finder in sys.meta_path))
+        count()
+        del os.environ["HF_TRIE_HOOK"]
+        pkgutil.resolve_name(sys.argv[1])()
+        count()
+        import hf_trie_tokenizer
+        count()"""
+    assert run_python(code, entry_point, **NO_HOOK).split() == ["0", "1", "1"]
+
+
+@pytest.mark.parametrize(
+    "first", ["hf_trie_tokenizer", "transformers.models.auto.tokenization_auto"]
+)
+def test_the_packages_folder_is_enough(first, tmp_path):
+    """Ray's `py_modules` ships just that folder, to machines where we are not installed."""
+    small().save_pretrained(tmp_path / "saved")
+    (tmp_path / "saved" / "config.json").write_text('{"model_type": "gpt2"}')
+    shutil.copytree(Path(hf_trie_tokenizer.__file__).parent, tmp_path / "hf_trie_tokenizer")
+    code = f"""if True:
+        import sys
+        sys.path[:0], sys.modules["_hf_trie_hook"] = sys.argv[1:], None
+        import {first}, hf_trie_tokenizer
+        from transformers import AutoTokenizer
+        kind = type(AutoTokenizer.from_pretrained("saved"))
+        print(sys.modules[kind.__module__].__file__)"""
+    # With -S, Python runs no start-up file, and so neither our hook nor an editable install's.
+    command = [sys.executable, "-S", "-c", code, tmp_path, *sys.path]
+    found = subprocess.check_output(command, cwd=tmp_path, text=True)
+    assert Path(found.strip()).is_relative_to(tmp_path / "hf_trie_tokenizer")
 
 
 def test_the_hook_can_be_turned_off():
