@@ -61,7 +61,7 @@ def shard(
     manifest = shards.shard(
         corpus,
         out,
-        tokenizer=open_tokenizer(tokenizer),
+        tokenizer=None if tokenizer is None else open_tokenizer(tokenizer),
         format=format,
         shard_size=size,
         validation=validation,

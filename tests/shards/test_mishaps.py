@@ -5,13 +5,15 @@ import shutil
 
 import pytest
 
+from hf_trie_tokenizer import load
 from hf_trie_tokenizer.corpus import Corpus
-from hf_trie_tokenizer.shards import shard, verify
+from hf_trie_tokenizer.shards import PackedDataset, shard, verify
 from hf_trie_tokenizer.shards.writing import locking, schedule, sharding
 from hf_trie_tokenizer.shards.writing.job import divide
 from hf_trie_tokenizer.shards.writing.workspace import Journal
 
 from ..corpus.support import jsonl, put
+from ..helpers import run_command
 from .support import DOCUMENTS, OPTIONS, TOKENIZER, contents, interrupt, run_scenario
 
 
@@ -21,11 +23,11 @@ def expected(source, tmp_path):
     return contents(tmp_path / "undisturbed")
 
 
-def run_until_a_shard_is_done(source, out, then):
+def run_until_a_shard_is_done(source, out, then, **changes):
     add_shard = Journal.add_shard
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Journal, "add_shard", lambda *entry: (add_shard(*entry), then()))
-        shard(source, out, workers=1, **OPTIONS)
+        shard(source, out, workers=1, **OPTIONS | changes)
 
 
 @pytest.fixture
@@ -165,6 +167,25 @@ def test_another_request_is_refused_and_harms_nothing(source, unfinished, is_fin
 
     os.utime(put(source, data), ns=(status.st_atime_ns, status.st_mtime_ns))
     assert shard(source, unfinished, **OPTIONS) == verify(unfinished)
+
+
+def test_a_run_with_the_first_built_in_tokenizer_goes_on_with_it(source, tmp_path):
+    old, out = load().at_version(1), tmp_path / "out"
+    manifest = shard(source, tmp_path / "undisturbed", workers=1, **OPTIONS | {"tokenizer": old})
+    with pytest.raises(KeyboardInterrupt):
+        run_until_a_shard_is_done(source, out, interrupt, tokenizer=old)
+    options = ["--shard-size", 5000, "--validation", 0.2, "--seed", 3, "--workers", 1]
+    for _ in ("interrupted", "finished"):
+        with pytest.raises(ValueError, match=r"at_version\(1\) gives the earlier one"):
+            shard(source, out, **OPTIONS | {"tokenizer": load()})
+        run_command("shard", source, "--out", out, *options)
+        assert contents(out) == contents(tmp_path / "undisturbed")
+    assert verify(out, tokenizer=load()) == manifest
+
+    new = shard(source, tmp_path / "new", **OPTIONS | {"tokenizer": None})
+    assert new["tokenizer"]["fingerprint"] == load().fingerprint
+    samples = PackedDataset({out: 1, tmp_path / "new": 1}, length=8, tokens=80)
+    assert len(samples) == 10
 
 
 def test_a_second_run_at_the_same_time_is_refused(source, tmp_path, expected, monkeypatch):

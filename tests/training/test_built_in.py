@@ -7,6 +7,8 @@ from jinja2 import TemplateError
 from transformers import AutoTokenizer
 
 from hf_trie_tokenizer import TrieTokenizer, card, load
+from hf_trie_tokenizer.formats import trie_vocab
+from hf_trie_tokenizer.tokenizer import BUILT_IN_FILE, engine_of
 
 ROLES = ["system", "user", "assistant", "tool"]
 
@@ -18,11 +20,43 @@ def hf(tmp_path_factory):
     return AutoTokenizer.from_pretrained(folder)
 
 
-def test_it_never_changes():
-    assert len(load()) == 32_768
-    assert load().fingerprint == "91e298693721231867b7c2c518c2f10c047ed6d29d09133f44050f553dcfd726"
+@pytest.fixture(scope="module")
+def first_version():
+    return load().at_version(1)
+
+
+@pytest.mark.parametrize(
+    ("version", "fingerprint"),
+    [
+        (1, "91e298693721231867b7c2c518c2f10c047ed6d29d09133f44050f553dcfd726"),
+        (2, "df86e2b4e411612dadd15979035265216f079f7415c2bcb04e4f3b222df1b711"),
+    ],
+)
+def test_no_version_ever_changes(version, fingerprint):
+    tok = load().at_version(version)
+    assert (len(tok), tok.fingerprint) == (32_768, fingerprint)
     ids = [374, 23660, 18450, 44, 361, 445, 331, 320, 3214, 46]
-    assert load().tokenize("The quick dog, as one of the best.") == ids
+    assert tok.tokenize("The quick dog, as one of the best.") == ids
+
+
+def test_its_mask_takes_the_space_before_it_since_version_2(hf):
+    assert hf.tokenize("The <|mask|> is") == ["The", "<|mask|>", " is"]
+    old = load().at_version(1).encode("The <|mask|> is", allow_special=True)
+    assert old == ["The", " ", "<|mask|>", " is"]
+    assert load().detokenize(load().tokenize("The <|mask|> is")) == "The <|mask|> is"
+
+
+@given(st.lists(st.sampled_from([" ", "\n", "the", "é", "<|end|>", "<|mask", "<|pad|>"])))
+def test_text_without_a_mask_has_the_ids_of_version_1(first_version, parts):
+    text = "".join(parts)
+    ids = first_version.tokenize(text, allow_special=True)
+    assert load().tokenize(text, allow_special=True) == ids
+
+
+def test_the_recipe_in_its_card_gives_the_file(first_version):
+    old = engine_of(first_version).definition
+    new = old.changed(old.vocabulary.with_spaced_mask(old.config))
+    assert trie_vocab.dumps(new) == BUILT_IN_FILE.read_bytes()
 
 
 def test_its_card_describes_it(hf):

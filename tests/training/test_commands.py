@@ -48,7 +48,7 @@ def test_extend_learns_pieces_for_the_built_in_tokenizer(tmp_path):
     corpus = write_jsonl(tmp_path / "code.jsonl.gz", code())
     options = ["--corpus", corpus, "--field", "body", "--count", 50, "--json"]
     facts = json.loads(run("extend", "--out", tmp_path / "out", *options))
-    assert load(tmp_path / "out").at_version(1) == load()
+    assert load(tmp_path / "out").at_version(2) == load()
     assert (facts["size"], len(facts["spellings"])) == (32_768 + 50, 50)
     assert facts["bytes_per_token"] > facts["bytes_per_token_before"]
 

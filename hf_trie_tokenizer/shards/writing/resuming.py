@@ -1,9 +1,13 @@
 """Earlier work in the output folder is used only if it is what this run would make."""
 
+import contextlib
 import os
 import sys
+from pathlib import Path
 
 from ...corpus.reading import TOO_LONG
+from ...formats import trie_vocab
+from ...tokenizer import Tokenizer, load
 from .. import manifest
 from ..manifest import Manifest
 from ..verification import damaged_files, verify
@@ -13,6 +17,16 @@ from .job import Unit
 from .run import Run
 from .schedule import reread
 from .workspace import RESULTS, Journal, discard, in_the_way
+
+
+def built_in_for(out: Path) -> Tokenizer:
+    """Gives the built-in tokenizer, in the version that began the work in `out` if there is any."""
+    for folder in (out, out / manifest.SCRATCH_FOLDER):
+        with contextlib.suppress(OSError, ValueError):  # The run itself reports a damaged folder.
+            saved = trie_vocab.read(folder / manifest.TOKENIZER_FOLDER)
+            if (then := load().at_version(saved.version)).fingerprint == saved.fingerprint:
+                return then
+    return load()
 
 
 def open_journal(run: Run) -> Journal:
@@ -46,8 +60,7 @@ def check_finished(run: Run) -> None:
     """Asking again for shards that are there succeeds, if they are what the inputs give now."""
     earlier = manifest.read_manifest(run.out)
     discard(run.job.scratch)
-    if cause := difference(earlier, describe_request(run.job, run.corpus)):
-        raise _refusal(run, cause)
+    _check_same_request(run, earlier, describe_request(run.job, run.corpus))
     require_splits(run, earlier["splits"], earlier["documents"])
     try:
         verify(run.out, progress=run.progress)
@@ -60,11 +73,22 @@ def check_finished(run: Run) -> None:
         raise _refusal(run, "the inputs now hold other text")
 
 
+def _check_same_request(run: Run, earlier: Manifest, now: Manifest) -> None:
+    if not (cause := difference(earlier, now)):
+        return
+    tokenizer, version = run.job.encoder.tokenizer, earlier["tokenizer"]["version"]
+    if (
+        version in range(1, tokenizer.version)
+        and tokenizer.at_version(version).fingerprint == earlier["tokenizer"]["fingerprint"]
+    ):
+        cause += f", whose at_version({version}) gives the earlier one"
+    raise _refusal(run, cause)
+
+
 def _check_resumable(run: Run, journal: Journal, header: Manifest) -> list[Unit]:
     """Returns the finished units whose files may have changed without showing it."""
     earlier = journal.header
-    if cause := difference(earlier, header):
-        raise _refusal(run, cause)
+    _check_same_request(run, earlier, header)
     limit = earlier["options"]["max_record_bytes"]
     if limit != run.job.reading.max_record_bytes and any(
         result.skipped[TOO_LONG] for result in journal.results.values()

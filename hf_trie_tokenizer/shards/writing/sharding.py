@@ -5,6 +5,7 @@ import operator
 import os
 import shutil
 from collections.abc import Iterator
+from pathlib import Path
 
 from ...corpus.corpus import Corpus, Paths
 from ...corpus.skipping import MostlyBadError
@@ -19,7 +20,7 @@ from .encoding import DocumentEncoder
 from .holdout import look_ahead, require_splits
 from .job import ShardOptions
 from .locking import locked
-from .resuming import check_finished, open_journal
+from .resuming import built_in_for, check_finished, open_journal
 from .run import Run
 from .schedule import tokenize_and_assemble
 from .tokenizer_name import checked_name
@@ -85,6 +86,8 @@ def shard(
     if ray is not None and not (isinstance(ray, str) and ray):
         raise ValueError(f'ray must be the address of a cluster, or "auto", not {ray!r}')
     shard_size = checked_int(shard_size, "the shard size", 1)
+    if tokenizer is None:
+        tokenizer = built_in_for(Path(out))
     encoder = DocumentEncoder.choose(
         tokenizer, bos=bos, eos=eos, bits=bits, allow_special=allow_special
     )
