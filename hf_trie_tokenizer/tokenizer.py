@@ -22,7 +22,7 @@ from .core.vocabulary import TOKEN_FLAGS, Piece, Vocabulary, brief, place_pieces
 from .formats import renaming, trie_vocab
 from .formats.folder_reading import read_folder
 from .formats.folder_writing import write_folder
-from .support.errors import blame_file, checked_flag, checked_int
+from .support.errors import blame_file, checked_flag, checked_int, refuse_table
 from .support.text import utf8
 from .support.threads import LITTLE_TEXT, thread_count, threads_for
 
@@ -200,6 +200,7 @@ class Tokenizer:
         """
         if isinstance(pieces, str | bytes):
             raise TypeError("decode takes a list of pieces, not one string")
+        refuse_table(pieces, "the pieces")
         return self.detokenize([self.id(piece) for piece in pieces])
 
     def piece(self, id: int) -> str:
@@ -409,7 +410,7 @@ class Tokenizer:
         """A SHA-256 of everything that decides ids. Store it beside tokenized data.
 
         Example:
-            >>> load().fingerprint[:12]
+            >>> load().at_version(1).fingerprint[:12]
             '91e298693721'
         """
         return self._engine.definition.fingerprint
@@ -580,6 +581,7 @@ def _as_text(text: object, name: str = "a text") -> Text:
 def _as_texts(texts: Any, with_offsets: bool) -> Texts:
     if isinstance(texts, str | bytes | bytearray | Mapping):
         raise TypeError(f"tokenize_batch takes a list of texts, not one {type(texts).__name__}")
+    refuse_table(texts, "the texts")
     if is_arrow(texts):
         if not with_offsets:  # Those count characters, which only a `str` has.
             return packed_texts(texts)

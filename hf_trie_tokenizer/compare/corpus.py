@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Mapping
 
 from ..core.config import Config
-from ..support.errors import checked_flag, checked_int
+from ..support.errors import checked_flag, checked_int, refuse_table
 from ..support.progress import progress_bar
 from ..tokenizer import TokenizerLike
 from ..training.digits import checked_group, default_group
@@ -127,6 +127,7 @@ def compare_corpus(
     if pretrain is not None:
         pretraining.check_request(pretrain, seeds)
     budgets = _budgets(lineup is not None, sample_mb, held_out_mb, pretrain, by)
+    refuse_table(examples, "examples")
     shown = _EXAMPLES if examples is None else [examples] if isinstance(examples, str) else examples
     shown = list(map(checked_text, shown))
     reader = Reader(corpus, by if held_out is None or mix else None, has_sources=bool(mix))

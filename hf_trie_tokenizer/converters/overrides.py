@@ -6,7 +6,7 @@ from typing import Any
 from ..core.config import ROLES, Config, fields_of, given_ids, id_rules, templates
 from ..core.definition import VERSIONED_FIELDS, Definition
 from ..core.engine import Engine
-from ..core.growth import why_never_matched
+from ..core.growth import why_policies_exclude
 from ..core.vocabulary import as_text, brief
 from .imported import Imported
 from .wordpiece import BRACKETED
@@ -64,7 +64,7 @@ def check_matchable(engine: Engine) -> None:
     if engine.definition.config.fallback == "bytes":
         pieces = [piece for piece in pieces if len(piece) > 1]
     tried = pieces[:: len(pieces) // 1000 + 1]
-    lost = [(piece, why) for piece in tried if (why := why_never_matched(engine, piece))]
+    lost = [(piece, why) for piece in tried if (why := why_policies_exclude(engine, piece))]
     if 2 * len(lost) > len(tried):
         piece, why = lost[0]
         raise ValueError(

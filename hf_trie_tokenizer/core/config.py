@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self, TypeVar
 
-from ..support.errors import checked_int
+from ..support.errors import checked_int, refuse_table
 
 ROLES = ("bos", "eos", "pad", "unk", "mask")
 # The fields that decide how ordinary text is cut.
@@ -69,6 +69,9 @@ class PlacedTokens(tuple[str, ...]):
     """Special tokens, some of which were given an id. A `Definition` has put them there."""
 
     ids: dict[str, int]
+
+    def __repr__(self) -> str:
+        return repr({text: self.ids.get(text) for text in self})
 
 
 def given_ids(config: "Config | None") -> dict[str, int]:
@@ -143,12 +146,23 @@ class Config:
         if self.wordpiece and self.add_prefix_space:
             raise ValueError("wordpiece splits at spaces, so add_prefix_space would do nothing")
 
+    def __eq__(self, other: object) -> bool:
+        # The generated method would compare the special tokens as tuples, without their ids.
+        if not isinstance(other, Config):
+            return NotImplemented
+        return vars(self) == vars(other) and given_ids(self) == given_ids(other)
+
+    def __hash__(self) -> int:
+        values = (getattr(self, each.name) for each in dataclasses.fields(self))
+        return hash((*values, frozenset(given_ids(self).items())))
+
     def _set(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
 
     def _gather_special_tokens(self) -> tuple[str, ...]:
         """Those listed, then any others that a role or a template names."""
         listed = self.special_tokens
+        refuse_table(listed, "special_tokens")
         if isinstance(listed, str | bytes | set | frozenset) or not isinstance(listed, Iterable):
             raise TypeError(f"special_tokens must be a list of str, not {listed!r}")
         roles = [getattr(self, role) for role in ROLES if getattr(self, role) is not None]

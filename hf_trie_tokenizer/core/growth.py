@@ -2,19 +2,21 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from ..support.errors import refuse_table
 from . import plan
 from .config import word_rule
 from .definition import Definition
 from .engine import Engine
 from .plan import matched_ids
 from .unicode import word_pattern
-from .vocabulary import Piece, as_text, brief, piece_bytes
+from .vocabulary import BYTES, Piece, Vocabulary, as_text, brief, piece_bytes
 
 
 def extended(engine: Engine, pieces: Iterable[Piece]) -> Definition:
     definition, names = engine.definition, engine.names
+    refuse_table(pieces, "the pieces")
     if isinstance(pieces, Mapping | Set | str | bytes) or not isinstance(pieces, Iterable):
         raise TypeError("extend takes a list of pieces: their ids follow the highest one, in order")
     given = list(dict.fromkeys(map(piece_bytes, pieces)))
@@ -28,13 +30,48 @@ def extended(engine: Engine, pieces: Iterable[Piece]) -> Definition:
             stacklevel=3,
         )
     new = [piece for piece in given if piece not in names.by_bytes]
+    reach = Reach(engine, plan.Recognize.ORDINARY)
     for piece in new:
-        if reason := why_never_matched(engine, piece):
+        if reason := reach.why_never_matched(piece):
             raise ValueError(f"{brief(piece)} would never be matched: {reason}")
     return definition.changed(definition.vocabulary.with_pieces(new))
 
 
-def why_never_matched(engine: Engine, piece: bytes) -> str | None:
+class Reach:
+    """Tells whether text can give a piece, once the added tokens of `recognize` are cut out."""
+
+    def __init__(self, engine: Engine, recognize: plan.Recognize) -> None:
+        self._engine, self._recognize = engine, recognize
+        self._tokens = list(engine.definition.vocabulary.added.values())
+        # With only bytes for pieces, an id from 256 on is always a token that was cut out. The
+        # tokens strip nothing, so that the bytes beside them show where in the piece they stand.
+        bare = (replace(token, lstrip=False, rstrip=False) for token in self._tokens)
+        vocabulary = Vocabulary((*BYTES, *[None] * len(self._tokens)), dict(enumerate(bare, 256)))
+        config = engine.definition.config.replace(
+            fallback="bytes", wordpiece=False, add_prefix_space=False
+        )
+        self._finder = Engine(Definition(vocabulary, config))
+
+    def why_never_matched(self, piece: bytes) -> str | None:
+        if reason := why_policies_exclude(self._engine, piece):
+            return reason
+        rule = word_rule(self._engine.definition.config)
+        key = plan.wordpiece_keys((piece,), rule)[0][0] if rule else piece
+        ids = self._finder.encode_arrays(
+            (key or b"",), self._recognize, starts_text=False, ends_text=False
+        ).ids.tolist()
+        for place, id_ in enumerate(ids):
+            if id_ < 256:
+                continue
+            token = self._tokens[id_ - 256]
+            # A letter just outside the piece would keep a whole-word token from being cut out.
+            if not (token.single_word and place in (0, len(ids) - 1)):
+                return f"it holds the added token {brief(token.text)}, which is cut out first"
+        return None
+
+
+def why_policies_exclude(engine: Engine, piece: bytes) -> str | None:
+    """Says why no text brings this piece to the trie, whatever the added tokens are."""
     config, text = engine.definition.config, as_text(piece)
     rule = word_rule(config)
     if text is None:

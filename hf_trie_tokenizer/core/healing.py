@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from . import plan
 from .engine import Engine, as_row
-from .growth import why_never_matched
+from .growth import why_policies_exclude
 from .plan import matched_ids
 from .unicode import whitespace
 
@@ -24,7 +24,7 @@ class Surfaces:
         self.of = plan.surfaces(vocabulary, engine.definition.config)
         self._engine, self._added = engine, vocabulary.added
         emitted = matched_ids(engine.matchable)
-        pieces = {id_ for piece, id_ in emitted.items() if not why_never_matched(engine, piece)}
+        pieces = {id_ for piece, id_ in emitted.items() if not why_policies_exclude(engine, piece)}
         tokens = {id_ for id_, token in vocabulary.added.items() if not token.special}
         self.pieces, self._tokens, self._all = map(self._sorted, (pieces, tokens, pieces | tokens))
         self._ids = dict(self._all)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
-from ..support.errors import checked_int
+from ..support.errors import checked_int, refuse_table
 from .config import ROLES, Config, fields_of, word_rule
 
 MAX_ID = 4_000_000
@@ -14,6 +14,8 @@ MAX_PIECE_BYTES = 1024
 MAX_TOTAL_BYTES = 15_000_000
 
 TOKEN_FLAGS = ("special", "single_word", "lstrip", "rstrip", "normalized")
+
+BYTES = tuple(bytes([value]) for value in range(256))
 
 Piece = str | bytes
 
@@ -177,7 +179,7 @@ class Vocabulary:
             for id_, piece in enumerate(self.pieces)
             if piece and len(piece) == 1 and id_ not in self.decode_only
         }
-        return [byte for value in range(256) if (byte := bytes([value])) not in present]
+        return [byte for byte in BYTES if byte not in present]
 
     def completed(self, config: Config) -> Self:
         """With the special tokens of `config` marked, and missing bytes and tokens appended."""
@@ -210,6 +212,7 @@ def place_pieces(vocab: Iterable[Piece] | Mapping[Piece, int]) -> tuple[bytes | 
     """Pieces by id, from a list in id order or from a mapping, which may leave gaps."""
     if isinstance(vocab, Mapping):
         return place_at_ids(vocab.items())
+    refuse_table(vocab, "the pieces")
     if isinstance(vocab, str | bytes | set | frozenset) or not isinstance(vocab, Iterable):
         raise TypeError(
             f"pieces must be a list in id order or a mapping to ids, not {type(vocab).__name__}; "

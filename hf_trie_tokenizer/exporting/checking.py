@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from ..core.vocabulary import as_text, brief
 from ..support.display import counted
+from ..support.errors import refuse_table
 from ..support.progress import progress_bar
 from ..support.sampling import batches
 from ..support.text import utf8
@@ -27,6 +28,7 @@ class Checker:
     def __init__(
         self, tokenizer: Tokenizer, corpus: Iterable[str] | None, progress: bool | None
     ) -> None:
+        refuse_table(corpus, "corpus")
         self._engine, self._corpus, self._progress = engine_of(tokenizer), corpus, progress
 
     def compare(self, ours: Encode, theirs: Encode, *, may_differ: bool = False) -> str:

@@ -61,6 +61,16 @@ def checked_int(value: Any, name: str, least: int, most: int | None = None) -> i
     return operator.index(value)
 
 
+def refuse_table(given: object, name: str) -> None:
+    """Refuses a table in place of a list. Iterating a DataFrame would give its column names."""
+    # The class is asked, since a pandas Series has an attribute for each label of its index.
+    kind = type(given)
+    if kind is not list and (hasattr(kind, "columns") or hasattr(kind, "column_names")):
+        raise TypeError(
+            f'{name} cannot be a whole {kind.__name__}: give one column, such as table["text"]'
+        )
+
+
 def checked_weights(weights: Mapping[Any, Any], noun: str) -> list[Fraction]:
     exact = exact_weights(weights)
     if not any(exact):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ..core import plan
 from ..core.config import id_rules
 from ..core.engine import Engine
-from ..core.growth import why_never_matched
+from ..core.growth import Reach
 from ..core.plan import matched_ids
 from ..core.vocabulary import as_text
 from .chunks import Parts, chunks
@@ -83,20 +83,14 @@ def list_pieces(engine: Engine, usage: Usage | None) -> Iterator[PieceFacts]:
     """Every id but the gaps."""
     vocabulary = engine.definition.vocabulary
     emitted = matched_ids(engine.matchable)
-    # These are cut out wherever they stand, so a piece that holds one never comes whole.
-    cut_out = [t.text for t in vocabulary.added.values() if not (t.special or t.single_word)]
-    holds_token = regex.compile(
-        r"\L<tokens>" if cut_out else "(?!)", tokens=cut_out, ignore_unused=True
-    )
+    reach = Reach(engine, plan.Recognize.ORDINARY)
 
     def why_unreachable(id_: int, piece: bytes) -> str | None:
         if emitted.get(piece, id_) != id_:
             return f"the id {emitted[piece]} has the same text"
-        if reason := why_never_matched(engine, piece):
+        if reason := reach.why_never_matched(piece):
             return reason.partition(". Add ")[0]
-        if piece not in emitted:
-            return "it only decodes"
-        return "it holds an added token" if holds_token.search(as_text(piece) or "") else None
+        return None if piece in emitted else "it only decodes"
 
     for id_, (piece, name) in enumerate(zip(vocabulary.pieces, engine.names.names, strict=True)):
         uses = int(usage.uses[id_]) if usage else None

@@ -8,7 +8,7 @@ from typing import Self
 from ..core.config import Config
 from ..core.engine import Engine
 from ..core.vocabulary import MAX_PIECE_BYTES, as_text, brief, piece_bytes
-from ..support.errors import checked_flag, checked_int
+from ..support.errors import checked_flag, checked_int, refuse_table
 from . import digits as groups
 from .counting import Budgets
 from .policy_adapter import PolicyAdapter
@@ -78,6 +78,7 @@ class TrainingOptions:
 
     def required_keys(self, rules: PieceRules, adapter: PolicyAdapter) -> list[bytes]:
         """Those that have no id yet: the groups of digits, and then what was listed."""
+        refuse_table(self.required, "required")
         if isinstance(self.required, str | bytes) or not isinstance(self.required, Iterable):
             raise TypeError('required must be a list of pieces, such as list("ACGT")')
         pieces = list(map(piece_bytes, self.required))
@@ -98,7 +99,7 @@ class TrainingOptions:
             if not piece:
                 raise ValueError("one of the required pieces is empty")
             subject = f"the required piece {brief(piece)}"
-            if (reason := adapter.why_unfit(piece)) or key is None:
+            if (reason := adapter.reach.why_never_matched(piece)) or key is None:
                 raise ValueError(f"{subject} would never be matched: {reason or 'it has a space'}")
             if breaks_groups(key):
                 raise ValueError(

@@ -4,19 +4,15 @@ import dataclasses
 from collections.abc import Callable, Iterable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..core import plan
 from ..core.backend import Bytes, SupportsCount, SupportsPairs
 from ..core.config import word_rule
-from ..core.definition import Definition
 from ..core.engine import Engine
-from ..core.growth import why_never_matched
-from ..core.vocabulary import Vocabulary, as_text
+from ..core.growth import Reach
+from ..core.vocabulary import as_text
 from .rules import PieceRules
 from .units import Counts
-
-BYTES = tuple(bytes([value]) for value in range(256))
 
 
 def matched_keys(engine: Engine) -> dict[bytes, None]:
@@ -31,11 +27,10 @@ class PolicyAdapter:
     def __init__(self, base: Engine) -> None:
         self._base, self._rule = base, word_rule(base.definition.config)
         self.keys = matched_keys(base)
-        tokens = base.definition.vocabulary.added.values()
-        vocabulary = Vocabulary((*BYTES, *[None] * len(tokens)), dict(enumerate(tokens, 256)))
-        config = base.definition.config.replace(fallback="bytes", wordpiece=False)
-        self._byte_engine = Engine(Definition(vocabulary, config))
-        self.has_bytes = base.definition.config.fallback == "bytes"
+        config, tokens = base.definition.config, base.definition.vocabulary.added.values()
+        # Special tokens count too, since the trainer cuts them out of its text.
+        self.reach = Reach(base, plan.Recognize.ALL)
+        self.has_bytes = config.fallback == "bytes"
         # Without these policies, whatever stands in the text that reaches the trie is matched.
         self._needs_checks = bool(
             self._rule
@@ -43,10 +38,6 @@ class PolicyAdapter:
             or config.normalization != "none"
             or any(token.single_word for token in tokens)
         )
-
-    def _bytes_and_tokens(self, text: bytes) -> NDArray[np.int32]:
-        """The normalized bytes, with a number over 255 for each added token."""
-        return self._byte_engine.encode_arrays((text,), plan.Recognize.ALL).ids
 
     def piece(self, key: bytes) -> bytes:
         if self._rule is None:
@@ -59,13 +50,6 @@ class PolicyAdapter:
     def has_id(self, key: bytes) -> bool:
         return key in self.keys or self.piece(key) in self._base.names.by_bytes
 
-    def why_unfit(self, piece: bytes) -> str | None:
-        if reason := why_never_matched(self._base, piece):
-            return reason
-        # Added tokens are cut out of the text, but normalizing can spell them anew.
-        holds_token = self._bytes_and_tokens(self.key(piece) or b"").max(initial=0) > 0xFF
-        return "it holds an added token" if holds_token else None
-
     def are_usable(self, keys: list[bytes]) -> list[bool]:
         """Whether each of these strings from the text can be a new piece."""
         if self._needs_checks:
@@ -74,7 +58,8 @@ class PolicyAdapter:
 
     def _is_usable(self, key: bytes) -> bool:
         piece = self.piece(key)
-        return self.key(piece) == key and not self.has_id(key) and not self.why_unfit(piece)
+        is_new = self.key(piece) == key and not self.has_id(key)
+        return is_new and not self.reach.why_never_matched(piece)
 
     def counter_maker(
         self, rules: PieceRules, new_keys: Iterable[bytes], threads: int

@@ -5,9 +5,10 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from ..core.vocabulary import BYTES
 from .characters import wanted_characters
 from .counting import CorpusCounts
-from .policy_adapter import BYTES, PolicyAdapter
+from .policy_adapter import PolicyAdapter
 from .rules import WORDPIECE, PieceRules
 from .search import Learned, Task, learn
 from .units import Units

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..corpus.corpus import Corpus, parts_by_file
 from ..corpus.sources import LabelledRecords, file_names, input_of_each_file
+from ..support.errors import refuse_table
 from ..support.progress import ProgressCallback, progress_bar
 from ..support.text import utf8
 from .chunks import Parts
@@ -50,13 +51,12 @@ def read_sources(texts: TrainingTexts, mix: Mix, by: str | None, shown: bool | N
 def read_parts(texts: Iterable[str], shown: bool | None, source: str | None = None) -> Parts:
     """Gives the texts in parts of UTF-8. `shown` says whether to show progress."""
     where = "" if source is None else f" in the source {source!r}"
+    refuse_table(texts, f"the texts{where}")
     if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
         raise TypeError(
             f"expected an iterable of texts{where}, not one {type(texts).__name__}; "
             "for files, use hf_trie_tokenizer.corpus.Corpus"
         )
-    if hasattr(texts, "columns"):  # A data frame would give the names of its columns.
-        raise TypeError(f'give one column of the {type(texts).__name__}, such as table["text"]')
     if isinstance(texts, set | frozenset):
         raise TypeError("a set has another order in each process: give the texts as a list")
     return _parts(texts, shown, "Reading" if source is None else f"Reading {source}", where)

@@ -6,14 +6,14 @@ from dataclasses import replace
 from ..core.config import Config, given_ids
 from ..core.definition import Definition
 from ..core.engine import Engine
-from ..core.vocabulary import MAX_ID, AddedToken, Vocabulary, brief
+from ..core.vocabulary import BYTES, MAX_ID, AddedToken, Vocabulary, brief
 from ..support.errors import checked_int
 from ..support.threads import thread_count
 from ..tokenizer import Tokenizer, TokenizerLike, as_tokenizer, derive, engine_of
 from .counting import CorpusCounts, Source
 from .options import TrainingOptions
 from .outcome import Outcome
-from .policy_adapter import BYTES, PolicyAdapter
+from .policy_adapter import PolicyAdapter
 from .shares import Mix
 from .stages import Order, TooLittleTextError, learn_keys
 from .texts import TrainingTexts, read_sources

@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 from hf_trie_tokenizer import Tokenizer, load
 from hf_trie_tokenizer.core.engine import Engine
 from hf_trie_tokenizer.core.growth import compatibility
-from hf_trie_tokenizer.core.vocabulary import AddedToken
+from hf_trie_tokenizer.core.vocabulary import AddedToken, piece_bytes
 from hf_trie_tokenizer.formats import trie_vocab
-from hf_trie_tokenizer.tokenizer import engine_of
+from hf_trie_tokenizer.tokenizer import derive, engine_of
+from hf_trie_tokenizer.training.audit import list_pieces
 
 from ..helpers import make
 from .strategies import cases
@@ -103,6 +104,54 @@ def test_data_is_valid_under_a_later_version_but_not_the_reverse():
 def test_a_piece_that_could_never_match_is_refused(bert, piece):
     with pytest.raises(ValueError, match="would never be matched"):
         bert.extend([piece])
+
+
+def with_token(token, **config):
+    first = make(["[UNK]", "a", "b", "q", " ", "##a", "##b", "##q"], **config)
+    definition = engine_of(first).definition
+    return derive(first, definition.changed(definition.vocabulary.with_tokens([token])))
+
+
+ORDINARY = AddedToken("qq", special=False)
+WHOLE_WORD = AddedToken("qq", special=False, single_word=True, lstrip=True)
+WORDPIECE = {"wordpiece": True, "fallback": "unk", "unk": "[UNK]"}
+
+
+@pytest.mark.parametrize(
+    ("token", "config", "piece"),
+    [
+        (ORDINARY, {}, "aqqb"),
+        (ORDINARY, {"add_prefix_space": True}, " qq"),
+        (ORDINARY, {"match": "byte"}, b"qq\xe2\x82"),
+        (ORDINARY, WORDPIECE, "##qq"),
+        (WHOLE_WORD, {}, " qq b"),
+        (AddedToken("QQ", special=False, normalized=True), {"lowercase": True}, "aqq"),
+    ],
+)
+def test_a_piece_that_holds_an_added_token_is_refused(token, config, piece):
+    tokenizer = with_token(token, **config)
+    with pytest.raises(
+        ValueError, match=f"never be matched: it holds the added token '{token.text}'"
+    ):
+        tokenizer.extend([piece])
+    definition = engine_of(tokenizer).definition
+    forced = Engine(definition.changed(definition.vocabulary.with_pieces([piece_bytes(piece)])))
+    *_, facts = list_pieces(forced, None)
+    assert "it holds the added token" in facts.unreachable
+
+
+@pytest.mark.parametrize(
+    ("token", "config", "piece", "text"),
+    [
+        (AddedToken("qq"), {}, "aqqb", "aqqb"),
+        (WHOLE_WORD, {}, "aqqb", "aqqb"),
+        (WHOLE_WORD, {}, "qq b", "aqq b"),
+        (WHOLE_WORD, {}, " qq", " qqb"),
+        (AddedToken("#", special=False), WORDPIECE, "##ab", "qab"),
+    ],
+)
+def test_a_piece_is_taken_if_some_text_keeps_it_whole(token, config, piece, text):
+    assert piece in with_token(token, **config).extend([piece]).encode(text)
 
 
 def test_continuations_leave_out_what_can_never_match(bert):

@@ -1,6 +1,8 @@
 """Ids, names, and what `build` and `Config` refuse."""
 
 import dataclasses
+import itertools
+import pickle
 import warnings
 
 import numpy as np
@@ -142,3 +144,14 @@ def test_wrong_kinds_of_text_are_named():
         tokenizer.tokenize_batch("a")
     with pytest.raises(ValueError, match="'zebra' is not a piece"):
         tokenizer.decode(["zebra"])
+
+
+def test_the_ids_of_special_tokens_tell_configs_apart():
+    listed = [{"<s>": 5}, {"<s>": 9}, {"<s>": 5, "</s>": None}, {"<s>": 5, "</s>": 6}, ["<s>"]]
+    configs = [Config(special_tokens=each) for each in listed]
+    for first, second in itertools.combinations(configs, 2):
+        assert first != second
+        assert repr(first) != repr(second)
+    copies = [each.replace() for each in configs] + pickle.loads(pickle.dumps(configs))
+    assert copies == configs * 2
+    assert {*copies, Config(special_tokens={"<s>": None})} == set(configs)

@@ -13,8 +13,8 @@ from hf_trie_tokenizer._kernel import native
 from hf_trie_tokenizer.core import reference
 from hf_trie_tokenizer.core.engine import Engine
 from hf_trie_tokenizer.core.plan import ANY_DOCUMENT, KIND_COUNT, SEVERAL_DOCUMENTS
+from hf_trie_tokenizer.core.vocabulary import BYTES
 from hf_trie_tokenizer.tokenizer import engine_of
-from hf_trie_tokenizer.training.policy_adapter import BYTES
 from hf_trie_tokenizer.training.trainer import untrained
 
 from ..helpers import make
