@@ -23,6 +23,7 @@ from ..formats.tokenizer_config import (
 )
 from ..formats.tokenizer_json import tokenizer_json
 from ..support.display import counted
+from ..support.errors import blame_library
 from ..support.files import parse_json, read_limited
 from ..tokenizer import Tokenizer, engine_of
 from .checking import Checker, Encode
@@ -143,7 +144,11 @@ def _check(tokenizer: Tokenizer, folder: Path, checker: Checker, is_exact: bool)
 
         return encode
 
-    texts = checker.compare(encoder(ours), encoder(theirs), may_differ=not is_exact)
+    def encode_with_stock(texts: list[str]) -> list[object]:
+        with blame_library("nothing was exported, because the result"):
+            return encoder(theirs)(texts)
+
+    texts = checker.compare(encoder(ours), encode_with_stock, may_differ=not is_exact)
     checked = [
         f"AutoTokenizer gives the same ids{' and decoded text' * decodes} for {texts}, with "
         f"transformers {transformers.__version__} and tokenizers {tokenizers.__version__}."

@@ -5,6 +5,7 @@ import unicodedata
 
 import pytest
 import tokenizers
+import transformers
 from transformers import AutoTokenizer, GPT2Tokenizer, PreTrainedTokenizerFast
 
 from hf_trie_tokenizer import TrieTokenizer, convert, export, load
@@ -66,7 +67,7 @@ def test_a_stranger_loads_it_beside_each_model(exports, version, tmp_path):
         environment["PYTHONPATH"] = str(installed_apart(f"transformers=={version}.*"))
     printed = run_python(STRANGER, json.dumps([TEXTS, CHAT, list(exports)]), **environment)
     used, found = json.loads(printed.splitlines()[-1])
-    assert used.startswith("5.19.") == (version == "5.19")
+    assert used.startswith(transformers.__version__ if version == "installed" else "5.19.")
     assert found == [expected for expected in exports.values() for _ in range(3)]
 
 
