@@ -1,35 +1,21 @@
 """What keeps the structure, beside the layers that `lint-imports` checks."""
 
-import re
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from transformers import AutoTokenizer, PreTrainedTokenizer
+from transformers import AutoTokenizer
 
 from hf_trie_tokenizer import TrieTokenizer, load, train
 from hf_trie_tokenizer.card import write_card
 from hf_trie_tokenizer.compare import compare_text
 from hf_trie_tokenizer.core.engine import Engine
 from hf_trie_tokenizer.core.plan import Recognize
-from hf_trie_tokenizer.hf import compat
 from hf_trie_tokenizer.shards import shard, verify
 from hf_trie_tokenizer.tokenizer import derive, engine_of
 
 from .core.strategies import cases
 from .helpers import make
 from .shards.support import contents
-
-
-def test_the_private_hooks_of_transformers_are_those_that_we_list():
-    def private(*kinds):
-        return {name for kind in kinds for name in vars(kind) if re.match("_[a-z]", name)}
-
-    place = TrieTokenizer.__mro__.index(PreTrainedTokenizer)
-    ours, theirs = TrieTokenizer.__mro__[:place], TrieTokenizer.__mro__[place:]
-    assert private(*ours) & private(*theirs) == set(compat.OVERRIDDEN_HOOKS)
-    hf = TrieTokenizer.from_core(make([]))
-    assert [name for name in compat.USED_MEMBERS if not hasattr(hf, name)] == []
 
 
 def test_a_derived_tokenizer_follows_its_own_policies():

@@ -1,5 +1,5 @@
-// Only this file, `training_binding.cpp`, `gil.hpp` and `objects` know Python. `core/backend.py`
-// lists the exports.
+// Only the files of bindings, `gil.hpp` and `objects` know Python. `core/backend.py` lists the
+// exports.
 #include "binding.hpp"
 
 #include <nanobind/nanobind.h>
@@ -15,7 +15,6 @@
 #include "decoder.hpp"
 #include "gil.hpp"
 #include "json_string.hpp"
-#include "rows.hpp"
 
 using namespace hf_trie;
 using namespace nb::literals;
@@ -23,75 +22,7 @@ using namespace nb::literals;
 namespace {
 
 Batch run_batch(const Encoder& encoder, const nb::tuple& objects, BatchOptions options) {
-  const std::vector<Text> texts = texts_of(objects);
-  size_t work = 0;
-  for (const Text& text : texts) work += text.size;
-  ReleasedGil released(work);
-  options.poll = [&released] { released.check_signals(); };
-  return encode_batch(encoder, texts, options);
-}
-
-struct RowFormat {
-  std::vector<Column> columns;
-  bool pads_left, wants_arrays;
-};
-
-// The columns, and the length of the longest row. `pad_to` is None, or gives the width for that
-// length. Only rows that come out equally long can be arrays.
-nb::tuple to_columns(const Batch& batch, const RowFormat& format, nb::handle pad_to) {
-  size_t shortest = SIZE_MAX, longest = 0;
-  for (size_t row = 0; row < batch.rows(); ++row) {
-    const size_t length = batch.length(row) + format.columns.at(0).added();
-    shortest = std::min(shortest, length);
-    longest = std::max(longest, length);
-  }
-  const Py_ssize_t wanted =
-      pad_to.is_none() ? 0 : PyLong_AsSsize_t(nb::int_(pad_to(longest)).ptr());
-  if (PyErr_Occurred()) throw nb::python_error();
-  const auto width = static_cast<size_t>(std::max<Py_ssize_t>(0, wanted));
-  longest = std::max(longest, width);
-  nb::list columns;
-  for (const Column& column : format.columns) {
-    if (format.wants_arrays && std::max(shortest, width) >= longest) {
-      const auto [table, first] = new_table(batch.rows(), longest);
-      for (size_t row = 0; row < batch.rows(); ++row)
-        column.write(batch, row, width, format.pads_left, first + row * longest);
-      columns.append(table);
-    } else {
-      Buffer<Id> cells;
-      Id* const first = cells.room_for(longest);
-      columns.append(to_rows(batch.rows(), [&](size_t row) {
-        return to_list(
-            first,
-            static_cast<size_t>(column.write(batch, row, width, format.pads_left, first) - first));
-      }));
-    }
-  }
-  return nb::make_tuple(columns, longest);
-}
-
-// The bytes of all rows that have ids, each between `before` and `after`, and the rows' lengths.
-nb::tuple to_documents(const Batch& batch, const std::vector<Id>& before,
-                       const std::vector<Id>& after, bool is_wide) {
-  Buffer<int64_t> lengths;
-  size_t total = 0;
-  for (size_t row = 0; row < batch.rows(); ++row) {
-    if (batch.length(row) == 0) continue;
-    const size_t length = before.size() + batch.length(row) + after.size();
-    lengths.push(static_cast<int64_t>(length));
-    total += length;
-  }
-  const nb::object bytes = checked(
-      PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(total * (is_wide ? 4 : 2))));
-  char* out = PyBytes_AS_STRING(bytes.ptr());
-  const auto write = is_wide ? write_narrow<4> : write_narrow<2>;
-  for (size_t row = 0; row < batch.rows(); ++row) {
-    if (batch.length(row) == 0) continue;
-    out = write(before.data(), before.size(), out);
-    out = write(batch.ids(row), batch.length(row), out);
-    out = write(after.data(), after.size(), out);
-  }
-  return nb::make_tuple(bytes, to_array<int64_t>(lengths, lengths.size()));
+  return hf_trie::run_batch(encoder, texts_of(objects), std::move(options));
 }
 
 using TokenFields = std::tuple<nb::bytes, Id, bool, bool, bool, bool>;
@@ -106,25 +37,20 @@ AddedTokens added_tokens_of(const std::vector<TokenFields>& fields,
 }
 
 template <class Int>
-nb::tuple decode(const Decoder& decoder, const Int* ids, size_t count, bool skip_unknown,
-                 bool skip_special) {
-  const Decoder::Result result = [&] {
-    const ReleasedGil released(count);
-    return decoder.decode(ids, count, skip_unknown, skip_special);
-  }();
-  const nb::object bytes = checked(
-      PyBytes_FromStringAndSize(result.bytes.data(), static_cast<Py_ssize_t>(result.bytes.size())));
-  return nb::make_tuple(bytes, result.first_id, result.unknown_at);
+Decoder::Result decode(const Decoder& decoder, const Int* ids, size_t count, bool skip_unknown,
+                       bool skip_special) {
+  const ReleasedGil released(count);
+  return decoder.decode(ids, count, skip_unknown, skip_special);
 }
 
 template <class Int>
-nb::tuple decode_array(const Decoder& decoder, const Vector<Int>& ids, bool skip_unknown,
+Decoder::Result decode(const Decoder& decoder, const Vector<Int>& ids, bool skip_unknown,
                        bool skip_special) {
   return decode(decoder, ids.data(), ids.size(), skip_unknown, skip_special);
 }
 
-nb::tuple decode_list(const Decoder& decoder, const nb::list& list, bool skip_unknown,
-                      bool skip_special) {
+Decoder::Result decode(const Decoder& decoder, const nb::list& list, bool skip_unknown,
+                       bool skip_special) {
   Buffer<Id> ids;
   const size_t size = list.size();
   Id* out = ids.room_for(size);
@@ -138,6 +64,22 @@ nb::tuple decode_list(const Decoder& decoder, const nb::list& list, bool skip_un
   }
   ids.end_at(out);
   return decode(decoder, ids.data(), ids.size(), skip_unknown, skip_special);
+}
+
+template <class Ids>
+nb::tuple decode_to_bytes(const Decoder& decoder, const Ids& ids, bool skip_unknown,
+                          bool skip_special) {
+  const Decoder::Result result = decode(decoder, ids, skip_unknown, skip_special);
+  const nb::object bytes = checked(
+      PyBytes_FromStringAndSize(result.bytes.data(), static_cast<Py_ssize_t>(result.bytes.size())));
+  return nb::make_tuple(bytes, result.first_id, result.unknown_at);
+}
+
+template <class Ids>
+nb::object decode_to_text(const Decoder& decoder, const Ids& ids, bool skip_special) {
+  const Buffer<char> bytes = decode(decoder, ids, true, skip_special).bytes;
+  return checked(
+      PyUnicode_DecodeUTF8(bytes.data(), static_cast<Py_ssize_t>(bytes.size()), "replace"));
 }
 
 void bind_tables(nb::module_& module) {
@@ -221,15 +163,6 @@ void bind_encoder(nb::module_& module) {
           },
           "texts"_a, "recognize"_a, "threads"_a, "limit"_a.none() = nb::none(), "offsets"_a = false,
           "starts_text"_a = true, "ends_text"_a = true)
-      .def(
-          "columns",
-          [](const BoundEncoder& self, const nb::tuple& texts, int recognize, size_t threads,
-             std::optional<size_t> limit, const RowFormat& format, nb::handle pad_to) {
-            return to_columns(
-                run_batch(self.encoder, texts, self.options(recognize, threads, limit)), format,
-                pad_to);
-          },
-          "texts"_a, "recognize"_a, "threads"_a, "limit"_a.none(), "format"_a, "pad_to"_a.none())
       .def("documents",
            [](const BoundEncoder& self, const nb::tuple& texts, int recognize, size_t threads,
               const std::vector<Id>& before, const std::vector<Id>& after, bool is_wide) {
@@ -266,52 +199,28 @@ void bind_encoder(nb::module_& module) {
       });
 }
 
-void bind_rows(nb::module_& module) {
-  using Fields = std::tuple<std::vector<Id>, std::optional<Id>, std::vector<Id>, Id>;
-  nb::class_<RowFormat>(module, "RowFormat")
-      .def("__init__", [](RowFormat* self, const std::vector<Fields>& fields, bool pads_left,
-                          bool wants_arrays) {
-        std::vector<Column> columns;
-        for (const auto& [before, constant, after, filler] : fields) {
-          columns.push_back({before, constant, after, filler});
-          if (columns.back().added() != columns[0].added())
-            throw nb::value_error("the columns differ in length");
-        }
-        new (self) RowFormat{std::move(columns), pads_left, wants_arrays};
-      });
-  module.def("to_lists", [](const Vector<Id>& ids, const Vector<int64_t>& bounds) {
-    return to_rows(std::max<size_t>(bounds.size(), 1) - 1, [&](size_t row) {
-      const auto [begin, count] = checked_row(bounds, row, ids.size());
-      return to_list(ids.data() + begin, count);
-    });
-  });
-  module.def("to_pair_lists", [](const Vector<int64_t>& numbers, const Vector<int64_t>& bounds) {
-    return to_rows(std::max<size_t>(bounds.size(), 1) - 1, [&](size_t row) {
-      const auto [begin, count] = checked_row(bounds, row, numbers.size() / 2);
-      return to_pairs(numbers.data() + 2 * begin, count);
-    });
-  });
-}
-
 }  // namespace
 
 NB_MODULE(native, module) {
   // A tokenizer in a global or a cache is alive at exit, and is no leak.
   nb::set_leak_warnings(false);
   bind_tables(module);
-  bind_rows(module);
   bind_encoder(module);
+  bind_rows(module);
   bind_training(module);
   nb::class_<Decoder>(module, "Decoder")
       .def("__init__",
            [](Decoder* self, const nb::tuple& surfaces, const std::vector<uint32_t>& special_ids) {
              new (self) Decoder(views_of(surfaces), special_ids);
            })
-      .def("decode", &decode_list)
-      .def("decode", &decode_array<int32_t>, "ids"_a.noconvert(), "skip_unknown"_a,
+      .def("decode", &decode_to_bytes<nb::list>)
+      .def("decode", &decode_to_bytes<Vector<int32_t>>, "ids"_a.noconvert(), "skip_unknown"_a,
            "skip_special"_a)
-      .def("decode", &decode_array<int64_t>, "ids"_a.noconvert(), "skip_unknown"_a,
-           "skip_special"_a);
+      .def("decode", &decode_to_bytes<Vector<int64_t>>, "ids"_a.noconvert(), "skip_unknown"_a,
+           "skip_special"_a)
+      .def("text", &decode_to_text<nb::list>)
+      .def("text", &decode_to_text<Vector<int32_t>>, "ids"_a.noconvert(), "skip_special"_a)
+      .def("text", &decode_to_text<Vector<int64_t>>, "ids"_a.noconvert(), "skip_special"_a);
   module.def("allow_vectors", &allow_vectors);
   module.def("read_json_string", [](const nb::bytes& source, size_t start) -> nb::object {
     Buffer<char> text;

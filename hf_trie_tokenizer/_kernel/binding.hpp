@@ -1,7 +1,8 @@
-// What the two files of bindings share.
+// What the files of bindings share.
 #pragma once
 
 #include "batch.hpp"
+#include "gil.hpp"
 #include "objects.hpp"
 
 namespace hf_trie {
@@ -21,6 +22,25 @@ struct BoundEncoder {
   }
 };
 
+inline size_t total_size(const std::vector<Text>& texts) {
+  size_t total = 0;
+  for (const Text& text : texts) total += text.size;
+  return total;
+}
+
+// Encodes the texts, without the GIL if they are long.
+inline Batch run_batch(const Encoder& encoder, const std::vector<Text>& texts,
+                       BatchOptions options) {
+  ReleasedGil released(total_size(texts));
+  options.poll = [&released] { released.check_signals(); };
+  return encode_batch(encoder, texts, options);
+}
+
+// Gives the bytes of all rows that have ids, each between `before` and `after`, and their lengths.
+nb::tuple to_documents(const Batch& batch, const std::vector<Id>& before,
+                       const std::vector<Id>& after, bool is_wide);
+
+void bind_rows(nb::module_& module);
 void bind_training(nb::module_& module);
 
 }  // namespace hf_trie

@@ -65,14 +65,15 @@ std::vector<Text> texts_of(const nb::tuple& items) {
   return texts;
 }
 
-std::pair<nb::object, int64_t*> new_table(size_t rows, size_t width) {
+std::pair<nb::object, int64_t*> new_table(size_t rows, size_t width, bool has_pairs) {
   static nb::handle empty, int64;
   if (!empty) {
     const nb::module_ numpy = nb::module_::import_("numpy");
     int64 = numpy.attr("dtype")("int64").release();
     empty = nb::object(numpy.attr("empty")).release();
   }
-  const nb::object table = empty(nb::make_tuple(rows, width), int64);
+  const nb::object table =
+      empty(has_pairs ? nb::make_tuple(rows, width, 2) : nb::make_tuple(rows, width), int64);
   Py_buffer view;
   if (PyObject_GetBuffer(table.ptr(), &view, PyBUF_WRITABLE) != 0) throw nb::python_error();
   auto* const cells = static_cast<int64_t*>(view.buf);
@@ -100,19 +101,44 @@ nb::object to_list(const Id* ids, size_t count) {
   return list;
 }
 
-nb::object to_pairs(const int64_t* numbers, size_t pairs) {
-  nb::object list = checked(PyList_New(static_cast<Py_ssize_t>(pairs)));
+// Few rows reach far beyond the mean length, and so spans that start there are seldom shared.
+SpanLists::SpanLists(size_t rows, size_t spans)
+    : starts_(rows < 8 ? 0 : std::min({16 * (spans / rows), spans / 4, size_t{1} << 16})),
+      tuples_(starts_ * kLengths) {}
+
+PyObject** SpanLists::slot(Span span) {
+  const auto start = static_cast<uint64_t>(span.begin);
+  const uint64_t length = static_cast<uint64_t>(span.end) - start;
+  return start < starts_ && length < kLengths ? &tuples_[start * kLengths + length] : nullptr;
+}
+
+nb::object SpanLists::operator()(const Span* spans, size_t count) {
+  constexpr size_t kAhead = 12;  // The shared tuples lie all over memory.
+  nb::object list = checked(PyList_New(static_cast<Py_ssize_t>(count)));
   // Numbers form no cycle, and a collection would otherwise visit each of these.
   PyObject_GC_UnTrack(list.ptr());
-  PyObject* last_end = nullptr;
-  for (size_t i = 0; i < pairs; ++i, numbers += 2) {
-    PyObject* const pair = checked(PyTuple_New(2)).release().ptr();
+  PyObject** const items = reinterpret_cast<PyListObject*>(list.ptr())->ob_item;
+  for (size_t i = 0; i < count; ++i) {
+    if (i + kAhead < count) {
+      if (PyObject** const later = slot(spans[i + kAhead])) prefetch(*later, 0);
+    }
+    const auto [begin, end] = spans[i];
+    PyObject* unshared = nullptr;
+    PyObject** const shared = slot(spans[i]);
+    PyObject*& pair = shared ? *shared : unshared;
+    if (pair != nullptr) {
+      items[i] = Py_NewRef(pair);
+      continue;
+    }
+    items[i] = pair = checked(PyTuple_New(2)).release().ptr();
     PyObject_GC_UnTrack(pair);
-    PyList_SET_ITEM(list.ptr(), static_cast<Py_ssize_t>(i), pair);
-    const bool follows = i > 0 && numbers[0] == numbers[-1];
-    PyTuple_SET_ITEM(pair, 0, follows ? Py_NewRef(last_end) : to_int(numbers[0], kSharedOffsets));
-    PyTuple_SET_ITEM(pair, 1, last_end = to_int(numbers[1], kSharedOffsets));
+    const bool follows = i > 0 && begin == spans[i - 1].end;
+    PyTuple_SET_ITEM(
+        pair, 0,
+        follows ? Py_NewRef(PyTuple_GET_ITEM(items[i - 1], 1)) : to_int(begin, kSharedOffsets));
+    PyTuple_SET_ITEM(pair, 1, to_int(end, kSharedOffsets));
   }
+  PyObject_GC_Track(list.ptr());
   return list;
 }
 

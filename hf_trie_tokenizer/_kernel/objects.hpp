@@ -39,26 +39,53 @@ nb::object to_array(Buffer<T>& buffer, Shape... shape) {
 }
 
 // An array of NumPy's own, which is the quickest kind to make, and its cells, yet to be written.
-std::pair<nb::object, int64_t*> new_table(size_t rows, size_t width);
+// With `has_pairs` it has a third axis, of length 2.
+std::pair<nb::object, int64_t*> new_table(size_t rows, size_t width, bool has_pairs);
 
 nb::object to_list(const Id* ids, size_t count);
-// A tuple for each pair of numbers.
-nb::object to_pairs(const int64_t* numbers, size_t pairs);
 
-// A list of `make_row(i)`, each a list.
+// Makes lists of spans, each span a tuple. The rows of a batch have many spans in common, and
+// making a tuple takes several times as long as finding a token, so equal spans share one.
+class SpanLists {
+ public:
+  // It is told how many rows it will make, and how many spans they have in all.
+  SpanLists(size_t rows, size_t spans);
+  // The earlier lists must still be alive, since they own the shared tuples.
+  nb::object operator()(const Span* spans, size_t count);
+
+ private:
+  // Gives the place of a span's shared tuple, or null if such a span is not shared.
+  PyObject** slot(Span span);
+
+  static constexpr size_t kLengths = 16;
+  size_t starts_;
+  std::vector<PyObject*> tuples_;  // By start, and then by length.
+};
+
+// A list of `make_row(i)`, each a list that the garbage collector does not see until `track_rows`.
+// Or else making the later rows starts collections, which read every item of the earlier ones.
 template <class MakeRow>
-nb::list to_rows(size_t count, MakeRow make_row) {
+nb::list to_untracked_rows(size_t count, MakeRow make_row) {
   nb::list rows;
   for (size_t row = 0; row < count; ++row) {
     const nb::object list = make_row(row);
-    // Or else making the later rows starts collections, which read every item of the earlier ones.
     PyObject_GC_UnTrack(list.ptr());
     rows.append(list);
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
   }
+  return rows;
+}
+
+inline void track_rows(const nb::list& rows) {
   for (const nb::handle list : rows) {
     if (!PyObject_GC_IsTracked(list.ptr())) PyObject_GC_Track(list.ptr());
   }
+}
+
+template <class MakeRow>
+nb::list to_rows(size_t count, MakeRow make_row) {
+  nb::list rows = to_untracked_rows(count, make_row);
+  track_rows(rows);
   return rows;
 }
 

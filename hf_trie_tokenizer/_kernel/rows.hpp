@@ -1,41 +1,115 @@
-// From the ids of texts to rows for a model, or for a shard.
+// From the tokens of texts to rows for a model. `core/reference/rows.py` is the specification.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <vector>
 
 #include "batch.hpp"
+#include "char_classes.hpp"
 
 namespace hf_trie {
 
+// The tokens that one row takes from each of a sample's texts.
+struct Window {
+  std::array<size_t, 2> starts, counts;
+  bool is_pair;
+};
+
 // One output of a call, such as the ids or the attention mask.
 struct Column {
-  std::vector<Id> before;      // For the template's tokens before the text.
-  std::optional<Id> constant;  // For each token of the text, or else its id.
-  std::vector<Id> after;
+  // What a text's tokens give. The values are those of `Source` in Python.
+  enum class Source { kConstant, kIds, kOffsets };
+  struct Item {
+    int text;  // 0 or 1 for a sample's first or second text, and negative for a special token.
+    Id value;
+  };
+
+  Source source;
+  std::array<std::vector<Item>, 2> templates;  // For single texts, and for pairs.
   Id filler;
+  bool pads_left;
 
-  size_t added() const { return before.size() + after.size(); }
+  // The length of a row before it is padded.
+  size_t length(const Window& window) const {
+    const size_t special = templates[window.is_pair].size() - (window.is_pair ? 2 : 1);
+    return special + window.counts[0] + window.counts[1];
+  }
 
-  // Pads to `width`, if the row is shorter. Returns the row's end.
+  // Writes a row, padded to `width` if it is shorter, and returns its end. `tokens` holds a value
+  // for each token of the texts, unless the source is a constant.
+  template <class Value, class Cell>
+  Cell* write(const Window& window, size_t width, const Value* tokens, Cell* out) const {
+    const size_t padding = width - std::min(width, length(window));
+    out = std::fill_n(out, pads_left ? padding : 0, cell<Cell>(filler));
+    for (const auto& [text, value] : templates[window.is_pair]) {
+      if (text < 0) {
+        *out++ = cell<Cell>(value);
+        continue;
+      }
+      const auto which = static_cast<size_t>(text);
+      const size_t count = window.counts[which];
+      out = source == Source::kConstant ? std::fill_n(out, count, cell<Cell>(value))
+                                        : std::copy_n(tokens + window.starts[which], count, out);
+    }
+    return std::fill_n(out, pads_left ? 0 : padding, cell<Cell>(filler));
+  }
+
+ private:
   template <class Cell>
-  Cell* write(const Batch& batch, size_t row, size_t width, bool pads_left, Cell* out) const {
-    const size_t count = batch.length(row), padding = width - std::min(width, count + added());
-    out = std::fill_n(out, pads_left ? padding : 0, filler);
-    out = std::copy(before.begin(), before.end(), out);
-    out = constant ? std::fill_n(out, count, *constant) : std::copy_n(batch.ids(row), count, out);
-    out = std::copy(after.begin(), after.end(), out);
-    return std::fill_n(out, pads_left ? 0 : padding, filler);
+  static Cell cell(Id value) {
+    if constexpr (std::is_same_v<Cell, Span>) {
+      return {value, value};
+    } else {
+      return value;
+    }
   }
 };
 
-// Writes ids as little-endian numbers of `kWidth` bytes, and returns their end.
-template <size_t kWidth>
-char* write_narrow(const Id* ids, size_t count, char* out) {
-  for (size_t i = 0; i < count; ++i) {
-    for (size_t k = 0; k < kWidth; ++k) out[kWidth * i + k] = static_cast<char>(ids[i] >> 8 * k);
+// Cuts a window's texts until they have `budget` tokens together. The shorter text keeps up to
+// half, rounded down, and on a tie the first counts as the shorter.
+inline void truncate_longest_first(Window& window, size_t budget, bool cuts_left) {
+  const auto keep = [&](bool which, size_t most) {
+    const size_t kept = std::min(window.counts[which], most);
+    if (cuts_left) window.starts[which] += window.counts[which] - kept;
+    window.counts[which] = kept;
+  };
+  const bool shorter = window.counts[0] > window.counts[1];
+  keep(shorter, budget / 2);
+  keep(!shorter, budget - window.counts[shorter]);
+}
+
+inline bool is_space_at(const Text& text, int64_t at, const CharClasses& classes) {
+  const auto place = static_cast<size_t>(at);
+  return place < text.size && classes[text.at(place)] == CharClass::kSpace;
+}
+
+// Moves both ends of each span past spaces. A span of spaces alone becomes empty, at its end.
+inline void trim_spans(const Text& text, const CharClasses& classes, Span* spans, size_t count) {
+  for (Span* span = spans; span < spans + count; ++span) {
+    while (span->begin < span->end && is_space_at(text, span->begin, classes)) ++span->begin;
+    while (span->begin < span->end && is_space_at(text, span->end - 1, classes)) --span->end;
   }
-  return out + kWidth * count;
+}
+
+// Numbers the words between spaces. A token belongs to the first word that ends after its start,
+// or else to the last word.
+inline void number_words(const Text& text, const CharClasses& classes, const Span* spans,
+                         size_t count, Id* out) {
+  // For each place, this holds how many words have ended there or before.
+  Buffer<Id> counts;
+  Id* const ended = counts.room_for(text.size + 1);
+  Id words = 0;
+  bool is_in_word = false;
+  for (size_t at = 0; at <= text.size; ++at) {
+    const bool is_space = at == text.size || classes[text.at(at)] == CharClass::kSpace;
+    ended[at] = words += is_in_word & is_space;
+    is_in_word = !is_space;
+  }
+  for (size_t i = 0; i < count; ++i) {
+    const size_t start = std::min(static_cast<size_t>(spans[i].begin), text.size);
+    out[i] = std::min(ended[start], std::max(words - 1, 0));
+  }
 }
 
 }  // namespace hf_trie

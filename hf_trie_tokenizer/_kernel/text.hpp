@@ -13,6 +13,12 @@ struct Text {
   size_t size;
   Unit unit;
 
+  char32_t at(size_t place) const {
+    if (unit == Unit::kUcs4) return static_cast<const uint32_t*>(data)[place];
+    if (unit == Unit::kUcs2) return static_cast<const uint16_t*>(data)[place];
+    return static_cast<const uint8_t*>(data)[place];
+  }
+
   // The units from `begin` to `end` as UTF-8, with U+FFFD for each surrogate.
   Traced utf8(size_t begin, size_t end, bool tracing, TracedBuffer& scratch) const;
 };

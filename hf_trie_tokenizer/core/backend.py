@@ -13,7 +13,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from .plan import Keys, OutputColumn, TokenFields
+from .plan import ColumnTemplate, Keys, TokenFields, Window
 from .unicode import CharRanges
 
 Ids = NDArray[np.int32]
@@ -21,7 +21,6 @@ Positions = NDArray[np.int64]
 Bytes = NDArray[np.uint8]
 Packed = tuple[Bytes, Positions]  # Many texts end to end, and their bounds.
 Texts = tuple[str | bytes | Packed, ...]
-PadTo = Callable[[int], int] | None  # From the longest row's length to the width of all.
 Handle = Any  # Made by a backend, and only ever given back to it.
 
 
@@ -43,16 +42,6 @@ class SupportsEncode(Protocol):
         starts_text: bool = True,
         ends_text: bool = True,
     ) -> tuple[Ids, Positions, Positions | None]: ...
-    def columns(
-        self,
-        texts: Texts,
-        recognize: int,
-        threads: int,
-        limit: int | None,
-        format: Handle,
-        pad_to: PadTo,
-        /,
-    ) -> tuple[list[Any], int]: ...
     def documents(
         self,
         texts: Texts,
@@ -74,6 +63,19 @@ class SupportsDecode(Protocol):
     def decode(
         self, ids: Any, skip_unknown: bool, skip_special: bool, /
     ) -> tuple[bytes, int | None, int | None]: ...
+    def text(self, ids: Any, skip_special: bool, /) -> str: ...
+
+
+class SupportsJoin(Protocol):
+    """One column of a call's rows. `reference/rows.py` has the contract."""
+
+    def join(self, windows: Sequence[Window], width: int, tokens: Any, /) -> NDArray[Any]: ...
+
+
+class SupportsWrite(Protocol):
+    """Turns texts into all the columns of a call. `reference/rows.py` has the contract."""
+
+    def write(self, firsts: Any, seconds: Any, /) -> tuple[dict[str, Any], int] | None: ...
 
 
 class SupportsPairs(Protocol):
@@ -152,12 +154,36 @@ class Backend(Hashable, Protocol):
         whole_words: bool,
         /,
     ) -> SupportsPrice: ...
-    def RowFormat(
-        self, columns: Sequence[OutputColumn], pads_left: bool, wants_arrays: bool, /
-    ) -> Handle: ...
+    def Column(
+        self,
+        source: int,
+        templates: tuple[ColumnTemplate, ColumnTemplate],
+        filler: int,
+        pads_left: bool,
+        /,
+    ) -> SupportsJoin: ...
+    def RowWriter(
+        self,
+        encoder: Handle,
+        recognize: int,
+        columns: Sequence[tuple[str, Handle]],
+        budgets: tuple[int | None, int | None],
+        cuts_left: bool,
+        padding: tuple[int | None, int] | None,
+        wants_arrays: bool,
+        trimmed: Handle | None,
+        thread_count: Callable[[], int],
+        /,
+    ) -> SupportsWrite: ...
+    def trim_offsets(
+        self, texts: tuple[str, ...], offsets: Positions, bounds: Positions, classes: Handle, /
+    ) -> Positions: ...
+    def number_words(
+        self, texts: tuple[str, ...], offsets: Positions, bounds: Positions, classes: Handle, /
+    ) -> Ids: ...
     def to_lists(self, ids: Ids, bounds: Positions, /) -> list[list[int]]: ...
     def to_pair_lists(
-        self, numbers: Positions, bounds: Positions, /
+        self, offsets: Positions, bounds: Positions, /
     ) -> list[list[tuple[int, int]]]: ...
     def read_json_string(self, source: bytes, start: int, /) -> tuple[bytes, int] | None: ...
 
@@ -165,7 +191,7 @@ class Backend(Hashable, Protocol):
 @functools.cache
 def default_backend() -> Backend:
     try:
-        return importlib.import_module(".._kernel.native", __package__)
+        return importlib.import_module(".._kernel.native", __spec__.parent)
     except ImportError as error:
         warnings.warn(
             f"hf_trie_tokenizer could not load its C++ kernel ({error}), so it runs in pure "

@@ -2,25 +2,27 @@
 
 import copy
 import functools
-import numbers
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from ..support.errors import refuse_table
+from ..support.threads import thread_count
 from . import plan
 from .backend import (
     Backend,
     Bytes,
     Handle,
     Ids,
-    PadTo,
     Positions,
     SupportsCount,
     SupportsDecode,
     SupportsEncode,
+    SupportsJoin,
     SupportsNormalize,
     SupportsPairs,
+    SupportsWrite,
     Texts,
     default_backend,
 )
@@ -34,11 +36,16 @@ from .config import (
 )
 from .definition import Definition
 from .names import Names
-from .unicode import char_ranges, is_bert, rules
+from .unicode import CharClass, char_ranges, is_bert, rules
 from .vocabulary import MAX_PIECE_BYTES, AddedToken, brief
 
 PART_SIZE = 32_768  # Units of text that go through all stages together, and so stay in cache.
 Built = TypeVar("Built")
+# These are the cached properties of an `Engine`, all of which follow from what decides ids.
+_TABLES = (
+    *("added_ids", "matchable", "names", "_word_starts"),
+    *("_normalizer", "_encoder", "_decoder"),
+)
 
 
 class Encoded(NamedTuple):
@@ -76,7 +83,7 @@ class Engine:
         engine = copy.copy(self)
         engine.definition = definition
         if _decides_ids(definition) != _decides_ids(old):
-            for table in ("added_ids", "matchable", "names", "_normalizer", "_encoder", "_decoder"):
+            for table in _TABLES:
                 vars(engine).pop(table, None)
         return engine
 
@@ -181,22 +188,60 @@ class Engine:
         options = limit, offsets, starts_text, ends_text
         return Encoded(*self._encoder.arrays(texts, recognize, threads, *options))
 
-    def row_format(
-        self, columns: list[plan.OutputColumn], pads_left: bool, wants_arrays: bool
-    ) -> Handle:
-        return self._backend.RowFormat(columns, pads_left, wants_arrays)
-
-    def encode_columns(
+    def column(
         self,
-        texts: Texts,
+        source: plan.Source,
+        templates: tuple[plan.ColumnTemplate, plan.ColumnTemplate],
+        filler: int,
+        pads_left: bool,
+    ) -> SupportsJoin:
+        """Makes one column of a call's rows, with its templates for single texts and for pairs."""
+        return self._backend.Column(source, templates, filler, pads_left)
+
+    def row_writer(
+        self,
         recognize: int,
-        threads: int,
-        limit: int | None,
-        format: Handle,
-        pad_to: PadTo,
-    ) -> tuple[list[Any], int]:
-        """The columns of a `row_format`, and the longest row's length. Ragged rows stay lists."""
-        return self._encoder.columns(texts, recognize, threads, limit, format, pad_to)
+        columns: list[tuple[str, SupportsJoin]],
+        rules: plan.RowRules,
+        trims_offsets: bool,
+    ) -> SupportsWrite:
+        """Makes what turns texts into these named columns in one step."""
+        spaces = self._trimmed_spaces() if trims_offsets else None
+        return self._backend.RowWriter(
+            self._encoder, recognize, columns, *rules, spaces, thread_count
+        )
+
+    def trim_offsets(self, texts: tuple[str, ...], encoded: Encoded) -> Positions:
+        """Gives the offsets without the spaces at the two ends of each token."""
+        spaces = self._trimmed_spaces()
+        return self._backend.trim_offsets(texts, encoded.offsets, encoded.bounds, spaces)
+
+    def _trimmed_spaces(self) -> Handle:
+        # A character map can make a space of any whitespace.
+        if isinstance(self.definition.config.normalization, SentencePieceNormalization):
+            return _char_classes(self._backend, "whitespace")
+        return _plain_space(self._backend)
+
+    def number_words(self, texts: tuple[str, ...], encoded: Encoded) -> Ids:
+        """Gives the number of each token's word in its text. WordPiece needs no offsets for it."""
+        ids, bounds, offsets = encoded
+        if not self.definition.config.wordpiece:
+            spaces = _char_classes(self._backend, "whitespace")
+            return self._backend.number_words(texts, offsets, bounds, spaces)
+        started = self._word_starts[ids].cumsum(dtype=np.int32)
+        words: Ids = started - started[bounds[:-1].repeat(bounds[1:] - bounds[:-1])]
+        return words
+
+    @functools.cached_property
+    def _word_starts(self) -> Bytes:
+        """By id, whether a token starts a word under the WordPiece rule."""
+        rule, vocabulary = word_rule(self.definition.config), self.definition.vocabulary
+        prefix = rule.prefix.encode() if rule else b""
+        starts = [
+            not piece or piece == prefix or not piece.startswith(prefix) or id_ in vocabulary.added
+            for id_, piece in enumerate(vocabulary.pieces)
+        ]
+        return np.array(starts, np.uint8)
 
     def encode_documents(
         self,
@@ -244,6 +289,20 @@ class Engine:
             return plan.fix_start(data, first_id, self.definition.vocabulary, config)
         return data
 
+    def text_decoder(self) -> Callable[[Any, bool], str]:
+        """Gives the quickest function from ids, and whether to skip special ones, to their text.
+
+        It takes what `as_row` gives, and skips unknown ids. Where the start of a text needs no
+        care, it is the kernel's own.
+        """
+
+        def decode(ids: Any, skip_special: bool) -> str:
+            data = self.decode(ids, skip_unknown=True, skip_special=skip_special)
+            return data.decode("utf-8", "replace")
+
+        config = self.definition.config
+        return decode if config.add_prefix_space or config.wordpiece else self._decoder.text
+
     def unknown_id(self, id_: int) -> ValueError:
         size = len(self.definition.vocabulary)
         where = "a gap in" if 0 <= id_ < size else "outside"
@@ -252,7 +311,7 @@ class Engine:
 
 def is_one_id(ids: Any) -> bool:
     """An int, or an item of an array or a tensor."""
-    return isinstance(ids, numbers.Integral) or getattr(ids, "ndim", 1) == 0
+    return isinstance(ids, int) or getattr(ids, "ndim", 1) == 0
 
 
 def as_row(ids: Any) -> Any:
@@ -260,12 +319,14 @@ def as_row(ids: Any) -> Any:
     if hasattr(ids, "detach"):
         ids = ids.detach().cpu().numpy()
     if not isinstance(ids, np.ndarray):
-        if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
+        if isinstance(ids, (str, bytes)) or not isinstance(ids, Iterable):
             raise TypeError(f"expected a list or an array of ids, not {type(ids).__name__}")
+        refuse_table(ids, "the ids")
         return list(ids)
     if ids.ndim != 1:
         raise ValueError(f"expected one row of ids, not an array of shape {ids.shape}")
-    if ids.dtype.kind not in "iu" or not np.can_cast(ids.dtype, np.int64):
+    # A short row becomes a list in less time than it takes to check its type and its strides.
+    if len(ids) < 64 or ids.dtype.kind not in "iu" or not np.can_cast(ids.dtype, np.int64):
         return ids.tolist()
     return np.require(ids, np.int32 if np.can_cast(ids.dtype, np.int32) else np.int64, ["C", "A"])
 
@@ -308,3 +369,8 @@ def _rules(backend: Backend, make_tables: Any, *options: object) -> Handle:
 @functools.cache
 def _char_classes(backend: Backend, split: str) -> Handle:
     return backend.CharClasses(char_ranges(split))
+
+
+@functools.cache
+def _plain_space(backend: Backend) -> Handle:
+    return backend.CharClasses([(ord(" "), ord(" "), CharClass.SPACE)])

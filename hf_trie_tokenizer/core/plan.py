@@ -41,13 +41,48 @@ class TokenFields(NamedTuple):
     rstrip: bool
 
 
-class OutputColumn(NamedTuple):
-    """One output of a call, such as the ids or the attention mask."""
+class Source(IntEnum):
+    """What the tokens of a text give to a column of rows."""
 
-    before: list[int]  # For the template's tokens before the text.
-    constant: int | None  # For each token of the text, or else its id.
-    after: list[int]
-    filler: int
+    CONSTANT = 0  # Each gives the value that the template has for the text.
+    IDS = 1
+    OFFSETS = 2
+
+
+NO_TEXT = -1  # In a column's template, this marks a special token.
+# Each item is the number of a sample's text, or `NO_TEXT`, and the column's value for it.
+ColumnTemplate = list[tuple[int, int]]
+# One row: the start and the count of the tokens that it takes from a sample's first text, the same
+# for the second text, and whether the sample is a pair.
+Window = tuple[int, int, int, int, bool]
+
+
+class RowRules(NamedTuple):
+    """How a `RowWriter` cuts, pads and returns its rows."""
+
+    # How many tokens of text a row may have: for single texts, and for pairs. With None, the
+    # writer leaves that kind of sample to its caller.
+    budgets: tuple[int | None, int | None]
+    cuts_left: bool
+    # The length to pad to, or None for that of the longest row, and what it is rounded up to a
+    # multiple of. Rows are not padded if the whole is None.
+    padding: tuple[int | None, int] | None
+    wants_arrays: bool
+
+
+def longest_first(first: int, second: int, budget: int) -> tuple[int, int]:
+    """Gives how many tokens each of two texts keeps, by the rule of the Rust backend.
+
+    The shorter text keeps up to half of the budget, rounded down. On a tie, that is the first.
+    """
+    shorter = min(first, second, budget // 2)
+    longer = min(max(first, second), budget - shorter)
+    return (longer, shorter) if first > second else (shorter, longer)
+
+
+def padded_length(longest: int, length: int | None, multiple: int) -> int:
+    length = longest if length is None else length
+    return length + -length % multiple
 
 
 def matched_ids(matchable: Keys) -> dict[bytes, int]:

@@ -8,6 +8,7 @@ from ..core.definition import Definition
 from ..core.unicode import uses_database, word_pattern
 from ..core.vocabulary import AddedToken, as_text, brief
 from .byte_level import from_byte_level, to_byte_level
+from .schema import SUBCLASS
 from .stock_normalizer import collapses_spaces, marks_stretches, rewriting_steps
 
 
@@ -17,6 +18,8 @@ class NotExportableError(ValueError):
 
 def check_exportable(definition: Definition, names: dict[int, str], *, inexact: bool) -> None:
     config, added = definition.config, definition.vocabulary.added
+    if subclass := definition.settings.get(SUBCLASS):
+        raise NotExportableError(f"the code of the subclass {subclass!r:.60} can change ids")
     pieces = dict(enumerate(plan.matchable_pieces(definition.vocabulary, config)))
     if not inexact and (reason := why_normalizer_differs(config)):
         raise NotExportableError(f"{reason}. `hf-trie export --inexact` writes one all the same")

@@ -13,6 +13,8 @@ CONFIG_FILE = "tokenizer_config.json"
 STOCK_FILE = "tokenizer.json"
 CHAT_TEMPLATE_FILE = "chat_template.jinja"
 CHAT_TEMPLATE_FOLDER = "additional_chat_templates"
+# This setting names the subclass of `TrieTokenizer` that was saved, if its code can change ids.
+SUBCLASS = "saved_by_subclass"
 _MAX_DEPTH = 100  # Of a setting.
 _CREDENTIAL = re.compile(
     r"(?i)token|proxies|(.*_)?(password|secret|api_key|(auth|access|api|hf|hub|huggingface|bearer)_token)"
@@ -55,13 +57,17 @@ def token_from_stock(entry: Mapping[str, Any]) -> AddedToken:
     )
 
 
-def is_credential(name: str) -> bool:
-    """Whether a keyword of that name holds a key or a password, such as `use_auth_token`."""
-    return bool(_CREDENTIAL.fullmatch(name))
+def is_credential(name: str, value: object) -> bool:
+    """Whether a keyword holds a key or a password, as `use_auth_token` does.
+
+    No key is written in brackets, so `api_token="<API>"` names a special token.
+    """
+    is_token = name.endswith("_token") and re.fullmatch(r"<.+>|\[.+\]", str(value))
+    return bool(_CREDENTIAL.fullmatch(name)) and not is_token
 
 
 def without_credentials(options: Mapping[str, Any]) -> Json:
-    return {name: value for name, value in options.items() if not is_credential(name)}
+    return {name: value for name, value in options.items() if not is_credential(name, value)}
 
 
 def without_listed_templates(options: Json) -> Json:

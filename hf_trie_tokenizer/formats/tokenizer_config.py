@@ -26,7 +26,7 @@ NEEDS_PACKAGE = (
     "and use AutoTokenizer."
 )
 # Every class refuses text under the first key, and quotes it. The others let it get that far.
-_GUARDS_WITHOUT_EXPORT: Json = {"chat_control_tokens": NEEDS_PACKAGE, "vocab": {}, "merges": []}
+_GUARDS_WITHOUT_EXPORT: Json = {"truncation_side": NEEDS_PACKAGE, "vocab": {}, "merges": []}
 
 
 def guards_with_export(advice: str = NEEDS_PACKAGE) -> Json:
@@ -76,10 +76,12 @@ def _without_guards(options: Json, definition: Definition) -> Json:
         for name, value in without_credentials(options).items()
         if name not in (*guards_with_export(), "vocab", "merges")
     }
-    if kept.get("chat_control_tokens") == NEEDS_PACKAGE:
-        del kept["chat_control_tokens"]
-        if (listed := definition.settings.get("chat_control_tokens")) is not None:
-            kept["chat_control_tokens"] = listed
+    # Folders from version 0.2 have the guard under the second of these keys.
+    for name in ("truncation_side", "chat_control_tokens"):
+        if kept.get(name) == NEEDS_PACKAGE:
+            del kept[name]
+            if (value := definition.settings.get(name)) is not None:
+                kept[name] = value
     return kept
 
 

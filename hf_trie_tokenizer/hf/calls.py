@@ -1,196 +1,140 @@
-"""The part of `TrieTokenizer` that turns text into model inputs, and ids back into text."""
+"""The part of `TrieTokenizer` that turns text into model inputs.
 
+A call reads the state, finds the `ResolvedCall` for its keywords there, and runs it on its texts.
+"""
+
+import copy
 import functools
-import math
-from collections.abc import Callable, Mapping
+import inspect
+import numbers
+from types import NoneType
 from typing import Any
 
-from transformers import BatchEncoding, PreTrainedTokenizer, TokenizersBackend
-from transformers.tokenization_utils_base import TruncationStrategy
+from transformers import PreTrainedTokenizerBase
 from transformers.utils.generic import PaddingStrategy, TensorType
 
-from ..core.config import templates
-from ..core.engine import Engine, is_one_id
-from ..core.plan import Recognize
-from ..tokenizer import Tokenizer, engine_of
-from .inputs import Inputs, read_inputs
+from ..core.config import SEQUENCES, templates
+from . import compat
+from . import padding as pads
+from .base import TrieBase
 from .keywords import check_call_keywords
-from .layout import Layout
-from .marking import Marker, Marks, with_our_marks
-from .padding import are_even, are_lists, as_columns, is_packed, pad_columns, pad_packed, pad_row
-from .plain import cuts_plainly
-from .request import Padding, Request
-from .resolved import KEPT_KEYWORDS, ResolvedCall, keeper, recall
-from .sequences import numbered_sequences
-from .snapshots import on_snapshot
-from .truncation import Truncation
-from .twin import refuse_edits
+from .marking import Marks
+from .options import KEYWORDS, Settings, resolve
+from .resolved import ResolvedCall
+from .state import State
+from .tensors import convert_to_tensors
+
+_MOST_CALLS = 256  # So many resolved calls are kept, for loops that pass ever new lengths.
+_IMMUTABLE = (str, numbers.Number, NoneType, Marks)
+_ONLY_IDS = {"return_attention_mask": False, "return_token_type_ids": False}
+_STOCK = PreTrainedTokenizerBase
 
 
-class TrieCalls(PreTrainedTokenizer, TokenizersBackend):  # type: ignore[misc]
-    """Replaces each path on which the base class loops over tokens.
-
-    The second base is for scripts that test for `PreTrainedTokenizerFast` before they use offsets.
-    """
-
-    _core: Tokenizer
+class TrieCalls(TrieBase):
     trim_offsets: bool | None
-    # `apply_chat_template` sets these on its snapshot.
-    _marker: Marker | None = None
-    _makes_masks = False
 
-    @property
-    def _engine(self) -> Engine:
-        return engine_of(self._core)
+    @functools.wraps(_STOCK.__call__)
+    def __call__(self, text: Any = None, text_pair: Any = None, *args: Any, **keywords: Any) -> Any:
+        state = self._state
+        try:
+            call = state.calls.get(tuple(keywords.items()))
+        except TypeError:  # A value has no hash, as a list of targets has not.
+            call = None
+        # The list of input names is the one setting that can change without an assignment.
+        if call and not args and call.input_names == self.model_input_names:
+            return call.run(self, text, text_pair)
+        if self._has_hooks:
+            return _STOCK.__call__(self, text, text_pair, *args, **keywords)
+        return self._call(state, text, text_pair, _by_name(_STOCK.__call__, args, keywords))
 
-    @functools.wraps(PreTrainedTokenizer.__call__)
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        recalled = self._recalled("__call__", args, kwargs)
-        return self._resolving("__call__", args, kwargs) if recalled is None else recalled
+    def _call(self, state: State, text: Any, text_pair: Any, keywords: dict[str, Any]) -> Any:
+        """Serves any call of a tokenizer that has no hooks, targets included."""
+        target, target_pair = (
+            keywords.pop("text_target", None),
+            keywords.pop("text_pair_target", None),
+        )
+        target_length = keywords.pop("max_target_length", None)
+        keywords = (keywords.pop("tokenizer_kwargs", None) or {}) | keywords
+        call = self._resolved(state, keywords)
+        if target is None:
+            return call.run(self, text, text_pair)
+        for_target = call
+        if target_length is not None:
+            # The strategy is that of the call, which `max_length` alone can have turned on.
+            cut = call.options.truncation
+            lengths = {"max_length": target_length, "truncation": cut.strategy if cut else False}
+            for_target = self._resolved(state, keywords | lengths)
+        if text is None:
+            return for_target.run(self, target, target_pair)
+        encoded = call.run(self, text, text_pair)
+        encoded["labels"] = for_target.ids(self, target, target_pair)
+        return encoded
 
-    @functools.wraps(PreTrainedTokenizer.encode)
-    def encode(self, /, *args: Any, **kwargs: Any) -> Any:
-        recalled = self._recalled("encode", args, kwargs)
-        return (
-            self._resolving("encode", args, kwargs) if recalled is None else recalled["input_ids"]
+    @functools.wraps(_STOCK.encode)
+    def encode(self, text: Any, text_pair: Any = None, *args: Any, **keywords: Any) -> Any:
+        state = self._state
+        try:
+            call = state.calls.get(("ids", *keywords.items()))
+        except TypeError:
+            call = None
+        if not call or args:
+            if self._has_hooks:
+                return _STOCK.encode(self, text, text_pair, *args, **keywords)
+            call = self._resolved(state, _by_name(_STOCK.encode, args, keywords), only_ids=True)
+        return call.ids(self, text, text_pair)
+
+    def _resolved(
+        self, state: State, keywords: dict[str, Any], *, only_ids: bool = False
+    ) -> ResolvedCall:
+        """Gives the call that these keywords make under `state`, and keeps it there."""
+        key: object = ("ids", *keywords.items()) if only_ids else tuple(keywords.items())
+        # Calls that have hooks to run are kept under keys that `__call__` and `encode` never try.
+        key = ("hooked", key) if self._has_hooks else key
+        try:
+            call: ResolvedCall | None = state.calls.get(key)
+        except TypeError:
+            call = None
+        if call and not self._has_hooks and call.input_names == self.model_input_names:
+            return call
+        settings = self._settings(state)
+        if call and call.settings == settings:
+            return call
+
+        known = {name: value for name, value in keywords.items() if name in KEYWORDS}
+        check_call_keywords(self, {name: keywords[name] for name in keywords if name not in known})
+        options = resolve(state.engine, settings, **(known | _ONLY_IDS if only_ids else known))
+        call = ResolvedCall(state.engine, settings, options)
+        if known == keywords and all(isinstance(value, _IMMUTABLE) for value in known.values()):
+            if len(state.calls) >= _MOST_CALLS:
+                state.calls.clear()
+            state.calls[key] = call
+        return call
+
+    def _settings(self, state: State) -> Settings:
+        return Settings(
+            pad_token=self.pad_token if self._has_hooks else state.named["pad_token"],
+            pad_token_type_id=self.pad_token_type_id,
+            model_input_names=copy.copy(self.model_input_names),
+            model_max_length=self.model_max_length,
+            padding_side=self.padding_side,
+            truncation_side=self.truncation_side,
+            split_special_tokens=self.split_special_tokens,
+            trim_offsets=self.trim_offsets,
         )
 
-    def _recalled(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """The result, if these options have been resolved before. Otherwise None."""
-        engine, call = recall(self, method, kwargs)
-        if call is None or not 0 < len(args) <= 2 or args[0] is None:
-            return None
-        refuse_edits(self)
-        inputs = read_inputs(args[0], args[1] if len(args) > 1 else None, call.are_words)
-        return call(self, engine, inputs, None, self._makes_masks)
-
-    @on_snapshot
-    def _resolving(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """The base class sorts out the options, and hands them to `_encode_plus`."""
-        if len(args) <= 2 and kwargs.keys() <= KEPT_KEYWORDS and not _has_own_hooks(type(self)):
-            kwargs = kwargs | {"_keep": keeper(self, method, kwargs)}
-        return getattr(PreTrainedTokenizer, method)(self, *args, **kwargs)
-
-    def _encode_plus(  # type: ignore[override]
-        self,
-        text: Any,
-        text_pair: Any = None,
-        add_special_tokens: bool = True,
-        padding_strategy: PaddingStrategy = PaddingStrategy.DO_NOT_PAD,
-        truncation_strategy: TruncationStrategy = TruncationStrategy.DO_NOT_TRUNCATE,
-        max_length: int | None = None,
-        stride: int = 0,
-        is_split_into_words: bool = False,
-        pad_to_multiple_of: int | None = None,
-        padding_side: str | None = None,
-        return_tensors: str | TensorType | None = None,
-        return_token_type_ids: bool | None = None,
-        return_attention_mask: bool | None = None,
-        return_overflowing_tokens: bool = False,
-        return_special_tokens_mask: bool = False,
-        return_offsets_mapping: bool = False,
-        return_length: bool = False,
-        verbose: bool = True,
-        split_special_tokens: bool | None = None,
-        sanitize_control_tokens: bool | None = False,
-        max_target_length: int | None = None,  # `__call__` has used it already.
-        _keep: Callable[[ResolvedCall], None] | None = None,
-        **unknown: Any,
-    ) -> BatchEncoding[Any]:
-        engine, inputs = engine_of(self._core), read_inputs(text, text_pair, is_split_into_words)
-        if unknown:
-            check_call_keywords(self, unknown)
-        marks = None
-        if sanitize_control_tokens:
-            inputs, marks = self._marked(inputs)
-        if split_special_tokens is None:
-            split_special_tokens = self.split_special_tokens
-        truncation = None
-        if max_length is not None and truncation_strategy != TruncationStrategy.DO_NOT_TRUNCATE:
-            side = _checked_side(self.truncation_side, "truncation_side")
-            truncation = Truncation(truncation_strategy.value, min(max_length, 2**62), stride, side)
-        has_mask = engine.definition.config.mask is not None
-        request = Request(
-            engine,
-            inputs,
-            marks,
-            Recognize.ORDINARY if split_special_tokens else Recognize.ALL,
-            add_special_tokens,
-            truncation,
-            self._padding(engine, padding_strategy, max_length, pad_to_multiple_of, padding_side),
-            has_mask if self.trim_offsets is None else self.trim_offsets,
-        )
-        names = ["input_ids"]
-        if self._returns("token_type_ids", return_token_type_ids):
-            names.append("token_type_ids")
-        if self._returns("attention_mask", return_attention_mask):
-            names.append("attention_mask")
-        if return_special_tokens_mask:
-            names.append("special_tokens_mask")
-        if return_offsets_mapping:
-            names.append("offset_mapping")
-        needs_layout = is_split_into_words or return_overflowing_tokens or return_offsets_mapping
-        call = ResolvedCall(
-            request.options,
-            names,
-            tensors=TensorType(return_tensors).value if return_tensors else None,
-            are_words=is_split_into_words,
-            overflow=return_overflowing_tokens,
-            with_length=return_length,
-            warns_above=self.model_max_length if max_length is None else math.inf,
-            verbose=verbose,
-            can_be_plain=cuts_plainly(truncation) and not needs_layout,
-        )
-        if _keep:
-            _keep(call)
-        return call(self, engine, inputs, marks, self._makes_masks)
-
-    def _marked(self, inputs: Inputs) -> tuple[Inputs, Marks | None]:
-        if self._marker:
-            return inputs, self._marker.marks()
-        if inputs.are_words or inputs.seconds:
-            raise ValueError("sanitize_control_tokens is for chats, not for pairs or split words")
-        chats = tuple(with_our_marks(str(chat)) for chat in inputs.firsts)
-        return inputs._replace(firsts=chats), Marks(tuple(self._engine.added_ids))
-
-    def _returns(self, name: str, asked: bool | None) -> bool:
-        return name in self.model_input_names if asked is None else asked
-
-    def _padding(
-        self,
-        engine: Engine,
-        strategy: PaddingStrategy,
-        length: int | None,
-        multiple: int | None,
-        side: str | None,
-    ) -> Padding | None:
-        if strategy == PaddingStrategy.DO_NOT_PAD:
-            return None
-        pad_id = engine.find(self.pad_token)
-        if pad_id is None:
-            raise ValueError(
-                f"the padding token {self.pad_token!r} is not in the vocabulary; "
-                "add it with add_special_tokens"
-            )
-        length = length if strategy == PaddingStrategy.MAX_LENGTH else None
-        side = _checked_side(side or self.padding_side, "padding_side")
-        return Padding(length, multiple, side, pad_id, self.pad_token_type_id)
-
-    def _encode_without_added_tokens(self, text: str) -> list[int]:
-        return self._engine.encode_lists((text,), Recognize.NONE)[0]
-
-    @on_snapshot
     def tokenize(
         self, text: Any, pair: Any = None, add_special_tokens: bool = False, **kwargs: Any
     ) -> list[str]:
         """The names of the tokens of one text. The core calls this `encode`."""
-        options = {"return_attention_mask": False, "verbose": False} | kwargs
-        encoded = self(text, pair, add_special_tokens=add_special_tokens, **options)
-        ids = encoded["input_ids"]
-        names: Any = self._engine.names.names
+        state = self._state
+        keywords = {"add_special_tokens": add_special_tokens, "verbose": False, **kwargs}
+        if self._has_hooks:
+            ids = _STOCK.encode(self, text, pair, **keywords)
+        else:
+            ids = self._resolved(state, keywords, only_ids=True).ids(self, text, pair)
+        names: Any = state.names
         return [names[id_] for id_ in (ids[0] if ids and isinstance(ids[0], list) else ids)]
 
-    @on_snapshot
     def pad(
         self,
         encoded_inputs: Any,
@@ -203,93 +147,83 @@ class TrieCalls(PreTrainedTokenizer, TokenizersBackend):  # type: ignore[misc]
         verbose: bool = True,
     ) -> Any:
         """As in the base class, but faster on lists, and right for offsets and packed rows."""
-        columns = as_columns(encoded_inputs) if self.model_input_names[0] == "input_ids" else None
-        if columns and ((packed := is_packed(columns)) or are_lists(columns)):
-            if packed and padding in (True, "longest") and are_even(columns, pad_to_multiple_of):
-                padding, max_length = False, None  # So no padding token is needed.
-            strategy, _, length, _ = self._get_padding_truncation_strategies(  # type: ignore[no-untyped-call]
-                padding=padding, max_length=max_length, verbose=verbose
+        keywords = {
+            "padding": padding,
+            "max_length": max_length,
+            "pad_to_multiple_of": pad_to_multiple_of,
+            "padding_side": padding_side,
+            "return_attention_mask": return_attention_mask,
+            "return_tensors": return_tensors,
+            "verbose": verbose,
+        }
+        columns = pads.as_columns(encoded_inputs)
+        is_ours = columns and self.model_input_names[0] == "input_ids"
+        if not is_ours or (padded := self._padded(columns, dict(keywords))) is None:
+            return super().pad(encoded_inputs, **keywords)  # type: ignore[arg-type]
+        columns, tensors = padded
+        encoded = compat.batch_encoding(columns, None, None)
+        if tensors:
+            convert_to_tensors(encoded, tensors)
+        return encoded
+
+    def _padded(self, columns: Any, keywords: dict[str, Any]) -> tuple[Any, str | None] | None:
+        """Gives the padded columns and their kind of tensor, or None for transformers to pad."""
+        is_row = not keywords["return_tensors"] and pads.is_one_row(columns)
+        if not is_row and not pads.is_batch(columns):
+            return None
+        is_packed = not is_row and pads.is_packed(columns)
+        if not is_packed and (self._has_hooks or not (is_row or pads.are_lists(columns))):
+            return None
+        pads_to_longest = keywords["padding"] in (True, "longest")
+        if is_packed and pads_to_longest and pads.are_even(columns, keywords["pad_to_multiple_of"]):
+            keywords.update(padding=False, max_length=None)  # So no padding token is needed.
+
+        keywords["truncation"] = False
+        options = self._resolved(self._state, keywords).options
+        rule, tensors = options.padding, options.tensors
+        if is_packed:
+            return pads.pad_packed(columns, rule, keywords["return_attention_mask"], tensors)
+        if not rule:
+            return None
+        if "attention_mask" in options.names and "attention_mask" not in columns:
+            ids = columns["input_ids"]
+            columns["attention_mask"] = (
+                [1] * len(ids) if is_row else [[1] * len(row) for row in ids]
             )
-            rule = self._padding(self._engine, strategy, length, pad_to_multiple_of, padding_side)
-            tensors = TensorType(return_tensors).value if return_tensors else None
-            if packed:
-                return pad_packed(columns, rule, return_attention_mask, tensors)
-            if rule:
-                if "attention_mask" not in columns and self._returns(
-                    "attention_mask", return_attention_mask
-                ):
-                    columns["attention_mask"] = [[1] * len(row) for row in columns["input_ids"]]
-                return BatchEncoding(pad_columns(columns, rule, tensors), tensor_type=tensors)
-        return super().pad(
-            *(encoded_inputs, padding, max_length, pad_to_multiple_of, padding_side),
-            *(return_attention_mask, return_tensors, verbose),
-        )
+        if is_row:
+            return pads.pad_one_row(columns, rule), None
+        return pads.pad_columns(columns, rule, tensors), tensors
 
-    def _pad(self, encoded_inputs: Any, *args: Any, **kwargs: Any) -> Any:
-        padded = super()._pad(encoded_inputs, *args, **kwargs)
-        if (offsets := padded.get("offset_mapping")) is not None:
-            missing = len(padded[self.model_input_names[0]]) - len(offsets)
-            padded["offset_mapping"] = pad_row(
-                offsets, (0, 0), missing, kwargs.get("padding_side") or self.padding_side
+    def _with_padded_offsets(self, row: Any, side: str | None) -> Any:
+        """transformers pads every column of a row but this one."""
+        if (offsets := row.get("offset_mapping")) is not None:
+            missing = len(row[self.model_input_names[0]]) - len(offsets)
+            row["offset_mapping"] = pads.pad_row(
+                offsets, (0, 0), missing, side or self.padding_side
             )
-        return padded
-
-    def decode(self, token_ids: Any, skip_special_tokens: bool = False, **kwargs: Any) -> Any:
-        """The text of ids, or a list of texts for rows of them. Skips unknown ids, such as -100."""
-        if isinstance(token_ids, Mapping):
-            token_ids = token_ids["input_ids"]
-        if _is_batch(token_ids):
-            return self.batch_decode(token_ids, skip_special_tokens, **kwargs)
-        return self._decode(token_ids, skip_special_tokens, **kwargs)
-
-    @on_snapshot
-    def batch_decode(
-        self,
-        sequences: Any,
-        skip_special_tokens: bool = False,
-        clean_up_tokenization_spaces: bool | None = None,
-        **kwargs: Any,
-    ) -> list[str]:
-        rows = sequences if _is_batch(sequences) or len(sequences) == 0 else [sequences]
-        if hasattr(rows, "detach"):
-            rows = rows.detach().cpu().numpy()
-        return [
-            self._decode(row, skip_special_tokens, clean_up_tokenization_spaces) for row in rows
-        ]
-
-    def _decode(
-        self,
-        token_ids: Any,
-        skip_special_tokens: bool = False,
-        clean_up_tokenization_spaces: bool | None = None,
-        **kwargs: Any,
-    ) -> str:
-        if is_one_id(token_ids):
-            token_ids = [token_ids]
-        engine = self._engine
-        data = engine.decode(token_ids, skip_unknown=True, skip_special=bool(skip_special_tokens))
-        text = data.decode("utf-8", "replace")
-        if clean_up_tokenization_spaces is None:
-            clean_up_tokenization_spaces = self.clean_up_tokenization_spaces
-        return self.clean_up_tokenization(text) if clean_up_tokenization_spaces else text
+        return row
 
     def num_special_tokens_to_add(self, pair: bool = False) -> int:
-        return len(templates(self._core.config)[bool(pair)]) - 1 - bool(pair)
+        return self._state.template_sizes[1 if pair else 0]
 
-    def _layout(self, first: list[int], second: list[int] | None) -> Layout:
-        lengths = [len(row) for row in (first, second) if row is not None]
-        return Layout(Request(self._engine), numbered_sequences(*lengths))
+    def _through_template(self, first: list[int], second: list[int] | None) -> list[Any]:
+        """Gives the id, the token type and the special tokens' mask of each token of a row."""
+        engine, texts = self._state.engine, dict(zip(SEQUENCES, (first, second or []), strict=True))
+        return [
+            (id_, token_type, int(item not in texts))
+            for item, token_type in templates(engine.definition.config)[second is not None]
+            for id_ in (texts[item] if item in texts else [engine.added_ids[item]])
+        ]
 
     def build_inputs_with_special_tokens(
         self, token_ids_0: list[int], token_ids_1: list[int] | None = None
     ) -> list[int]:
-        given, row = [*token_ids_0, *(token_ids_1 or ())], self._layout(token_ids_0, token_ids_1)
-        return [given[~id_] if id_ < 0 else id_ for id_ in row.input_ids().tolist()]
+        return [id_ for id_, _, _ in self._through_template(token_ids_0, token_ids_1)]
 
     def create_token_type_ids_from_sequences(
         self, token_ids_0: list[int], token_ids_1: list[int] | None = None
     ) -> list[int]:
-        return list(self._layout(token_ids_0, token_ids_1).token_type_ids().tolist())
+        return [token_type for _, token_type, _ in self._through_template(token_ids_0, token_ids_1)]
 
     def get_special_tokens_mask(
         self,
@@ -297,28 +231,22 @@ class TrieCalls(PreTrainedTokenizer, TokenizersBackend):  # type: ignore[misc]
         token_ids_1: list[int] | None = None,
         already_has_special_tokens: bool = False,
     ) -> list[int]:
-        if already_has_special_tokens:
-            return super().get_special_tokens_mask(token_ids_0, token_ids_1, True)
-        return list(self._layout(token_ids_0, token_ids_1).special_tokens_mask().tolist())
+        if not already_has_special_tokens:
+            return [mask for _, _, mask in self._through_template(token_ids_0, token_ids_1)]
+        if token_ids_1 is not None:
+            raise ValueError("ids that already have their special tokens are one sequence, not two")
+        special = set(self.all_special_ids)
+        ids = token_ids_0.tolist() if hasattr(token_ids_0, "tolist") else map(int, token_ids_0)
+        return [1 if id_ in special else 0 for id_ in ids]
 
 
-def _has_own_hooks(subclass: type) -> bool:
-    """A call that was kept would go around them."""
-    hooks = ("_encode_plus", "_get_padding_truncation_strategies")
-    return any(getattr(subclass, hook) is not getattr(TrieCalls, hook) for hook in hooks)
+def _by_name(method: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
+    """Adds the arguments that follow the two texts to the keywords, under transformers' names."""
+    if not args:
+        return keywords
+    given = _signature(method).bind(None, None, None, *args, **keywords).arguments
+    _, _, _, *options = given.items()
+    return {name: value for name, value in options if name != "kwargs"} | keywords
 
 
-def _checked_side(side: str, name: str) -> str:
-    if side not in ("left", "right"):
-        raise ValueError(f'{name} must be "left" or "right", not {side!r}')
-    return side
-
-
-def _is_batch(ids: Any) -> bool:
-    if isinstance(ids, (list, tuple)):
-        return len(ids) > 0 and (
-            isinstance(ids[0], (list, tuple)) or getattr(ids[0], "ndim", 0) > 0
-        )
-    return getattr(ids, "ndim", 0) > 1 or (
-        getattr(ids, "dtype", None) == "O" and _is_batch(list(ids))
-    )
+_signature = functools.cache(inspect.signature)

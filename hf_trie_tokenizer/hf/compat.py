@@ -1,59 +1,168 @@
 """All that this package relies on in transformers and that is private there.
 
-After an upgrade of transformers, look here first. A test checks that each hook still exists.
+Nothing private is looked up until it is used, so a rename costs one feature and never the import.
+After an upgrade of transformers, look here first. A test checks that each name still exists.
 """
 
+import functools
+import re
+from types import MappingProxyType
 from typing import Any
 
-from transformers import BatchEncoding
+from transformers import (
+    BatchEncoding,
+    PreTrainedTokenizer,
+    PreTrainedTokenizerBase,
+    TokenizersBackend,
+)
 from transformers.utils import chat_template_utils
 
 AUTO_MODULE = "transformers.models.auto.tokenization_auto"
-# The private members of `PreTrainedTokenizer` that `TrieTokenizer` overrides, and that it uses.
-OVERRIDDEN_HOOKS = (
-    *("_encode_plus", "_encode_without_added_tokens", "_decode", "_pad", "_add_tokens"),
-    *("_convert_token_to_id", "_convert_token_to_id_with_added_voc", "_convert_id_to_token"),
-    *("_mark_chat_inputs", "_get_control_tokens", "_upload_modified_files", "_tokenizer"),
-    "_from_pretrained",
+# A subclass may override these private methods, and they then run as they do in a fast tokenizer.
+HOOKS_FOR_IDS = (
+    *("_encode_plus", "_get_padding_truncation_strategies", "_pad"),
+    *("_switch_to_input_mode", "_switch_to_target_mode"),
 )
-USED_MEMBERS = (
-    *("_special_tokens_map", "_extra_special_tokens", "_get_padding_truncation_strategies"),
-    *("_eventual_warn_about_too_long_sequence", "_pad_token_type_id"),
+HOOKS_THAT_RUN = (
+    *(*HOOKS_FOR_IDS, "_decode", "_add_tokens", "_from_pretrained", "_upload_modified_files"),
 )
-# Where the special tokens are kept, and the token type of padding.
-TOKEN_STATE = ("_special_tokens_map", "_pad_token_type_id")
-# What transformers puts around a control token that a user typed.
-STOCK_MARKS = chat_template_utils._CONTROL_TOKEN_START, chat_template_utils._CONTROL_TOKEN_END
 
 
-def batch_encoding(columns: dict[str, Any], encodings: Any, n_sequences: int) -> BatchEncoding[Any]:
+class PrivateHooks(PreTrainedTokenizer, TokenizersBackend):  # type: ignore[misc]
+    """Answers the private methods that transformers calls, by passing each on to one of ours.
+
+    The second base is for scripts that test for `PreTrainedTokenizerFast` before they use offsets.
+    """
+
+    def _encode_plus(  # type: ignore[override]
+        self: Any,
+        text: Any,
+        text_pair: Any = None,
+        add_special_tokens: bool = True,
+        padding_strategy: Any = False,
+        truncation_strategy: Any = False,
+        max_length: int | None = None,
+        stride: int = 0,
+        **keywords: Any,
+    ) -> Any:
+        keywords.update(add_special_tokens=add_special_tokens, max_length=max_length, stride=stride)
+        keywords.update(padding=padding_strategy, truncation=truncation_strategy)
+        return self._resolved(self._state, keywords).run(self, text, text_pair)
+
+    def _decode(self: Any, token_ids: Any, *arguments: Any, **keywords: Any) -> Any:
+        return self._text_of_row(self._state, token_ids, *arguments, **keywords)
+
+    def _pad(self: Any, encoded_inputs: Any, *arguments: Any, **keywords: Any) -> Any:
+        padded = super()._pad(encoded_inputs, *arguments, **keywords)
+        return self._with_padded_offsets(padded, keywords.get("padding_side"))
+
+    def _add_tokens(self: Any, new_tokens: Any, special_tokens: bool = False) -> Any:
+        return self._grow(new_tokens, special_tokens)
+
+    def _set_model_specific_special_tokens(self: Any, special_tokens: Any) -> None:
+        self._name_tokens(special_tokens)
+
+    def _convert_token_to_id_with_added_voc(self: Any, token: Any) -> Any:
+        return self._state.id_of(token)
+
+    _convert_token_to_id = _convert_token_to_id_with_added_voc
+
+    def _convert_id_to_token(self: Any, index: int) -> Any:
+        return self._name_for_stop_strings(index)
+
+    @property
+    def _tokenizer(self: Any) -> Any:  # type: ignore[override]
+        return self.backend_tokenizer
+
+    # transformers keeps the special tokens under these two names, and we keep them in the `State`.
+    # So each is a read-only view, and takes only the empty table that the constructor assigns.
+    @property
+    def _special_tokens_map(self: Any) -> Any:
+        added = {token.content: token for token in self.added_tokens_decoder.values()}
+        named = self._state.named
+        return MappingProxyType({name: added.get(text, text) for name, text in named.items()})
+
+    @_special_tokens_map.setter
+    def _special_tokens_map(self, tokens: Any) -> None:
+        _refuse_tokens(tokens.values())
+
+    @property
+    def _extra_special_tokens(self: Any) -> Any:
+        return self._state.extra
+
+    @_extra_special_tokens.setter
+    def _extra_special_tokens(self, tokens: Any) -> None:
+        _refuse_tokens(tokens)
+
+    @classmethod
+    def _from_pretrained(  # type: ignore[override]
+        cls: Any, files: dict[str, str | None], name: str, _: Any, *arguments: Any, **keywords: Any
+    ) -> Any:
+        """transformers has found or fetched the files. It gets none back, since we read them."""
+        core = cls._read_core(name, files.get("trie_file"))
+        return super()._from_pretrained({}, name, {}, *arguments, core=core, **keywords)  # type: ignore[no-untyped-call]
+
+    def _upload_modified_files(  # type: ignore[override]
+        self: Any, working_dir: str, repo_id: str, files_timestamps: Any, **keywords: Any
+    ) -> Any:
+        """`push_to_hub` ends here, with a new folder that holds the files and a card."""
+        return self._upload(working_dir, repo_id, **keywords)
+
+
+def _refuse_tokens(tokens: Any) -> None:
+    if any(tokens):
+        raise AttributeError("to set the special tokens of a TrieTokenizer, use add_special_tokens")
+
+
+@functools.cache
+def private_methods() -> frozenset[str]:
+    """Names the private methods of transformers' tokenizer classes."""
+    members = (member for kind in PrivateHooks.__mro__ for member in vars(kind).items())
+    return frozenset(
+        name for name, value in members if re.match("_[a-z]", name) and callable(value)
+    )
+
+
+@functools.cache
+def stock_attributes() -> frozenset[str]:
+    """Names the attributes that transformers' constructor sets."""
+    return frozenset(vars(PreTrainedTokenizerBase()))
+
+
+def batch_encoding(columns: dict[str, Any], encodings: Any, n_sequences: Any) -> BatchEncoding[Any]:
     """The constructor would take as long as encoding a sentence does."""
     encoded: BatchEncoding[Any] = object.__new__(BatchEncoding)
     encoded.data, encoded._encodings, encoded._n_sequences = columns, encodings, n_sequences
     return encoded
 
 
-def warn_of_length(tokenizer: Any, length: int, verbose: bool) -> None:
-    tokenizer._eventual_warn_about_too_long_sequence(range(length), None, verbose)
+def warn_of_length(tokenizer: Any, length: int) -> None:
+    if warn := getattr(tokenizer, "_eventual_warn_about_too_long_sequence", None):
+        warn(range(length), None, True)
 
 
-def template_text(chat_template: str) -> str:
-    """All that a template spells out, as against what it is given."""
-    return str(chat_template_utils._get_template_literal_text(chat_template))
+def set_pad_token_type(tokenizer: Any, token_type: int) -> None:
+    tokenizer._pad_token_type_id = token_type
+
+
+def pad_token_type(tokenizer: Any) -> int:
+    """Gives the stored value, whatever a subclass's `pad_token_type_id` makes of it."""
+    return int(vars(tokenizer).get("_pad_token_type_id", 0))
 
 
 def processor_class(tokenizer: Any) -> Any:
-    return tokenizer._processor_class
+    return vars(tokenizer).get("_processor_class")
 
 
-def name_token(tokenizer: Any, name: str, value: Any) -> None:
-    """Set a special-token attribute without making the token special."""
-    if name == "extra_special_tokens":
-        tokenizer._extra_special_tokens += value
-    elif name not in tokenizer.SPECIAL_TOKENS_ATTRIBUTES:
-        tokenizer._set_model_specific_special_tokens({name: value})
-    elif getattr(tokenizer, name) is None:
-        setattr(tokenizer, name, value)
+def stock_marks() -> tuple[str, str]:
+    """Gives what transformers puts around a control token that a user typed."""
+    return chat_template_utils._CONTROL_TOKEN_START, chat_template_utils._CONTROL_TOKEN_END
+
+
+def normalized_chat(chat: Any) -> Any:
+    """Gives the messages as transformers hands them to a template. Older versions change none."""
+    normalize = getattr(chat_template_utils, "_normalize_chat_messages", None)
+    return normalize(chat) if normalize else getattr(chat, "messages", chat)
 
 
 def forces_tokenizer_class(model_config: dict[str, Any]) -> bool:

@@ -1,67 +1,18 @@
 """Stand-ins for `tokenizers.Encoding`, behind `word_ids`, `char_to_token` and their kin.
 
-A batch is encoded again on first use, into flat arrays. An `Encoding` is a view of one row of
-those, and makes each list or index when it is first asked for.
+An `Encoding` is a view of one row of a `Table`, and makes each list or index on first use.
 """
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from .layout import NONE, Layout
-from .request import Request
-from .sequences import encode_sequences
-from .truncation import Ints
+from .inputs import Inputs, read_inputs
+from .layout import NONE, Layout, Rows
+from .tables import COLUMNS, LazyTable, Table
 
 Span = tuple[int, int]
-# Each is a method of `Layout`.
-_COLUMNS = (
-    *("input_ids", "token_type_ids", "attention_mask", "special_tokens_mask"),
-    *("offset_mapping", "word_ids", "sequence_ids"),
-)
-
-
-class _Windows:
-    """All windows of all samples, in order."""
-
-    def __init__(self, request: Request) -> None:
-        sequences = encode_sequences(request, overflow=True, want_offsets=True, want_words=True)
-        self._layout = layout = Layout(request, sequences, overflow=True)
-        self._columns: dict[str, Ints] = {}
-        self.bounds, self.is_pair = layout.bounds.tolist(), layout.is_pair.tolist()
-        self.samples = layout.samples
-
-    def row(self, name: str, row: int) -> Any:
-        return self._column(name)[self.bounds[row] : self.bounds[row + 1]].tolist()
-
-    @cached_property
-    def names(self) -> Any:
-        return self._layout.request.engine.names.names
-
-    def _column(self, name: str) -> Ints:
-        if name not in self._columns:
-            self._columns[name] = getattr(self._layout, name)()
-        return self._columns[name]
-
-    def detached(self, first: int, end: int) -> "_Windows":
-        """Those rows alone. What leaves a DataLoader worker must not take the tokenizer along."""
-        part, start, stop = object.__new__(_Windows), self.bounds[first], self.bounds[end]
-        columns = {name: _narrowed(self._column(name)[start:stop]) for name in _COLUMNS}
-        vars(part).update(
-            _columns=columns,
-            bounds=[bound - start for bound in self.bounds[first : end + 1]],
-            is_pair=self.is_pair[first:end],
-            samples=self.samples[first:end].copy(),
-            names={id_: self.names[id_] for id_ in np.unique(columns["input_ids"]).tolist()},
-        )
-        return part
-
-    def of_sample(self, row: int) -> list[int]:
-        """The first row of that row's sample, and the end of its last."""
-        return list(self.samples.searchsorted([self.samples[row], self.samples[row] + 1]).tolist())
 
 
 class _Listed:
@@ -76,7 +27,7 @@ class _Listed:
     def __get__(self, encoding: Any, owner: type) -> Any:
         if encoding is None:
             return self
-        items = encoding.windows.row(self._column, encoding.row)
+        items = encoding.table.row(self._column, encoding.row)
         if self._has_none and NONE in items:
             items = [None if item == NONE else item for item in items]
         setattr(encoding, self._name, items)
@@ -91,26 +42,27 @@ class Encoding:
     word_ids = _Listed("word_ids", has_none=True)
     sequence_ids = _Listed("sequence_ids", has_none=True)
 
-    def __init__(self, windows: _Windows, row: int) -> None:
-        self.windows, self.row = windows, row
+    def __init__(self, table: Table, row: int) -> None:
+        self.table, self.row = table, row
 
     @cached_property
     def offsets(self) -> list[Span]:
-        return list(map(tuple, self.windows.row("offset_mapping", self.row)))
+        return list(map(tuple, self.table.row("offset_mapping", self.row)))
 
     @cached_property
     def tokens(self) -> list[str]:
-        return list(map(self.windows.names.__getitem__, self.ids))
+        return list(map(self.table.token_names.__getitem__, self.ids))
 
     @property
     def n_sequences(self) -> int:
-        return 2 if self.windows.is_pair[self.row] else 1
+        return 2 if self.table.is_pair[self.row] else 1
 
     @property
     def overflowing(self) -> list["Encoding"]:
         """The other windows of a sample, if this is its first."""
-        first, end = self.windows.of_sample(self.row)
-        return [Encoding(self.windows, row) for row in range(first + 1, end) if first == self.row]
+        table, own = self.table.among_windows(self.row)
+        first, *others = table.rows_of_sample(own)
+        return [Encoding(table, row) for row in others] if first == own else []
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -119,8 +71,9 @@ class Encoding:
         return isinstance(other, Encoding) and self._contents() == other._contents()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        first, end = self.windows.of_sample(self.row)
-        return Encoding, (self.windows.detached(first, end), self.row - first)
+        table, own = self.table.among_windows(self.row)
+        rows = table.rows_of_sample(own)
+        return Encoding, (table.detached(rows), own - rows.start)
 
     def __repr__(self) -> str:
         return f"Encoding(num_tokens={len(self)})"
@@ -142,8 +95,8 @@ class Encoding:
         return tokens and (self.offsets[tokens[0]][0], self.offsets[tokens[1] - 1][1])
 
     def char_to_token(self, char_pos: int, sequence_index: int = 0) -> int | None:
-        tokens = self._token_by_char.get(sequence_index, {})
-        return tokens.get(operator.index(char_pos))
+        tokens = self._token_by_char.get(sequence_index, ())
+        return tokens[char_pos] if 0 <= operator.index(char_pos) < len(tokens) else None
 
     def char_to_word(self, char_pos: int, sequence_index: int = 0) -> int | None:
         token = self.char_to_token(char_pos, sequence_index)
@@ -157,68 +110,67 @@ class Encoding:
         return found
 
     @cached_property
-    def _token_by_char(self) -> dict[int, dict[int, int]]:
-        """For each sequence. Of the tokens that share a character, the first has it."""
-        backwards = [*enumerate(zip(self.sequence_ids, self.offsets, strict=True))][::-1]
-        return {
-            sequence: {
-                char: token
-                for token, (owner, span) in backwards
-                if owner == sequence
-                for char in range(*span)
-            }
-            for sequence in range(self.n_sequences)
-        }
+    def _token_by_char(self) -> dict[int, list[int | None]]:
+        """Has a list for each sequence. Of the tokens that share a character, the first has it."""
+        spans = self.table.row("offset_mapping", self.row)
+        size = max(map(operator.itemgetter(1), spans), default=0)
+        # Special tokens and padding cover no character, so they can count to any sequence.
+        is_pair = self.n_sequences == 2
+        owners = self.table.row("sequence_ids", self.row) if is_pair else [0] * len(spans)
+        found: dict[int, list[int | None]] = {owner: [None] * size for owner in set(owners)}
+        for token in reversed(range(len(spans))):
+            start, end = spans[token]
+            found[owners[token]][start:end] = [token] * (end - start)
+        return found
 
     def _contents(self) -> list[object]:
-        columns = [self.windows.row(name, self.row) for name in _COLUMNS]
+        columns = [self.table.row(name, self.row) for name in COLUMNS]
         return [columns, self.tokens, self.n_sequences, self.overflowing]
 
 
-class LazyEncodings(Sequence[Encoding]):
-    """Made on first use, so that other calls pay nothing."""
+class Encodings(Sequence[Encoding]):
+    """Has an `Encoding` for each row of a result, all made on first use. Other calls pay nothing.
 
-    def __init__(self, request: Request, count: int, overflow: bool, for_masks: bool) -> None:
-        self._request, self._count, self._overflow = request, count, overflow
-        self._asked = request
-        if for_masks:
-            # transformers compares these offsets with spans of the chat as it was rendered.
-            marks = request.marks and request.marks._replace(are_counted=True)
-            self._request = request._replace(trim_offsets=False, marks=marks)
+    `given` is the call's `Inputs`, or else the text or the tuple of texts that it was given.
+    """
 
-    def end_masking(self) -> None:
-        """From now on the offsets are those that the call asked for."""
-        self._request = self._asked
-        vars(self).pop("_encodings", None)
+    __slots__ = ("_encodings", "given", "layout", "rows")
+
+    def __init__(self, layout: Layout, given: Any, rows: Rows | None = None) -> None:
+        self.layout, self.given, self.rows = layout, given, rows
+        self._encodings: list[Encoding] | None = None
+
+    def inputs(self) -> Inputs:
+        return self.given if type(self.given) is Inputs else read_inputs(self.given, None, False)
+
+    def _made(self) -> list[Encoding]:
+        if self._encodings is None:
+            inputs = self.inputs()
+            count = len(self.rows.windows if self.rows else inputs.firsts)
+            self._encodings = _views(LazyTable(self.layout, inputs, self.rows), range(count))
+        return self._encodings
 
     def __len__(self) -> int:
-        return self._count
+        return len(self._made())
 
     def __getitem__(self, index: Any) -> Any:
-        return self._encodings[index]
+        return self._made()[index]
+
+    def __iter__(self) -> Iterator[Encoding]:
+        return iter(self._made())
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Sequence) and self._encodings == list(other)
+        return isinstance(other, Sequence) and self._made() == list(other)
 
     def __add__(self, other: Sequence[Encoding]) -> list[Encoding]:
         return [*self, *other]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if not self._encodings:
+        if not self._made():
             return list, ()
-        windows, rows = self._encodings[0].windows, [each.row for each in self._encodings]
-        return _views, (windows.detached(0, len(windows.samples)), rows)
-
-    @cached_property
-    def _encodings(self) -> list[Encoding]:
-        windows = _Windows(self._request)
-        is_wanted = (np.diff(windows.samples, prepend=-1) > 0) | bool(self._overflow)
-        return _views(windows, np.flatnonzero(is_wanted).tolist())
+        tables, rows = zip(*(each.table.among_windows(each.row) for each in self), strict=True)
+        return _views, (tables[0].detached(range(len(tables[0].samples))), rows)
 
 
-def _views(windows: _Windows, rows: list[int]) -> list[Encoding]:
-    return [Encoding(windows, row) for row in rows]
-
-
-def _narrowed(values: Ints) -> Ints:
-    return values.astype(np.min_scalar_type(-int(values.max(initial=1)) - 1))
+def _views(table: Table, rows: Iterable[int]) -> list[Encoding]:
+    return [Encoding(table, row) for row in rows]

@@ -10,7 +10,7 @@ from transformers import BatchEncoding
 from ..core.config import templates
 from ..core.healing import HealedPrompt
 from .calls import TrieCalls
-from .snapshots import on_snapshot
+from .state import State
 
 
 class HealingProcessor:
@@ -48,7 +48,6 @@ def _as_batch(given: Any) -> list[Any]:
 
 
 class TrieHealing(TrieCalls):
-    @on_snapshot
     def heal(self, prompts: Any, *, add_special_tokens: bool = True) -> BatchEncoding[Any]:
         """Prepare prompts that may end inside a token, for `model.generate(**healed)`.
 
@@ -71,20 +70,21 @@ class TrieHealing(TrieCalls):
         import torch
         from transformers import LogitsProcessorList
 
-        core = self._core
+        state = self._state
+        core = state.core
         first = [text for text, _ in templates(core.config)[0]] if add_special_tokens else ["$A"]
         start = [core.id(text) for text in first[: first.index("$A")]]
         healed = [
-            core.heal(start + self.encode(each, add_special_tokens=False))
+            core.heal(start + self._text_ids(state, each))
             if isinstance(each, str)
             else core.heal(each)
-            for each in self._unpadded(prompts)
+            for each in _unpadded(state, prompts)
         ]
         if not healed:
             raise ValueError("there are no prompts to heal")
-        rows = [each.ids or [self._first_id_of("bos", "eos")] for each in healed]
+        rows = [each.ids or [_first_id_of(state, "bos", "eos")] for each in healed]
         width = max(map(len, rows))
-        pad = [self._first_id_of("pad", "eos", "bos")] if min(map(len, rows)) < width else []
+        pad = [_first_id_of(state, "pad", "eos", "bos")] if min(map(len, rows)) < width else []
         masks = [[0] * (width - len(row)) + [1] * len(row) for row in rows]
         return BatchEncoding(
             {
@@ -94,24 +94,36 @@ class TrieHealing(TrieCalls):
             }
         )
 
-    def _unpadded(self, prompts: Any) -> list[Any]:
-        """Each a text, or a list of ids."""
-        if isinstance(prompts, Mapping):
-            rows = _as_batch(prompts["input_ids"])
-            masks = _as_batch(prompts.get("attention_mask", [[1] * len(row) for row in rows]))
-            return list(map(list, map(itertools.compress, rows, masks)))
-        rows, pad = _as_batch(prompts), self.pad_token_id
-        if any(isinstance(row, Mapping) for row in rows):
-            raise TypeError("heal takes no messages: give it the result of apply_chat_template")
-        if pad not in (self.bos_token_id, self.eos_token_id) and any(
-            isinstance(row, list) and pad in row for row in rows
-        ):
-            raise ValueError("these ids are padded: give heal the attention_mask with them")
-        return rows
+    def _text_ids(self, state: State, text: str) -> Any:
+        if self._has_hooks:
+            return self.encode(text, add_special_tokens=False)
+        call = self._resolved(state, {"add_special_tokens": False}, only_ids=True)
+        return call.ids(self, text, None)
 
-    def _first_id_of(self, *roles: str) -> int:
-        for role in roles:
-            if (id_ := getattr(self, f"{role}_token_id")) is not None:
-                return int(id_)
-        names = " or ".join(f"{role}_token" for role in roles)
-        raise ValueError(f"healing these prompts needs a {names}: set one")
+
+def _unpadded(state: State, prompts: Any) -> list[Any]:
+    """Each a text, or a list of ids."""
+    if isinstance(prompts, Mapping):
+        rows = _as_batch(prompts["input_ids"])
+        masks = _as_batch(prompts.get("attention_mask", [[1] * len(row) for row in rows]))
+        return list(map(list, map(itertools.compress, rows, masks)))
+    rows, pad = _as_batch(prompts), _role_id(state, "pad")
+    if any(isinstance(row, Mapping) for row in rows):
+        raise TypeError("heal takes no messages: give it the result of apply_chat_template")
+    if pad not in (_role_id(state, "bos"), _role_id(state, "eos")) and any(
+        isinstance(row, list) and pad in row for row in rows
+    ):
+        raise ValueError("these ids are padded: give heal the attention_mask with them")
+    return rows
+
+
+def _first_id_of(state: State, *roles: str) -> int:
+    for role in roles:
+        if (id_ := _role_id(state, role)) is not None:
+            return id_
+    names = " or ".join(f"{role}_token" for role in roles)
+    raise ValueError(f"healing these prompts needs a {names}: set one")
+
+
+def _role_id(state: State, role: str) -> int | None:
+    return state.id_of(state.named[f"{role}_token"])

@@ -1,6 +1,8 @@
 """The many shapes in which a call can give its texts."""
 
+import itertools
 from collections.abc import Sequence
+from types import NoneType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,16 +15,19 @@ class Inputs(NamedTuple):
     firsts: tuple[Input, ...]
     seconds: tuple[Input | None, ...] | None  # None where no sample is a pair.
     is_batched: bool
-    are_words: bool
 
 
 def read_inputs(text: Any, text_pair: Any, are_words: bool) -> Inputs:
-    if isinstance(text, str) and text_pair is None and not are_words:
-        return Inputs((text,), None, False, False)
-    text = _as_list(text)
-    if _is_list(text) and text_pair is None and not are_words and set(map(type, text)) <= {str}:
-        return Inputs(tuple(text), None, True, False)
-    text_pair = _as_list(text_pair)
+    if isinstance(text, str) and not are_words and isinstance(text_pair, (str, NoneType)):
+        return Inputs((text,), (text_pair,) if text_pair else None, False)
+    if text is None:
+        raise ValueError("give either text or text_target")
+    text, text_pair = _as_list(text), _as_list(text_pair)
+    if not are_words and _are_strings(text):
+        if text_pair is None:
+            return Inputs(tuple(text), None, True)
+        if _are_strings(text_pair) and len(text_pair) == len(text):
+            return Inputs(tuple(text), tuple(text_pair) or None, True)
     is_batched = _is_list(text) and (not are_words or (len(text) > 0 and _is_list(text[0])))
     if not is_batched:
         text, text_pair = [text], [text_pair] if text_pair else None
@@ -38,14 +43,12 @@ def read_inputs(text: Any, text_pair: Any, are_words: bool) -> Inputs:
         None if item is None else _checked(item, i, are_words)
         for i, item in enumerate(text_pair or ())
     )
-    return Inputs(
-        firsts, None if seconds.count(None) == len(seconds) else seconds, is_batched, are_words
-    )
+    return Inputs(firsts, None if seconds.count(None) == len(seconds) else seconds, is_batched)
 
 
 def _as_list(value: Any) -> Any:
     """Also a column of `datasets`, NumPy or pandas."""
-    if isinstance(value, str | bytes | list | tuple):
+    if isinstance(value, (str, bytes, list, tuple, NoneType)):
         return value
     if isinstance(value, np.ndarray) or hasattr(value, "tolist"):
         return value.tolist()
@@ -56,6 +59,10 @@ def _is_list(value: Any) -> bool:
     return isinstance(value, (list, tuple))
 
 
+def _are_strings(items: Any) -> bool:
+    return _is_list(items) and all(map(isinstance, items, itertools.repeat(str)))
+
+
 def _is_pair(item: Any, are_words: bool) -> bool:
     return _is_list(item) and len(item) == 2 and (not are_words or _is_list(item[0]))
 
@@ -63,7 +70,7 @@ def _is_pair(item: Any, are_words: bool) -> bool:
 def _checked(item: Any, index: int, are_words: bool) -> Input:
     if not are_words and isinstance(item, str):
         return item
-    if are_words and _is_list(item) and all(isinstance(word, str) for word in item):
+    if are_words and _are_strings(item):
         return tuple(item)
     expected = "a list of str" if are_words else "a str, or a pair of them"
     hint = (

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..core.config import ROLES
 from ..formats.policy_options import OPTION_NAMES
-from ..formats.schema import is_credential
+from ..formats.schema import SUBCLASS, is_credential
 
 _SAMPLING = "for sampled ids, use core.tokenize with dropout"
 _SPECIALS = "split_special_tokens=True reads special tokens as text, and False as tokens"
@@ -45,6 +45,7 @@ _FIXED |= {f"{role}_token" for role in (*ROLES, "cls", "sep")}
 _LOADING = {"cache_dir", "revision", "subfolder", "proxies", "token", "gguf_file"}
 _KNOWN = {
     *(*_FIXED, *_LOADING, "name_or_path", "padding_side", "model_input_names", "processor_class"),
+    SUBCLASS,
     *("chat_template", "response_template", "chat_control_tokens"),
     *("extra_special_tokens", "additional_special_tokens", "model_specific_special_tokens"),
 }
@@ -52,6 +53,7 @@ _KEY_LIKE = re.compile(r"(?=.*([0-9]|[A-Za-z]{20}|[a-z][A-Z]))[\w.~+/=-]{16,}")
 
 
 def check_call_keywords(tokenizer: Any, unknown: Mapping[str, Any]) -> None:
+    """Refuses the keywords of a call that would change ids, and warns of the others."""
     _refuse_foreign(unknown)
     for name in _FIXED.intersection(unknown):
         owner = tokenizer if hasattr(tokenizer, name) else tokenizer.core.config
@@ -60,7 +62,7 @@ def check_call_keywords(tokenizer: Any, unknown: Mapping[str, Any]) -> None:
                 f"{name} cannot change for one call: pass it to from_pretrained or from_core"
             )
     if stray := [name for name in unknown if name not in _FIXED and name not in _FOREIGN]:
-        warnings.warn(f"TrieTokenizer does not know, and ignores: {', '.join(stray)}", stacklevel=7)
+        warnings.warn(f"TrieTokenizer does not know, and ignores: {', '.join(stray)}", stacklevel=5)
 
 
 def checked_options(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -72,17 +74,29 @@ def checked_options(options: Mapping[str, Any]) -> dict[str, Any]:
     _refuse_foreign(options)
     kept = {}
     for name, value in options.items():
-        if name in _FOREIGN or (is_credential(name) and name not in _LOADING):
+        if name in _FOREIGN or (is_credential(name, value) and name not in _LOADING):
             continue
         if name.endswith("_token") and name not in _KNOWN and _KEY_LIKE.fullmatch(str(value)):
             raise ValueError(
                 f"{name} looks like a key, and would be saved as a special token. The Hub's key "
-                "goes in token=, and a special token in add_special_tokens"
+                "goes in token=. If it is a special token, pass "
+                f"extra_special_tokens={{{name!r}: ...}}"
             )
+        if isinstance(value, Mapping) and name.endswith("_special_tokens"):
+            _refuse_credentials(value)
         is_plain = value is None or isinstance(value, numbers.Number)
         if is_plain or name in _KNOWN or name.endswith("_token"):
             kept[name] = value
     return kept
+
+
+def _refuse_credentials(tokens: Mapping[str, Any]) -> None:
+    for name, token in tokens.items():
+        if is_credential(name, token):
+            raise ValueError(
+                f"{name} is the name of a key, and so would not be saved. Give the special token "
+                "another name, or a text in brackets, such as <api>"
+            )
 
 
 def _refuse_foreign(keywords: Mapping[str, Any]) -> None:

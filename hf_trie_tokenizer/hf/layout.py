@@ -1,137 +1,146 @@
-"""The general path from tokens to rows: truncation, the template and padding, with no loop.
+"""The general path from texts to rows: truncation, windows, the templates and padding.
 
-Every row is a series of slices from one array, which holds the ids of the texts, then those of the
-template, then padding. Each output is that array gathered, or one value repeated for each slice.
+Python decides which tokens go into each row, and the kernel copies them into flat columns.
 """
 
-from functools import cached_property
-from typing import NamedTuple
+import itertools
+import operator
+from typing import Any
 
 import numpy as np
 
-from ..core.config import SEQUENCES
-from .request import Padding, Request
-from .sequences import Sequences
-from .truncation import Ints, Rows, all_windows, first_windows, kept_lengths
+from ..core.backend import SupportsJoin, default_backend
+from ..core.config import SEQUENCES, templates
+from ..core.engine import Engine
+from ..core.plan import NO_TEXT, Source, Window
+from .inputs import Inputs
+from .options import Options
+from .sequences import Ints, Sequences
 
-NONE = -1  # In place of None, among word and sequence numbers.
-
-
-class _Slices(NamedTuple):
-    """One slice for each row."""
-
-    starts: Ints | int
-    lengths: Ints
-    token_type: int
-    sequence: int = NONE
-    attended: int = 1
+NONE = -1  # This stands for None among the numbers of words and of sequences.
+_SOURCES = {"input_ids": Source.IDS, "word_ids": Source.IDS, "offset_mapping": Source.OFFSETS}
 
 
 class Layout:
-    def __init__(self, request: Request, sequences: Sequences, *, overflow: bool = False) -> None:
-        self.request, self._sequences, is_pair = request, sequences, sequences.is_pair
-        bounds = np.pad(sequences.bounds, (0, 2 * len(is_pair) + 1 - len(sequences.bounds)), "edge")
-        rows = self._choose_rows(np.diff(bounds).reshape(2, -1).T, is_pair, overflow)
-        self.samples, self.is_pair = rows.samples, is_pair[rows.samples]
-        text_starts = bounds[:-1].reshape(2, -1).T[rows.samples]
-        self._extra_ids: list[int] = []
-        self._slices = self._apply_templates(rows._replace(starts=rows.starts + text_starts))
-        self.lengths: Ints = sum(
-            (each.lengths for each in self._slices), np.zeros_like(self.samples)
-        )
-        if request.padding:
-            self._pad(request.padding)
-        self.bounds: Ints = np.concatenate([[0], np.cumsum(self.lengths)])
-        self._sizes = self._by_slice([each.lengths for each in self._slices])
+    """What a call's options make of any texts. Both the fast and the general path read it."""
 
-    def _choose_rows(self, lengths: Ints, is_pair: Ints, overflow: bool) -> Rows:
-        truncation = self.request.truncation
-        if truncation is None:
-            return first_windows(lengths, lengths, "right")
-        budgets = np.zeros(len(lengths), np.int64)
-        for pair in set(is_pair.tolist()):
-            budgets[is_pair == pair] = truncation.budget(
-                len(self.request.template(pair=pair)) - 1 - pair
+    def __init__(self, engine: Engine, options: Options) -> None:
+        self.engine, self.options = engine, options
+        self._templates = [
+            [item for item in template if options.add_special_tokens or item[0] in SEQUENCES]
+            for template in templates(engine.definition.config)
+        ]
+        # These count the special tokens in the row of a single text, and in that of a pair.
+        self.added = len(self._templates[0]) - 1, len(self._templates[1]) - 2
+        self._columns: dict[str, SupportsJoin] = {}
+
+    def column(self, name: str) -> SupportsJoin:
+        if name not in self._columns:
+            padding = self.options.padding
+            filler = NONE if name in ("word_ids", "sequence_ids") else 0
+            single, pair = ([self._item(name, *item) for item in each] for each in self._templates)
+            self._columns[name] = self.engine.column(
+                _SOURCES.get(name, Source.CONSTANT),
+                (single, pair),
+                padding.fillers.get(name, filler) if padding else filler,
+                pads_left=bool(padding and padding.side == "left"),
             )
-        kept = kept_lengths(lengths, is_pair, budgets, truncation)
-        return (
-            all_windows(lengths, kept, truncation)
-            if overflow
-            else first_windows(lengths, kept, truncation.side)
-        )
+        return self._columns[name]
 
-    def _apply_templates(self, rows: Rows) -> list[_Slices]:
-        """Both templates in turn, each with empty slices in the rows that use the other."""
-        slices = []
-        for pair in set(self.is_pair.tolist()) or {False}:
-            applies = (self.is_pair == pair).astype(np.int64)
-            for text, token_type in self.request.template(pair=pair):
-                if text in SEQUENCES:
-                    which = SEQUENCES.index(text)
-                    slices.append(
-                        _Slices(
-                            rows.starts[:, which],
-                            rows.lengths[:, which] * applies,
-                            token_type,
-                            which,
-                        )
-                    )
-                else:
-                    start = self._append_ids([self.request.engine.added_ids[text]])
-                    slices.append(_Slices(start, applies, token_type))
-        return slices
+    def _item(self, name: str, text: str, token_type: int) -> tuple[int, int]:
+        """Gives the number of the text that an item of a template is, and its value in a column."""
+        number = SEQUENCES.index(text) if text in SEQUENCES else NO_TEXT
+        values = {
+            "input_ids": self.engine.added_ids.get(text, 0),
+            "token_type_ids": token_type,
+            "attention_mask": 1,
+            "special_tokens_mask": int(number == NO_TEXT),
+            "offset_mapping": 0,
+            "word_ids": NONE,
+            "sequence_ids": NONE if number == NO_TEXT else number,
+        }
+        return number, values[name]
 
-    def _pad(self, padding: Padding) -> None:
-        is_first_window = np.diff(self.samples, prepend=-1) > 0
-        target = padding.target(int(self.lengths[is_first_window].max(initial=0)))
-        missing = np.maximum(target - self.lengths, 0)
-        start = self._append_ids([padding.id] * int(missing.max(initial=0)))
-        place = 0 if padding.side == "left" else len(self._slices)
-        self._slices.insert(place, _Slices(start, missing, padding.token_type, attended=0))
-        self.lengths = self.lengths + missing
 
-    def _append_ids(self, ids: list[int]) -> int:
-        self._extra_ids += ids
-        return len(self._sequences.ids) + len(self._extra_ids) - len(ids)
+class Rows:
+    """The rows of some inputs: one for each sample, or with overflow one for each window.
 
-    def _by_slice(self, values: list[Ints | int] | list[Ints] | list[int]) -> Ints:
-        table = np.empty((len(self.samples), len(values)), np.int64)
-        for column, value in enumerate(values):
-            table[:, column] = value
-        return table.ravel()
+    Attributes:
+        windows: The tokens that each row takes from its sample's texts.
+        samples: The number of each row's sample.
+        lengths: The length of each row, after padding.
+        bounds: Where each row starts in a flat column, and where the last ends.
+    """
 
-    @cached_property
-    def _places(self) -> Ints:
-        starts = self._by_slice([each.starts for each in self._slices])
-        places: Ints = np.repeat(starts - (np.cumsum(self._sizes) - self._sizes), self._sizes)
-        places += np.arange(len(places))
-        return places
+    def __init__(self, layout: Layout, inputs: Inputs, *, wants_offsets: bool) -> None:
+        self.layout, options, added = layout, layout.options, layout.added
+        self._sequences = Sequences(layout.engine, options, inputs, wants_offsets)
+        wholes = _whole_samples(self._sequences.bounds, inputs)
+        self.windows, self.samples = wholes, list(range(len(wholes)))
 
-    def _gather(self, values: Ints | None, extra: list[int] | int) -> Ints:
-        assert values is not None, "the layout was made without this output"
-        tail = np.full((len(self._extra_ids), *values.shape[1:]), extra, values.dtype)
-        return np.concatenate([values, tail]).take(self._places, axis=0)
+        if truncation := options.truncation:
+            kinds = {whole[4] for whole in wholes}
+            budgets = {is_pair: truncation.budget(added[is_pair]) for is_pair in kinds}
+            self.windows = [
+                truncation.first_window(whole, budgets[whole[4]])
+                if whole[1] + whole[3] > budgets[whole[4]]
+                else whole
+                for whole in wholes
+            ]
+        self.lengths = self._unpadded_lengths()
+        # Later windows can be longer than the first ones, but do not make the padding longer.
+        self._width = options.padding.target(max(self.lengths, default=0)) if options.padding else 0
 
-    def _repeat(self, values: list[int]) -> Ints:
-        return np.repeat(self._by_slice(values), self._sizes)
+        if truncation and options.overflow:
+            by_sample = [
+                [first] if first is whole else truncation.all_windows(whole, first)
+                for whole, first in zip(wholes, self.windows, strict=True)
+            ]
+            self.windows = list(itertools.chain.from_iterable(by_sample))
+            self.samples = [sample for sample, windows in enumerate(by_sample) for _ in windows]
+            self.lengths = self._unpadded_lengths()
+        if width := self._width:
+            self.lengths = [length if length > width else width for length in self.lengths]
+        self.bounds = list(itertools.accumulate(self.lengths, initial=0))
 
-    def input_ids(self) -> Ints:
-        return self._gather(self._sequences.ids, self._extra_ids)
+    def _unpadded_lengths(self) -> list[int]:
+        added = self.layout.added
+        return [added[is_pair] + first + second for _, first, _, second, is_pair in self.windows]
 
-    def offset_mapping(self) -> Ints:
-        return self._gather(self._sequences.offsets, 0)
+    def flat(self, name: str) -> Ints:
+        """Gives all rows of a column, end to end."""
+        tokens = self._sequences.ids
+        if name == "offset_mapping":
+            tokens = self._sequences.offsets()
+        elif name == "word_ids":
+            tokens = self._sequences.words()
+        return self.layout.column(name).join(self.windows, self._width, tokens)
 
-    def word_ids(self) -> Ints:
-        return self._gather(self._sequences.words, NONE)
+    def columns(self) -> dict[str, Any]:
+        """Gives the columns that were asked for. Ragged rows stay lists, even for tensors."""
+        options, lengths = self.layout.options, self.lengths
+        flat = {name: self.flat(name) for name in options.names}
+        if options.tensors in ("np", "pt") and len(set(lengths)) <= 1:
+            shape = len(lengths), max(lengths, default=0)
+            return {
+                name: values.astype(np.int64).reshape(*shape, *values.shape[1:])
+                for name, values in flat.items()
+            }
+        backend, bounds = default_backend(), np.array(self.bounds, np.int64)
+        # Offsets go first: their tuples start garbage collections, which read the other lists.
+        if (offsets := flat.get("offset_mapping")) is not None:
+            pairs = backend.to_pair_lists(offsets, bounds)
+        return {
+            name: pairs if values is offsets else backend.to_lists(values, bounds)
+            for name, values in flat.items()
+        }
 
-    def token_type_ids(self) -> Ints:
-        return self._repeat([each.token_type for each in self._slices])
 
-    def attention_mask(self) -> Ints:
-        return self._repeat([each.attended for each in self._slices])
-
-    def special_tokens_mask(self) -> Ints:
-        return self._repeat([each.sequence == NONE for each in self._slices])
-
-    def sequence_ids(self) -> Ints:
-        return self._repeat([each.sequence for each in self._slices])
+def _whole_samples(bounds: list[int], inputs: Inputs) -> list[Window]:
+    counts = list(map(operator.sub, bounds[1:], bounds))
+    if not inputs.seconds:
+        zeros = itertools.repeat(0)
+        return list(zip(bounds, counts, zeros, zeros, itertools.repeat(False), strict=False))
+    # The first half of the texts are the samples' first ones, and `zip` stops after those.
+    half, are_pairs = len(inputs.firsts), [second is not None for second in inputs.seconds]
+    return list(zip(bounds, counts, bounds[half:], counts[half:], are_pairs, strict=False))

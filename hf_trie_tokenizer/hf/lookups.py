@@ -1,114 +1,162 @@
 """The part of `TrieTokenizer` that goes between ids, the names of tokens, and their text."""
 
 import itertools
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping
 from typing import Any, SupportsIndex
 
+import numpy as np
 import tokenizers
+from transformers import PreTrainedTokenizerBase
 
-from ..core.config import Config
-from ..core.engine import is_one_id
-from ..formats.byte_level import from_byte_level
+from ..core.engine import as_row, is_one_id
 from ..support.text import utf8
-from .calls import TrieCalls
+from .base import TrieBase
+from .state import State
 
 
-class TrieLookups(TrieCalls):
+class TrieLookups(TrieBase):
     def __len__(self) -> int:
-        return len(self._core)
+        return self._state.size
 
     @property
     def vocab_size(self) -> int:
         """Every id but those that `add_tokens` appended. Size embeddings with `len`."""
-        definition = self._engine.definition
-        size = len(definition.vocabulary)
-        first_size = definition.ancestors[0].size if definition.ancestors else size
-        while size > first_size and definition.vocabulary.pieces[size - 1] is None:
-            size -= 1
-        return size
+        return self._state.size_without_added
 
     def get_vocab(self) -> dict[str, int]:
-        return {name: id_ for id_, name in enumerate(self._engine.names.names) if name is not None}
+        return {name: id_ for id_, name in enumerate(self._state.names) if name is not None}
 
-    vocab = property(get_vocab)
+    @property
+    def vocab(self) -> dict[str, int]:
+        return self.get_vocab()
 
     def get_added_vocab(self) -> dict[str, int]:
-        return dict(sorted(self._engine.added_ids.items(), key=lambda item: item[1]))
+        return {text: id_ for id_, (text, _) in self._state.added_tokens.items()}
 
     added_tokens_encoder = property(get_added_vocab)
 
     @property  # type: ignore[misc]
     def added_tokens_decoder(self) -> dict[int, tokenizers.AddedToken]:
-        added = sorted(self._engine.definition.vocabulary.added.items())
-        return {id_: tokenizers.AddedToken(token.text, **token.flags()) for id_, token in added}
+        added = self._state.added_tokens.items()
+        return {id_: tokenizers.AddedToken(text, **flags) for id_, (text, flags) in added}
 
-    def _convert_token_to_id_with_added_voc(self, token: str | None) -> Any:
-        engine = self._engine
-        if (id_ := engine.find(token)) is not None or token is None:
+    def convert_tokens_to_ids(self, tokens: Any) -> Any:
+        state = self._state
+        if tokens is None:
+            return None
+        if isinstance(tokens, str):
+            # An added token is found without building the table of all names.
+            id_ = state.added_ids.get(tokens)
+            if id_ is None and (id_ := state.ids.get(tokens)) is None:
+                return state.id_of(tokens)
             return id_
-        ids = map(engine.names.by_bytes.get, _meanings(token, engine.definition.config))
-        return next((id_ for id_ in ids if id_ is not None), engine.find(self.unk_token))
-
-    _convert_token_to_id = _convert_token_to_id_with_added_voc
+        tokens = list(tokens)
+        ids = list(map(state.ids.get, tokens))
+        return list(map(state.id_of, tokens)) if None in ids else ids
 
     def convert_ids_to_tokens(self, ids: Any, skip_special_tokens: bool = False) -> Any:
         """None for an id that is not in the vocabulary."""
+        state = self._state
+        names = state.names
+        if type(ids) is int:
+            return names[ids] if 0 <= ids < len(names) else None
         if is_one_id(ids):
-            return self.convert_ids_to_tokens([ids])[0]
-        engine = self._engine
-        names, added = engine.names.names, engine.definition.vocabulary.added
+            return names[int(ids)] if 0 <= ids < len(names) else None
+        added = state.engine.definition.vocabulary.added
         return [
             names[id_] if 0 <= id_ < len(names) else None
             for id_ in map(int, ids.tolist() if hasattr(ids, "tolist") else ids)
             if not (skip_special_tokens and id_ in added and added[id_].special)
         ]
 
-    def _convert_id_to_token(self, index: int) -> Any:
-        name = self.convert_ids_to_tokens(index)
+    def _name_for_stop_strings(self, id_: int) -> Any:
+        name = self.convert_ids_to_tokens(id_)
         return name and _ProbeName(name)
 
     def convert_tokens_to_string(self, tokens: Iterable[str]) -> str:
         """A string that names no token is taken as text: pipelines pass decoded words back."""
-        engine, parts = self._engine, list[bytes]()
-        tokens = list(tokens)
-        ids = engine.names.ids
-        for are_names, run in itertools.groupby(filter(None, tokens), ids.__contains__):
-            if are_names:
-                parts.append(engine.decode([ids[name] for name in run], starts_text=not parts))
+        state, names = self._state, list(tokens)
+        ids: Any = list(map(state.ids.get, names))
+        if None not in ids and (not names or type(names[0]) is str):
+            return state.decode(ids, False)
+
+        engine, parts = state.engine, list[bytes]()
+        for are_known, run in itertools.groupby(filter(None, names), state.ids.__contains__):
+            if are_known:
+                parts.append(
+                    engine.decode([state.ids[name] for name in run], starts_text=not parts)
+                )
             elif engine.definition.config.wordpiece:
-                parts.append(b" " * bool(parts) + utf8(" ".join(run)))
+                parts.append((b" " if parts else b"") + utf8(" ".join(run)))
             else:
                 parts.append(utf8("".join(run)))
         data = b"".join(parts)
-        if len(tokens) > 1 and isinstance(tokens[0], _ProbeName) and type(tokens[-1]) is str:
+        if len(names) > 1 and isinstance(names[0], _ProbeName) and type(names[-1]) is str:
             return _TextWithBytes(data.decode("utf-8", "surrogateescape"))
         return data.decode("utf-8", "replace")
 
+    def decode(self, token_ids: Any, skip_special_tokens: bool = False, **kwargs: Any) -> Any:
+        """The text of ids, or a list of texts for rows of them. Skips unknown ids, such as -100."""
+        if not isinstance(token_ids, (int, list)) and isinstance(token_ids, Mapping):
+            token_ids = token_ids["input_ids"]
+        if self._has_hooks:
+            return PreTrainedTokenizerBase.decode(self, token_ids, skip_special_tokens, **kwargs)
+        if type(token_ids) is not int and _is_batch(token_ids):
+            return self.batch_decode(token_ids, skip_special_tokens, **kwargs)
+        return self._text_of_row(self._state, token_ids, skip_special_tokens, **kwargs)
 
-def _meanings(name: str, config: Config) -> Iterator[bytes]:
-    """What a name that is none of ours stands for in the files that vocabularies come from."""
-    if "▁" in name:
-        yield utf8(name.replace("▁", " "))
-    if config.wordpiece:
-        return
-    if (byte := re.fullmatch("<0x([0-9A-F]{2})>", name)) and config.fallback == "bytes":
-        yield bytes.fromhex(byte[1])
-    bare = name.removesuffix("</w>")
-    word_end = b" " * (bare != name)
-    # By itself `é` means that letter, and not the byte 0xE9, unless the pieces are bytes.
-    if (len(name) > 1 or name in "ĠĊĉ" or config.match == "byte") and (
-        data := from_byte_level(bare)
-    ):
-        yield data + word_end
-    if bare:
-        yield utf8(bare) + word_end
-    if name.startswith("##") and config.add_prefix_space:
-        yield utf8(name[2:])
+    def batch_decode(
+        self,
+        sequences: Any,
+        skip_special_tokens: bool = False,
+        clean_up_tokenization_spaces: bool | None = None,
+        **kwargs: Any,
+    ) -> list[str]:
+        rows = sequences if _is_batch(sequences) or len(sequences) == 0 else [sequences]
+        if hasattr(rows, "detach"):
+            rows = rows.detach().cpu().numpy()
+        cleans, state = clean_up_tokenization_spaces, self._state
+        if self._has_hooks:
+            kwargs.update(
+                skip_special_tokens=skip_special_tokens, clean_up_tokenization_spaces=cleans
+            )
+            return [self.decode(row, **kwargs) for row in rows]
+        return [self._text_of_row(state, row, skip_special_tokens, cleans) for row in rows]
+
+    def _text_of_row(
+        self,
+        state: State,
+        token_ids: Any,
+        skip_special_tokens: bool = False,
+        clean_up_tokenization_spaces: bool | None = None,
+        **unused: Any,
+    ) -> str:
+        if type(token_ids) is not list:
+            token_ids = [token_ids] if is_one_id(token_ids) else as_row(token_ids)
+        text = state.decode(token_ids, bool(skip_special_tokens))
+        if clean_up_tokenization_spaces is None:
+            clean_up_tokenization_spaces = self.clean_up_tokenization_spaces
+        return self.clean_up_tokenization(text) if clean_up_tokenization_spaces else text
+
+
+def _is_batch(ids: Any) -> bool:
+    if isinstance(ids, (list, tuple)):
+        first = ids[0] if ids else 0
+        return type(first) is not int and (
+            isinstance(first, (list, tuple)) or getattr(first, "ndim", 0) > 0
+        )
+    if getattr(ids, "ndim", 0) > 1:
+        return True
+    # Rows of unequal length make an array of objects.
+    return isinstance(ids, np.ndarray) and ids.dtype.kind == "O" and _is_batch(list(ids))
 
 
 class _ProbeName(str):
-    """Tells that `StopStringCriteria` is asking, which alone puts plain names after such ones."""
+    """Marks a name that transformers asked for by its private hook.
+
+    `StopStringCriteria` passes such names followed by a plain `str`. `convert_tokens_to_string`
+    detects that, and keeps invalid bytes instead of writing U+FFFD.
+    """
 
     __slots__ = ()
 

@@ -7,7 +7,7 @@ deletes from messages. Ours are lone surrogates, which no text has.
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ _MODEL_ROLES = ("assistant", "model")
 class Marks(NamedTuple):
     typed: tuple[str, ...]  # What can stand between two marks.
     are_counted: bool = False  # Whether offsets count the marks too.
+    are_stock: bool = False  # Whether the marks are transformers' own, as in a processor's chats.
 
 
 class Marker:
@@ -99,19 +100,18 @@ class Marker:
         return text + _CLOSE + part[len(text) :]
 
 
-def with_our_marks(chat: str) -> str:
-    """For a chat that transformers has marked, as its processors do."""
-    start, end = compat.STOCK_MARKS
+def _with_our_marks(chat: str) -> str:
+    start, end = compat.stock_marks()
     return _MARK.sub("\ufffd", chat).replace(start, _OPEN).replace(end, _CLOSE)
 
 
 def encode_marked(
-    engine: Engine, chats: list[str], recognize: int, marks: Marks
-) -> tuple[list[str], Encoded]:
+    engine: Engine, chats: Iterable[str], recognize: int, marks: Marks
+) -> tuple[tuple[str, ...], Encoded]:
     """The texts that the offsets count in, and their tokens."""
     texts, counts = [], []
     ids, offsets = [np.empty(0, np.int32)], [np.empty((0, 2), np.int64)]
-    for chat in chats:
+    for chat in map(_with_our_marks, chats) if marks.are_stock else chats:
         parts, length, count = list(_parts(engine, chat, marks)), 0, 0
         for start, text, is_typed in parts:
             found, _, spans = engine.encode_arrays(
@@ -126,7 +126,8 @@ def encode_marked(
             length, count = length + len(text), count + len(found)
         texts.append(chat if marks.are_counted else "".join(text for _, text, _ in parts))
         counts.append(count)
-    return texts, Encoded(np.concatenate(ids), np.cumsum([0, *counts]), np.concatenate(offsets))
+    bounds = np.cumsum([0, *counts])
+    return tuple(texts), Encoded(np.concatenate(ids), bounds, np.concatenate(offsets))
 
 
 def _parts(engine: Engine, chat: str, marks: Marks) -> Iterator[tuple[int, str, bool]]:

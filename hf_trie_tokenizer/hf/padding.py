@@ -5,35 +5,53 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeGuard
 
 import numpy as np
-from transformers import BatchEncoding
 from transformers.utils.generic import to_py_obj
 
-from .outputs import Columns, as_tensor
-from .request import Padding
+from .options import Padding
+
+Columns = dict[str, Any]
 
 _PACKED_FILLERS = {"position_ids": 0, "labels": -100}
+_NUMBERS = ("input_ids", "attention_mask", "token_type_ids", "special_tokens_mask")
 
 
 def as_columns(examples: Any) -> Columns | None:
-    """None for anything but a batch with `input_ids`, in which each column has an item a row."""
-    if isinstance(examples, list | tuple) and examples and isinstance(examples[0], Mapping):
-        examples = {key: [example[key] for example in examples] for key in examples[0]}
-    if not isinstance(examples, Mapping) or not _is_series(rows := examples.get("input_ids")):
-        return None
-    is_batch = len(rows) > 0 and _is_series(rows[0])
-    is_even = all(_is_series(column) and len(column) == len(rows) for column in examples.values())
-    return dict(examples) if is_batch and is_even else None
+    """Gives a mapping, or a list of them, as a new dict. It is None if it has no `input_ids`."""
+    if isinstance(examples, (list, tuple)):
+        if not examples or not _is_mapping(examples[0]) or "input_ids" not in examples[0]:
+            return None
+        return {key: [example[key] for example in examples] for key in examples[0]}
+    return dict(examples) if _is_mapping(examples) and "input_ids" in examples else None
+
+
+def _is_mapping(value: Any) -> bool:
+    return isinstance(value, (dict, Mapping))  # The test for a dict is the quicker.
 
 
 def _is_series(value: Any) -> TypeGuard[Sequence[Any]]:
-    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
+    return isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) > 0
+
+
+def is_one_row(columns: Columns) -> bool:
+    """Whether the ids are one list of ints, and any masks are lists too."""
+    ids = columns["input_ids"]
+    is_row = type(ids) is list and len(ids) > 0 and type(ids[0]) is int
+    return is_row and all(type(columns.get(name, ids)) is list for name in _NUMBERS)
+
+
+def is_batch(columns: Columns) -> bool:
+    """Whether the ids are rows, and each column has an item for each of them."""
+    rows = columns["input_ids"]
+    if not (_is_series(rows) and len(rows) > 0 and _is_series(rows[0])):
+        return False
+    return all(_is_series(column) and len(column) == len(rows) for column in columns.values())
 
 
 def are_lists(columns: Columns) -> bool:
     """Whether the columns are lists, and the ids and masks lists of ints."""
     return all(isinstance(column, list) for column in columns.values()) and all(
         type(row) is list and (not row or type(row[0]) is int)
-        for name in ("input_ids", "attention_mask", "token_type_ids", "special_tokens_mask")
+        for name in _NUMBERS
         for row in columns.get(name, ())
     )
 
@@ -50,8 +68,8 @@ def are_even(columns: Columns, multiple: int | None) -> bool:
 
 def pad_packed(
     columns: Columns, padding: Padding | None, wants_mask: bool | None, tensors: str | None
-) -> BatchEncoding[Any]:
-    """Each padding token is a document of its own, with no label."""
+) -> tuple[Columns, str | None]:
+    """Each padding token is a document of its own, with no label. Also gives the kind of tensor."""
     first, lengths = columns["input_ids"][0], list(map(len, columns["input_ids"]))
     if tensors is None and hasattr(first, "ndim"):
         tensors = "np" if isinstance(first, np.ndarray) else "pt"
@@ -69,13 +87,13 @@ def pad_packed(
                     pad_row(row, filler, target - len(row), padding.side) for row in padded[name]
                 ]
         padded = pad_columns(padded, padding, tensors)
-    return BatchEncoding(padded, tensor_type=tensors)
+    return padded, tensors
 
 
 def pad_columns(columns: Columns, padding: Padding, tensors: str | None) -> Columns:
     lengths = list(map(len, columns["input_ids"]))
     target = padding.target(max(lengths))
-    fillers = padding.fillers()
+    fillers = padding.fillers
     padded = dict(columns)
     for name, filler in (fillers | {"offset_mapping": (0, 0)}).items():
         if name not in columns:
@@ -91,13 +109,22 @@ def pad_columns(columns: Columns, padding: Padding, tensors: str | None) -> Colu
             table = np.full((len(rows), target), filler, np.int64)
             values = np.fromiter(itertools.chain.from_iterable(rows), np.int64, sum(lengths))
             table[places < np.array(lengths)[:, None]] = values
-            padded[name] = as_tensor(table, tensors)
+            padded[name] = table
         else:
             padded[name] = [
                 pad_row(row, filler, target - n, padding.side)
                 for row, n in zip(rows, lengths, strict=True)
             ]
     return padded
+
+
+def pad_one_row(row: Columns, padding: Padding) -> Columns:
+    length = len(row["input_ids"])
+    missing = padding.target(length) - length
+    for name, filler in (*padding.fillers.items(), ("offset_mapping", (0, 0))):
+        if name in row:
+            row[name] = pad_row(row[name], filler, missing, padding.side)
+    return row
 
 
 def pad_row(row: Any, filler: object, count: int, side: str) -> list[Any]:

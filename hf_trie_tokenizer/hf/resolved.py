@@ -1,130 +1,113 @@
-"""A call with its options resolved, and kept: resolving takes longer than encoding a sentence."""
+"""A call whose options are resolved: the way from its texts to its result."""
 
-import contextlib
-import dataclasses
-import operator
-import weakref
-from collections.abc import Callable
 from typing import Any
 
 from transformers import BatchEncoding
 
 from ..core.engine import Engine
-from ..tokenizer import engine_of
+from ..core.plan import RowRules
 from . import compat
-from .encodings import LazyEncodings
-from .inputs import Inputs
-from .layout import Layout
-from .marking import Marks
-from .outputs import as_tensor, shape_rows
-from .plain import PlainRows
-from .request import Request
-from .sequences import encode_sequences
+from .encodings import Encodings
+from .inputs import read_inputs
+from .layout import Layout, Rows
+from .options import Options, Settings
+from .tensors import convert_to_tensors
 
-# The keywords that `ResolvedCall` accounts for. A call with any other is resolved every time.
-KEPT_KEYWORDS = frozenset(
-    {"add_special_tokens", "split_special_tokens", "is_split_into_words", "verbose"}
-    | {"padding", "pad_to_multiple_of", "padding_side", "truncation", "max_length", "stride"}
-    | {"return_tensors", "return_token_type_ids", "return_attention_mask", "return_length"}
-    | {"return_special_tokens_mask", "return_offsets_mapping", "return_overflowing_tokens"}
-)
-_MOST_KEPT = 256
-# Not on the tokenizers: `datasets` hashes their attributes, so none may appear lazily.
-_KEPT = weakref.WeakKeyDictionary[Engine, dict[object, "ResolvedCall"]]()
-# All of a tokenizer that resolving reads, in one step that no other thread can come between.
-_read_state = operator.attrgetter(
-    *("_core", *compat.TOKEN_STATE, "model_input_names", "__class__", "model_max_length"),
-    *("padding_side", "truncation_side", "split_special_tokens", "trim_offsets"),
-)
+_NO_LIMIT = 2**62
 
 
-@dataclasses.dataclass(slots=True)
 class ResolvedCall:
-    options: tuple[Any, ...]  # Those of a `Request`.
-    names: list[str]  # Of the columns.
-    tensors: str | None
-    are_words: bool
-    overflow: bool
-    with_length: bool
-    warns_above: float  # The length from which a row is worth transformers' warning.
-    verbose: bool
-    can_be_plain: bool
-    _plain: PlainRows | None = None
+    """Has two paths to the same rows.
 
-    def __call__(
-        self,
-        tokenizer: Any,
-        engine: Engine,
-        inputs: Inputs,
-        marks: Marks | None,
-        for_masks: bool,
-    ) -> BatchEncoding[Any]:
-        request, tensors = Request(engine, inputs, marks, *self.options), self.tensors
-        if self.can_be_plain and not (inputs.seconds or marks):
-            plain = self._plain = self._plain or PlainRows(
-                request, self.names, tensors in ("np", "pt")
-            )
-            made, longest = plain.columns(engine, inputs.firsts)
-            if tensors == "pt" and type(made[0]) is not list:
-                made = [as_tensor(column, tensors) for column in made]
-            columns = dict(zip(self.names, made))  # noqa: B905 (a keyword slows it down)
+    On the fast path the kernel writes every column in one step. That serves texts and pairs that
+    give one row each. The general path, `layout.Rows`, serves those too, and all the rest.
+    """
+
+    def __init__(self, engine: Engine, settings: Settings, options: Options) -> None:
+        self.settings, self.options, self._layout = settings, options, Layout(engine, options)
+        self.input_names = settings.model_input_names
+        self._warns_above = options.warns_above
+        # Rows that come out equally long are arrays already, and so need no more for NumPy.
+        is_even = options.padding and options.padding.length is None and not options.overflow
+        needs_tensors = options.tensors and not (options.tensors == "np" and is_even)
+        self._is_finished = not (options.with_length or needs_tensors)
+        self._write = engine.row_writer(
+            options.recognize,
+            [(name, self._layout.column(name)) for name in options.names],
+            RowRules(
+                budgets=(self._fast_budget(is_pair=False), self._fast_budget(is_pair=True)),
+                cuts_left=bool(options.truncation and options.truncation.side == "left"),
+                padding=options.padding and (options.padding.length, options.padding.multiple),
+                wants_arrays=options.tensors in ("np", "pt"),
+            ),
+            options.trims_offsets,
+        ).write
+
+    def _fast_budget(self, is_pair: bool) -> int | None:
+        """Gives how many tokens of text a row may have, or None if the fast path cannot serve."""
+        options, cut = self.options, self.options.truncation
+        is_other_tensor = options.tensors not in (None, "np", "pt")
+        if options.are_words or options.overflow or options.marks or is_other_tensor:
+            return None
+        if cut is None:
+            return _NO_LIMIT
+        strategies = ["longest_first"] if is_pair else ["longest_first", "only_first"]
+        budget = cut.max_length - self._layout.added[is_pair]
+        is_plain = cut.strategy in strategies and not cut.stride
+        return budget if is_plain and budget >= 0 else None
+
+    def ids(self, tokenizer: Any, text: Any, pair: Any) -> Any:
+        """Gives the `input_ids` alone, and so can spare a lone text the `BatchEncoding`."""
+        if pair is None and self._is_finished and (written := self._write(text, None)):
+            if written[1] > self._warns_above:
+                compat.warn_of_length(tokenizer, written[1])
+            return written[0]["input_ids"]
+        return self.run(tokenizer, text, pair).data["input_ids"]
+
+    def run(self, tokenizer: Any, text: Any, pair: Any) -> BatchEncoding[Any]:
+        if type(text) is list:
+            text = tuple(text)  # The result's `encodings` read it later, so it must not change.
+        written = self._write(text, None) if pair is None else None
+        if written:
+            columns, longest = written
+            encoded = compat.batch_encoding(columns, Encodings(self._layout, text), 1)
         else:
-            columns, longest = self._general_columns(request)
-        rows = columns["input_ids"]
-        if longest > self.warns_above:
-            compat.warn_of_length(tokenizer, longest, self.verbose)
-        encodings = LazyEncodings(request, len(rows), self.overflow, for_masks)
-        if not (inputs.is_batched or tensors or self.overflow):
-            columns = {name: column[0] for name, column in columns.items()}
-        if self.with_length:
-            columns["length"] = list(map(len, rows))
-        is_pair = inputs.seconds is not None and inputs.seconds[0] is not None
-        encoded = compat.batch_encoding(columns, encodings, 1 + is_pair)
-        if tensors and list in map(type, columns.values()):
-            encoded.convert_to_tensors(tensors)
+            encoded, longest = self._run_on_any_input(text, pair)
+        if longest > self._warns_above:
+            compat.warn_of_length(tokenizer, longest)
+        if not self._is_finished:
+            self._finish(encoded)
         return encoded
 
-    def _general_columns(self, request: Request) -> tuple[dict[str, Any], int]:
-        """With a row for each window."""
-        want_offsets = "offset_mapping" in self.names
-        sequences = encode_sequences(request, overflow=self.overflow, want_offsets=want_offsets)
-        layout = Layout(request, sequences, overflow=self.overflow)
-        columns = {
-            name: shape_rows(getattr(layout, name)(), layout.bounds, self.tensors)
-            for name in self.names
-        }
-        if self.overflow:
-            columns["overflow_to_sample_mapping"] = layout.samples.tolist()
-        return columns, int(layout.lengths.max(initial=0))
+    def _run_on_any_input(self, text: Any, pair: Any) -> tuple[BatchEncoding[Any], int]:
+        layout, options = self._layout, self.options
+        inputs = firsts, seconds, is_batched = read_inputs(text, pair, options.are_words)
+        if options.marks and (seconds or options.are_words):
+            raise ValueError("sanitize_control_tokens is for chats, not for pairs or split words")
+        sequences = 2 if seconds and seconds[0] is not None else 1
+        if is_batched:
+            written = self._write(firsts, seconds)
+        else:
+            written = None if options.are_words else self._write(firsts[0], seconds and seconds[0])
+        if written:
+            return compat.batch_encoding(written[0], Encodings(layout, inputs), sequences), written[
+                1
+            ]
 
+        rows = Rows(layout, inputs, wants_offsets="offset_mapping" in options.names)
+        columns = rows.columns()
+        if options.overflow:
+            columns["overflow_to_sample_mapping"] = list(rows.samples)
+        elif not (is_batched or options.tensors):
+            columns = {name: column[0] for name, column in columns.items()}
+        encodings = Encodings(layout, inputs, rows)
+        return compat.batch_encoding(columns, encodings, sequences), max(rows.lengths, default=0)
 
-def recall(
-    tokenizer: Any, method: object, keywords: dict[str, Any]
-) -> tuple[Engine, ResolvedCall | None]:
-    """The tokenizer's engine, and what the same keywords came to when it was last in this state."""
-    engine, key = _key(tokenizer, method, keywords)
-    try:
-        return engine, _KEPT[engine].get(key)
-    except (KeyError, TypeError):  # The second is for a value that has no hash.
-        return engine, None
-
-
-def keeper(
-    snapshot: Any, method: object, keywords: dict[str, Any]
-) -> Callable[[ResolvedCall], None]:
-    engine, key = _key(snapshot, method, keywords)
-
-    def keep(call: ResolvedCall) -> None:
-        if len(kept := _KEPT.setdefault(engine, {})) >= _MOST_KEPT:
-            kept.clear()
-        with contextlib.suppress(TypeError):
-            kept[key] = call
-
-    return keep
-
-
-def _key(tokenizer: Any, method: object, keywords: dict[str, Any]) -> tuple[Engine, object]:
-    core, tokens, pad_type, names, *others = _read_state(tokenizer)
-    # The types count, because True equals 1, and transformers tells them apart.
-    given = (*keywords.items(), *map(type, keywords.values()))
-    return engine_of(core), (method, given, str(tokens["pad_token"]), pad_type, *others, *names)
+    def _finish(self, encoded: BatchEncoding[Any]) -> None:
+        """Adds the lengths, and makes the tensors."""
+        if self.options.with_length:
+            ids = encoded.data["input_ids"]
+            is_one_row = bool(encoded.encodings) and (len(ids) == 0 or isinstance(ids[0], int))
+            encoded.data["length"] = [len(ids)] if is_one_row else list(map(len, ids))
+        if self.options.tensors:
+            convert_to_tensors(encoded, self.options.tensors)

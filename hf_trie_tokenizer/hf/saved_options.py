@@ -1,7 +1,8 @@
 """The options of a `TrieTokenizer` that are not the core's policies, as JSON."""
 
+import functools
 import json
-import warnings
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from transformers.tokenization_utils_base import VERY_LARGE_INTEGER
@@ -10,8 +11,9 @@ from ..core.config import ROLES
 from ..formats.schema import without_credentials, without_listed_templates
 from ..formats.tokenizer_config import PLAIN_TOKENS
 from . import compat
+from .state import State
 
-_ATTRIBUTES = {
+ATTRIBUTES = {
     "model_max_length": VERY_LARGE_INTEGER,
     "padding_side": "right",
     "truncation_side": "right",
@@ -32,37 +34,49 @@ _NOT_SAVED = {
 }
 
 
-def current(tokenizer: Any) -> dict[str, Any]:
-    """Also the options that the constructor was given and did not use, as the base class keeps."""
-    config = tokenizer.core.config
-    saved: dict[str, Any] = {
-        name: value
-        for name, value in tokenizer.init_kwargs.items()
-        if name not in {*_NOT_SAVED, *_ATTRIBUTES, *tokenizer.SPECIAL_TOKENS_ATTRIBUTES}
-        and _is_json(value)
+def current(tokenizer: Any, state: State) -> dict[str, Any]:
+    """Gives the settings of a tokenizer, with the special tokens of `state`."""
+    read = functools.partial(getattr, tokenizer)
+    saved = gather(state, tokenizer.init_kwargs, read, compat.processor_class(tokenizer))
+    # A subclass can have defaults of its own, which would otherwise come back on loading.
+    for name in ("padding_side", "truncation_side"):
+        if getattr(type(tokenizer), name) != ATTRIBUTES[name]:
+            saved[name] = read(name)
+    return saved
+
+
+def gather(
+    state: State, given: Mapping[str, Any], read: Callable[[str, Any], Any], processor: str | None
+) -> dict[str, Any]:
+    """Gives what differs from the defaults, and from the core's own special tokens.
+
+    Args:
+        state: The core and the special tokens.
+        given: The constructor's options. As in the base class, those that it did not use are kept.
+        read: Gives the value of an attribute, or else the default that it is passed.
+        processor: The name of the processor class that the tokenizer belongs to.
+    """
+    config, not_saved = state.core.config, {*_NOT_SAVED, *ATTRIBUTES, *state.named}
+    saved = {
+        name: value for name, value in given.items() if name not in not_saved and _is_json(value)
     }
-    for name, default in _ATTRIBUTES.items():
-        if (value := getattr(tokenizer, name)) != default:
+    for name, default in ATTRIBUTES.items():
+        if (value := read(name, default)) != default:
             saved[name] = value
+
     in_core = {f"{role}_token": getattr(config, role) for role in ROLES}
     special, plain = {None, *config.special_tokens}, dict[str, Any]()
-    for name in tokenizer.SPECIAL_TOKENS_ATTRIBUTES:
-        if (text := getattr(tokenizer, name)) not in special:
+    for name, text in state.named.items():
+        if text not in special:
             plain[name], text = text, None
         if text != in_core.get(name):
             saved[name] = text
-    extra = tokenizer.extra_special_tokens
-    saved["extra_special_tokens"] = [text for text in extra if text in special]
-    if not special.issuperset(extra):
-        plain["extra_special_tokens"] = [text for text in extra if text not in special]
+    saved["extra_special_tokens"] = [text for text in state.extra if text in special]
+    if not special.issuperset(state.extra):
+        plain["extra_special_tokens"] = [text for text in state.extra if text not in special]
     if plain:
         saved[PLAIN_TOKENS] = plain
-        warnings.warn(
-            f"{plain} name no special tokens, so stock classes will not see them. "
-            "To make them special, use add_special_tokens",
-            stacklevel=4,
-        )
-    if processor := compat.processor_class(tokenizer):
+    if processor:
         saved["processor_class"] = processor
     return without_listed_templates(without_credentials(saved))
 

@@ -1,157 +1,86 @@
-"""The tokens of each text of a call, with their offsets and words where those are wanted."""
+"""The tokens of each text of a call, with their offsets and words on demand."""
 
-import functools
 import itertools
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..core.config import SentencePieceNormalization, word_rule
-from ..core.definition import Definition
-from ..core.unicode import whitespace
-from ..support.threads import thread_count
+from ..core.engine import Encoded, Engine
+from ..support.threads import threads_for
+from .inputs import Inputs
 from .marking import encode_marked
-from .request import Request
-from .truncation import Ints
+from .options import Options
 
-_TEXTS_A_BLOCK = 256
-
-
-class Sequences(NamedTuple):
-    """Each sample's first text, and then, if any sample is a pair, each one's second."""
-
-    ids: Ints
-    bounds: Ints
-    is_pair: Ints
-    offsets: Ints | None = None
-    words: Ints | None = None
+Ints = NDArray[Any]
 
 
-def numbered_sequences(*lengths: int) -> Sequences:
-    """One sample of one text or two, whose tokens are -1, -2 and so on, and so no ids."""
-    return Sequences(
-        ~np.arange(sum(lengths)), np.cumsum([0, *lengths]), np.array([len(lengths) == 2])
-    )
+class Sequences:
+    """Holds each sample's first text, and then, if any sample is a pair, each one's second.
 
+    Attributes:
+        ids: The ids of all those texts, end to end.
+        bounds: Where the ids of each text start, and where the last end.
+    """
 
-def encode_sequences(
-    request: Request, *, overflow: bool, want_offsets: bool, want_words: bool = False
-) -> Sequences:
-    engine, cut, (firsts, seconds, _, are_words) = (
-        request.engine,
-        request.truncation,
-        request.inputs,
-    )
-    config = engine.definition.config
-    inputs = [*firsts, *(second or ("", ())[are_words] for second in seconds or ())]
-    is_pair = np.array([second is not None for second in seconds or [None] * len(firsts)], bool)
-    limit = None
-    if cut and cut.side == "right" and not overflow and not seconds:
-        limit = max(0, cut.max_length) + 1  # One more than fits, to know whether any was cut.
-    texts: list[Any] = list(inputs)
-    if are_words:
-        # Words are read as if joined by single spaces, unless the tokenizer marks each by itself.
-        space = "" if config.add_prefix_space or config.wordpiece else " "
-        word_numbers = np.array([i for words in inputs for i in range(len(words))], np.int64)
-        texts = [space + word if i else word for words in inputs for i, word in enumerate(words)]
-    if request.marks:
-        texts, (ids, bounds, offsets) = encode_marked(
-            engine, texts, request.recognize, request.marks
-        )
-    else:
-        ids, bounds, offsets = engine.encode_arrays(
-            tuple(texts),
-            request.recognize,
-            thread_count(),
-            limit,
-            offsets=want_offsets or want_words,
-        )
-    counts, words = np.diff(bounds), None
-    if want_words and offsets is not None:
-        if are_words:
-            words = np.repeat(word_numbers, counts)
-        elif config.wordpiece:
-            words = _wordpiece_words(engine.definition, ids, bounds)
-        else:
-            words = _in_blocks(_whitespace_words, texts, offsets, bounds)
-    if offsets is not None and request.trim_offsets:
-        # A character map can make a space of any whitespace.
-        is_mapped = isinstance(config.normalization, SentencePieceNormalization)
-        trimmed = functools.partial(_trimmed, spaces=whitespace() if is_mapped else " ")
-        offsets = _in_blocks(trimmed, texts, offsets, bounds)
-    if are_words:
-        if offsets is not None and space:
-            offsets = np.maximum(offsets - np.repeat(word_numbers > 0, counts)[:, None], 0)
-        bounds = bounds[[0, *itertools.accumulate(map(len, inputs))]]
-    return Sequences(ids, bounds, is_pair, offsets, words)
+    def __init__(self, engine: Engine, options: Options, inputs: Inputs, offsets: bool) -> None:
+        self._engine, self._options = engine, options
+        self._texts: tuple[Any, ...] = inputs.firsts
+        if inputs.seconds:
+            absent = () if options.are_words else ""
+            self._texts += tuple([second or absent for second in inputs.seconds])
 
+        self._limit = None
+        cut = options.truncation
+        if cut and cut.side == "right" and not options.overflow and not inputs.seconds:
+            self._limit = max(0, cut.max_length) + 1  # One more shows whether any was cut.
 
-def _in_blocks(
-    work: Callable[[list[str], Ints, Ints], Ints], texts: list[str], offsets: Ints, bounds: Ints
-) -> Ints:
-    """A few texts at a time, since `work` takes many bytes of memory for each character."""
-    edges = [*range(0, max(1, len(texts)), _TEXTS_A_BLOCK), len(texts)]
-    return np.concatenate(
-        [
-            work(
-                texts[first:end],
-                offsets[bounds[first] : bounds[end]],
-                np.diff(bounds[first : end + 1]),
-            )
-            for first, end in itertools.pairwise(edges)
-        ]
-    )
+        if options.are_words:
+            self._word_counts = list(map(len, self._texts))
+            self._texts = tuple(itertools.chain.from_iterable(map(self._spaced, self._texts)))
+        self._encoded = self._encode(offsets)
+        self.ids, self.bounds = self._encoded.ids, self._encoded.bounds.tolist()
+        if options.are_words:
+            ends = itertools.accumulate(self._word_counts, initial=0)
+            self.bounds = [self.bounds[end] for end in ends]
 
+    def offsets(self) -> Ints:
+        encoded = self._with_offsets()
+        offsets: Ints = encoded.offsets
+        if self._options.trims_offsets:
+            offsets = self._engine.trim_offsets(self._texts, encoded)
+        if self._options.are_words and self._joins_words():
+            # Offsets count within each word, and so leave out the space that was put before it.
+            offsets = np.maximum(offsets - (self.words() > 0)[:, None], 0)
+        return offsets
 
-def _find(texts: list[str], characters: str) -> tuple[Ints, Ints]:
-    """Which places hold one of `characters`, and where each text starts. A space precedes each."""
-    codes = np.frombuffer(" ".join(["", *texts, ""]).encode("utf-32-le", "surrogatepass"), "<u4")
-    table = np.zeros(ord(max(characters)) + 2, bool)
-    table[list(map(ord, characters))] = True
-    starts = np.cumsum([1, *(len(text) + 1 for text in texts)])
-    return table.take(codes, mode="clip"), starts
+    def words(self) -> Ints:
+        if self._options.are_words:
+            numbers = itertools.chain.from_iterable(map(range, self._word_counts))
+            bounds = self._encoded.bounds
+            return np.fromiter(numbers, np.int32).repeat(bounds[1:] - bounds[:-1])
+        is_wordpiece = self._engine.definition.config.wordpiece
+        encoded = self._encoded if is_wordpiece else self._with_offsets()
+        return self._engine.number_words(self._texts, encoded)
 
+    def _joins_words(self) -> bool:
+        """Words are read as if joined by spaces, unless the tokenizer marks each by itself."""
+        config = self._engine.definition.config
+        return not (config.add_prefix_space or config.wordpiece)
 
-def _whitespace_words(texts: list[str], offsets: Ints, counts: Ints) -> Ints:
-    """A token belongs to the first word that ends after its start, or else to the last word."""
-    is_space, starts = _find(texts, whitespace())
-    words_ended = np.concatenate([[0], np.cumsum(~is_space[:-1] & is_space[1:])])
-    words_before = words_ended[starts - 1]
-    words = words_ended[offsets[:, 0] + np.repeat(starts[:-1], counts)] - np.repeat(
-        words_before[:-1], counts
-    )
-    clipped: Ints = np.clip(words, 0, np.repeat(np.maximum(np.diff(words_before) - 1, 0), counts))
-    return clipped
+    def _spaced(self, words: Any) -> Any:
+        return [*words[:1], *[" " + word for word in words[1:]]] if self._joins_words() else words
 
+    def _with_offsets(self) -> Encoded:
+        if self._encoded.offsets is None:
+            self._encoded = self._encode(offsets=True)
+        return self._encoded
 
-def _wordpiece_words(definition: Definition, ids: Ints, bounds: Ints) -> Ints:
-    rule, vocabulary = word_rule(definition.config), definition.vocabulary
-    prefix = rule.prefix.encode() if rule else b""
-
-    def starts_word(id_: int) -> bool:
-        piece = vocabulary.pieces[id_] or prefix
-        return id_ in vocabulary.added or piece == prefix or not piece.startswith(prefix)
-
-    starts = np.bincount(ids) > 0
-    starts[starts] = [starts_word(id_) for id_ in np.flatnonzero(starts).tolist()]
-    started = np.cumsum(starts[ids])
-    words: Ints = started - started[np.repeat(bounds[:-1], np.diff(bounds))]
-    return words
-
-
-def _trimmed(texts: list[str], offsets: Ints, counts: Ints, spaces: str) -> Ints:
-    """Without the spaces at each token's two ends. A token of spaces alone is empty, at its end."""
-    is_space, starts = _find(texts, spaces)
-    shift = np.repeat(starts[:-1], counts)
-    begin, end = offsets[:, 0] + shift, offsets[:, 1] + shift
-    # Each round moves only the tokens that still have a space to lose.
-    for edge, step, inside in ((begin, 1, 0), (end, -1, -1)):
-        moving = np.flatnonzero((begin < end) & is_space[edge + inside])
-        for _ in range(16):
-            edge[moving] += step
-            moving = moving[(begin[moving] < end[moving]) & is_space[edge[moving] + inside]]
-        for token in moving.tolist():
-            others = ~is_space[begin[token] : end[token]][::step]
-            edge[token] += step * (others.argmax() if others.any() else len(others))
-    return np.stack([begin - shift, end - shift], axis=1)
+    def _encode(self, offsets: bool) -> Encoded:
+        engine, recognize = self._engine, self._options.recognize
+        if marks := self._options.marks:
+            # This gives offsets whether or not they are wanted, and so runs only once.
+            self._texts, encoded = encode_marked(engine, self._texts, recognize, marks)
+            return encoded
+        threads = threads_for(*self._texts)
+        return engine.encode_arrays(self._texts, recognize, threads, self._limit, offsets=offsets)

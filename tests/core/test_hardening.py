@@ -108,7 +108,7 @@ def test_text_with_no_safe_cut_has_the_same_ids_across_the_kernels_slices(tokeni
         lambda tok: tok.count("playing " * 2**25),
         lambda tok: tok.tokenize_batch(["playing " * 2**10] * 2**17, threads=1),
         lambda tok: tok.tokenize_batch(["playing " * 2**23] * 16, threads=3),
-        lambda tok: tok.tokenize_batch(["a" * 2**26] * 8, threads=1),
+        lambda tok: tok.tokenize_batch(["a" * 2**26] * 32, threads=1),
         lambda tok: tok.tokenize_batch(["playing " * 2**16, "a" * 2**27], threads=2),
         lambda tok: tok.tokenize("a" * 2**24, dropout=0.1, seed=0),
         # The calling thread gets few turns among so many, so there must be work for many seconds.

@@ -10,7 +10,7 @@ from hf_trie_tokenizer import Tokenizer
 from hf_trie_tokenizer._kernel import native
 from hf_trie_tokenizer.core import reference
 from hf_trie_tokenizer.core.engine import Engine
-from hf_trie_tokenizer.core.plan import OutputColumn, Recognize
+from hf_trie_tokenizer.core.plan import Recognize, RowRules, Source
 from hf_trie_tokenizer.tokenizer import engine_of
 
 from ..helpers import make
@@ -139,28 +139,83 @@ def test_a_character_map_that_loops_is_read_to_a_bounded_depth():
         assert normalizer.normalize(b"ab" * 40 + b" b", True) == b"xx x"
 
 
+SPACED = st.text("ab é\u3000🥝", max_size=6)
+
+
+def both_engines():
+    tokenizer = make(["ab", " a", "b "])
+    return map(engine_of, (tokenizer, in_python(tokenizer)))
+
+
+def columns_of(engine, pads_left):
+    templates = [(-1, 7), (0, 8)], [(1, 3), (-1, 4), (0, 5)]
+    return [(source.name, engine.column(source, templates, 9, pads_left)) for source in Source]
+
+
 @given(
-    st.lists(st.text("ab", max_size=5), max_size=4),
-    st.tuples(*[st.lists(st.integers(0, 9), max_size=2)] * 2),
-    st.sampled_from([None, lambda _: 5, lambda longest: longest + 1]),
+    SPACED | st.lists(SPACED | st.none(), max_size=9).map(tuple),
+    st.sampled_from([lambda _: None, lambda texts: texts[::-1], lambda texts: texts[1:]]),
+    st.builds(
+        RowRules,
+        st.tuples(*[st.sampled_from([None, 0, 3, 99])] * 2),
+        st.booleans(),
+        st.sampled_from([None, (None, 1), (None, 4), (5, 1)]),
+        st.booleans(),
+    ),
     st.tuples(st.booleans(), st.booleans()),
 )
-def test_columns_and_documents_are_equal(texts, ends, pad_to, flags):
-    tokenizer, found = make(["ab"]), []
-    columns = [OutputColumn(ends[0], None, ends[1], -1), OutputColumn(ends[0], 1, ends[1], 0)]
-    for engine in map(engine_of, (tokenizer, in_python(tokenizer))):
-        format_ = engine.row_format(columns, *flags)
-        made, longest = engine.encode_columns(tuple(texts), 0, 1, 3, format_, pad_to)
-        ids, lengths = engine.encode_documents(tuple(texts), 0, 1, *ends, 16 << flags[0])
-        found.append((repr(made), longest, ids, lengths.tolist()))
+def test_written_rows_are_equal(firsts, seconds_of, rules, flags):
+    kernel, python = (
+        engine.row_writer(0, columns_of(engine, flags[0]), rules, flags[1])
+        for engine in both_engines()
+    )
+    texts = firsts, seconds_of(firsts)
+    assert repr(kernel.write(*texts)) == repr(python.write(*texts))
+
+
+@given(st.lists(SPACED, max_size=4).map(tuple), st.integers(0, 9), st.booleans())
+def test_joined_rows_words_and_trimmed_offsets_are_equal(texts, width, pads_left):
+    found = []
+    for engine in both_engines():
+        encoded = ids, bounds, offsets = engine.encode_arrays(texts, 0, offsets=True)
+        rows = [(a, b - a) for a, b in itertools.pairwise(bounds.tolist())]
+        windows = [
+            *((*row, 0, 0, False) for row in rows),
+            *((*row, *rows[0], True) for row in rows),
+        ]
+        columns = zip(columns_of(engine, pads_left), (ids, ids, offsets), strict=True)
+        made = [column.join(windows, width, tokens) for (_, column), tokens in columns]
+        made += [engine.trim_offsets(texts, encoded), engine.number_words(texts, encoded)]
+        found.append([(each.dtype, each.shape, each.tolist()) for each in made])
     assert found[0] == found[1]
 
 
-@given(st.lists(st.lists(st.tuples(*[st.sampled_from([0, 1, 2**16, 2**40])] * 2), max_size=4)))
-def test_lists_of_pairs_are_equal(rows):
-    numbers = np.array([*itertools.chain(*rows)], np.int64).ravel()
+@pytest.mark.parametrize("window", [(2, 1, 0, 0, False), (0, 0, 0, 1, False), (0, 0, 1, 2, True)])
+def test_the_kernel_refuses_a_window_outside_the_tokens(window):
+    column = native.Column(Source.IDS, ([(0, 0)], [(0, 0), (1, 0)]), 0, False)
+    with pytest.raises(ValueError, match="does not fit"):
+        column.join([window], 0, np.zeros(2, np.int32))
+
+
+@given(
+    st.lists(SPACED, max_size=4).map(tuple),
+    st.tuples(*[st.lists(st.integers(0, 9), max_size=2)] * 2),
+    st.sampled_from([16, 32]),
+)
+def test_documents_are_equal(texts, ends, bits):
+    kernel, python = (each.encode_documents(texts, 0, 1, *ends, bits) for each in both_engines())
+    assert (kernel[0], kernel[1].tolist()) == (python[0], python[1].tolist())
+
+
+@given(
+    st.lists(st.lists(st.tuples(*[st.sampled_from([0, 1, 2, 2**16, 2**40])] * 2), max_size=4)),
+    st.sampled_from([1, 20]),  # Only a batch of many rows shares its tuples.
+)
+def test_lists_of_pairs_are_equal(rows, copies):
+    rows *= copies
+    offsets = np.array([*itertools.chain(*rows)], np.int64).reshape(-1, 2)
     bounds = np.cumsum([0, *map(len, rows)])
-    assert native.to_pair_lists(numbers, bounds) == reference.to_pair_lists(numbers, bounds) == rows
+    assert native.to_pair_lists(offsets, bounds) == reference.to_pair_lists(offsets, bounds) == rows
 
 
 JSON_BITS = [

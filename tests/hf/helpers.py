@@ -1,5 +1,8 @@
 import warnings
+from importlib.metadata import version
 from pathlib import Path
+
+from packaging.version import Version
 
 from hf_trie_tokenizer import TrieTokenizer
 
@@ -7,6 +10,15 @@ from ..helpers import make
 
 ROLES = {"bos": "<s>", "eos": "</s>", "pad": "<pad>"}
 PIECES = ["the", " the", " cat", " sat", " on", " mat", " on the", "at", "  ", "é", " told", "oat"]
+
+
+def is_before(package, release):
+    return Version(version(package)) < Version(release)
+
+
+# That release stops reading a text soon after `max_length`, and so drops windows and misjudges
+# which text of a pair is the longer.
+STOCK_TRUNCATES_WRONGLY = is_before("tokenizers", "0.23.3")
 
 
 def small(pieces=PIECES, options=None, **config):

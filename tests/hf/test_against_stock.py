@@ -10,7 +10,7 @@ from transformers import AutoTokenizer, TokenizersBackend
 from hf_trie_tokenizer import TrieTokenizer
 
 from ..helpers import require_hub
-from .helpers import save_silently
+from .helpers import STOCK_TRUNCATES_WRONGLY, save_silently
 from .strategies import rarely, texts, tokenizers
 
 FLAGS = [
@@ -110,6 +110,8 @@ def check_a_random_call(ours, theirs, text, data, *, words):
     if count := data.draw(st.integers(0, 3)):
         text = st.lists(text, min_size=count, max_size=count)
     arguments = data.draw(st.lists(text, min_size=1, max_size=2))
+    if STOCK_TRUNCATES_WRONGLY and (arguments[1:] or options.get("return_overflowing_tokens")):
+        options["truncation"] = False
     if ("$B", 0) in (ours.core.config.pair_template or ()):
         # In every window but the first, the stock class types the second text 1 regardless.
         options.pop("return_overflowing_tokens", None)

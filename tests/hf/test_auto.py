@@ -139,11 +139,11 @@ def test_without_the_package_it_is_the_right_ids_or_an_error_that_names_it(load_
 def test_without_an_export_the_stock_class_names_the_package_even_beside_an_old_one(tmp_path):
     small().save_pretrained(tmp_path)
     stale = (tmp_path / "tokenizer.json").read_bytes()
-    small(lowercase=True, options={"chat_control_tokens": ["<s>"]}).save_pretrained(tmp_path)
+    small(lowercase=True, options={"truncation_side": "left"}).save_pretrained(tmp_path)
     for _ in range(2):
-        with pytest.raises(TypeError, match="needs the Python package hf-trie-tokenizer"):
+        with pytest.raises(ValueError, match="needs the Python package hf-trie-tokenizer"):
             TokenizersBackend.from_pretrained(tmp_path)
-        assert AutoTokenizer.from_pretrained(tmp_path).chat_control_tokens == ["<s>"]
+        assert AutoTokenizer.from_pretrained(tmp_path).truncation_side == "left"
         (tmp_path / "tokenizer.json").write_bytes(stale)
 
 

@@ -4,7 +4,6 @@ import json
 
 import pytest
 import tokenizers
-from tokenizers.processors import TemplateProcessing
 from transformers import AutoTokenizer
 
 from hf_trie_tokenizer import TrieTokenizer, load
@@ -71,15 +70,6 @@ def test_policy_options_are_honoured_or_refused(bert):
         TrieTokenizer.from_core(small().core, strip_accents=True)
     with pytest.raises(AttributeError, match="from_pretrained"):
         lowering.add_prefix_space = True
-
-
-def test_a_change_to_the_backend_is_refused_and_reaches_no_other_tokenizer():
-    one, other = small(), small()
-    one._tokenizer.post_processor = TemplateProcessing("$A x", special_tokens=[("x", 1)])
-    assert other.backend_tokenizer.encode("the").ids == [0]
-    with pytest.raises(ValueError, match="is a copy"):
-        one("the")
-    assert one.encode("the") == [0]
 
 
 def test_the_zero_shot_pipeline_can_tell_that_a_text_is_too_short():

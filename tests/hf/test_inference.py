@@ -7,7 +7,7 @@ import transformers
 from hf_trie_tokenizer import TrieTokenizer
 
 from ..helpers import convert_silently, require_hub
-from .helpers import small
+from .helpers import STOCK_TRUNCATES_WRONGLY, is_before, small
 
 pytestmark = pytest.mark.slow
 
@@ -30,6 +30,8 @@ def generate(tokenizer, continuation, **options):
 
 @pytest.mark.parametrize("prefix", [False, True])
 def test_a_streamer_gives_the_whole_text(prefix):
+    if prefix and is_before("transformers", "5.24"):
+        pytest.skip("this streamer decodes each line as a new text, with any tokenizer")
     tokenizer, text = small(add_prefix_space=prefix), " sat 🥝 é\n  on the mat"
     streamer = transformers.TextIteratorStreamer(tokenizer)
     assert generate(tokenizer, text, streamer=streamer) == text
@@ -77,6 +79,7 @@ def test_token_classification_finds_the_stock_entities_and_spans(taggers, strate
     assert len(got) >= 4
 
 
+@pytest.mark.skipif(STOCK_TRUNCATES_WRONGLY, reason="the stock class drops windows")
 def test_token_classification_over_windows_and_given_words(taggers):
     text = "Wolfgang lives in Berlin and works for Siemens. " * 4
     calls = [(text, {"stride": 4}), ([text.split()[:6]], {"is_split_into_words": True})]

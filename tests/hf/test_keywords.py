@@ -92,6 +92,22 @@ def test_a_key_under_a_name_that_could_be_a_tokens_is_refused_unquoted(key):
     assert small(options={"image_token": "<image>"}).image_token == "<image>"
 
 
+@pytest.mark.parametrize("name", ["api_token", "image_token"])
+def test_a_token_is_not_taken_for_a_key(name, tmp_path):
+    small(options={name: "<API>"}).save_pretrained(tmp_path)
+    assert getattr(AutoTokenizer.from_pretrained(tmp_path), name) == "<API>"
+
+
+def test_a_token_that_looks_like_a_key_can_be_named_in_a_dict(tmp_path):
+    tokens = {"image_token": "image_placeholder_0"}
+    with pytest.raises(ValueError, match=r"pass extra_special_tokens=.'image_token'"):
+        small(options=tokens)
+    small(options={"extra_special_tokens": tokens}).save_pretrained(tmp_path)
+    assert AutoTokenizer.from_pretrained(tmp_path).image_token == "image_placeholder_0"
+    with pytest.raises(ValueError, match="would not be saved"):
+        small(options={"extra_special_tokens": {"api_token": "API"}})
+
+
 def test_a_key_in_a_folders_config_is_not_carried_on(tmp_path):
     small().save_pretrained(folder := tmp_path / "first")
     path = folder / "tokenizer_config.json"

@@ -71,9 +71,6 @@ class Checks(common.TokenizerTesterMixin):
         folder = cls.enterClassContext(tempfile.TemporaryDirectory())
         cls.make_tokenizer().save_pretrained(folder)
         cls.from_pretrained_id = folder
-        # The tests of offsets and sequence ids run only for a tokenizer that gives this name.
-        name = property(lambda self: "tokenizers", lambda self, value: None)
-        cls.enterClassContext(mock.patch.object(TrieTokenizer, "backend", name, create=True))
         super().setUpClass()
 
         # The expected values come from the stock class, on the export.

@@ -7,11 +7,12 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hf_trie_tokenizer import TrieTokenizer
-from hf_trie_tokenizer.hf import calls, resolved
+from hf_trie_tokenizer.hf import calls
+from hf_trie_tokenizer.hf.resolved import ResolvedCall
 from hf_trie_tokenizer.tokenizer import engine_of
 
 from ..helpers import make
@@ -22,18 +23,24 @@ OPTIONS = {
     "padding": st.sampled_from([True, False, "max_length"]),
     "pad_to_multiple_of": st.sampled_from([None, 3]),
     "padding_side": st.sampled_from([None, "left"]),
-    "truncation": st.sampled_from([True, False, "only_first"]),
-    "max_length": st.sampled_from([None, 3, 6]),
+    "truncation": st.sampled_from([True, True, False, "only_first", "only_second"]),
+    "max_length": st.sampled_from([None, 3, 6, 7]),
     "return_tensors": st.sampled_from([None, "np", "pt"]),
     **dict.fromkeys(["return_token_type_ids", "return_attention_mask"], st.booleans()),
     **dict.fromkeys(["return_special_tokens_mask", "return_length"], st.booleans()),
+    "return_offsets_mapping": st.booleans(),
 }
-TEXT = st.lists(st.sampled_from(["a", "b", " ", "</s>"]), max_size=8).map("".join)
+TEXT = st.lists(st.sampled_from(["a", "b", " ", "é", "🥝", "</s>"]), max_size=8).map("".join)
 
 
-def wrapped(template="<s>:2 $A:1 </s>"):
+def batches(size):
+    """Gives the texts of a batch, or those and their pairs."""
+    return st.lists(st.lists(TEXT, min_size=size, max_size=size), min_size=1, max_size=2)
+
+
+def wrapped(template="<s>:2 $A:1 </s>", **options):
     core = make(["ab", " a"], eos="</s>", pad="<pad>", template=template)
-    return TrieTokenizer.from_core(core, model_max_length=9)
+    return TrieTokenizer.from_core(core, model_max_length=9, **options)
 
 
 def outcome(call, *arguments, **options):
@@ -46,17 +53,51 @@ def outcome(call, *arguments, **options):
 
 
 @pytest.mark.filterwarnings("ignore:`max_length` is ignored")
+@settings(max_examples=3 * settings().max_examples)
 @given(
-    TEXT | st.lists(TEXT, min_size=1, max_size=3),
+    st.lists(TEXT, min_size=1, max_size=2) | st.sampled_from([0, 1, 3, 9]).flatmap(batches),
     st.fixed_dictionaries({}, optional=OPTIONS),
-    st.sampled_from(["$A", "<s>:2 $A:1 </s>"]),
+    st.fixed_dictionaries(
+        {
+            "template": st.sampled_from(["$A", "<s>:2 $A:1 </s>"]),
+            "trim_offsets": st.booleans(),
+            "truncation_side": st.sampled_from(["left", "right"]),
+        }
+    ),
     st.sampled_from(["__call__", "encode"]),
 )
-def test_the_fast_path_equals_the_general_one(texts, options, template, method):
-    with mock.patch.object(calls, "cuts_plainly", return_value=False):
-        expected = outcome(getattr(wrapped(template), method), texts, **options)
-    call = getattr(wrapped(template), method)
-    assert [outcome(call, texts, **options) for _ in range(2)] == [expected] * 2
+def test_the_fast_path_equals_the_general_one(texts, options, settings, method):
+    with mock.patch.object(ResolvedCall, "_fast_budget", return_value=None):
+        expected = outcome(getattr(wrapped(**settings), method), *texts, **options)
+    call = getattr(wrapped(**settings), method)
+    assert [outcome(call, *texts, **options) for _ in range(2)] == [expected] * 2
+
+
+@pytest.mark.filterwarnings("ignore:`max_length` is ignored")
+@given(
+    st.fixed_dictionaries({"text_target": TEXT}, optional={"text": TEXT, "text_pair_target": TEXT}),
+    st.fixed_dictionaries({}, optional=OPTIONS | {"max_target_length": st.just(6)}),
+    st.booleans(),
+)
+def test_options_are_resolved_as_transformers_resolves_them(texts, options, are_nested):
+    options = (
+        {"tokenizer_kwargs": options}
+        if are_nested and "max_target_length" not in options
+        else options
+    )
+    hooked = wrapped()
+    hooked._switch_to_input_mode = lambda: None  # So transformers' own `__call__` runs.
+    assert outcome(wrapped(), **texts, **options) == outcome(hooked, **texts, **options)
+
+
+def test_options_can_be_given_by_position():
+    tokenizer = wrapped()
+    assert tokenizer.encode("ab a", None, False, "max_length", True, 3) == tokenizer.encode(
+        "ab a<pad>", add_special_tokens=False
+    )
+    assert tokenizer("ab", None, " a", None, False) == tokenizer(
+        "ab", text_target=" a", add_special_tokens=False
+    )
 
 
 CHANGES = {
@@ -97,14 +138,18 @@ def test_a_list_of_names_that_is_changed_in_place_reaches_the_next_call():
     assert list(tokenizer("a")) == ["input_ids", "token_type_ids"]
 
 
-def test_options_are_resolved_once_and_told_apart_by_type():
+def test_options_are_resolved_once():
     tokenizer = wrapped()
-    with mock.patch.object(calls, "ResolvedCall", wraps=resolved.ResolvedCall) as resolving:
-        rows = [tokenizer(text, padding=True)["input_ids"] for text in ("a", ["b", "ab a"], "a")]
+    with mock.patch.object(calls, "ResolvedCall", wraps=ResolvedCall) as resolving:
+        rows = [tokenizer(text, padding=True)["input_ids"] for text in ("a", ["b", "ab a"])]
+        assert tokenizer(text="a", padding=True)["input_ids"] == rows[0]
     assert resolving.call_count == 1
-    assert rows[0] == rows[2]
-    with pytest.raises(ValueError, match="not a valid PaddingStrategy"):
-        tokenizer("a", padding=1)
+
+
+def test_a_list_that_changes_after_the_call_does_not_change_its_encodings():
+    encoded = wrapped("$A")(texts := ["ab"])
+    texts[0] = "b"
+    assert encoded.tokens(0) == ["ab"]
 
 
 def test_kept_options_leave_no_trace():
@@ -153,17 +198,6 @@ def test_one_encoding_is_pickled_without_the_rest_of_its_batch():
     assert len(pickle.dumps(many[999])) < len(pickle.dumps(few[1])) + 9
     assert pickle.loads(pickle.dumps(many[999])) == few[1]
     assert pickle.loads(pickle.dumps(many[999].overflowing[0])) == few[1].overflowing[0]
-
-
-def test_the_hook_of_a_subclass_runs_in_every_call():
-    class Replacing(TrieTokenizer):
-        def _encode_plus(self, text, *arguments, **options):
-            return super()._encode_plus(text.replace("b", "a"), *arguments, **options)
-
-    plain = wrapped()
-    replacing = Replacing.from_core(plain.core, model_max_length=9)
-    expected = plain.encode("a")
-    assert [replacing.encode("b") for _ in range(2)] == [expected] * 2
 
 
 def test_a_length_that_was_computed_as_a_float_pads():

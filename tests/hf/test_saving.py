@@ -1,6 +1,7 @@
 import copy
 import json
 import pickle
+import pickletools
 import tempfile
 from pathlib import Path
 
@@ -154,3 +155,48 @@ def test_a_folder_without_our_file_points_to_convert(tmp_path):
 def test_the_vocabulary_file_opens_by_itself(tmp_path):
     small().save_pretrained(tmp_path)
     assert TrieTokenizer.from_pretrained(tmp_path / "trie_vocab.json").core == small().core
+
+
+def test_a_pickle_holds_nothing_that_is_private_to_transformers():
+    tokenizer = customized()
+    tokenizer.name_or_path, tokenizer.mine = "somewhere", {"a": 1}
+    data = pickle.dumps(tokenizer)
+    names = {text for _, text, _ in pickletools.genops(data) if isinstance(text, str)}
+    assert {name for name in names if name.startswith("_") or "transformers" in name} == {
+        "_unpickle"
+    }
+    again = pickle.loads(data)
+    assert (again.name_or_path, again.mine, state(again)) == (
+        "somewhere",
+        {"a": 1},
+        state(tokenizer),
+    )
+
+
+def test_a_pickle_of_a_newer_format_is_refused_by_name():
+    with pytest.raises(ValueError, match="pickled in format 3"):
+        small().__setstate__(small().__getstate__() | {"format": 3})
+
+
+def test_datasets_gives_a_used_tokenizer_the_same_hash_and_a_changed_one_another():
+    from datasets.fingerprint import Hasher
+
+    tokenizer = customized()
+    before = Hasher.hash(tokenizer)
+    tokenizer.decode(tokenizer(TEXTS, padding=True).encodings[0].ids)
+    assert tokenizer.backend_tokenizer
+    assert Hasher.hash(tokenizer) == before == Hasher.hash(customized())
+    tokenizer.sep_token = None
+    assert Hasher.hash(tokenizer) != before
+
+
+@pytest.mark.parametrize("folder", ["pickles-v2", "pickles-v3"])
+def test_a_stored_pickle_keeps_every_setting(folder):
+    path = Path(__file__).parents[1] / "fixtures" / folder / "customized.hf.pickle"
+    stored = pickle.loads(path.read_bytes())
+    assert state(stored) == state(customized())
+    assert (stored.sanitize_control_tokens, stored.pad_token_type_id, stored.mine) == (
+        False,
+        3,
+        [1],
+    )

@@ -14,6 +14,7 @@ from transformers import PreTrainedTokenizer, PreTrainedTokenizerBase
 
 from hf_trie_tokenizer import TrieTokenizer
 from hf_trie_tokenizer.hf import layout
+from hf_trie_tokenizer.tokenizer import engine_of
 
 from ..helpers import make
 from .helpers import PIECES, ROLES, small, small_wordpiece
@@ -139,11 +140,13 @@ def test_a_bad_call_says_what_is_wrong(arguments, options, message):
         small(template="<s> $A </s>")(*arguments, **options)
 
 
-def test_a_plain_call_makes_no_layout_and_no_table_of_names(monkeypatch):
-    tokenizer = small(template="<s> $A")
-    monkeypatch.delattr(layout.Layout, "__init__")
-    assert tokenizer(["the cat"], truncation=True, max_length=2)["attention_mask"] == [[1, 1]]
-    assert "_names" not in vars(tokenizer.core)
+def test_a_plain_call_takes_the_fast_path_and_makes_no_table_of_names(monkeypatch):
+    tokenizer, options = small(template="<s> $A"), {"truncation": True, "max_length": 4}
+    monkeypatch.delattr(layout.Rows, "__init__")
+    assert tokenizer(["the cat"], padding=True, **options)["attention_mask"] == [[1, 1, 1]]
+    encoded = tokenizer("the cat", "at", return_offsets_mapping=True, **options)
+    assert encoded["offset_mapping"] == [(0, 0), (0, 3), (0, 0), (0, 2)]
+    assert "names" not in vars(engine_of(tokenizer.core))
 
 
 def test_a_pickled_batch_keeps_its_encodings_but_not_the_tokenizer():

@@ -11,6 +11,7 @@ from hf_trie_tokenizer import TrieTokenizer, export, load
 from hf_trie_tokenizer.tokenizer import engine_of
 
 from ..helpers import installed_apart, run_python
+from ..hf.helpers import small
 from .support import CHAT, TEXTS, built_in, tiny_model
 
 pytestmark = pytest.mark.slow
@@ -75,10 +76,25 @@ def test_both_libraries_see_the_bytes_of_every_piece(saved):
     for given in (stock, hf):
         seen = llguidance.hf.from_tokenizer(given)
         assert {id_: seen.decode_bytes([id_]) for id_ in pieces} == pieces
-    # Given our class, xgrammar reads our names, and so a piece that is not UTF-8 as its name.
-    for given in [stock, hf][: 1 + (hf.core.config.match == "codepoint")]:
+    for given in (stock, hf):
+        if given is hf and hf.core.config.match == "byte":
+            with pytest.raises(
+                ValueError, match=r"xgrammar would misread.*PreTrainedTokenizerFast"
+            ):
+                xgrammar.TokenizerInfo.from_huggingface(hf)
+            continue
         decoded = xgrammar.TokenizerInfo.from_huggingface(given).decoded_vocab
         assert [(p, decoded[id_]) for id_, p in pieces.items() if decoded[id_] != p] == []
+
+
+@pytest.mark.parametrize("pieces", [["a▁b"], ["red", "red"], ["<0x41>"]])
+def test_xgrammar_is_refused_the_names_that_it_would_misread(pieces):
+    import xgrammar
+
+    hf = small(pieces)
+    with pytest.raises(ValueError, match="xgrammar would misread"):
+        xgrammar.TokenizerInfo.from_huggingface(hf)
+    assert json.loads(hf.backend_tokenizer.to_str())["model"]["type"] == "WordLevel"
 
 
 # What these modules of vLLM import, beside what the tests have. None needs a GPU.

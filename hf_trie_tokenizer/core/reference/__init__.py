@@ -9,7 +9,7 @@ from .json_string import read_json_string
 from .normalizer import CharacterMap, CodePointRules, Normalizer
 from .pair_table import PairTable
 from .pricer import Pricer
-from .rows import RowFormat, to_lists, to_pair_lists
+from .rows import Column, RowWriter, number_words, to_lists, to_pair_lists, trim_offsets
 from .substrings import find_substrings, join_units
 from .trie import Trie
 from .unit_counter import UnitCounter
@@ -19,18 +19,21 @@ __all__ = [
     "CharClasses",
     "CharacterMap",
     "CodePointRules",
+    "Column",
     "Decoder",
     "Encoder",
     "Normalizer",
     "PairTable",
     "Pricer",
-    "RowFormat",
+    "RowWriter",
     "Trie",
     "UnitCounter",
     "WordPiece",
     "find_substrings",
     "join_units",
+    "number_words",
     "read_json_string",
     "to_lists",
     "to_pair_lists",
+    "trim_offsets",
 ]

@@ -21,3 +21,7 @@ class Decoder:
                 data += surface
                 first_id = id_ if first_id is None else first_id
         return bytes(data), first_id, None
+
+    def text(self, ids: Iterable[int], skip_special: bool) -> str:
+        """Skips unknown ids, and gives U+FFFD for bytes that do not decode."""
+        return self.decode(ids, True, skip_special)[0].decode("utf-8", "replace")

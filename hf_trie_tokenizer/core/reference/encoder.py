@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from ..plan import TokenFields
 from .added_tokens import AddedTokens
 from .normalizer import Normalizer
-from .rows import RowFormat
 from .traced import Origin, Traced, char_at, decode, encode, trace
 from .trie import Match, Trie
 from .wordpiece import CharClasses, WordPiece
@@ -127,17 +126,6 @@ class Encoder:
         ids = np.array([token.id for row in rows for token in row], np.int32)
         spans = np.array([token.origin for row in rows for token in row], np.int64).reshape(-1, 2)
         return ids, np.cumsum([0, *map(len, rows)], dtype=np.int64), spans if offsets else None
-
-    def columns(
-        self,
-        texts: Sequence[Any],
-        recognize: int,
-        threads: int,
-        limit: int | None,
-        format: RowFormat,
-        pad_to: Callable[[int], int] | None,
-    ) -> tuple[list[Any], int]:
-        return format.apply(self.lists(texts, recognize, threads, limit), pad_to)
 
     def documents(
         self,

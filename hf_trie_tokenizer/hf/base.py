@@ -1,0 +1,209 @@
+"""The part of `TrieTokenizer` that holds its state: the core, and the special tokens."""
+
+import os
+import threading
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import tokenizers
+
+from ..formats.policy_options import OPTION_NAMES
+from ..formats.renaming import renamed_between, renamed_settings
+from ..tokenizer import Tokenizer, as_tokenizer, engine_of
+from . import compat, subclasses
+from .state import State
+
+# Changes take turns, and calls need no lock. It is not on the instance, which `datasets` pickles.
+CHANGE_LOCK = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=CHANGE_LOCK.acquire,
+        after_in_parent=CHANGE_LOCK.release,
+        after_in_child=CHANGE_LOCK.release,
+    )
+
+
+class TrieBase(compat.PrivateHooks):
+    """Every change ends in one assignment to `_state`, which a call reads once."""
+
+    _state: State
+    # This is true where a subclass or the object overrides something that transformers' own methods
+    # would call. Our methods then hand over to those.
+    _has_hooks = False
+
+    @property
+    def core(self) -> Tokenizer:
+        """The `Tokenizer`. Assign to swap it: a call that is under way finishes with the old one.
+
+        Example:
+            >>> hf = TrieTokenizer.from_core(build(["play", "ing"]))
+            >>> hf.core = hf.core.extend(["playing"])
+            >>> hf.encode("playing")
+            [258]
+        """
+        return self._state.core
+
+    @core.setter
+    def core(self, core: Tokenizer) -> None:
+        core, old = as_tokenizer(core), self._state.engine
+        changes = {"_state": self._state.with_core(core)}
+        # Where one core is the other after a renaming, the chat template gets the new names.
+        if names := renamed_between(old.definition, engine_of(core).definition):
+            spelled = {
+                name: getattr(self, name) for name in ("chat_template", "chat_control_tokens")
+            }
+            changes |= renamed_settings(spelled, names, old.added_ids)
+        vars(self).update(changes)
+
+    def __getattr__(self, name: str) -> Any:
+        """Gives the special tokens and their ids, such as `eos_token` and `eos_token_id`."""
+        role = name.removesuffix("_ids").removesuffix("_id")
+        if role in self.SPECIAL_TOKENS_ATTRIBUTES:
+            state = self._state
+            text = state.named[role]
+            return text if name == role else state.id_of(text)
+        if role == "extra_special_tokens":
+            state = self._state
+            return list(state.extra if name == role else map(state.id_of, state.extra))
+        # This raises. If a property has failed, its own error comes out.
+        return object.__getattribute__(self, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        role = name.removesuffix("_ids").removesuffix("_id")
+        if role in self.SPECIAL_TOKENS_ATTRIBUTES or role == "extra_special_tokens":
+            self._set_special(role, value, as_ids=name != role)
+            return
+        if name in OPTION_NAMES:
+            raise AttributeError(f"{name} is fixed: pass it to from_pretrained or from_core")
+        if name in subclasses.NEVER_CALLED:
+            raise AttributeError(subclasses.why_never_called(name))
+        with CHANGE_LOCK:
+            object.__setattr__(self, name, value)
+            own = self.__dict__
+            if name in subclasses.HOOKS:
+                own["_has_hooks"] = self._has_hooks or callable(value)
+            # A subclass may set attributes before it calls our constructor.
+            if "_state" in own:
+                own["_state"] = own["_state"].without_calls()
+
+    def _set_special(self, role: str, value: Any, *, as_ids: bool) -> None:
+        """Gives a token a role. As in the stock class, this does not add it to the vocabulary."""
+        is_list = role == "extra_special_tokens"
+        if is_list and not isinstance(value, list | tuple | None):
+            raise ValueError(f"{role} must be a list or a tuple, not {type(value).__name__}")
+        if as_ids and value is not None:
+            value = self.convert_ids_to_tokens(value)
+        with CHANGE_LOCK:
+            if is_list:
+                self._state = self._state.changed(extra=map(str, value or ()))
+            elif isinstance(value, str | tokenizers.AddedToken | None):
+                self._state = self._state.changed(named={role: value and str(value)})
+            else:
+                raise ValueError(f"{role} must be a str or an AddedToken, not {value!r:.60}")
+
+    def _name_tokens(self, tokens: Mapping[str, Any]) -> None:
+        """Makes an attribute for each token, such as `image_token`, and gives it that token."""
+        for name, token in tokens.items():
+            check_token(name, token, TypeError)
+        with CHANGE_LOCK:
+            state = self._state.changed(named={name: str(token) for name, token in tokens.items()})
+            vars(self).update(_state=state, SPECIAL_TOKENS_ATTRIBUTES=list(state.named))
+
+    def add_tokens(self, new_tokens: Any, special_tokens: bool = False) -> int:
+        if not new_tokens:
+            return 0
+        tokens = new_tokens if isinstance(new_tokens, list | tuple) else [new_tokens]
+        return int(self._add_tokens(tokens, special_tokens=special_tokens))
+
+    def _grow(self, tokens: Any, special: bool) -> int:
+        """Adds tokens, and returns how many ids are new."""
+        with CHANGE_LOCK:
+            old = self._state
+            self._state = old.changed(old.core_token(each, special) for each in tokens if str(each))
+            return self._state.size - old.size
+
+    def add_special_tokens(
+        self, special_tokens_dict: dict[str, Any], replace_extra_special_tokens: bool = True
+    ) -> int:
+        named = dict(special_tokens_dict or {})
+        listed = named.pop("additional_special_tokens", [])
+        listed = named.pop("extra_special_tokens", None) or listed
+        if not isinstance(listed, list | tuple):
+            raise ValueError(f"extra_special_tokens must be a list, not {listed!r:.60}")
+        for name, token in [*named.items(), *(("extra_special_tokens", each) for each in listed)]:
+            if name not in (*self.SPECIAL_TOKENS_ATTRIBUTES, "extra_special_tokens"):
+                known = ", ".join(self.SPECIAL_TOKENS_ATTRIBUTES)
+                raise ValueError(f"{name} is no special token: use {known} or extra_special_tokens")
+            check_token(name, token, ValueError)
+
+        with CHANGE_LOCK:
+            kept = () if replace_extra_special_tokens and listed else self._state.extra
+            known_texts = set(kept)
+            new = [token for token in listed if str(token) not in known_texts]
+            in_order = (new if name not in named else [named[name]] for name in special_tokens_dict)
+            # The ids come first, so that no other thread sees a role whose token has none.
+            count = self.add_tokens(_as_special(in_order), special_tokens=True)
+            texts = {name: str(token) for name, token in named.items()}
+            self._state = self._state.changed(named=texts, extra=[*kept, *map(str, new)])
+            return count
+
+    @property
+    def special_tokens_map(self) -> dict[str, str]:
+        return dict(self._state.special_tokens_map)
+
+    @property
+    def all_special_tokens(self) -> list[str]:
+        return list(self._state.special_texts)
+
+    @property
+    def all_special_ids(self) -> list[int]:
+        return list(self._state.special_ids)
+
+    @property
+    def add_prefix_space(self) -> bool:
+        return self.core.config.add_prefix_space
+
+    @property
+    def do_lower_case(self) -> bool:
+        return self.core.config.lowercase
+
+    @property
+    def add_bos_token(self) -> bool:
+        return self._state.template_ends[0]
+
+    @add_bos_token.setter
+    def add_bos_token(self, wanted: bool) -> None:
+        self._state = self._state.with_template_end("bos", bool(wanted))
+
+    @property
+    def add_eos_token(self) -> bool:
+        return self._state.template_ends[1]
+
+    @add_eos_token.setter
+    def add_eos_token(self, wanted: bool) -> None:
+        self._state = self._state.with_template_end("eos", bool(wanted))
+
+    @property
+    def is_fast(self) -> bool:
+        return True
+
+    @property
+    def backend_tokenizer(self) -> tokenizers.Tokenizer:
+        """A stock copy of the core, for code that needs one. Any edit to it raises."""
+        return self._state.stock_backend
+
+
+def check_token(name: str, token: object, error: type[Exception]) -> None:
+    if not isinstance(token, str | tokenizers.AddedToken):
+        raise error(f"{name} must be a str or an AddedToken, not {token!r:.60}")
+
+
+def _as_special(groups: Iterable[list[Any]]) -> list[tokenizers.AddedToken]:
+    """As in the stock class, a plain text becomes a special token with no flag set."""
+    return [
+        tokenizers.AddedToken(token, normalized=False, special=True)
+        if isinstance(token, str)
+        else token
+        for group in groups
+        for token in group
+    ]
