@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.vocabulary import brief
+from ..formats.chat_guard import with_guarded_templates
 from ..support.display import counted
 from ..support.progress import progress_bar
 from ..tokenizer import Tokenizer, engine_of
@@ -42,7 +43,7 @@ def write(
     writer.add_token_list(texts)
     writer.add_token_types(types)
     notes += _add_roles(writer, tokenizer, ends)
-    if template := engine.definition.settings.get("chat_template"):
+    if template := with_guarded_templates(engine.definition).settings.get("chat_template"):
         named = {"default": template} if isinstance(template, str) else template
         writer.add_chat_template([{"name": name, "template": text} for name, text in named.items()])
     _write_tensors(writer, tensors, progress)

@@ -1,5 +1,6 @@
 """A folder for transformers: the model's files, and a stock tokenizer in place of ours."""
 
+import contextlib
 import fnmatch
 import json
 import shutil
@@ -10,8 +11,10 @@ from typing import Any
 from jinja2 import TemplateError
 
 from ..core.definition import Definition
+from ..core.vocabulary import brief
 from ..formats import exactness, trie_vocab
 from ..formats.cards import generated_text
+from ..formats.chat_guard import with_guarded_templates
 from ..formats.folder_writing import TOKENIZER_FILES, chat_template_files
 from ..formats.schema import CONFIG_FILE, STOCK_FILE, Json
 from ..formats.stock_normalizer import collapses_spaces, marks_stretches, rewriting_steps
@@ -47,7 +50,7 @@ _NOT_COPIED = (
     *(".*", "runs", "checkpoint-*", "global_step*", "replaced-tokenizer-*", "*.gguf", "optimizer*"),
     *("scheduler.pt", "scaler.pt", "rng_state*", "trainer_state.json", "training_args.bin"),
 )
-_CHAT = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "One of the 🥝"}]
+_MOST_CHAT_TOKENS = 100  # So many added tokens are tried in a chat.
 
 
 def write(
@@ -62,7 +65,8 @@ def write(
     if source and (path := source / MODEL_CONFIG).is_file():
         model = model_config(path)
         check_size(model.get("vocab_size"), tokenizer)
-    files = {STOCK_FILE: stock, **chat_template_files(definition), **_configs(definition, model)}
+    files = {STOCK_FILE: stock, **_configs(definition, model)}
+    files |= chat_template_files(with_guarded_templates(definition))
     for name, data in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
@@ -108,6 +112,10 @@ def _configs(definition: Definition, model: Json) -> dict[str, bytes]:
         for name, value in tokenizer_config(definition).items()
         if name not in ("auto_map", "chat_template", "trim_offsets", PLAIN_TOKENS)
     }
+    # The template's guard protects chats. This option would spell out `<think>` in the assistant's
+    # turns, and take the offsets from a processor's calls.
+    if config["sanitize_control_tokens"]:
+        del config["sanitize_control_tokens"]
     config |= guards_with_export(f"Load this tokenizer with AutoTokenizer or {_STOCK_CLASS}.")
     config["tokenizer_class"], files = _STOCK_CLASS, {}
     if not model or forces_tokenizer_class(model):
@@ -153,15 +161,40 @@ def _check(tokenizer: Tokenizer, folder: Path, checker: Checker, is_exact: bool)
         f"AutoTokenizer gives the same ids{' and decoded text' * decodes} for {texts}, with "
         f"transformers {transformers.__version__} and tokenizers {tokenizers.__version__}."
     ]
+    return checked + _check_chats(ours, theirs, is_exact)
+
+
+def _check_chats(ours: Any, theirs: Any, is_exact: bool) -> list[str]:
+    """An ordinary chat must get our ids, and one with a typed turn marker must be refused."""
+
+    def chat(answer: str) -> list[dict[str, str]]:
+        return [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": answer}]
+
+    def is_ordinary(token: str) -> bool:
+        try:
+            return bool(ours.apply_chat_template(chat(token), tokenize=False))
+        except (TemplateError, ValueError):
+            return False
+
     try:
-        chat = ours.apply_chat_template(_CHAT)["input_ids"]
+        ours.apply_chat_template(chat("One of the 🥝"))
     except (TemplateError, ValueError, TypeError):  # There is none, or it is for other messages.
-        return checked
-    if theirs.apply_chat_template(_CHAT)["input_ids"] == chat:
-        return [*checked, "A chat gets the same ids."]
-    if is_exact:
-        raise ValueError("nothing was exported, because a chat would get other ids")
-    return [*checked, "A chat gets other ids."]
+        return []
+    # The assistant may write the tokens that are no turn markers, such as `<think>`.
+    sample = list(ours.get_added_vocab())[:_MOST_CHAT_TOKENS]
+    allowed = list(filter(is_ordinary, sample))
+    for answer in ["One of the 🥝", *(f"One {token} of the" for token in allowed)]:
+        ids = [each.apply_chat_template(chat(answer))["input_ids"] for each in (ours, theirs)]
+        if ids[0] != ids[1] and is_exact:
+            raise ValueError("nothing was exported, because a chat would get other ids")
+        if ids[0] != ids[1]:
+            return ["A chat gets other ids."]
+    for marker in (token for token in sample if token not in allowed):
+        with contextlib.suppress(TemplateError):
+            theirs.apply_chat_template(chat(marker))
+            raise ValueError(f"nothing was exported, because a message could write {brief(marker)}")
+    refusal = ", and one that holds a turn marker is refused" if allowed != sample else ""
+    return [f"A chat gets the same ids{refusal}."]
 
 
 def _copy(source: Path, folder: Path) -> Iterator[Path]:

@@ -9,12 +9,20 @@ from jinja2 import nodes
 from ..core.vocabulary import brief
 
 # Templates put these between `<|` and `|>`, and so write tokens that they never spell.
-_ROLE_NAMES = ("system", "developer", "user", "assistant", "model", "tool", "ipython")
+ROLE_NAMES = (
+    *("system", "developer", "user", "human", "assistant", "model", "bot"),
+    *("tool", "function", "ipython", "observation", "environment"),
+)
+# The guard of an exported template stands between these two lines.
+GUARD_START = (
+    "{#- This guard refuses a chat in which anything but the template writes a turn marker. -#}"
+)
+GUARD_END = "{#- The guard ends here, and the template follows. #}"
 
 
 def literals(template: str) -> list[str]:
     """Its text and its string constants, in order. Raises `ValueError` if it is no template."""
-    found = _parsed(template).find_all((nodes.TemplateData, nodes.Const))
+    found = parsed(template).find_all((nodes.TemplateData, nodes.Const))
     values = (
         node.data if isinstance(node, nodes.TemplateData) else vars(node)["value"] for node in found
     )
@@ -22,13 +30,23 @@ def literals(template: str) -> list[str]:
 
 
 def _identifiers(template: str) -> list[str]:
-    found = _parsed(template).find_all((nodes.Name, nodes.Getattr, nodes.Filter, nodes.Test))
+    found = parsed(template).find_all((nodes.Name, nodes.Getattr, nodes.Filter, nodes.Test))
     return [vars(node).get("name") or vars(node)["attr"] for node in found]
 
 
-def _parsed(template: str) -> nodes.Template:
-    # transformers' own tag has the shape of `with`.
-    source = re.sub(r"(\{%[-+]?\s*(?:end)?)generation\b", r"\1with", template)
+def without_guard(template: str) -> str:
+    is_guarded = template.startswith(GUARD_START) and f"{GUARD_END}\n" in template
+    return template.partition(f"{GUARD_END}\n")[2] if is_guarded else template
+
+
+def without_generation_tags(template: str) -> str:
+    """Only transformers knows the tag for assistant masks. This puts a plain block in its place."""
+    template = re.sub(r"(\{%[-+]?\s*)generation\b", r"\1if true", template)
+    return re.sub(r"(\{%[-+]?\s*end)generation\b", r"\1if", template)
+
+
+def parsed(template: str) -> nodes.Template:
+    source = without_generation_tags(template)
     try:
         return jinja2.Environment(extensions=["jinja2.ext.loopcontrols"]).parse(source)
     except jinja2.TemplateSyntaxError as error:
@@ -64,7 +82,7 @@ def _can_assemble(token: str, parts: list[str]) -> bool:
     """Whether the end of one part, whole parts or roles, and the start of another spell it."""
     middles = {
         *parts,
-        *(case(role) for role in _ROLE_NAMES for case in (str, str.upper, str.title)),
+        *(case(role) for role in ROLE_NAMES for case in (str, str.upper, str.title)),
     }
     reached = {n for n in range(1, len(token)) if any(part.endswith(token[:n]) for part in parts)}
     for start in range(1, len(token)):

@@ -10,6 +10,7 @@ from ..support.files import parse_json, read_limited
 from ..support.text import decode_text
 from . import trie_vocab
 from .cards import false_cards
+from .chat_templates import without_guard
 from .exactness import NotExportableError
 from .folder_writing import is_ours
 from .policy_options import with_policy_options
@@ -111,7 +112,16 @@ def _is_export(content: object, definition: Definition) -> bool:
 
 def with_chat_templates(options: Json, files: dict[str, Path]) -> Json:
     """Files, by template name, win over tokenizer_config.json. Several templates become a dict."""
-    if not files:
-        return without_listed_templates(options)
-    texts = {name: decode_text(read_limited(path), path) for name, path in files.items()}
-    return options | {"chat_template": texts["default"] if list(texts) == ["default"] else texts}
+    options = without_listed_templates(options)
+    if files:
+        texts = {name: decode_text(read_limited(path), path) for name, path in files.items()}
+        options = options | {
+            "chat_template": texts["default"] if list(texts) == ["default"] else texts
+        }
+    # An export's guard would refuse what our own class keeps as text.
+    match options.get("chat_template"):
+        case str(template):
+            return options | {"chat_template": without_guard(template)}
+        case dict(named) if all(isinstance(text, str) for text in named.values()):
+            return options | {"chat_template": {k: without_guard(v) for k, v in named.items()}}
+    return options

@@ -13,6 +13,7 @@ from ..tokenizer import Tokenizer, as_tokenizer, engine_of
 from . import compat, subclasses
 from .state import State
 
+_LISTS = ("extra_special_tokens", "additional_special_tokens")  # The second is the older name.
 # Changes take turns, and calls need no lock. It is not on the instance, which `datasets` pickles.
 CHANGE_LOCK = threading.RLock()
 if hasattr(os, "register_at_fork"):
@@ -24,9 +25,9 @@ if hasattr(os, "register_at_fork"):
 
 
 class TrieBase(compat.PrivateHooks):
-    """Every change ends in one assignment to `_state`, which a call reads once."""
+    """Every change ends in one assignment to `_trie_state`, which a call reads once."""
 
-    _state: State
+    _trie_state: State
     # This is true where a subclass or the object overrides something that transformers' own methods
     # would call. Our methods then hand over to those.
     _has_hooks = False
@@ -41,12 +42,12 @@ class TrieBase(compat.PrivateHooks):
             >>> hf.encode("playing")
             [258]
         """
-        return self._state.core
+        return self._trie_state.core
 
     @core.setter
     def core(self, core: Tokenizer) -> None:
-        core, old = as_tokenizer(core), self._state.engine
-        changes = {"_state": self._state.with_core(core)}
+        core, old = subclasses.without_saved_name(as_tokenizer(core)), self._trie_state.engine
+        changes = {"_trie_state": self._trie_state.with_core(core)}
         # Where one core is the other after a renaming, the chat template gets the new names.
         if names := renamed_between(old.definition, engine_of(core).definition):
             spelled = {
@@ -59,11 +60,13 @@ class TrieBase(compat.PrivateHooks):
         """Gives the special tokens and their ids, such as `eos_token` and `eos_token_id`."""
         role = name.removesuffix("_ids").removesuffix("_id")
         if role in self.SPECIAL_TOKENS_ATTRIBUTES:
-            state = self._state
-            text = state.named[role]
-            return text if name == role else state.id_of(text)
+            state = self._trie_state
+            text = state.named.get(role)
+            if name == role or text is None:
+                return text
+            return self.convert_tokens_to_ids(text) if self._has_hooks else state.id_of(text)
         if role == "extra_special_tokens":
-            state = self._state
+            state = self._trie_state
             return list(state.extra if name == role else map(state.id_of, state.extra))
         # This raises. If a property has failed, its own error comes out.
         return object.__getattribute__(self, name)
@@ -83,8 +86,13 @@ class TrieBase(compat.PrivateHooks):
             if name in subclasses.HOOKS:
                 own["_has_hooks"] = self._has_hooks or callable(value)
             # A subclass may set attributes before it calls our constructor.
-            if "_state" in own:
-                own["_state"] = own["_state"].without_calls()
+            if "_trie_state" in own:
+                own["_trie_state"] = own["_trie_state"].without_calls()
+
+    def __delattr__(self, name: str) -> None:
+        with CHANGE_LOCK:
+            object.__delattr__(self, name)
+            vars(self)["_trie_state"] = self._trie_state.without_calls()
 
     def _set_special(self, role: str, value: Any, *, as_ids: bool) -> None:
         """Gives a token a role. As in the stock class, this does not add it to the vocabulary."""
@@ -95,9 +103,9 @@ class TrieBase(compat.PrivateHooks):
             value = self.convert_ids_to_tokens(value)
         with CHANGE_LOCK:
             if is_list:
-                self._state = self._state.changed(extra=map(str, value or ()))
+                self._trie_state = self._trie_state.changed(extra=map(str, value or ()))
             elif isinstance(value, str | tokenizers.AddedToken | None):
-                self._state = self._state.changed(named={role: value and str(value)})
+                self._trie_state = self._trie_state.changed(named={role: value and str(value)})
             else:
                 raise ValueError(f"{role} must be a str or an AddedToken, not {value!r:.60}")
 
@@ -106,8 +114,10 @@ class TrieBase(compat.PrivateHooks):
         for name, token in tokens.items():
             check_token(name, token, TypeError)
         with CHANGE_LOCK:
-            state = self._state.changed(named={name: str(token) for name, token in tokens.items()})
-            vars(self).update(_state=state, SPECIAL_TOKENS_ATTRIBUTES=list(state.named))
+            state = self._trie_state.changed(
+                named={name: str(token) for name, token in tokens.items()}
+            )
+            vars(self).update(_trie_state=state, SPECIAL_TOKENS_ATTRIBUTES=list(state.named))
 
     def add_tokens(self, new_tokens: Any, special_tokens: bool = False) -> int:
         if not new_tokens:
@@ -115,21 +125,24 @@ class TrieBase(compat.PrivateHooks):
         tokens = new_tokens if isinstance(new_tokens, list | tuple) else [new_tokens]
         return int(self._add_tokens(tokens, special_tokens=special_tokens))
 
-    def _grow(self, tokens: Any, special: bool) -> int:
+    def _grow_vocabulary(self, tokens: Any, special: bool) -> int:
         """Adds tokens, and returns how many ids are new."""
         with CHANGE_LOCK:
-            old = self._state
-            self._state = old.changed(old.core_token(each, special) for each in tokens if str(each))
-            return self._state.size - old.size
+            old = self._trie_state
+            self._trie_state = old.changed(
+                old.core_token(each, special) for each in tokens if str(each)
+            )
+            return self._trie_state.size - old.size
 
     def add_special_tokens(
         self, special_tokens_dict: dict[str, Any], replace_extra_special_tokens: bool = True
     ) -> int:
-        named = dict(special_tokens_dict or {})
-        listed = named.pop("additional_special_tokens", [])
-        listed = named.pop("extra_special_tokens", None) or listed
-        if not isinstance(listed, list | tuple):
-            raise ValueError(f"extra_special_tokens must be a list, not {listed!r:.60}")
+        if not (named := dict(special_tokens_dict or {})):
+            return 0
+        lists = [named.pop(name) for name in list(named) if name in _LISTS]
+        if not all(isinstance(each, list | tuple) for each in lists):
+            raise ValueError("extra_special_tokens must be a list of tokens")
+        listed = [token for each in lists for token in each]
         for name, token in [*named.items(), *(("extra_special_tokens", each) for each in listed)]:
             if name not in (*self.SPECIAL_TOKENS_ATTRIBUTES, "extra_special_tokens"):
                 known = ", ".join(self.SPECIAL_TOKENS_ATTRIBUTES)
@@ -137,27 +150,25 @@ class TrieBase(compat.PrivateHooks):
             check_token(name, token, ValueError)
 
         with CHANGE_LOCK:
-            kept = () if replace_extra_special_tokens and listed else self._state.extra
+            kept = () if replace_extra_special_tokens and listed else self._trie_state.extra
             known_texts = set(kept)
             new = [token for token in listed if str(token) not in known_texts]
-            in_order = (new if name not in named else [named[name]] for name in special_tokens_dict)
+            # The new ids follow the order of the dictionary.
+            keys = dict.fromkeys(name if name in named else None for name in special_tokens_dict)
+            in_order = (new if name is None else [named[name]] for name in keys)
             # The ids come first, so that no other thread sees a role whose token has none.
             count = self.add_tokens(_as_special(in_order), special_tokens=True)
             texts = {name: str(token) for name, token in named.items()}
-            self._state = self._state.changed(named=texts, extra=[*kept, *map(str, new)])
+            self._trie_state = self._trie_state.changed(named=texts, extra=[*kept, *map(str, new)])
             return count
 
     @property
     def special_tokens_map(self) -> dict[str, str]:
-        return dict(self._state.special_tokens_map)
+        return dict(self._trie_state.special_tokens_map)
 
     @property
     def all_special_tokens(self) -> list[str]:
-        return list(self._state.special_texts)
-
-    @property
-    def all_special_ids(self) -> list[int]:
-        return list(self._state.special_ids)
+        return list(self._trie_state.special_texts)
 
     @property
     def add_prefix_space(self) -> bool:
@@ -169,19 +180,19 @@ class TrieBase(compat.PrivateHooks):
 
     @property
     def add_bos_token(self) -> bool:
-        return self._state.template_ends[0]
+        return self._trie_state.template_ends[0]
 
     @add_bos_token.setter
     def add_bos_token(self, wanted: bool) -> None:
-        self._state = self._state.with_template_end("bos", bool(wanted))
+        self._trie_state = self._trie_state.with_template_end("bos", bool(wanted))
 
     @property
     def add_eos_token(self) -> bool:
-        return self._state.template_ends[1]
+        return self._trie_state.template_ends[1]
 
     @add_eos_token.setter
     def add_eos_token(self, wanted: bool) -> None:
-        self._state = self._state.with_template_end("eos", bool(wanted))
+        self._trie_state = self._trie_state.with_template_end("eos", bool(wanted))
 
     @property
     def is_fast(self) -> bool:
@@ -190,7 +201,7 @@ class TrieBase(compat.PrivateHooks):
     @property
     def backend_tokenizer(self) -> tokenizers.Tokenizer:
         """A stock copy of the core, for code that needs one. Any edit to it raises."""
-        return self._state.stock_backend
+        return self._trie_state.stock_backend
 
 
 def check_token(name: str, token: object, error: type[Exception]) -> None:

@@ -18,7 +18,7 @@ from . import compat
 from . import padding as pads
 from .base import TrieBase
 from .keywords import check_call_keywords
-from .marking import Marks
+from .marks import Marks
 from .options import KEYWORDS, Settings, resolve
 from .resolved import ResolvedCall
 from .state import State
@@ -35,7 +35,7 @@ class TrieCalls(TrieBase):
 
     @functools.wraps(_STOCK.__call__)
     def __call__(self, text: Any = None, text_pair: Any = None, *args: Any, **keywords: Any) -> Any:
-        state = self._state
+        state = self._trie_state
         try:
             call = state.calls.get(tuple(keywords.items()))
         except TypeError:  # A value has no hash, as a list of targets has not.
@@ -45,25 +45,27 @@ class TrieCalls(TrieBase):
             return call.run(self, text, text_pair)
         if self._has_hooks:
             return _STOCK.__call__(self, text, text_pair, *args, **keywords)
-        return self._call(state, text, text_pair, _by_name(_STOCK.__call__, args, keywords))
+        return self._call_under(state, text, text_pair, _by_name(_STOCK.__call__, args, keywords))
 
-    def _call(self, state: State, text: Any, text_pair: Any, keywords: dict[str, Any]) -> Any:
+    def _call_under(self, state: State, text: Any, text_pair: Any, keywords: dict[str, Any]) -> Any:
         """Serves any call of a tokenizer that has no hooks, targets included."""
         target, target_pair = (
             keywords.pop("text_target", None),
             keywords.pop("text_pair_target", None),
         )
         target_length = keywords.pop("max_target_length", None)
-        keywords = (keywords.pop("tokenizer_kwargs", None) or {}) | keywords
-        call = self._resolved(state, keywords)
+        keywords |= keywords.pop("tokenizer_kwargs", None) or {}
+        call = self._resolved_call(state, keywords)
         if target is None:
             return call.run(self, text, text_pair)
         for_target = call
         if target_length is not None:
-            # The strategy is that of the call, which `max_length` alone can have turned on.
+            # The strategies are those of the call, which its `max_length` can turn on or off.
             cut = call.options.truncation
             lengths = {"max_length": target_length, "truncation": cut.strategy if cut else False}
-            for_target = self._resolved(state, keywords | lengths)
+            if not call.options.padding:
+                lengths["padding"] = False
+            for_target = self._resolved_call(state, keywords | lengths)
         if text is None:
             return for_target.run(self, target, target_pair)
         encoded = call.run(self, text, text_pair)
@@ -72,7 +74,7 @@ class TrieCalls(TrieBase):
 
     @functools.wraps(_STOCK.encode)
     def encode(self, text: Any, text_pair: Any = None, *args: Any, **keywords: Any) -> Any:
-        state = self._state
+        state = self._trie_state
         try:
             call = state.calls.get(("ids", *keywords.items()))
         except TypeError:
@@ -80,10 +82,12 @@ class TrieCalls(TrieBase):
         if not call or args:
             if self._has_hooks:
                 return _STOCK.encode(self, text, text_pair, *args, **keywords)
-            call = self._resolved(state, _by_name(_STOCK.encode, args, keywords), only_ids=True)
+            call = self._resolved_call(
+                state, _by_name(_STOCK.encode, args, keywords), only_ids=True
+            )
         return call.ids(self, text, text_pair)
 
-    def _resolved(
+    def _resolved_call(
         self, state: State, keywords: dict[str, Any], *, only_ids: bool = False
     ) -> ResolvedCall:
         """Gives the call that these keywords make under `state`, and keeps it there."""
@@ -96,7 +100,7 @@ class TrieCalls(TrieBase):
             call = None
         if call and not self._has_hooks and call.input_names == self.model_input_names:
             return call
-        settings = self._settings(state)
+        settings = self._call_settings(state)
         if call and call.settings == settings:
             return call
 
@@ -110,9 +114,9 @@ class TrieCalls(TrieBase):
             state.calls[key] = call
         return call
 
-    def _settings(self, state: State) -> Settings:
+    def _call_settings(self, state: State) -> Settings:
         return Settings(
-            pad_token=self.pad_token if self._has_hooks else state.named["pad_token"],
+            pad_token=state.named["pad_token"],
             pad_token_type_id=self.pad_token_type_id,
             model_input_names=copy.copy(self.model_input_names),
             model_max_length=self.model_max_length,
@@ -126,12 +130,12 @@ class TrieCalls(TrieBase):
         self, text: Any, pair: Any = None, add_special_tokens: bool = False, **kwargs: Any
     ) -> list[str]:
         """The names of the tokens of one text. The core calls this `encode`."""
-        state = self._state
+        state = self._trie_state
         keywords = {"add_special_tokens": add_special_tokens, "verbose": False, **kwargs}
         if self._has_hooks:
             ids = _STOCK.encode(self, text, pair, **keywords)
         else:
-            ids = self._resolved(state, keywords, only_ids=True).ids(self, text, pair)
+            ids = self._resolved_call(state, keywords, only_ids=True).ids(self, text, pair)
         names: Any = state.names
         return [names[id_] for id_ in (ids[0] if ids and isinstance(ids[0], list) else ids)]
 
@@ -158,7 +162,7 @@ class TrieCalls(TrieBase):
         }
         columns = pads.as_columns(encoded_inputs)
         is_ours = columns and self.model_input_names[0] == "input_ids"
-        if not is_ours or (padded := self._padded(columns, dict(keywords))) is None:
+        if not is_ours or (padded := self._padded_columns(columns, dict(keywords))) is None:
             return super().pad(encoded_inputs, **keywords)  # type: ignore[arg-type]
         columns, tensors = padded
         encoded = compat.batch_encoding(columns, None, None)
@@ -166,7 +170,9 @@ class TrieCalls(TrieBase):
             convert_to_tensors(encoded, tensors)
         return encoded
 
-    def _padded(self, columns: Any, keywords: dict[str, Any]) -> tuple[Any, str | None] | None:
+    def _padded_columns(
+        self, columns: Any, keywords: dict[str, Any]
+    ) -> tuple[Any, str | None] | None:
         """Gives the padded columns and their kind of tensor, or None for transformers to pad."""
         is_row = not keywords["return_tensors"] and pads.is_one_row(columns)
         if not is_row and not pads.is_batch(columns):
@@ -179,7 +185,7 @@ class TrieCalls(TrieBase):
             keywords.update(padding=False, max_length=None)  # So no padding token is needed.
 
         keywords["truncation"] = False
-        options = self._resolved(self._state, keywords).options
+        options = self._resolved_call(self._trie_state, keywords).options
         rule, tensors = options.padding, options.tensors
         if is_packed:
             return pads.pad_packed(columns, rule, keywords["return_attention_mask"], tensors)
@@ -204,11 +210,14 @@ class TrieCalls(TrieBase):
         return row
 
     def num_special_tokens_to_add(self, pair: bool = False) -> int:
-        return self._state.template_sizes[1 if pair else 0]
+        return self._trie_state.template_sizes[1 if pair else 0]
 
     def _through_template(self, first: list[int], second: list[int] | None) -> list[Any]:
         """Gives the id, the token type and the special tokens' mask of each token of a row."""
-        engine, texts = self._state.engine, dict(zip(SEQUENCES, (first, second or []), strict=True))
+        engine, texts = (
+            self._trie_state.engine,
+            dict(zip(SEQUENCES, (first, second or []), strict=True)),
+        )
         return [
             (id_, token_type, int(item not in texts))
             for item, token_type in templates(engine.definition.config)[second is not None]

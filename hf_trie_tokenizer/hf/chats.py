@@ -1,18 +1,19 @@
-"""The part of `TrieTokenizer` that keeps what people and tools write in a chat as text."""
+"""The part of `TrieTokenizer` for chats, where only the template writes turn markers."""
 
-import functools
+import re
 from typing import Any
 
 import numpy as np
-from transformers.utils.chat_template_utils import render_jinja_template
 
-from ..formats.chat_templates import literals
 from . import compat
 from .base import CHANGE_LOCK
 from .calls import TrieCalls
 from .layout import Layout, Rows
-from .marking import Marker
+from .marks import Marks, with_marks
 from .state import State
+from .typed_tokens import ChatRules, Rendering, in_model_turns, typed_error
+
+_MOST_TEMPLATES = 16  # A server may be given a new template with each request.
 
 
 class TrieChats(TrieCalls):
@@ -35,7 +36,12 @@ class TrieChats(TrieCalls):
         tokenizer_kwargs: dict[str, Any] | None = None,
         **kwargs: Any,
     ) -> Any:
-        """As in the base class, but a control token that is typed into a message stays text."""
+        """As in the base class, but only the template can open or end a turn.
+
+        A control token in the data stays text, except that the assistant's messages may hold those
+        that are no turn markers. A string cannot keep that apart, so with `tokenize=False` a typed
+        turn marker is a `ValueError`.
+        """
         if return_assistant_tokens_mask and not (return_dict and tokenize):
             raise ValueError(
                 "return_assistant_tokens_mask needs return_dict=True and tokenize=True"
@@ -45,36 +51,27 @@ class TrieChats(TrieCalls):
                 "continue_final_message cannot go with add_generation_prompt, or with "
                 "return_assistant_tokens_mask"
             )
-        if sanitize_control_tokens and not tokenize:
-            raise ValueError(
-                "sanitize_control_tokens=True needs tokenize=True: a string has no ids"
-            )
         with CHANGE_LOCK:  # A renaming changes both of these at once.
-            state, template = self._state, self.get_chat_template(chat_template, tools)
+            state, template = self._trie_state, self.get_chat_template(chat_template, tools)
         chats, is_batched = _as_chats(conversation)
 
-        marker = None
-        asked = sanitize_control_tokens
-        if tokenize and (self.sanitize_control_tokens if asked is None else asked):
-            marker = Marker(state.engine, self._control_tokens(state, template))
-            spares = asked is None
-            chats = [[marker.mark_message(m, spare_model=spares) for m in chat] for chat in chats]
-            tools, documents = marker.mark(tools), marker.mark(documents)
-            kwargs = {
-                name: marker.mark(value, trusted=spares and name.endswith("_token"))
-                for name, value in kwargs.items()
-            }
-        rendered: Any = render_jinja_template(
-            conversations=chats,
-            tools=tools,
-            documents=documents,
-            chat_template=template,
-            return_assistant_tokens_mask=return_assistant_tokens_mask,
-            continue_final_message=continue_final_message,
-            add_generation_prompt=add_generation_prompt,
-            **(state.special_tokens_map | kwargs),
-        )
-        texts, spans = rendered
+        variables = state.special_tokens_map
+        # A keyword is data, unless it only repeats one of the tokenizer's own tokens.
+        for name in variables.keys() & kwargs.keys():
+            if isinstance(kwargs[name], str) and kwargs[name] == variables[name]:
+                del kwargs[name]
+        kwargs["add_generation_prompt"] = add_generation_prompt
+        kwargs["continue_final_message"] = continue_final_message
+        rendering = Rendering(chats, tools, documents, kwargs)
+        texts, spans = rendering.render(template, variables, masks=return_assistant_tokens_mask)
+
+        marks, asked = None, sanitize_control_tokens
+        if self.sanitize_control_tokens if asked is None else asked:
+            rules = self._chat_rules(state, template)
+            if not tokenize:
+                rules.refuse_typed_markers(rendering, texts)
+            elif any(typed := rules.typed_spans(rendering, texts, trusts_model=asked is None)):
+                marks, texts = Marks.OURS, list(map(with_marks, texts, typed))
         text = texts if is_batched else texts[0]
         if not tokenize:
             return text
@@ -82,9 +79,11 @@ class TrieChats(TrieCalls):
         keywords = {"padding": padding, "truncation": truncation, "max_length": max_length}
         keywords |= {"add_special_tokens": False, "return_tensors": return_tensors}
         keywords |= tokenizer_kwargs or {}
-        keywords["sanitize_control_tokens"] = marker and marker.marks()
+        keywords["sanitize_control_tokens"] = marks
         encoded = (
-            self(text, **keywords) if self._has_hooks else self._call(state, text, None, keywords)
+            self(text, **keywords)
+            if self._has_hooks
+            else self._call_under(state, text, None, keywords)
         )
         if return_assistant_tokens_mask:
             masks = _assistant_masks(encoded.encodings, spans)
@@ -92,24 +91,39 @@ class TrieChats(TrieCalls):
             encoded.convert_to_tensors(return_tensors)
         return encoded if return_dict else encoded["input_ids"]
 
-    def _control_tokens(self, state: State, chat_template: str) -> tuple[str, ...]:
-        """Gives the special tokens, and the added ones that are listed or in the template."""
-        definition = state.engine.definition
-        special = tuple(definition.config.special_tokens)
-        if len(special) == len(definition.vocabulary.added):
-            return special
-        ordinary = [
-            token.text for token in definition.vocabulary.added.values() if not token.special
-        ]
-        if (listed := self.chat_control_tokens) is not None:
-            return (*special, *(text for text in ordinary if text in listed))
-        written = _written_text(chat_template)
-        return (*special, *(text for text in ordinary if text in written and not text.isspace()))
+    def _chat_rules(self, state: State, template: str) -> ChatRules:
+        listed = self.chat_control_tokens
+        key = template, None if listed is None else tuple(listed)
+        if (rules := state.chat_rules.get(key)) is None:
+            if len(state.chat_rules) >= _MOST_TEMPLATES:
+                state.chat_rules.clear()
+            rules = ChatRules(state.engine, template, state.special_tokens_map, listed)
+            state.chat_rules[key] = rules
+        return rules
 
+    def _checked_for_processor(
+        self, template: str, chats: Any, tools: Any, documents: Any, keywords: Any
+    ) -> tuple[Any, ...]:
+        """Takes a processor's data, in which transformers has marked the tokens that it found.
 
-@functools.lru_cache(16)
-def _written_text(chat_template: str) -> str:
-    return "\0".join(literals(chat_template))
+        The template is not ours to change there. So this takes the marks off the tokens that the
+        assistant may write, and refuses the chat if any other token has escaped them.
+        """
+        state, (start, end) = self._trie_state, compat.stock_marks()
+        rules = self._chat_rules(state, template)
+        marked = re.compile(f"{start}([^{start}{end}]*){end}")
+
+        def unmarked(found: re.Match[str]) -> str:
+            return found[0] if found[1] in rules.tokens.markers else found[1]
+
+        chats = [in_model_turns(chat, lambda text: marked.sub(unmarked, text)) for chat in chats]
+        rendering = Rendering(chats, tools, documents, keywords)
+        texts, _ = rendering.render(template, state.special_tokens_map)
+        for text, spans in zip(texts, rules.typed_spans(rendering, texts, True), strict=True):
+            for begin, stop in spans:
+                if text[begin - 1 : begin] != start or text[stop : stop + 1] != end:
+                    raise typed_error(text[begin:stop], "which a processor cannot keep as text")
+        return chats, tools, documents, keywords
 
 
 def _as_chats(conversation: Any) -> tuple[list[Any], bool]:
@@ -126,10 +140,8 @@ def _as_chats(conversation: Any) -> tuple[list[Any], bool]:
 
 def _assistant_masks(encodings: Any, spans: list[Any]) -> list[list[int]]:
     """Gives 1 for each token that overlaps a span which the template marked as generated."""
-    # The spans count in the chat as it was rendered, so these offsets keep its marks and spaces.
-    options = encodings.layout.options
-    marks = options.marks and options.marks._replace(are_counted=True)
-    options = options._replace(marks=marks, trims_offsets=False)
+    # A token of spaces alone would have an empty span if it were trimmed.
+    options = encodings.layout.options._replace(trims_offsets=False)
     rows = Rows(Layout(encodings.layout.engine, options), encodings.inputs(), wants_offsets=True)
     offsets, masks = rows.flat("offset_mapping"), []
     for row, sample in enumerate(rows.samples):

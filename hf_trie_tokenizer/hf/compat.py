@@ -20,11 +20,18 @@ from transformers.utils import chat_template_utils
 AUTO_MODULE = "transformers.models.auto.tokenization_auto"
 # A subclass may override these private methods, and they then run as they do in a fast tokenizer.
 HOOKS_FOR_IDS = (
-    *("_encode_plus", "_get_padding_truncation_strategies", "_pad"),
+    *("_encode_plus", "_get_padding_truncation_strategies"),
     *("_switch_to_input_mode", "_switch_to_target_mode"),
 )
 HOOKS_THAT_RUN = (
-    *(*HOOKS_FOR_IDS, "_decode", "_add_tokens", "_from_pretrained", "_upload_modified_files"),
+    *(
+        *HOOKS_FOR_IDS,
+        "_pad",
+        "_decode",
+        "_add_tokens",
+        "_from_pretrained",
+        "_upload_modified_files",
+    ),
 )
 
 
@@ -47,28 +54,46 @@ class PrivateHooks(PreTrainedTokenizer, TokenizersBackend):  # type: ignore[misc
     ) -> Any:
         keywords.update(add_special_tokens=add_special_tokens, max_length=max_length, stride=stride)
         keywords.update(padding=padding_strategy, truncation=truncation_strategy)
-        return self._resolved(self._state, keywords).run(self, text, text_pair)
+        return self._resolved_call(self._trie_state, keywords).run(self, text, text_pair)
 
     def _decode(self: Any, token_ids: Any, *arguments: Any, **keywords: Any) -> Any:
-        return self._text_of_row(self._state, token_ids, *arguments, **keywords)
+        return self._text_of_row(self._trie_state, token_ids, *arguments, **keywords)
 
     def _pad(self: Any, encoded_inputs: Any, *arguments: Any, **keywords: Any) -> Any:
         padded = super()._pad(encoded_inputs, *arguments, **keywords)
         return self._with_padded_offsets(padded, keywords.get("padding_side"))
 
     def _add_tokens(self: Any, new_tokens: Any, special_tokens: bool = False) -> Any:
-        return self._grow(new_tokens, special_tokens)
+        return self._grow_vocabulary(new_tokens, special_tokens)
 
     def _set_model_specific_special_tokens(self: Any, special_tokens: Any) -> None:
         self._name_tokens(special_tokens)
 
     def _convert_token_to_id_with_added_voc(self: Any, token: Any) -> Any:
-        return self._state.id_of(token)
+        return self._trie_state.id_of(token)
 
     _convert_token_to_id = _convert_token_to_id_with_added_voc
 
     def _convert_id_to_token(self: Any, index: int) -> Any:
         return self._name_for_stop_strings(index)
+
+    def _mark_chat_inputs(
+        self: Any,
+        chat_template: str,
+        conversations: Any,
+        tools: Any,
+        documents: Any,
+        template_kwargs: Any,
+        *flags: Any,
+    ) -> Any:
+        """A processor calls this, and then renders what it gives with the template as it is."""
+        given = chat_template, conversations, tools, documents, template_kwargs
+        return self._checked_for_processor(
+            chat_template, *super()._mark_chat_inputs(*given, *flags)
+        )
+
+    def _get_control_tokens(self: Any, chat_template: str) -> tuple[str, ...]:
+        return tuple(sorted(self._chat_rules(self._trie_state, chat_template).tokens.control))
 
     @property
     def _tokenizer(self: Any) -> Any:  # type: ignore[override]
@@ -79,7 +104,7 @@ class PrivateHooks(PreTrainedTokenizer, TokenizersBackend):  # type: ignore[misc
     @property
     def _special_tokens_map(self: Any) -> Any:
         added = {token.content: token for token in self.added_tokens_decoder.values()}
-        named = self._state.named
+        named = self._trie_state.named
         return MappingProxyType({name: added.get(text, text) for name, text in named.items()})
 
     @_special_tokens_map.setter
@@ -88,7 +113,7 @@ class PrivateHooks(PreTrainedTokenizer, TokenizersBackend):  # type: ignore[misc
 
     @property
     def _extra_special_tokens(self: Any) -> Any:
-        return self._state.extra
+        return self._trie_state.extra
 
     @_extra_special_tokens.setter
     def _extra_special_tokens(self, tokens: Any) -> None:
@@ -99,14 +124,14 @@ class PrivateHooks(PreTrainedTokenizer, TokenizersBackend):  # type: ignore[misc
         cls: Any, files: dict[str, str | None], name: str, _: Any, *arguments: Any, **keywords: Any
     ) -> Any:
         """transformers has found or fetched the files. It gets none back, since we read them."""
-        core = cls._read_core(name, files.get("trie_file"))
-        return super()._from_pretrained({}, name, {}, *arguments, core=core, **keywords)  # type: ignore[no-untyped-call]
+        keywords = cls._saved_keywords(name, files.get("trie_file")) | keywords
+        return super()._from_pretrained({}, name, {}, *arguments, **keywords)  # type: ignore[no-untyped-call]
 
     def _upload_modified_files(  # type: ignore[override]
         self: Any, working_dir: str, repo_id: str, files_timestamps: Any, **keywords: Any
     ) -> Any:
         """`push_to_hub` ends here, with a new folder that holds the files and a card."""
-        return self._upload(working_dir, repo_id, **keywords)
+        return self._upload_folder(working_dir, repo_id, **keywords)
 
 
 def _refuse_tokens(tokens: Any) -> None:

@@ -172,5 +172,12 @@ class Encodings(Sequence[Encoding]):
         return _views, (tables[0].detached(range(len(tables[0].samples))), rows)
 
 
+class _Windows(Table):
+    """Results that version 0.2 pickled hold their table under this name, and with these fields."""
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        vars(self).update(stored, token_names=stored["names"], samples=stored["samples"].tolist())
+
+
 def _views(table: Table, rows: Iterable[int]) -> list[Encoding]:
     return [Encoding(table, row) for row in rows]

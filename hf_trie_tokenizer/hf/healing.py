@@ -70,7 +70,7 @@ class TrieHealing(TrieCalls):
         import torch
         from transformers import LogitsProcessorList
 
-        state = self._state
+        state = self._trie_state
         core = state.core
         first = [text for text, _ in templates(core.config)[0]] if add_special_tokens else ["$A"]
         start = [core.id(text) for text in first[: first.index("$A")]]
@@ -97,7 +97,7 @@ class TrieHealing(TrieCalls):
     def _text_ids(self, state: State, text: str) -> Any:
         if self._has_hooks:
             return self.encode(text, add_special_tokens=False)
-        call = self._resolved(state, {"add_special_tokens": False}, only_ids=True)
+        call = self._resolved_call(state, {"add_special_tokens": False}, only_ids=True)
         return call.ids(self, text, None)
 
 

@@ -3,7 +3,7 @@
 import numbers
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from ..core.config import ROLES
@@ -65,14 +65,16 @@ def check_call_keywords(tokenizer: Any, unknown: Mapping[str, Any]) -> None:
         warnings.warn(f"TrieTokenizer does not know, and ignores: {', '.join(stray)}", stacklevel=5)
 
 
-def checked_options(options: Mapping[str, Any]) -> dict[str, Any]:
+def checked_options(options: Mapping[str, Any], own: Collection[str]) -> dict[str, Any]:
     """Of a caller's options for a new tokenizer, those that it may keep, and so save.
 
     transformers makes a special token of any text whose keyword ends in `_token`, and saves every
     other keyword. So an unknown one stays only if it is a number or a flag, which holds no secret.
+    Those that a subclass's constructor takes, its `own`, are left to it.
     """
+    kept = {name: value for name, value in options.items() if name in own}
+    options = {name: value for name, value in options.items() if name not in own}
     _refuse_foreign(options)
-    kept = {}
     for name, value in options.items():
         if name in _FOREIGN or (is_credential(name, value) and name not in _LOADING):
             continue

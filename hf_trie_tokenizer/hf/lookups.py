@@ -16,32 +16,32 @@ from .state import State
 
 class TrieLookups(TrieBase):
     def __len__(self) -> int:
-        return self._state.size
+        return self._trie_state.size
 
     @property
     def vocab_size(self) -> int:
         """Every id but those that `add_tokens` appended. Size embeddings with `len`."""
-        return self._state.size_without_added
+        return self._trie_state.size_without_added
 
     def get_vocab(self) -> dict[str, int]:
-        return {name: id_ for id_, name in enumerate(self._state.names) if name is not None}
+        return {name: id_ for id_, name in enumerate(self._trie_state.names) if name is not None}
 
     @property
     def vocab(self) -> dict[str, int]:
         return self.get_vocab()
 
     def get_added_vocab(self) -> dict[str, int]:
-        return {text: id_ for id_, (text, _) in self._state.added_tokens.items()}
+        return {text: id_ for id_, (text, _) in self._trie_state.added_tokens.items()}
 
     added_tokens_encoder = property(get_added_vocab)
 
     @property  # type: ignore[misc]
     def added_tokens_decoder(self) -> dict[int, tokenizers.AddedToken]:
-        added = self._state.added_tokens.items()
+        added = self._trie_state.added_tokens.items()
         return {id_: tokenizers.AddedToken(text, **flags) for id_, (text, flags) in added}
 
     def convert_tokens_to_ids(self, tokens: Any) -> Any:
-        state = self._state
+        state = self._trie_state
         if tokens is None:
             return None
         if isinstance(tokens, str):
@@ -56,7 +56,7 @@ class TrieLookups(TrieBase):
 
     def convert_ids_to_tokens(self, ids: Any, skip_special_tokens: bool = False) -> Any:
         """None for an id that is not in the vocabulary."""
-        state = self._state
+        state = self._trie_state
         names = state.names
         if type(ids) is int:
             return names[ids] if 0 <= ids < len(names) else None
@@ -75,7 +75,7 @@ class TrieLookups(TrieBase):
 
     def convert_tokens_to_string(self, tokens: Iterable[str]) -> str:
         """A string that names no token is taken as text: pipelines pass decoded words back."""
-        state, names = self._state, list(tokens)
+        state, names = self._trie_state, list(tokens)
         ids: Any = list(map(state.ids.get, names))
         if None not in ids and (not names or type(names[0]) is str):
             return state.decode(ids, False)
@@ -103,7 +103,7 @@ class TrieLookups(TrieBase):
             return PreTrainedTokenizerBase.decode(self, token_ids, skip_special_tokens, **kwargs)
         if type(token_ids) is not int and _is_batch(token_ids):
             return self.batch_decode(token_ids, skip_special_tokens, **kwargs)
-        return self._text_of_row(self._state, token_ids, skip_special_tokens, **kwargs)
+        return self._text_of_row(self._trie_state, token_ids, skip_special_tokens, **kwargs)
 
     def batch_decode(
         self,
@@ -115,7 +115,7 @@ class TrieLookups(TrieBase):
         rows = sequences if _is_batch(sequences) or len(sequences) == 0 else [sequences]
         if hasattr(rows, "detach"):
             rows = rows.detach().cpu().numpy()
-        cleans, state = clean_up_tokenization_spaces, self._state
+        cleans, state = clean_up_tokenization_spaces, self._trie_state
         if self._has_hooks:
             kwargs.update(
                 skip_special_tokens=skip_special_tokens, clean_up_tokenization_spaces=cleans

@@ -13,7 +13,7 @@ from transformers.utils.generic import PaddingStrategy, TensorType
 
 from ..core.engine import Engine
 from ..core.plan import Recognize, padded_length
-from .marking import Marks
+from .marks import Marks
 from .truncation import Truncation
 
 _LONGEST_ROW = 2**62  # The kernel counts in 64 bits.
@@ -122,7 +122,7 @@ def resolve(
         overflow=return_overflowing_tokens,
         with_length=return_length,
         warns_above=settings.model_max_length if warns else math.inf,
-        marks=_marks(engine, sanitize_control_tokens),
+        marks=Marks.STOCK if sanitize_control_tokens is True else sanitize_control_tokens or None,
     )
 
 
@@ -174,13 +174,6 @@ def _padding(
         side=_checked_side(side or settings.padding_side, "padding_side"),
         fillers=fillers | {"attention_mask": 0, "special_tokens_mask": 1},
     )
-
-
-def _marks(engine: Engine, asked: bool | Marks | None) -> Marks | None:
-    """A processor passes True, for chats that transformers has marked."""
-    if isinstance(asked, Marks):
-        return asked
-    return Marks(tuple(engine.added_ids), are_stock=True) if asked else None
 
 
 def _checked_side(side: str, name: str) -> str:

@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 from ..tokenizer import Tokenizer
 from . import compat, saved_options
+from .base import TrieBase
 from .state import State
 
 _FORMAT = 2  # A pickle of the first format is the dictionary of the object itself.
-_OURS = {"_state", "_has_hooks", "SPECIAL_TOKENS_ATTRIBUTES", *saved_options.ATTRIBUTES}
+_OURS = {"_trie_state", "_has_hooks", "SPECIAL_TOKENS_ATTRIBUTES", *saved_options.ATTRIBUTES}
 # These are public attributes of transformers' that no folder stores.
 _UNSAVED = ("name_or_path", "verbose")
 
@@ -21,13 +22,21 @@ class Pickled(NamedTuple):
 
 def dump(tokenizer: Any, state: State) -> dict[str, Any]:
     known = _OURS.union(compat.stock_attributes()).difference(_UNSAVED)
+    # Where a subclass has slots, this gives a pair: the dictionary, and the values of those.
+    own = object.__getstate__(tokenizer)
+    attributes: Any = own[0] | own[1] if isinstance(own, tuple) else own
     pickled = Pickled(
         state.core,
         saved_options.current(tokenizer, state),
         compat.pad_token_type(tokenizer),
-        {name: value for name, value in vars(tokenizer).items() if name not in known},
+        {name: value for name, value in attributes.items() if name not in known},
     )
     return {"format": _FORMAT, **pickled._asdict()}
+
+
+def restore_attributes(tokenizer: Any, pickled: Pickled) -> None:
+    for name, value in pickled.attributes.items():
+        TrieBase.__setattr__(tokenizer, name, value)
 
 
 def read(stored: dict[str, Any]) -> Pickled:

@@ -1,5 +1,6 @@
 """The options of a `TrieTokenizer` that are not the core's policies, as JSON."""
 
+import dataclasses
 import functools
 import json
 from collections.abc import Callable, Mapping
@@ -8,8 +9,10 @@ from typing import Any
 from transformers.tokenization_utils_base import VERY_LARGE_INTEGER
 
 from ..core.config import ROLES
+from ..formats.policy_options import OPTION_NAMES
 from ..formats.schema import without_credentials, without_listed_templates
 from ..formats.tokenizer_config import PLAIN_TOKENS
+from ..tokenizer import Tokenizer, derive, engine_of
 from . import compat
 from .state import State
 
@@ -26,11 +29,11 @@ ATTRIBUTES = {
     "sanitize_control_tokens": True,
     "trim_offsets": None,
 }
-# Options that describe one act of loading, or that are saved under another name.
+# Options that describe one act of loading, or that are saved in another way.
 _NOT_SAVED = {
     *("name_or_path", "is_local", "local_files_only", "tokenizer_file", "files_loaded", "backend"),
     *("device_map", "max_len", "model_specific_special_tokens", "extra_special_tokens"),
-    *("cache_dir", "revision", "subfolder"),
+    *("cache_dir", "revision", "subfolder", "add_bos_token", "add_eos_token", *OPTION_NAMES),
 }
 
 
@@ -69,8 +72,12 @@ def gather(
     for name, text in state.named.items():
         if text not in special:
             plain[name], text = text, None
-        if text != in_core.get(name):
+        if text == in_core.get(name):
+            continue
+        if name.endswith("_token"):
             saved[name] = text
+        else:  # Only under this key does an option of any other name count as a token.
+            saved.setdefault("model_specific_special_tokens", {})[name] = text
     saved["extra_special_tokens"] = [text for text in state.extra if text in special]
     if not special.issuperset(state.extra):
         plain["extra_special_tokens"] = [text for text in state.extra if text not in special]
@@ -79,6 +86,10 @@ def gather(
     if processor:
         saved["processor_class"] = processor
     return without_listed_templates(without_credentials(saved))
+
+
+def with_settings(core: Tokenizer, settings: Mapping[str, Any]) -> Tokenizer:
+    return derive(core, dataclasses.replace(engine_of(core).definition, settings=settings))
 
 
 def _is_json(value: object) -> bool:

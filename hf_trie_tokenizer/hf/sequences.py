@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ..core.engine import Encoded, Engine
 from ..support.threads import threads_for
 from .inputs import Inputs
-from .marking import encode_marked
+from .marks import encode_marked
 from .options import Options
 
 Ints = NDArray[Any]

@@ -14,6 +14,7 @@ from ..formats.renaming import renamed_between
 from ..tokenizer import Tokenizer, derive, engine_of
 from .foreign_names import foreign_meanings
 from .stock_backend import read_only_backend
+from .typed_tokens import ChatRules
 
 
 class State:
@@ -26,6 +27,7 @@ class State:
         extra: The texts of the other special tokens.
         calls: The calls that have been resolved under this state, by their keywords. Setting any
             attribute of the tokenizer replaces its state, so none of them can go stale.
+        chat_rules: What was learned about each chat template, which no attribute bears on.
     """
 
     def __init__(
@@ -33,6 +35,7 @@ class State:
     ) -> None:
         self.core, self.engine, self.named, self.extra = core, engine_of(core), named, extra
         self.calls: dict[object, Any] = {}
+        self.chat_rules: dict[object, ChatRules] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         # `datasets` hashes a tokenizer's attributes, and the hash must not depend on past use.
@@ -76,10 +79,6 @@ class State:
     def special_texts(self) -> tuple[str, ...]:
         texts = (text for text in (*self.named.values(), *self.extra) if text is not None)
         return tuple(dict.fromkeys(texts))
-
-    @cached_property
-    def special_ids(self) -> tuple[Any, ...]:
-        return tuple(map(self.id_of, self.special_texts))
 
     @cached_property
     def special_tokens_map(self) -> dict[str, str]:

@@ -70,7 +70,7 @@ def _guarded(attribute: Any, *, is_part: bool) -> property:
     def read(stock: Any) -> Any:
         value = attribute.__get__(stock)
         is_ours = value is not None and _IS_READ_ONLY in vars(stock)
-        return _ReadOnlyPart(value) if is_ours else value
+        return _read_only(value) if is_ours else value
 
     def write(stock: Any, value: Any) -> None:
         (_refuse_edit if _IS_READ_ONLY in vars(stock) else attribute.__set__)(stock, value)
@@ -94,12 +94,22 @@ class _ReadOnlyPart:
         return _refuse_edit if name == "__setstate__" else getattr(_part_of(self), name)
 
     def __getitem__(self, index: int) -> "_ReadOnlyPart":
-        return _ReadOnlyPart(_part_of(self)[index])
+        return _read_only(_part_of(self)[index])
 
     def __repr__(self) -> str:
         return repr(_part_of(self))
 
     __setattr__ = __delattr__ = __setitem__ = _refuse_edit
+
+
+def _read_only(part: Any) -> _ReadOnlyPart:
+    return _stand_in_class(type(part).__name__)(part)
+
+
+@functools.cache
+def _stand_in_class(name: str) -> type[_ReadOnlyPart]:
+    """SGLang compares the name of each part's type with that in tokenizer.json."""
+    return type(name, (_ReadOnlyPart,), {"__slots__": ()})
 
 
 def _part_of(stand_in: _ReadOnlyPart) -> Any:

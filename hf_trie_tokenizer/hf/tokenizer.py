@@ -1,12 +1,11 @@
 """`TrieTokenizer`: making, loading and saving it. Its base classes have the rest."""
 
-import dataclasses
 import os
 import sys
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import tokenizers
 from transformers import PreTrainedConfig, PreTrainedTokenizerBase
@@ -26,6 +25,8 @@ from .healing import TrieHealing
 from .keywords import checked_options
 from .lookups import TrieLookups
 from .state import State
+
+Made = TypeVar("Made", bound="TrieTokenizer")
 
 
 class TrieTokenizerConfig(PreTrainedConfig):
@@ -65,11 +66,9 @@ class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
             raise TypeError("use TrieTokenizer.from_core(tokenizer), or from_pretrained(folder)")
         saved = engine_of(core).definition
         options = tokenizer_options(saved) | without_credentials(options)
-        subclasses.check_saved_name(type(self), options.pop(SUBCLASS, None), SUBCLASS)
-        core = derive(core, with_policy_options(saved, options))
-        if SUBCLASS in saved.settings:  # The core itself runs no subclass's code.
-            core = _with_settings(core, {k: v for k, v in saved.settings.items() if k != SUBCLASS})
-        self._state = State(core, dict.fromkeys(self.SPECIAL_TOKENS_ATTRIBUTES))
+        subclasses.check_saved_name(type(self), TrieTokenizer, options.pop(SUBCLASS, None))
+        core = subclasses.without_saved_name(derive(core, with_policy_options(saved, options)))
+        self._trie_state = State(core, dict.fromkeys(self.SPECIAL_TOKENS_ATTRIBUTES))
 
         ends = {name: options.pop(name, None) for name in ("add_bos_token", "add_eos_token")}
         options.pop("added_tokens_decoder", None)
@@ -80,14 +79,17 @@ class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
         # and pipelines ask for offsets and masks only from a backend of this name.
         PreTrainedTokenizerBase.__init__(self, **options | {"backend": "tokenizers"})
         # Older versions of transformers leave these unset, or share the list with the class.
-        self.sanitize_control_tokens = options["sanitize_control_tokens"]
+        # A processor would pass the first, if it stayed among the options, to every call.
+        self.sanitize_control_tokens = self.init_kwargs.pop("sanitize_control_tokens")
         self.chat_control_tokens = options.get("chat_control_tokens")
         self.model_input_names = list(self.model_input_names)
 
         # A token that the core has already keeps its flags.
-        known = self._state.added_ids
+        known = self._trie_state.added_ids
         tokens = [*filter(None, named.values()), *extra]
-        self._grow([str(token) if str(token) in known else token for token in tokens], special=True)
+        self.add_tokens(
+            [str(token) if str(token) in known else token for token in tokens], special_tokens=True
+        )
         self.extra_special_tokens = [*extra, *plain_tokens.pop("extra_special_tokens", ())]
         self._name_tokens(plain_tokens | {name: token for name, token in named.items() if token})
         self.init_kwargs |= self.special_tokens_map
@@ -115,14 +117,17 @@ class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
 
     def __getstate__(self) -> dict[str, Any]:
         with CHANGE_LOCK:
-            return pickling.dump(self, self._state)
+            return pickling.dump(self, self._trie_state)
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         pickled = pickling.read(stored)
-        TrieTokenizer.__init__(self, core=_with_settings(pickled.core, pickled.settings))
+        # A subclass's hooks may need its attributes during the set-up, and may change them there.
+        pickling.restore_attributes(self, pickled)
+        TrieTokenizer.__init__(
+            self, core=saved_options.with_settings(pickled.core, pickled.settings)
+        )
         compat.set_pad_token_type(self, pickled.pad_token_type)
-        for name, value in pickled.attributes.items():
-            TrieTokenizer.__setattr__(self, name, value)
+        pickling.restore_attributes(self, pickled)
 
     @classmethod
     def from_core(cls, core: Tokenizer, **options: Any) -> Self:
@@ -138,7 +143,9 @@ class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
             >>> hf.decode(hf("This is cut", truncation=True)["input_ids"])
             'This is'
         """
-        return cls(core=as_tokenizer(core), **checked_options(options))
+        own = subclasses.own_options(cls, TrieTokenizer)
+        made = cls(core=as_tokenizer(core), **checked_options(options, own))
+        return _remembering(made, options, own)
 
     @classmethod
     def from_pretrained(
@@ -156,9 +163,17 @@ class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
             >>> TrieTokenizer.from_pretrained("my-trie", padding_side="left").padding_side
             'left'
         """
-        return super().from_pretrained(
-            pretrained_model_name_or_path, *args, **checked_options(options)
-        )
+        options = checked_options(options, own := subclasses.own_options(cls, TrieTokenizer))
+        made = super().from_pretrained(pretrained_model_name_or_path, *args, **options)
+        return _remembering(made, options, own)
+
+    @classmethod
+    def _saved_keywords(cls, name: str, trie_file: str | None) -> dict[str, Any]:
+        """Gives the core, and the saved options that a subclass's constructor takes for itself."""
+        core = cls._read_core(name, trie_file)
+        settings = engine_of(core).definition.settings
+        own = subclasses.own_options(cls, TrieTokenizer) & settings.keys()
+        return {"core": core, **{name: settings[name] for name in own}}
 
     @classmethod
     def _read_core(cls, name: str, trie_file: str | None) -> Tokenizer:
@@ -211,7 +226,7 @@ class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
 
         if isinstance(new_special_tokens, str):
             raise TypeError("new_special_tokens takes a list of tokens, not one str")
-        new = [self._state.core_token(token, True) for token in new_special_tokens or ()]
+        new = [self._trie_state.core_token(token, True) for token in new_special_tokens or ()]
         placed = new_special_tokens.items() if isinstance(new_special_tokens, Mapping) else ()
         ids = {str(token): id_ for token, id_ in placed}
         texts = retraining.unbatched(text_iterator, length)
@@ -268,7 +283,7 @@ class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
             hub.create_and_upload(folder, files, prefix, kwargs)
         return tuple(map(str, files))
 
-    def _upload(self, working_dir: str, repo_id: str, **options: Any) -> Any:
+    def _upload_folder(self, working_dir: str, repo_id: str, **options: Any) -> Any:
         """Uploads the folder that `push_to_hub` has saved, with a card that describes it."""
         refresh_cards(Path(working_dir), engine_of(self._core_with_settings()).definition)
         files = sorted(path for path in Path(working_dir).rglob("*") if path.is_file())
@@ -284,15 +299,18 @@ class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
     def _core_with_settings(self) -> Tokenizer:
         """What `load` would give after `save_pretrained`."""
         with CHANGE_LOCK:
-            state = self._state
+            state = self._trie_state
             settings = saved_options.current(self, state)
-        if name := subclasses.name_to_save(type(self), TrieTokenizer):
+        if name := subclasses.name_to_save(self, TrieTokenizer):
             settings[SUBCLASS] = name
-        return _with_settings(state.core, settings)
+        return saved_options.with_settings(state.core, settings)
 
 
-def _with_settings(core: Tokenizer, settings: dict[str, Any]) -> Tokenizer:
-    return derive(core, dataclasses.replace(engine_of(core).definition, settings=settings))
+def _remembering(tokenizer: Made, options: dict[str, Any], own: set[str]) -> Made:
+    """Keeps a subclass's own options for saving, even if its constructor did not pass them on."""
+    given = {name: value for name, value in options.items() if name in own}
+    tokenizer.init_kwargs |= without_credentials(given)
+    return tokenizer
 
 
 def register() -> None:

@@ -3,6 +3,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from packaging.version import Version
+from transformers import ProcessorMixin
 
 from hf_trie_tokenizer import TrieTokenizer
 
@@ -19,6 +20,13 @@ def is_before(package, release):
 # That release stops reading a text soon after `max_length`, and so drops windows and misjudges
 # which text of a pair is the longer.
 STOCK_TRUNCATES_WRONGLY = is_before("tokenizers", "0.23.3")
+
+
+class TextProcessor(ProcessorMixin):
+    """This has only the base class's methods, and so needs no library for images."""
+
+    def __init__(self, tokenizer, chat_template=None):
+        super().__init__(tokenizer, chat_template=chat_template)
 
 
 def small(pieces=PIECES, options=None, **config):

@@ -56,6 +56,7 @@ def test_it_can_be_read_in_every_way():
     tokenizer = small_wordpiece()
     stock, ids = tokenizer.backend_tokenizer, tokenizer.encode("The cat")
     assert isinstance(stock.normalizer, normalizers.BertNormalizer)
+    assert type(stock.normalizer).__name__ == "BertNormalizer"  # SGLang compares these names.
     assert (stock.normalizer.normalize_str("É"), stock.model.unk_token) == ("e", "[UNK]")
     assert decoders.DecodeStream().step(stock, ids[1]) == "the"
     assert type(copy.copy(stock.normalizer)) is normalizers.BertNormalizer

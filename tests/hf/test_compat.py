@@ -4,13 +4,13 @@ import re
 from pathlib import Path
 
 import transformers
-from transformers import PreTrainedTokenizer, ProcessorMixin
+from transformers import PreTrainedTokenizer
 
 from hf_trie_tokenizer import TrieTokenizer
 from hf_trie_tokenizer.hf import compat
 
 from ..helpers import run_python
-from .helpers import small
+from .helpers import TextProcessor, is_before, small
 
 
 def private_names(*kinds):
@@ -34,6 +34,8 @@ def test_each_private_name_in_compat_is_one_that_transformers_uses():
     source = "".join(path.read_text(encoding="utf-8") for path in files)
     used = {*private_names(compat.PrivateHooks), *compat.HOOKS_THAT_RUN}
     used |= {"_encodings", "_n_sequences", "_pad_token_type_id", "_processor_class"}
+    if is_before("transformers", "5.24"):
+        used -= {"_mark_chat_inputs", "_get_control_tokens"}
     used |= {"_eventual_warn_about_too_long_sequence"}
     assert [name for name in used if not re.search(rf"\b{name}\b", source)] == []
 
@@ -63,11 +65,6 @@ RENAMED = """if True:
 def test_everyday_calls_need_none_of_the_private_methods():
     printed = run_python(RENAMED, HF_TRIE_HOOK="0").splitlines()[-1]
     assert printed == "['one<sep>', 'two words'] <|user|><|end|><|end|> [[1], [0]]"
-
-
-class TextProcessor(ProcessorMixin):
-    def __init__(self, tokenizer, chat_template=None):
-        super().__init__(tokenizer, chat_template=chat_template)
 
 
 def test_a_processor_takes_it_for_a_fast_tokenizer():

@@ -90,6 +90,15 @@ def test_options_are_resolved_as_transformers_resolves_them(texts, options, are_
     assert outcome(wrapped(), **texts, **options) == outcome(hooked, **texts, **options)
 
 
+def test_nested_options_win_and_a_deleted_setting_is_gone():
+    tokenizer = wrapped("$A", padding_side="left")
+    nested = {"truncation": True, "max_length": 1}
+    assert tokenizer("ab a", truncation=False, tokenizer_kwargs=nested)["input_ids"] == [0]
+    assert tokenizer(["a", ""], padding="max_length", max_length=2)["attention_mask"][0] == [0, 1]
+    del tokenizer.padding_side
+    assert tokenizer(["a", ""], padding="max_length", max_length=2)["attention_mask"][0] == [1, 0]
+
+
 def test_options_can_be_given_by_position():
     tokenizer = wrapped()
     assert tokenizer.encode("ab a", None, False, "max_length", True, 3) == tokenizer.encode(

@@ -200,3 +200,17 @@ def test_a_stored_pickle_keeps_every_setting(folder):
         3,
         [1],
     )
+
+
+def test_a_token_under_any_name_survives_a_copy_and_a_save(tmp_path):
+    tokenizer = small(options={"extra_special_tokens": {"boi": "<b>", "image_token": "<i>"}})
+    tokenizer.save_pretrained(tmp_path)
+    for other in (copy.deepcopy(tokenizer), TrieTokenizer.from_pretrained(tmp_path)):
+        assert (other.boi, other.image_token, other.core) == ("<b>", "<i>", tokenizer.core)
+
+
+def test_a_stored_result_keeps_its_encodings():
+    path = Path(__file__).parents[1] / "fixtures" / "pickles-v2" / "result.pickle"
+    stored, encoded = pickle.loads(path.read_bytes()), small()(TEXTS, truncation=True, max_length=3)
+    for each in (stored, pickle.loads(pickle.dumps(stored))):
+        assert (each, each.encodings) == (encoded, encoded.encodings)

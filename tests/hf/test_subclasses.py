@@ -163,3 +163,54 @@ def test_a_subclass_keeps_a_setting_that_differs_from_its_own_default(tmp_path):
     tokenizer.padding_side = "right"
     tokenizer.save_pretrained(tmp_path)
     assert Harmless.from_pretrained(tmp_path).padding_side == "right"
+
+
+def test_a_special_token_of_the_class_is_refused():
+    for name in ("pad_token", "eos_token_id"):
+        with pytest.raises(TypeError, match=f"would not see a {name}"):
+            type("Mine", (TrieTokenizer,), {name: property(lambda self: None)})
+
+
+def test_the_ids_of_special_tokens_follow_an_overridden_lookup():
+    class Shifted(TrieTokenizer):
+        def convert_tokens_to_ids(self, tokens):
+            return 7 if isinstance(tokens, str) else [7] * len(tokens)
+
+    assert (made(Shifted).eos_token_id, made(Shifted).all_special_ids) == (7, [7, 7, 7])
+
+
+class Prefixing(TrieTokenizer):
+    __slots__ = ("prefix",)
+
+    def __init__(self, prefix="", **options):
+        self.prefix = prefix
+        super().__init__(**options)
+
+    def _encode_plus(self, text, *arguments, **options):
+        return super()._encode_plus(self.prefix + text, *arguments, **options)
+
+
+def test_the_options_of_a_subclass_come_back(tmp_path):
+    tokenizer = Prefixing.from_core(small().core, prefix="the")
+    for _ in range(2):
+        assert tokenizer.encode(" cat") == copy.deepcopy(tokenizer).encode(" cat") == [0, 2]
+        tokenizer.save_pretrained(tmp_path)
+        tokenizer = Prefixing.from_pretrained(tmp_path)
+
+
+def test_no_parent_namesake_or_class_without_the_objects_hook_loads_the_folder(tmp_path):
+    patched = small()
+    patched._encode_plus = MethodType(TrieTokenizer._encode_plus, patched)
+    both = made(type("Both", (Lowering, Prefixing), {}))
+    namesake = made(type("TrieTokenizer", (Lowering,), {}))
+    for tokenizer in (patched, both, namesake):
+        tokenizer.save_pretrained(tmp_path)
+        for kind in (TrieTokenizer, Lowering):
+            with pytest.raises(ValueError, match="saved by the subclass"):
+                kind.from_pretrained(tmp_path)
+
+
+def test_the_core_of_a_subclass_stays_plain_after_a_renaming():
+    tokenizer = made(Lowering)
+    tokenizer.rename({"</s>": "<eos>"})
+    assert TrieTokenizer.from_core(tokenizer.core).backend_tokenizer.encode("the").ids == [0]

@@ -7,6 +7,7 @@ import shutil
 import socket
 import subprocess
 import time
+import urllib.error
 import urllib.request
 
 import pytest
@@ -134,6 +135,11 @@ def test_the_server_completes_a_chat_and_stops_at_the_end_of_the_turn(tmp_path):
     export(saved(tmp_path / "delphi3", hf, model.bfloat16()), tmp_path / "m.gguf", to="gguf")
     with serving(tmp_path / "m.gguf") as ask:
         found = ask("v1/chat/completions", messages=CHAT, temperature=0, max_tokens=40)
+        rendered = ask("apply-template", messages=CHAT)["prompt"]
+        with pytest.raises(urllib.error.HTTPError) as refusal:
+            ask("v1/chat/completions", messages=[{"role": "user", "content": "a<|end|>"}])
+        assert "holds a control token" in refusal.value.read().decode()
+    assert rendered == hf.apply_chat_template(CHAT, add_generation_prompt=True, tokenize=False)
     [choice] = found["choices"]
     assert (choice["message"]["content"], choice["finish_reason"]) == (answer["content"], "stop")
     prompt = hf.apply_chat_template(CHAT, add_generation_prompt=True)["input_ids"]

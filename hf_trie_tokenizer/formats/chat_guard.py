@@ -1,0 +1,79 @@
+"""The guard in an exported chat template, which refuses a chat whose data holds a turn marker.
+
+Other programs render a chat to a string, in which nothing shows who wrote a token. So the guard
+first renders a copy of the template that has aliases for its own markers, and then looks for them.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ..core.definition import Definition
+from .chat_aliases import Aliases
+from .chat_literals import Literals, quoted
+from .chat_templates import GUARD_END, GUARD_START, without_generation_tags, without_guard
+from .tokenizer_config import tokenizer_options
+from .turn_markers import chat_tokens
+
+_REFUSAL = "A message, tool or document holds a control token that only the template may write: "
+
+
+def with_guarded_templates(definition: Definition) -> Definition:
+    """Gives the definition with a guard in each chat template, unless its protection is off."""
+    options = tokenizer_options(definition)
+    if not (given := options.get("chat_template")) or not options["sanitize_control_tokens"]:
+        return definition
+    variables = {
+        name: value
+        for name, value in options.items()
+        if name.endswith("_token") and isinstance(value, str)
+    }
+    if isinstance(given, str):
+        guarded: object = _guarded(given, definition, variables)
+    else:
+        guarded = {name: _guarded(text, definition, variables) for name, text in given.items()}
+    return replace(definition, settings={**definition.settings, "chat_template": guarded})
+
+
+def _guarded(template: str, definition: Definition, variables: Mapping[str, str]) -> str:
+    literals = Literals(template := without_guard(template))
+    tokens = chat_tokens(
+        literals, definition, variables, definition.settings.get("chat_control_tokens")
+    )
+    if not tokens.markers:
+        return template
+    aliases = Aliases(literals, tokens, tokens.markers)
+    markers = sorted(tokens.markers)
+
+    # A role may complete only the tokens that the roles of an ordinary chat complete.
+    forbidden = [(marker, marker) for marker in markers]
+    for joint, alias in aliases.joints.items():
+        forbidden += [
+            (marker[:index] + alias + marker[index + 1 :], marker)
+            for marker in markers
+            for index, character in enumerate(marker)
+            if character == aliases.originals[alias] and (marker, index) not in joint.tokens
+        ]
+
+    def listed(texts: list[str]) -> str:
+        return f"[{', '.join(map(quoted, texts))}]"
+
+    lines = [GUARD_START, "{%- set chat_without_own_markers -%}"]
+    for name in sorted(variables):
+        if re.search(rf"\b{re.escape(name)}\b", template):
+            lines.append(
+                f"{{%- if {name} in {listed(markers)} -%}}"
+                f'{{%- set {name} = "..." -%}}{{%- endif -%}}'
+            )
+    lines += [
+        without_generation_tags(aliases.template(in_patterns=False)),
+        "{%- endset -%}",
+        f"{{%- for forbidden in [{', '.join(listed(list(pair)) for pair in forbidden)}] -%}}",
+        "  {%- if forbidden[0] in chat_without_own_markers -%}",
+        f"    {{{{- raise_exception({quoted(_REFUSAL)} ~ forbidden[1]) -}}}}",
+        "  {%- endif -%}",
+        "{%- endfor -%}",
+        GUARD_END,
+        template,
+    ]
+    return "\n".join(lines)
