@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from ..support.errors import refuse_table
+from .fields import checked_fields
 from .inputs import File, find_files
 from .names import FORMATS
 from .readers import most_ranges, read
@@ -25,7 +26,8 @@ class Corpus:
 
     Args:
         inputs: A file, a folder, a glob or an fsspec URL, or a list of them.
-        field: The JSON field or the column that holds the text.
+        field: The JSON field or the column that holds the text, or a path to it, such as
+            "doc.body" or "files[].content". Of several, the first that a record has is read.
         format: "text", "jsonl", "json", "csv", "tsv", "raw-tsv" or "parquet". By default each
             file's name decides.
         split: What a document of plain text is: the "file", a "line" or a "paragraph".
@@ -44,7 +46,7 @@ class Corpus:
         self,
         inputs: Paths,
         *,
-        field: str = "text",
+        field: str | Iterable[str] = "text",
         format: str | None = None,
         split: str = "file",
         skip_bad: bool = False,
@@ -60,7 +62,9 @@ class Corpus:
         self.inputs = list(map(os.fsdecode, given))
         self.files, self.inputs_of_files, self.left_out = find_files(self.inputs, format)
         self.total_bytes = sum(file.size for file in self.files)
-        self.options = ReadOptions(field, format, split, bool(skip_bad), record_limit())
+        self.options = ReadOptions(
+            checked_fields(field), format, split, bool(skip_bad), record_limit()
+        )
         _refuse_idle_options(self.options, self.files)
         self.bytes_read = 0
         self.skipped: Counter[str] = self.left_out.copy()
@@ -131,9 +135,9 @@ def _refuse_idle_options(options: ReadOptions, files: list[File]) -> None:
             f"split={options.split!r} is for plain text, and no input is read as that: "
             "each record of JSON, CSV or Parquet is one document"
         )
-    if options.field != "text" and formats == {"text"}:
+    if options.fields != ("text",) and formats == {"text"}:
         raise ValueError(
-            f"field={options.field!r} is for JSON, CSV and Parquet, and every input is read as "
+            f"field={options.fields[0]!r} is for JSON, CSV and Parquet, and every input is read as "
             "plain text. If that is wrong, name the format with --input-format "
             "(format= in Python)."
         )

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..support.errors import FileError
-from .json_records import DECODER, repaired, text_of
+from .json_records import DECODER, documents_of, repaired
 from .labels import label_of
 from .reading import BLOCK_BYTES, BadRecordError, Batch, Reading, checked_size, too_long
 
@@ -32,9 +32,10 @@ def read(reading: Reading, blocks: Iterator[bytes]) -> Iterator[Batch]:
                     reading.file.name, f"{too_long(reading.options.max_record_bytes)}.", line
                 )
             is_text = is_among_strings and isinstance(record, str)
-            texts.append(repaired(reading, record) if is_text else text_of(reading, record))
+            found = [repaired(reading, record)] if is_text else documents_of(reading, record, line)
+            texts += found
             if by := reading.options.label_field:
-                labels.append(label_of(record, by))
+                labels += [label_of(record, by)] * len(found)
         except BadRecordError as problem:
             reading.reject(problem, line)
         if (size := size + len(source)) >= BLOCK_BYTES // 16:

@@ -1,10 +1,13 @@
-"""From one JSON value to its text."""
+"""From one record, as JSON's values, to its documents."""
 
 import itertools
 import json
 import re
+import shlex
+from collections.abc import Sequence
 from typing import Any
 
+from .fields import EACH, MISSING, chosen_values, values_at
 from .reading import BadRecordError, Fault, Reading, no_such_field
 
 _MAX_DEPTH = 1024  # That of orjson.
@@ -14,21 +17,29 @@ _KINDS = {type(None): "null", bool: "a boolean", list: "a list", dict: "an objec
 DECODER = json.JSONDecoder(parse_int=float)
 
 
-def text_of(reading: Reading, record: Any, advice: str = "") -> str:
-    """`advice` is for a record that is not an object."""
-    field = reading.options.field
+def documents_of(reading: Reading, record: Any, number: int, advice: str = "") -> list[str]:
+    """Gives the texts of the record on that line, and rejects each value that is not one.
+
+    `advice` is for a record that is not an object.
+    """
     if not isinstance(record, dict):
-        raise BadRecordError(
-            Fault.NOT_OBJECT, f"expected an object, but found {_kind(record)}{advice}"
-        )
-    if field not in record:
-        advice, records = _nested(record, field)
-        raise BadRecordError(Fault.NO_FIELD, no_such_field(field, record) + advice, records)
-    if not isinstance(record[field], str):
-        raise BadRecordError(
-            Fault.FIELD_NOT_TEXT, f"the field {field!r} is {_kind(record[field])}, not a string"
-        )
-    return repaired(reading, record[field])
+        explanation = f"expected an object, but found {_kind(record)}{advice}"
+        reading.reject(BadRecordError(Fault.NOT_OBJECT, explanation), number)
+        return []
+    field, values = chosen_values(record, reading.options.fields)
+    for value in values:
+        if value is MISSING:
+            reading.reject(_no_field(record, reading.options.fields), number)
+        elif not isinstance(value, str):
+            reading.reject(not_text(field, value), number)
+    return [repaired(reading, value) for value in values if isinstance(value, str)]
+
+
+def not_text(field: str, value: object) -> BadRecordError:
+    explanation = f"the field {field!r} is {_kind(value)}, not a string"
+    if isinstance(value, list) and value and isinstance(value[0], str):
+        explanation += f". To read each item as a document, use --field {shlex.quote(field + EACH)}"
+    return BadRecordError(Fault.FIELD_NOT_TEXT, explanation)
 
 
 def repaired(reading: Reading, text: str) -> str:
@@ -46,14 +57,15 @@ def is_too_deep(source: str) -> bool:
     return might_be and any(depth > _MAX_DEPTH for depth in itertools.accumulate(steps))
 
 
-def _nested(record: dict[str, Any], field: str) -> tuple[str, int]:
-    """Advice where the records are inside this one, and how many skipping it would lose."""
+def _no_field(record: dict[str, Any], fields: Sequence[str]) -> BadRecordError:
+    """If the field is one level down, this gives its path, and counts each text that is lost."""
+    explanation = no_such_field(fields, record)
     for key, value in record.items():
-        if isinstance(value, list) and value and isinstance(value[0], dict) and field in value[0]:
-            path = f".[{json.dumps(key):.60}][]"
-            advice = f". If the records are those in {key!r:.60}, `jq -c '{path}'` takes them out"
-            return advice, len(value)
-    return "", 1
+        path = f"{key}{EACH if isinstance(value, list) else ''}.{fields[0]}"
+        if texts := sum(isinstance(each, str) for each in values_at({key: value}, path)):
+            advice = f", such as --field {shlex.quote(path[:200])}"
+            return BadRecordError(Fault.NO_FIELD, explanation + advice, texts)
+    return BadRecordError(Fault.NO_FIELD, explanation)
 
 
 def _kind(value: object) -> str:

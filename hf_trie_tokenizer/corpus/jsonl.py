@@ -13,7 +13,7 @@ from ..core.backend import default_backend
 from ..support.text import NOT_TEXT, is_binary
 from . import json_array
 from .blocks import numbered_lines, peeked, utf8_blocks
-from .json_records import DECODER, is_too_deep, text_of
+from .json_records import DECODER, documents_of, is_too_deep
 from .labels import label_of
 from .reading import BadRecordError, Batch, Fault, Reading, not_utf8
 
@@ -27,7 +27,7 @@ def read(reading: Reading) -> Iterator[Batch]:
     if reading.start == 0 and json_array.spans_lines(head):
         yield from json_array.read(reading, blocks)
         return
-    field, by, loads = reading.options.field, reading.options.label_field, orjson.loads
+    field, by, loads = reading.options.fields[0], reading.options.label_field, orjson.loads
     key = re.compile(re.escape(json.dumps(field).encode()) + b' ?: ?"')
     long_line = _LONG_LINE if reading.takes_utf8 and not by else sys.maxsize
     for first, lines in numbered_lines(reading, blocks):
@@ -41,18 +41,12 @@ def read(reading: Reading) -> Iterator[Batch]:
                 text = (record := loads(line))[field]
             except (ValueError, KeyError, TypeError):
                 text = None
+            found = [text]
             if type(text) is not str:
-                try:
-                    text = _second_look(reading, line)
-                except BadRecordError as problem:
-                    reading.reject(problem, number)
-                    continue
-                if text is None:
-                    continue
-                record = _parse(line.decode().removeprefix("\ufeff")) if by else None
-            texts.append(text)
+                record, found = _second_look(reading, line, number)
+            texts += found
             if by:
-                labels.append(label_of(record, by))
+                labels += [label_of(record, by)] * len(found)
         yield Batch(texts, labels=labels)
 
 
@@ -73,16 +67,21 @@ def _as_utf8(line: bytes, key: re.Pattern[bytes], field: str) -> bytes | None:
         return None
 
 
-def _second_look(reading: Reading, line: bytes) -> str | None:
-    """The text of a line that orjson finds fault with. None if the line is blank."""
+def _second_look(reading: Reading, line: bytes, number: int) -> tuple[Any, list[Any]]:
+    """Gives the record and the texts of a line that is not plain. A blank line has none."""
     try:
-        source = line.decode().removeprefix("\ufeff").rstrip("\r\n")  # `cat` leaves marks inside.
-    except UnicodeDecodeError as error:
-        raise not_utf8(error) from None
-    if not source.strip():
-        return None
-    record = _parse(source)
-    return text_of(reading, record, _advice(source) if isinstance(record, list) else "")
+        try:
+            source = line.decode().removeprefix("\ufeff").rstrip("\r\n")  # `cat` leaves marks.
+        except UnicodeDecodeError as error:
+            raise not_utf8(error) from None
+        if not source.strip():
+            return None, []
+        record = _parse(source)
+    except BadRecordError as problem:
+        reading.reject(problem, number)
+        return None, []
+    advice = _advice(source) if isinstance(record, list) else ""
+    return record, documents_of(reading, record, number, advice)
 
 
 def _parse(source: str) -> Any:

@@ -2,17 +2,15 @@
 
 from typing import Any
 
+from .fields import MISSING, values_at
+
 NO_LABEL = "(none)"
 
 
 def label_of(record: Any, field: str) -> str:
-    """Dots lead into nested objects, as in `metadata.language`."""
-    if not isinstance(record, dict):
-        return NO_LABEL
-    if field not in record:
-        outer, dot, inner = field.partition(".")
-        return label_of(record.get(outer), inner) if dot else NO_LABEL
-    if (value := record[field]) in (None, ""):
+    """The field may be a path, such as `metadata.language`. Of several values, the first counts."""
+    value = next(iter(values_at(record, field)), None)
+    if value is MISSING or value in (None, ""):
         return NO_LABEL
     # One of the JSON parsers reads every number as a float.
     return f"{value:.15g}" if isinstance(value, float) else str(value)

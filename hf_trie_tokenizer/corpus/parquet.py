@@ -80,7 +80,7 @@ def _worth_reading_ahead(metadata: Any, reading: Reading) -> int:
     if reading.file.remote is None or reading.budget is not None:
         return 0
     paths = [metadata.schema.column(index).path for index in range(metadata.num_columns)]
-    column, groups = paths.index(reading.options.field), metadata.num_row_groups
+    column, groups = paths.index(reading.options.fields[0]), metadata.num_row_groups
     wanted = (index for index in range(groups) if _is_in_range(index, groups, reading))
     chunks = [metadata.row_group(index).column(column) for index in wanted]
     starts = [chunk.dictionary_page_offset or chunk.data_page_offset for chunk in chunks]
@@ -95,9 +95,9 @@ def _is_the_systems(error: Exception) -> bool:
 
 
 def _check_column(arrow: Any, schema: Any, reading: Reading) -> None:
-    name, field = reading.file.name, reading.options.field
+    name, field = reading.file.name, reading.options.fields[0]
     if field not in schema.names:
-        raise ValueError(f"{name}: {no_such_field(field, schema.names)}.")
+        raise ValueError(f"{name}: {no_such_field([field], schema.names)}.")
     if schema.names.count(field) > 1:
         raise ValueError(f"{name} has several columns named {field!r}")
     kind = schema.field(field).type
@@ -108,7 +108,7 @@ def _check_column(arrow: Any, schema: Any, reading: Reading) -> None:
 
 def _numbered_rows(table: Any, reading: Reading) -> Iterator[tuple[int, Any]]:
     """Record batches, each after the number of its first row."""
-    columns = [reading.options.field, *_label_columns(table.schema_arrow, reading)]
+    columns = [reading.options.fields[0], *_label_columns(table.schema_arrow, reading)]
     groups, size = table.num_row_groups, reading.file.size
     row = 1
     for index in range(groups):
@@ -131,7 +131,7 @@ def _label_columns(schema: Any, reading: Reading) -> list[str]:
 
 
 def _batch(arrow: Any, rows: Any, first: int, reading: Reading) -> Batch:
-    values = rows.column(reading.options.field).cast(arrow.large_binary()).to_pylist()
+    values = rows.column(reading.options.fields[0]).cast(arrow.large_binary()).to_pylist()
     found = (_text(reading, value, row) for row, value in enumerate(values, first))
     texts = {place: text for place, text in enumerate(found) if text is not None}
     if not (by := reading.options.label_field):
@@ -144,7 +144,7 @@ def _text(reading: Reading, value: bytes | None, row: int) -> str | None:
     if value is None:
         problem = BadRecordError(
             Fault.FIELD_NOT_TEXT,
-            f"the field {reading.options.field!r} is null, not a string",
+            f"the field {reading.options.fields[0]!r} is null, not a string",
         )
     elif len(value) > reading.options.max_record_bytes:
         problem = too_long(reading.options.max_record_bytes)

@@ -33,7 +33,7 @@ TOO_LONG = Fault.TOO_LONG.value
 
 @dataclass(frozen=True)
 class ReadOptions:
-    field: str
+    fields: tuple[str, ...]  # The first of these that a record has holds its text.
     format: str | None
     split: str
     skip_bad: bool
@@ -129,8 +129,8 @@ def checked_size(source: str) -> int:
         raise not_utf8(UnicodeDecodeError("utf-8", byte, 0, 1, error.reason)) from None
 
 
-def no_such_field(field: str, found: Iterable[str]) -> str:
+def no_such_field(fields: Sequence[str], found: Iterable[str]) -> str:
     return (
-        f"there is no field {field!r}, only {list(found)!r:.300}. "
+        f"there is no field {' or '.join(map(repr, fields))}, only {list(found)!r:.300}. "
         "Choose one with --field (field= in Python)"
     )

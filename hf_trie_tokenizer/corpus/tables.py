@@ -129,7 +129,7 @@ def _separator(header: str, reading: Reading) -> str:
     usual = "," if reading.file.format == "csv" else "\t"
     for separator in usual + _SEPARATORS:
         names = (each.strip(' "\r\n').casefold() for each in header.split(separator))
-        if reading.options.field.casefold() in names:
+        if not {field.casefold() for field in reading.options.fields}.isdisjoint(names):
             return separator
     return max(usual + _SEPARATORS, key=header.count)
 
@@ -139,13 +139,18 @@ def _is_several_rows(lines: list[str], width: int) -> bool:
 
 
 def _column(reading: Reading, header: list[str], line: int) -> int:
-    field, names = reading.options.field, [name.strip() for name in header]
-    found = [index for index, name in enumerate(names) if name == field.strip()] or [
-        index for index, name in enumerate(names) if name.casefold() == field.casefold()
-    ]
-    if not found:
-        problem = f"{no_such_field(field, names)}. The first line must name the columns."
-        raise FileError(reading.file.name, problem, line)
+    names = [name.strip() for name in header]
+    for field in reading.options.fields:
+        found = [index for index, name in enumerate(names) if name == field.strip()] or [
+            index for index, name in enumerate(names) if name.casefold() == field.casefold()
+        ]
+        if found:
+            break
+    else:
+        problem = no_such_field(reading.options.fields, names)
+        raise FileError(
+            reading.file.name, f"{problem}. The first line must name the columns.", line
+        )
     if len(found) > 1:
         raise FileError(reading.file.name, f"has several columns named {field!r}: rename one")
     return found[0]

@@ -134,7 +134,7 @@ def _holds_records(reading: Reading, head: bytes) -> bool:
         return True
     if is_source_code(reading.file.name) and not reading.file.name.endswith(".jl"):
         # A notebook or a source map is one object, and is meant as text.
-        field = re.escape(reading.options.field.encode("utf-8", "replace"))
+        field = re.escape(reading.options.fields[0].encode("utf-8", "replace"))
         return any(is_object[:1]) and re.search(rb'"%b": ?"' % field, lines[0]) is not None
     return any(is_object[:1]) or re.match(rb"\s*\[\s*" + _JSON_OBJECT, head) is not None
 

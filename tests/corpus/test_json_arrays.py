@@ -63,9 +63,9 @@ def test_broken_syntax_is_never_skipped(tmp_path, end):
         assert "--skip-bad" not in str(refusal.value)
 
 
-def test_records_within_an_object_get_the_way_to_take_them_out(tmp_path):
+def test_records_within_an_object_get_their_path(tmp_path):
     path = put(tmp_path / "a.json", json.dumps({"v": 1, "data": RECORDS}, indent=1).encode())
-    with pytest.raises(ValueError, match=r"""jq -c '\.\["data"\]\[\]'"""):
+    with pytest.raises(ValueError, match=r"--field 'data\[\]\.text'"):
         list(Corpus(path))
 
 

@@ -25,7 +25,8 @@ def describe_request(job: Job, corpus: Corpus) -> Manifest:
             **fields_of(job.output, "format", "shard_size", "validation", "seed"),
             **fields_of(job.encoder, "bos", "eos", "bits", "allow_special"),
             "input_format": job.reading.format,
-            **fields_of(job.reading, "field", "split", "skip_bad", "max_record_bytes"),
+            "field": list(fields) if len(fields := job.reading.fields) > 1 else fields[0],
+            **fields_of(job.reading, "split", "skip_bad", "max_record_bytes"),
             **_describe_name(job.output.tokenizer_name),
         },
         "inputs": [

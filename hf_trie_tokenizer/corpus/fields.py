@@ -1,0 +1,48 @@
+"""Where the texts of a record are. A field is a key, or a path such as `files[].content`."""
+
+import functools
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+EACH = "[]"  # This step of a path leads to every element of a list.
+MISSING: Any = object()
+
+
+def checked_fields(given: str | Iterable[str]) -> tuple[str, ...]:
+    fields = (given,) if isinstance(given, str) or not isinstance(given, Iterable) else tuple(given)
+    if not fields or not all(isinstance(field, str) for field in fields):
+        raise TypeError(f"field must be a str, or a list of them, not {given!r:.60}")
+    return tuple(dict.fromkeys(fields))
+
+
+@functools.lru_cache(256)
+def first_steps(path: str) -> list[tuple[str, str]]:
+    """Gives each way to read a path as a key and the rest. Longer keys come first.
+
+    So a key that itself holds a dot, or brackets, wins over a path that is spelled the same.
+    """
+    cuts = [found.start() for found in re.finditer(r"\.|\[\]", path)]
+    return [(path[:cut], path[cut:].removeprefix(".")) for cut in [len(path), *reversed(cuts)]]
+
+
+def values_at(value: Any, path: str) -> list[Any]:
+    """Gives the values that a path leads to, with `MISSING` wherever it leads nowhere."""
+    if isinstance(value, list) and path.startswith(EACH):
+        rest = path.removeprefix(EACH).removeprefix(".")
+        return [found for each in value for found in values_at(each, rest)] if rest else value
+    if isinstance(value, dict):
+        for key, rest in first_steps(path):
+            if key in value:
+                return values_at(value[key], rest) if rest else [value[key]]
+    return [None if value is None else MISSING]
+
+
+def chosen_values(record: Any, fields: Sequence[str]) -> tuple[str, list[Any]]:
+    """Gives the first of the fields that has anything but nulls in the record, and its values."""
+    found = [(field, values_at(record, field)) for field in fields]
+    for field, values in found:
+        if any(value is not None and value is not MISSING for value in values):
+            return field, values
+    # An empty list holds no document, which is no fault. And a null says more than a missing key.
+    return min(found, key=lambda each: (len(each[1]) > 0, MISSING in each[1]))
