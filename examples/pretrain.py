@@ -44,12 +44,14 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def bits_per_byte(trainer: Trainer, tokenizer: TrieTokenizer, dataset: PackedDataset) -> float:
+def bits_per_byte(
+    trainer: Trainer, tokenizer: TrieTokenizer, dataset: PackedDataset, end: int
+) -> float:
     """Unlike the loss per token, this compares across tokenizers, as long as they are lossless."""
     samples = Subset(dataset, range(0, len(dataset), -(-len(dataset) // MAX_EVALUATION_SAMPLES)))
     labels = np.concatenate([sample["labels"] for sample in samples])
     predicted = labels[labels != -100]  # Nothing predicts the first token of a document.
-    text = tokenizer.core.detokenize_bytes(predicted[predicted != tokenizer.eos_token_id])
+    text = tokenizer.core.detokenize_bytes(predicted[predicted != end])
     nats: float = trainer.evaluate(samples)["eval_loss"] * len(predicted)
     return nats / math.log(2) / len(text)
 
@@ -68,9 +70,10 @@ def main() -> None:
     shards = arguments.output / f"shards-{arguments.split}-{tokenizer.core.fingerprint[:8]}"
     corpus = Corpus(arguments.inputs, split=arguments.split)
     try:
-        shard(corpus, shards, tokenizer=tokenizer, validation=HELD_OUT)
+        manifest = shard(corpus, shards, tokenizer=tokenizer, validation=HELD_OUT)
     except ValueError as error:
         raise SystemExit(error) from None
+    end = manifest["options"]["eos"]  # With a chat template, this is not the tokenizer's `eos`.
     packing = {"length": arguments.context, "position_ids": True}
     budget = arguments.steps * arguments.batch_size * arguments.context
     training = PackedDataset(shards, seed=0, tokens=budget, **packing)
@@ -85,7 +88,7 @@ def main() -> None:
         num_attention_heads=4,
         tie_word_embeddings=True,
         bos_token_id=tokenizer.bos_token_id,
-        eos_token_id=tokenizer.eos_token_id,
+        eos_token_id=end,
         pad_token_id=tokenizer.pad_token_id,
     )
     model = LlamaForCausalLM(config)
@@ -106,9 +109,9 @@ def main() -> None:
         train_dataset=training,
         processing_class=tokenizer,  # Saved beside the model, for AutoTokenizer.
     )
-    before = bits_per_byte(trainer, tokenizer, evaluation)
+    before = bits_per_byte(trainer, tokenizer, evaluation, end)
     trainer.train()
-    after = bits_per_byte(trainer, tokenizer, evaluation)
+    after = bits_per_byte(trainer, tokenizer, evaluation, end)
     trainer.save_model()
 
     prompt = tokenizer(

@@ -554,6 +554,14 @@ def derive(tokenizer: Tokenizer, definition: Definition, *, lazily: bool = False
     return tokenizer if engine is tokenizer._engine else Tokenizer(engine)
 
 
+def built_in_like(definition: Definition) -> Tokenizer | None:
+    """Gives the version of the built-in tokenizer that has these very ids, if there is one."""
+    if definition.version > _built_in().version:
+        return None
+    then = _built_in().at_version(definition.version)
+    return then if then.fingerprint == definition.fingerprint else None
+
+
 @cache
 def _built_in() -> Tokenizer:
     return Tokenizer(Engine(trie_vocab.read(BUILT_IN_FILE)))

@@ -32,7 +32,9 @@ def inspect_shards(folder: Path, reader: str | None, length: int | None, as_json
         if verdict:
             judgement = "valid" if verdict.is_valid else "not valid"
             remarks.append(f"The shards are {judgement} under {reader}: {verdict.reason}.")
-        write_facts(summary(manifest), remarks + (_advice(blends, length) if length else []))
+        write_facts(
+            summary(folder, manifest), remarks + (_advice(blends, length) if length else [])
+        )
     if verdict and not verdict.is_valid:
         raise typer.Exit(1)
 

@@ -2,11 +2,13 @@
 
 import re
 from decimal import Decimal
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from ..support.display import counted
+from ..tokenizer import built_in_like
 from .corpus_options import FieldOption, InputFormatOption, SkipBadOption, SplitOption
 from .options import JsonOption, ProgressOption, TokenizerOption, open_tokenizer
 from .output import write_facts, write_json
@@ -27,8 +29,19 @@ def shard(
         float, typer.Option(help="The share of documents to hold out, such as 0.001.")
     ] = 0.0,
     seed: Annotated[int, typer.Option(help="Decides which documents are held out.")] = 0,
-    bos: Annotated[bool, typer.Option("--bos/--no-bos", help="Start documents with BOS.")] = False,
-    eos: Annotated[bool, typer.Option("--eos/--no-eos", help="End documents with EOS.")] = True,
+    bos: Annotated[
+        bool | None,
+        typer.Option(
+            "--bos/--no-bos", help="Start documents with BOS. By default if the template does."
+        ),
+    ] = None,
+    eos: Annotated[
+        bool, typer.Option("--eos/--no-eos", help="End documents with the end token.")
+    ] = True,
+    end_token: Annotated[
+        str | None,
+        typer.Option(help="That token. By default the one that the tokenizer remembers, or EOS."),
+    ] = None,
     bits: Annotated[
         int | None, typer.Option(help="16 or 32 for each id. By default the fewest that fit.")
     ] = None,
@@ -68,6 +81,7 @@ def shard(
         seed=seed,
         bos=bos,
         eos=eos,
+        end_token=end_token,
         bits=bits,
         allow_special=allow_special,
         workers=workers,
@@ -78,17 +92,25 @@ def shard(
     if as_json:
         write_json(manifest)
     else:
-        write_facts(summary(manifest) | {"Saved to": out})
+        write_facts(summary(Path(out), manifest) | {"Saved to": out})
 
 
-def summary(manifest: dict[str, Any]) -> dict[str, str]:
-    options, inputs, maker = manifest["options"], manifest["inputs"], manifest["tokenizer"]
+def summary(folder: Path, manifest: dict[str, Any]) -> dict[str, str]:
+    from ..shards.manifest import marker_text, read_maker
+
+    options, inputs, maker = manifest["options"], manifest["inputs"], read_maker(folder, manifest)
+    tokenizer = f"{len(maker.vocabulary):,} ids, version {maker.version}, {maker.fingerprint}"
+    if built_in_like(maker) is not None:
+        tokenizer = f"the built-in one, {tokenizer}"
     size = sum(file["bytes"] for file in inputs)
     facts = {
         "Input": f"{counted(len(inputs), 'file')}, {counted(size, 'byte')}",
-        "Tokenizer": f"{maker['size']:,} ids, version {maker['version']}, {maker['fingerprint']}",
+        "Tokenizer": tokenizer,
         "Format": f"{options['format']}, {options['bits']} bits an id",
     }
+    for name, role in (("Start token", "bos"), ("End token", "eos")):
+        text = marker_text(maker, options[role])
+        facts[name] = f"{text} (id {options[role]})" if text else "none"
     for name, split in manifest["splits"].items():
         counts = split | {"shards": len(split["shards"])}
         facts[name.capitalize()] = ", ".join(

@@ -200,6 +200,12 @@ def templates(config: Config) -> tuple[Template, Template]:
     return single, config.pair_template or single + second  # type: ignore[return-value]
 
 
+def template_start(config: Config) -> str | None:
+    """Gives the token that the single template puts first, or None if the text comes first."""
+    first, _ = templates(config)[0][0]
+    return None if first == "$A" else first
+
+
 def word_rule(config: Config) -> WordRule | None:
     return config.wordpiece if isinstance(config.wordpiece, WordRule) else None
 

@@ -9,6 +9,9 @@ from .unicode import is_bert
 
 # The setting in which an import remembers the format of a source whose ids it does not give.
 NO_DROP_IN = "no_drop_in_for"
+# The setting that names the token which ends a document, where that is not `eos`. Because its name
+# ends in `_token`, transformers keeps it as a special token, and it follows a renaming.
+DOCUMENT_END = "document_end_token"
 
 
 def describe(definition: Definition) -> dict[str, Any]:
@@ -25,6 +28,7 @@ def describe(definition: Definition) -> dict[str, Any]:
         "longest_piece": max(len(piece or b"") for piece in vocabulary.pieces),
         **{name: config[name] for name in POLICIES},
         **{role: config[role] for role in ROLES if config[role]},
+        **{name: text for name, text in definition.settings.items() if name == DOCUMENT_END},
         "special_tokens": {
             token.text: id_ for id_, token in sorted(vocabulary.added.items()) if token.special
         },

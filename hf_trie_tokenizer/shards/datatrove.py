@@ -29,11 +29,14 @@ class TrieDocumentTokenizer(PipelineStep):  # type: ignore[misc]
     Args:
         output_folder: A path, a URL, or anything else that datatrove takes for a folder.
         tokenizer: A `Tokenizer`, a `TrieTokenizer` or a saved folder. By default the built-in one.
-        bos: Whether each document starts with the tokenizer's `bos`.
-        eos: Whether each ends with its `eos`.
+        bos: Whether each document starts with the tokenizer's `bos`. By default it starts with
+            the token that `Config.template` puts before a text, if there is one.
+        eos: Whether each document ends with the end token.
         bits: 16 or 32 for each id. By default the fewest that fit.
         allow_special: Whether text that spells a special token is that token.
         tokenizer_name: The folder or Hub name that nanotron is to load.
+        end_token: The special token that ends a document. By default it is the tokenizer's
+            `document_end_token`, or else its `eos`.
 
     Example:
         >>> import os
@@ -51,16 +54,17 @@ class TrieDocumentTokenizer(PipelineStep):  # type: ignore[misc]
         output_folder: Any,
         *,
         tokenizer: TokenizerLike | None = None,
-        bos: bool = False,
+        bos: bool | None = None,
         eos: bool = True,
         bits: int | None = None,
         allow_special: bool = False,
         tokenizer_name: str | os.PathLike[str] | None = None,
+        end_token: str | None = None,
     ) -> None:
         super().__init__()
         self.output_folder = get_datafolder(output_folder)
         self._encoder = DocumentEncoder.choose(
-            tokenizer, bos=bos, eos=eos, bits=bits, allow_special=allow_special
+            tokenizer, bos=bos, eos=eos, end_token=end_token, bits=bits, allow_special=allow_special
         )
         core = self._encoder.tokenizer
         self._tokenizer_name = name_in_metadata(core, checked_name(core, tokenizer_name))

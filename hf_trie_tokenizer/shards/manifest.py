@@ -63,6 +63,12 @@ def read_maker(folder: Path, manifest: Manifest) -> Definition:
     return definition
 
 
+def marker_text(maker: Definition, id_: object) -> str | None:
+    """Gives the token that the option `bos` or `eos` of a manifest stands for, if any."""
+    token = maker.vocabulary.added.get(id_) if isinstance(id_, int) else None
+    return token.text if token else None
+
+
 def check_format(saved: object, path: Path) -> None:
     if not isinstance(saved, dict) or saved.get("format") != FORMAT:
         raise ValueError(f"{path} was not written by hf-trie shard")

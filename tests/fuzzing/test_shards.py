@@ -50,7 +50,7 @@ def check_finished(format, files, run_again):
             unless_refused(lambda: run(folder, format), out)
         samples = unless_refused(lambda: check_samples(out), out)
         if result := unless_refused(lambda: verify(out, progress=False), out):
-            assert summary(result)
+            assert summary(out, result)
             is_readable = "train" in result["splits"] and result["options"]["format"] != "parquet"
             assert samples or not is_readable
     return bool(result)

@@ -54,11 +54,16 @@ def describe_splits(shards: dict[str, list[dict[str, Any]]]) -> Manifest:
 
 
 def difference(then: Manifest, now: Manifest) -> str | None:
-    """How a request differs from an earlier one, if it does. Inputs may have moved."""
+    """Says how a request differs from an earlier one, apart from the ids `bos` and `eos`.
+
+    Inputs may have moved. The caller compares those two ids, since it knows their tokens.
+    """
     fingerprints = [request["tokenizer"]["fingerprint"][:12] for request in (then, now)]
     if then["tokenizer"]["fingerprint"] != now["tokenizer"]["fingerprint"]:
         return "the tokenizer was {}, and is now {}".format(*fingerprints)
     for name in (*now["options"], "tokenizer_name"):
+        if name in ("bos", "eos"):
+            continue
         earlier, value = then["options"].get(name), now["options"].get(name)
         # These two may be loosened, to get past a record that stopped the run.
         if earlier != value and not (name in ("skip_bad", "max_record_bytes") and value > earlier):

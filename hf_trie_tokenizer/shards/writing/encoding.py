@@ -9,8 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.backend import Texts
+from ...core.config import template_start
+from ...core.facts import DOCUMENT_END
 from ...core.plan import Recognize
 from ...core.streaming import ArrayStream
+from ...core.vocabulary import brief
 from ...support.errors import checked_flag
 from ...tokenizer import Tokenizer, TokenizerLike, as_tokenizer, engine_of, load
 from ..formats import id_dtype
@@ -35,8 +38,9 @@ class DocumentEncoder:
         cls,
         tokenizer: TokenizerLike | None,
         *,
-        bos: bool,
+        bos: bool | None,
         eos: bool,
+        end_token: str | None,
         bits: int | None,
         allow_special: bool,
     ) -> "DocumentEncoder":
@@ -46,7 +50,7 @@ class DocumentEncoder:
             raise ValueError(f"bits must be 16 or 32, not {bits!r}")
         if (bits or needed) < needed:
             raise ValueError(f"the highest id, {len(core) - 1:,}, does not fit in 16 bits: use 32")
-        marks = _role_id(core, "bos", bos), _role_id(core, "eos", eos)
+        marks = _start_id(core, bos), _end_id(core, eos, end_token)
         return cls(core, *marks, int(bits or needed), checked_flag(allow_special, "allow_special"))
 
     @property
@@ -100,10 +104,36 @@ class DocumentEncoder:
         return b"" if id_ is None else id_.to_bytes(self.bits // 8, "little")
 
 
-def _role_id(core: Tokenizer, role: str, is_wanted: bool) -> int | None:
-    if not checked_flag(is_wanted, role):
+def _start_id(core: Tokenizer, is_wanted: bool | None) -> int | None:
+    """By default a document starts as a prompt does, so that a model has seen that start."""
+    start = template_start(core.config)
+    if is_wanted is None:
+        return None if start is None else _marker_id(core, "bos", start)
+    if not checked_flag(is_wanted, "bos"):
         return None
-    if (text := getattr(core.config, role)) is None:
+    return _marker_id(core, "bos", core.config.bos or start)
+
+
+def _end_id(core: Tokenizer, is_wanted: bool, chosen: str | None) -> int | None:
+    if not isinstance(chosen, str | None):
+        raise TypeError(f"end_token must be the text of a special token, not {chosen!r:.60}")
+    if not checked_flag(is_wanted, "eos"):
+        if chosen is not None:
+            raise ValueError("--end-token cannot go with --no-eos (end_token and eos=False)")
+        return None
+    if chosen is None:
+        chosen = engine_of(core).definition.settings.get(DOCUMENT_END) or core.config.eos
+    if chosen is not None and chosen not in core.config.special_tokens:
+        raise ValueError(
+            f"documents cannot end with {brief(chosen)}, which is no special token of this "
+            "tokenizer. Name one that `hf-trie inspect` lists with --end-token (end_token in "
+            "Python), or add it with `hf-trie convert --end-token TEXT`."
+        )
+    return _marker_id(core, "eos", chosen)
+
+
+def _marker_id(core: Tokenizer, role: str, text: str | None) -> int:
+    if text is None:
         raise ValueError(
             f"the tokenizer has no {role.upper()} token. Give it one with `hf-trie convert "
             f"--{role} TEXT` or Config({role}=...), or do without: --no-{role} or {role}=False."

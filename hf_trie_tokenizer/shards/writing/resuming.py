@@ -2,12 +2,13 @@
 
 import contextlib
 import os
+import shlex
 import sys
 from pathlib import Path
 
 from ...corpus.reading import TOO_LONG
 from ...formats import trie_vocab
-from ...tokenizer import Tokenizer, load
+from ...tokenizer import Tokenizer, built_in_like, engine_of, load
 from .. import manifest
 from ..manifest import Manifest
 from ..verification import damaged_files, verify
@@ -24,7 +25,7 @@ def built_in_for(out: Path) -> Tokenizer:
     for folder in (out, out / manifest.SCRATCH_FOLDER):
         with contextlib.suppress(OSError, ValueError):  # The run itself reports a damaged folder.
             saved = trie_vocab.read(folder / manifest.TOKENIZER_FOLDER)
-            if (then := load().at_version(saved.version)).fingerprint == saved.fingerprint:
+            if (then := built_in_like(saved)) is not None:
                 return then
     return load()
 
@@ -75,6 +76,7 @@ def check_finished(run: Run) -> None:
 
 def _check_same_request(run: Run, earlier: Manifest, now: Manifest) -> None:
     if not (cause := difference(earlier, now)):
+        _check_same_markers(run, earlier, now)
         return
     tokenizer, version = run.job.encoder.tokenizer, earlier["tokenizer"]["version"]
     if (
@@ -83,6 +85,33 @@ def _check_same_request(run: Run, earlier: Manifest, now: Manifest) -> None:
     ):
         cause += f", whose at_version({version}) gives the earlier one"
     raise _refusal(run, cause)
+
+
+def _check_same_markers(run: Run, earlier: Manifest, now: Manifest) -> None:
+    """The refusal names the flags for the earlier start and end, which may have been defaults."""
+    maker = engine_of(run.job.encoder.tokenizer).definition
+    (bos, eos), (new_bos, new_eos) = (
+        [manifest.marker_text(maker, request["options"][role]) for role in ("bos", "eos")]
+        for request in (earlier, now)
+    )
+    changes, advice = [], []
+    if bos != new_bos:
+        changes.append(f"started with {bos or 'no token'}, and now with {new_bos or 'none'}")
+        if bos is None:
+            advice.append("pass --no-bos (bos=False)")
+        elif bos == maker.config.bos:
+            advice.append("pass --bos (bos=True)")
+        else:
+            advice.append("leave out --bos and --no-bos (bos=None)")
+    if eos != new_eos:
+        changes.append(f"ended with {eos or 'no token'}, and now with {new_eos or 'none'}")
+        if eos is None:
+            advice.append("pass --no-eos (eos=False)")
+        else:
+            advice.append(f"pass --end-token {shlex.quote(eos)} (end_token={eos!r})")
+    if changes:
+        remedy = f"To go on as before, {' and '.join(advice)}"
+        raise _refusal(run, f"documents {'; they '.join(changes)}", remedy)
 
 
 def _check_resumable(run: Run, journal: Journal, header: Manifest) -> list[Unit]:
@@ -110,13 +139,15 @@ def _check_resumable(run: Run, journal: Journal, header: Manifest) -> list[Unit]
     ]
 
 
-def _refusal(run: Run, cause: str) -> ValueError:
+def _refusal(run: Run, cause: str, remedy: str | None = None) -> ValueError:
     if (run.out / manifest.FILE_NAME).exists():
+        advice = f"{remedy}. Otherwise use" if remedy else "Use"
         return ValueError(
-            f"{run.out} holds the shards of another run: {cause}. Use another folder."
+            f"{run.out} holds the shards of another run: {cause}. {advice} another folder."
         )
+    advice = f"{remedy}. Otherwise" if remedy else "Undo that,"
     return ValueError(
-        f"the run in {run.out} cannot be resumed: {cause}. Undo that, use another folder, or "
+        f"the run in {run.out} cannot be resumed: {cause}. {advice} use another folder, or "
         f"delete {run.job.scratch} to start again."
     )
 

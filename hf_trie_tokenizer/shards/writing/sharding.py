@@ -40,7 +40,7 @@ def shard(
     shard_size: int = DEFAULT_SHARD_SIZE,
     validation: float = 0.0,
     seed: int = 0,
-    bos: bool = False,
+    bos: bool | None = None,
     eos: bool = True,
     bits: int | None = None,
     allow_special: bool = False,
@@ -48,6 +48,7 @@ def shard(
     ray: str | None = None,
     progress: bool | None = None,
     tokenizer_name: str | os.PathLike[str] | None = None,
+    end_token: str | None = None,
 ) -> Manifest:
     """Tokenize a corpus into a folder of shards for training, and return its manifest.
 
@@ -61,8 +62,9 @@ def shard(
         shard_size: The most tokens in a shard. A document is never divided.
         validation: The share of documents to hold out, below 1. A hash of each text decides.
         seed: Changes that hash.
-        bos: Whether each document starts with the tokenizer's `bos`. No template is applied.
-        eos: Whether each ends with its `eos`.
+        bos: Whether each document starts with the tokenizer's `bos`. By default it starts with
+            the token that `Config.template` puts before a text, if there is one.
+        eos: Whether each document ends with the end token.
         bits: 16 or 32 for each id. By default the fewest that fit, but "nanogpt" and "llmc"
             get 32 only if asked.
         allow_special: Whether text that spells a special token is that token.
@@ -70,6 +72,8 @@ def shard(
         ray: The address of a Ray cluster to run on, or "auto".
         progress: Whether to show progress on standard error. By default only on a terminal.
         tokenizer_name: For "datatrove", the folder or Hub name that nanotron is to load.
+        end_token: The special token that ends a document. By default it is the tokenizer's
+            `document_end_token`, or else its `eos`.
 
     Raises:
         ValueError: If a record is bad, a split would be empty, or `out` holds the work of
@@ -89,7 +93,7 @@ def shard(
     if tokenizer is None:
         tokenizer = built_in_for(Path(out))
     encoder = DocumentEncoder.choose(
-        tokenizer, bos=bos, eos=eos, bits=bits, allow_special=allow_special
+        tokenizer, bos=bos, eos=eos, end_token=end_token, bits=bits, allow_special=allow_special
     )
     name = checked_name(encoder.tokenizer, tokenizer_name)
     options = ShardOptions(format, shard_size, float(validation), operator.index(seed), name)
