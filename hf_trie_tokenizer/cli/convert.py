@@ -6,8 +6,10 @@ from typing import Annotated
 
 import typer
 
+from ..core.facts import DOCUMENT_END
 from ..corpus import Corpus
 from ..corpus.inputs import format_by_name
+from ..tokenizer import engine_of
 from . import config_options as fields
 from . import model_options as model
 from .chat_template import read_chat_template
@@ -53,6 +55,8 @@ def convert(
     pair_template: model.PairTemplateOption = None,
     model_max_length: model.MaxLengthOption = None,
     chat_template: model.ChatTemplateOption = None,
+    added_token: model.AddedTokenOption = None,
+    end_token: model.EndTokenOption = None,
     as_json: JsonOption = False,
     overwrite: OverwriteOption = False,
 ) -> None:
@@ -60,25 +64,41 @@ def convert(
     from ..converters import convert_quietly
     from ..converters.source import Source
 
-    chat = read_chat_template(chat_template) if chat_template else None
-    for_model = model.ModelOptions(template, pair_template, cls, sep, model_max_length, chat)
+    for_model = model.ModelOptions(
+        template=template,
+        pair_template=pair_template,
+        cls=cls,
+        sep=sep,
+        model_max_length=model_max_length,
+        chat_template=None if chat_template is None else read_chat_template(chat_template),
+        special_tokens=special_token or [],
+        added_tokens=added_token or [],
+        end_token=end_token,
+    )
     overrides = {
         **fields.given(match=match, normalization=normalization, lowercase=lowercase),
         **fields.given(fallback=fallback, add_prefix_space=add_prefix_space),
-        **for_model.config_fields(special_token),
+        **for_model.config_fields(),
         **fields.given(bos=bos, eos=eos, pad=pad, unk=unk, mask=mask),
     }
-    if chat:
-        overrides = chat.completed(overrides, may_set_eos=eos is None)
     origin = Source(source, revision, subfolder)
     texts = _read_sample(sample) if sample else None
-    tokenizer = convert_quietly(origin, lossless, format, texts, overrides)
+    added = for_model.ordinary_tokens()
+    tokenizer = convert_quietly(origin, lossless, format, texts, overrides, added)
     if len(tokenizer.config.template) == 1 and (implied := for_model.implied_templates()):
-        tokenizer = convert_quietly(origin, lossless, format, texts, overrides | implied)
+        tokenizer = convert_quietly(origin, lossless, format, texts, overrides | implied, added)
+    end_of_text = engine_of(tokenizer).definition.settings.get(DOCUMENT_END)
+    if for_model.chat_template and end_of_text is None:
+        # --eos hides the source's own token, which only a conversion without it shows.
+        without_eos = {name: value for name, value in overrides.items() if name != "eos"}
+        plain = convert_quietly(origin, lossless, format, None, without_eos) if eos else tokenizer
+        if plain.config.eos in tokenizer.config.special_tokens:
+            end_of_text = plain.config.eos
+    stop, end = for_model.ends(tokenizer.config, end_of_text, may_set_eos=eos is None)
     report = tokenizer.report
     assert report is not None
     destination = Destination(out, overwrite, origin.folder)
-    destination.save(for_model.applied_to(tokenizer), is_drop_in=report.is_drop_in)
+    destination.save(for_model.applied_to(tokenizer, stop, end), is_drop_in=report.is_drop_in)
     if as_json:
         write_json(dataclasses.asdict(report) | {"fingerprint": tokenizer.fingerprint})
     else:

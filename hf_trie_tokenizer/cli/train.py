@@ -15,6 +15,8 @@ from .options import JsonOption, OutOption, ProgressOption
 from .output import write_facts, write_json
 from .replacing import Destination, OverwriteOption
 
+_END_OF_TEXT = "<|endoftext|>"
+
 
 def train(
     context: typer.Context,
@@ -46,7 +48,7 @@ def train(
     add_prefix_space: fields.PrefixSpaceOption = None,
     special_token: fields.SpecialTokenOption = None,
     bos: fields.BosOption = None,
-    eos: fields.EosOption = "<|endoftext|>",
+    eos: fields.EosOption = _END_OF_TEXT,
     pad: fields.PadOption = None,
     unk: fields.UnkOption = None,
     mask: fields.MaskOption = None,
@@ -56,6 +58,8 @@ def train(
     pair_template: model.PairTemplateOption = None,
     model_max_length: model.MaxLengthOption = None,
     chat_template: model.ChatTemplateOption = None,
+    added_token: model.AddedTokenOption = None,
+    end_token: model.EndTokenOption = None,
     progress: ProgressOption = None,
     as_json: JsonOption = False,
     overwrite: OverwriteOption = False,
@@ -64,19 +68,32 @@ def train(
     from ..training.options import TrainingOptions
     from ..training.trainer import train_new, untrained
 
-    chat = read_chat_template(chat_template) if chat_template else None
-    for_model = model.ModelOptions(template, pair_template, cls, sep, model_max_length, chat)
+    for_model = model.ModelOptions(
+        template=template,
+        pair_template=pair_template,
+        cls=cls,
+        sep=sep,
+        model_max_length=model_max_length,
+        chat_template=None if chat_template is None else read_chat_template(chat_template),
+        special_tokens=special_token or [],
+        added_tokens=added_token or [],
+        end_token=end_token,
+    )
     given = dict(
         **fields.given(normalization=normalization, lowercase=lowercase, fallback=fallback),
         **fields.given(add_prefix_space=add_prefix_space),
-        **for_model.config_fields(special_token) | for_model.implied_templates(),
+        **for_model.config_fields() | for_model.implied_templates(),
         **fields.given(bos=bos, eos=eos or None, pad=pad, unk=unk, mask=mask),
     )
-    if chat:
-        source = context.get_parameter_source("eos")
-        given = chat.completed(given, may_set_eos=bool(source and source.name == "DEFAULT"))
-    config = Config(**given)
-    start = for_model.applied_to(untrained(config, reserved))
+    config, source = Config(**given), context.get_parameter_source("eos")
+    is_default = bool(source and source.name == "DEFAULT")
+    stop, end = for_model.ends(config, _END_OF_TEXT, may_set_eos=is_default)
+    if end is not None:
+        config = config.replace(
+            special_tokens={t: given_ids(config).get(t) for t in (*config.special_tokens, end)}
+        )
+    start = untrained(config, reserved, ordinary=for_model.ordinary_tokens())
+    start = for_model.applied_to(start, stop, end)
     sources = training.open_sources(
         inputs,
         weights,

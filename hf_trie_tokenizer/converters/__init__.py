@@ -91,8 +91,9 @@ def convert_quietly(
     format: str | None,
     sample: Iterable[str] | None,
     overrides: dict[str, Any],
+    added_tokens: Iterable[str] = (),
 ) -> Tokenizer:
-    """`convert`, without the warning."""
+    """`convert`, without the warning. The `added_tokens` are not special."""
     if isinstance(sample, str):
         raise TypeError("sample must be a list of texts, not one str")
     refuse_table(sample, "sample")
@@ -110,7 +111,7 @@ def convert_quietly(
             spell_word_starts(imported)
         if not imported.definition:
             choose_match(imported, overrides)
-        engine = Engine(define(imported, overrides))
+        engine = Engine(define(imported, overrides, added_tokens))
         if not imported.definition or engine.definition.config != imported.definition.config:
             check_matchable(engine)
     except ValueError as error:  # Some faults of a file only show together with the options.

@@ -1,6 +1,7 @@
 """From what a reader found, and the `Config` fields that the user gave, to a definition."""
 
 import dataclasses
+from collections.abc import Iterable
 from typing import Any
 
 from ..core.config import ROLES, Config, fields_of, given_ids, id_rules, templates
@@ -21,7 +22,9 @@ def place_special_tokens(imported: Imported, overrides: dict[str, Any]) -> None:
     imported.place_end_of_text(overrides.get("eos"))
 
 
-def define(imported: Imported, overrides: dict[str, Any]) -> Definition:
+def define(
+    imported: Imported, overrides: dict[str, Any], added_tokens: Iterable[str]
+) -> Definition:
     """Where the source is a trie tokenizer and no policy changes, its next version."""
     vocabulary, config = imported.vocabulary(), Config(**imported.config)
     if config.wordpiece and overrides.get("fallback") == "bytes" and "wordpiece" not in overrides:
@@ -38,8 +41,9 @@ def define(imported: Imported, overrides: dict[str, Any]) -> Definition:
         parent, grown = None, Definition.create(vocabulary, changed, {}).vocabulary
     if grown.added_ids().get(overrides.get("mask") or "", -1) >= len(vocabulary):
         grown = grown.with_spaced_mask(changed)  # No model knows it yet.
+    grown = grown.with_ordinary(added_tokens, changed)
     before, after = ((id_rules(each), templates(each)) for each in (config, changed))
-    # Made special, an ordinary piece no longer comes out of text.
+    # Once it is an added token, an ordinary piece comes out of text in other places, or in none.
     marked = grown.added.keys() - vocabulary.completed(config).added.keys()
     imported.is_exact &= before == after and all(id_ >= len(vocabulary) for id_ in marked)
     if parent is None:

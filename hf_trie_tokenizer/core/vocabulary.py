@@ -140,6 +140,25 @@ class Vocabulary:
         new = [replace(token, special=True) for token in tokens if not token.special]
         return self.with_tokens(new, prefix_space=config.add_prefix_space) if new else self
 
+    def with_ordinary(self, texts: Iterable[str], config: Config) -> Self:
+        """Gives the vocabulary in which each text is an added token that is not special."""
+        refuse_table(texts, "added_tokens")
+        if isinstance(texts, str | bytes | set | frozenset) or not isinstance(texts, Iterable):
+            raise TypeError(f"added_tokens must be a list of str, not {texts!r:.60}")
+        known, new = self.added_ids(), []
+        for text in texts:
+            if not isinstance(text, str) or not text:
+                raise ValueError(f"an added token must be a str that is not empty, not {text!r}")
+            if text not in known:
+                new.append(AddedToken(text, special=False))
+            elif self.added[known[text]].special:
+                raise ValueError(
+                    f"{brief(text)} is a special token, so it cannot be added as one that is not. "
+                    "Name it as only one of the two. In a saved tokenizer, `hf-trie rename TEXT "
+                    "TEXT --no-special` makes it ordinary"
+                )
+        return self.with_tokens(new, prefix_space=config.add_prefix_space) if new else self
+
     def with_spaced_mask(self, config: Config) -> Self:
         """Pieces start with their word's space, so a mask that stands for one takes that too."""
         others = [getattr(config, role) for role in ROLES if role != "mask"]

@@ -41,6 +41,7 @@ def train(
     seed: int = 0,
     threads: int | None = None,
     progress: bool | None = None,
+    added_tokens: Iterable[str] = (),
 ) -> Tokenizer:
     """Learn the pieces that leave the fewest tokens for text like `texts`.
 
@@ -64,11 +65,14 @@ def train(
             `phrases`.
         reserved: How many spare special tokens to add.
         base: A `Tokenizer`, a `TrieTokenizer` or a saved folder. The result is its next version:
-            every id stays, and only the rest are learned. It excludes `config` and `reserved`.
+            every id stays, and only the rest are learned. It excludes `config`, `reserved` and
+            `added_tokens`.
         sample_mb: The most text to learn from. By default 10,000.
         seed: Decides what is left out past that limit, and which rare words stand for the others.
         threads: By default one for each core, up to 16.
         progress: Whether to show progress on standard error. By default only on a terminal.
+        added_tokens: Texts such as "<think>" that are always one token, but are not special, so
+            that `skip_special_tokens` keeps them.
 
     Raises:
         ValueError: If the texts cannot fill `vocab_size`. The message gives a size that they can.
@@ -94,15 +98,24 @@ def train(
         progress=progress,
     )
     if base is None:
-        start = untrained(config, reserved)
+        start = untrained(config, reserved, ordinary=added_tokens)
         return train_new(start, texts, vocab_size, options, given_ids(config)).tokenizer
-    if config is not None or reserved:
+    if config is not None or reserved or added_tokens:
         raise ValueError("base brings its own config and special tokens: give it alone")
     return train_further(as_tokenizer(base), texts, vocab_size, options).tokenizer
 
 
-def untrained(config: Config | None, reserved: int, tokens: Iterable[AddedToken] = ()) -> Tokenizer:
-    """The ids that are not learned: the bytes, the special tokens, and then the reserved ones."""
+def untrained(
+    config: Config | None,
+    reserved: int,
+    tokens: Iterable[AddedToken] = (),
+    ordinary: Iterable[str] = (),
+) -> Tokenizer:
+    """Gives the ids that are not learned.
+
+    In order, they are the bytes, `tokens`, the other special tokens, the reserved ones, and the
+    `ordinary` added tokens.
+    """
     if not isinstance(config, Config | None):
         raise TypeError(f"config must be a Config, not {type(config).__name__}")
     config = config or Config()
@@ -112,6 +125,7 @@ def untrained(config: Config | None, reserved: int, tokens: Iterable[AddedToken]
     config = config.replace(special_tokens=[*config.special_tokens, *names])
     vocabulary = Vocabulary(BYTES if config.fallback == "bytes" else ()).with_tokens(tokens)
     vocabulary = vocabulary.completed(config).with_spaced_mask(config)
+    vocabulary = vocabulary.with_ordinary(ordinary, config)
     return Tokenizer(Engine(Definition.create(vocabulary, config, {})))
 
 

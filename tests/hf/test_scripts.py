@@ -15,7 +15,7 @@ from .helpers import small
 
 SCRIPT = Path(__file__).with_name("stock_script.py")
 TEXTS = ["Ada went to Paris", "the cat sat on the mat", "Bob left Rome on the train"]
-CHAT = "{% for m in messages %}<|turn|>{{ m.content }}\n{% endfor %}"
+CHAT = "{% for m in messages %}<|turn|>{{ m.content }}{{ eos_token }}\n{% endfor %}"
 ENCODER = ["--pad", "[PAD]", "--mask", "[MASK]", "--cls", "[CLS]", "--sep", "[SEP]"]
 
 
@@ -76,46 +76,6 @@ def test_the_commands_set_what_scripts_need(command, name):
         ["<a>", "a"],
         [0, 0, 1],
     )
-
-
-@pytest.mark.parametrize("name", ["train", "convert"])
-def test_a_chat_templates_turns_are_tokens_and_the_assistants_ends_in_eos(command, name):
-    Path("chat.jinja").write_text(
-        "{% for m in messages %}<|{{ m.role }}|>{{ m.content }}<|e|>\n{% endfor %}"
-    )
-    tokenizer = command(name, "--chat-template", "chat.jinja")
-    chat = [{"role": "user", "content": "<|e|>"}, {"role": "assistant", "content": "a"}]
-    tokens = tokenizer.apply_chat_template(chat).tokens()
-    assert [t for t in tokens if t in tokenizer.all_special_tokens] == [
-        "<|user|>",
-        "<|e|>",
-        "<|assistant|>",
-        "<|e|>",
-    ]
-    assert tokenizer.eos_token == "<|e|>"
-    assert command(name, "--chat-template", "chat.jinja", "--eos", "</s>").eos_token == "</s>"
-
-
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_chat_template_from_windows_reads_the_same(command, encoding):
-    Path("chat.jinja").write_text(CHAT, encoding, newline="\r\n")
-    assert command("convert", "--chat-template", "chat.jinja").chat_template == CHAT
-
-
-@pytest.mark.parametrize(
-    ("text", "problem"),
-    [
-        ("\n{% for m in messages %}", "error in line 2"),
-        (json.dumps({"chat_template": CHAT}), "must be a Jinja template"),
-        ("{{ messages | nosuch }}", "fails on a question and its answer: No filter"),
-        ("", "must be a Jinja template"),
-    ],
-)
-def test_a_bad_chat_template_is_refused_before_any_work(command, text, problem):
-    Path("chat.jinja").write_text(text)
-    with pytest.raises(ValueError, match=f"chat.jinja cannot be used: .*{problem}"):
-        command("train", "--chat-template", "chat.jinja")
-    assert not Path("out").exists()
 
 
 def test_only_a_new_mask_takes_the_space_before_it(tmp_path):

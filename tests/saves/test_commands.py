@@ -80,12 +80,13 @@ def test_an_edited_policy_or_a_stock_save_costs_no_history():
 
 def test_the_same_tokenizer_or_an_ancestor_is_replaced():
     Path("mine/model.safetensors").touch()
-    Path("chat.jinja").write_text("{{ messages[0] }}")
+    template = "{% for m in messages %}{{ m.content }}{{ eos_token }}{% endfor %}"
+    Path("chat.jinja").write_text(template)
     run_command("extend", " x", "-t", "mine", "--out", "mine")
     run_command("convert", "mine", "--chat-template", "chat.jinja", "--out", "mine")
     run_command("convert", "mine", "--out", "bare")
     assert load("bare").version == 4
-    assert TrieTokenizer.from_core(load("bare")).chat_template == "{{ messages[0] }}"
+    assert TrieTokenizer.from_core(load("bare")).chat_template == template
 
 
 def test_training_again_succeeds_and_another_result_is_kept_apart():
