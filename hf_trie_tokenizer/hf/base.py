@@ -7,6 +7,7 @@ from typing import Any
 
 import tokenizers
 
+from ..core.facts import DOCUMENT_END
 from ..formats.policy_options import OPTION_NAMES
 from ..formats.renaming import renamed_between, renamed_settings
 from ..tokenizer import Tokenizer, as_tokenizer, engine_of
@@ -75,6 +76,9 @@ class TrieBase(compat.PrivateHooks):
         role = name.removesuffix("_ids").removesuffix("_id")
         if role in self.SPECIAL_TOKENS_ATTRIBUTES or role == "extra_special_tokens":
             self._set_special(role, value, as_ids=name != role)
+            return
+        if name == DOCUMENT_END and value is not None:  # Most tokenizers do not have this one yet.
+            self._name_tokens({name: value})
             return
         if name in OPTION_NAMES:
             raise AttributeError(f"{name} is fixed: pass it to from_pretrained or from_core")

@@ -214,3 +214,10 @@ def test_a_stored_result_keeps_its_encodings():
     stored, encoded = pickle.loads(path.read_bytes()), small()(TEXTS, truncation=True, max_length=3)
     for each in (stored, pickle.loads(pickle.dumps(stored))):
         assert (each, each.encodings) == (encoded, encoded.encodings)
+
+
+def test_the_end_of_a_document_can_be_set_later(tmp_path):
+    tokenizer = small()
+    tokenizer.document_end_token = "<s>"
+    tokenizer.save_pretrained(tmp_path)
+    assert TrieTokenizer.from_pretrained(tmp_path).document_end_token_id == tokenizer.bos_token_id
