@@ -14,7 +14,7 @@
 #include "code_point_rules.hpp"
 #include "decoder.hpp"
 #include "gil.hpp"
-#include "json_string.hpp"
+#include "json_lines.hpp"
 
 using namespace hf_trie;
 using namespace nb::literals;
@@ -222,10 +222,14 @@ NB_MODULE(native, module) {
       .def("text", &decode_to_text<Vector<int32_t>>, "ids"_a.noconvert(), "skip_special"_a)
       .def("text", &decode_to_text<Vector<int64_t>>, "ids"_a.noconvert(), "skip_special"_a);
   module.def("allow_vectors", &allow_vectors);
-  module.def("read_json_string", [](const nb::bytes& source, size_t start) -> nb::object {
-    Buffer<char> text;
-    const std::optional<size_t> size = read_json_string(view_of(source).substr(start), text);
-    if (!size) return nb::none();
-    return nb::make_tuple(nb::bytes(text.data(), text.size()), start + *size);
+  module.def("read_json_lines", [](const nb::bytes& lines, const nb::tuple& keys) {
+    const std::string_view text = view_of(lines);
+    const std::vector<std::string_view> names = views_of(keys);
+    JsonLines read = [&] {
+      const ReleasedGil released(text.size());
+      return read_json_lines(text, names);
+    }();
+    return nb::make_tuple(to_array<uint8_t>(read.texts, read.texts.size()),
+                          to_array<int64_t>(read.bounds, read.bounds.size()), read.others);
   });
 }

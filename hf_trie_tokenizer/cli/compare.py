@@ -13,7 +13,13 @@ from ..corpus.sources import input_names
 from ..support.files import read_opened, write_atomically
 from ..support.text import decode_text
 from .config_options import given
-from .corpus_options import FieldOption, InputFormatOption, SkipBadOption, SplitOption
+from .corpus_options import (
+    DEFAULT_FIELDS,
+    FieldOption,
+    InputFormatOption,
+    SkipBadOption,
+    SplitOption,
+)
 from .mix_options import BalanceOption, WeightsOption, weights_by_name, weights_in_order
 from .options import JsonOption, ProgressOption, note_file_names, open_inputs, refuse_other_options
 from .output import tell, write_json, write_styled
@@ -96,7 +102,7 @@ def compare(
         typer.Option(help="The most text to measure on. By default 6, or 24 with --by."),
     ] = None,
     seed: Annotated[int, typer.Option(help="Decides the split and the samples.")] = 0,
-    field: FieldOption = "text",
+    field: FieldOption = DEFAULT_FIELDS,
     input_format: InputFormatOption = None,
     split: SplitOption = "file",
     skip_bad: SkipBadOption = False,

@@ -9,13 +9,19 @@ from ..corpus import Corpus
 from .output import tell
 
 FieldOption = Annotated[
-    str, typer.Option("--field", help="The JSON field or the column that holds the text.")
+    list[str],
+    typer.Option(
+        "--field",
+        help="The field or the column that holds the text, or a path such as 'files[].content'. "
+        "Repeat it to name alternatives.",
+    ),
 ]
+DEFAULT_FIELDS = ["text"]
 InputFormatOption = Annotated[
     str | None,
     typer.Option(
         "--input-format",
-        help="text, jsonl, json, csv, tsv, raw-tsv or parquet. By default the name decides.",
+        help="text, jsonl, json, csv, tsv, raw-tsv, parquet or arrow. By default the name decides.",
     ),
 ]
 SplitOption = Annotated[

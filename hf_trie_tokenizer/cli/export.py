@@ -10,6 +10,7 @@ import typer
 from ..corpus import Corpus
 from ..support.display import visible
 from .corpus_options import (
+    DEFAULT_FIELDS,
     FieldOption,
     InputFormatOption,
     SkipBadOption,
@@ -33,7 +34,7 @@ def export(
             "--inexact", help="Let the stock normalizers stand in, and list where they differ."
         ),
     ] = False,
-    field: FieldOption = "text",
+    field: FieldOption = DEFAULT_FIELDS,
     input_format: InputFormatOption = None,
     split: SplitOption = "file",
     skip_bad: SkipBadOption = False,

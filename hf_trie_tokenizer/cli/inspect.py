@@ -33,7 +33,7 @@ def inspect(
     ] = None,
     as_list: Annotated[bool, typer.Option("--list", help="List every piece.")] = False,
     search: Annotated[str | None, typer.Option(help="List the pieces that hold this text.")] = None,
-    field: reading.FieldOption = "text",
+    field: reading.FieldOption = reading.DEFAULT_FIELDS,
     input_format: reading.InputFormatOption = None,
     split: reading.SplitOption = "file",
     skip_bad: reading.SkipBadOption = False,
@@ -58,7 +58,8 @@ def inspect(
         raise ValueError("--length is for a folder of shards")
     if (as_list or search is not None) and card:
         raise ValueError("--list and --search do not go with --card")
-    if not corpus and (field, input_format, split, skip_bad) != ("text", None, "file", False):
+    defaults = reading.DEFAULT_FIELDS, None, "file", False
+    if not corpus and (field, input_format, split, skip_bad) != defaults:
         raise ValueError("the options for reading a corpus need --corpus")
     if card:
         if tokenizer is None or other is not None or not is_ours(Path(tokenizer)):

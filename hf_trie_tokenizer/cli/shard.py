@@ -9,7 +9,13 @@ import typer
 
 from ..support.display import counted
 from ..tokenizer import built_in_like
-from .corpus_options import FieldOption, InputFormatOption, SkipBadOption, SplitOption
+from .corpus_options import (
+    DEFAULT_FIELDS,
+    FieldOption,
+    InputFormatOption,
+    SkipBadOption,
+    SplitOption,
+)
 from .options import JsonOption, ProgressOption, TokenizerOption, open_tokenizer
 from .output import write_facts, write_json
 
@@ -48,7 +54,7 @@ def shard(
     allow_special: Annotated[
         bool, typer.Option("--allow-special", help="Let text that spells a special token be one.")
     ] = False,
-    field: FieldOption = "text",
+    field: FieldOption = DEFAULT_FIELDS,
     input_format: InputFormatOption = None,
     split: SplitOption = "file",
     skip_bad: SkipBadOption = False,

@@ -38,7 +38,7 @@ def train(
     sample_mb: training.SampleOption = None,
     seed: training.SeedOption = 0,
     threads: training.ThreadsOption = None,
-    field: reading.FieldOption = "text",
+    field: reading.FieldOption = reading.DEFAULT_FIELDS,
     input_format: reading.InputFormatOption = None,
     split: reading.SplitOption = "file",
     skip_bad: reading.SkipBadOption = False,

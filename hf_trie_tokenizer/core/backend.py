@@ -185,7 +185,9 @@ class Backend(Hashable, Protocol):
     def to_pair_lists(
         self, offsets: Positions, bounds: Positions, /
     ) -> list[list[tuple[int, int]]]: ...
-    def read_json_string(self, source: bytes, start: int, /) -> tuple[bytes, int] | None: ...
+    def read_json_lines(
+        self, lines: bytes, keys: tuple[bytes, ...], /
+    ) -> tuple[Bytes, Positions, list[int]]: ...
 
 
 @functools.cache

@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
 
+import numpy as np
+
 from ..support.files import refuse_lfs_pointer
 from ..support.text import UTF8, as_utf8_blocks, codec_of
 from .compression import compression_of, decompressed
@@ -82,30 +84,39 @@ def refuse_damaged_archive(reading: Reading) -> None:
                 pass
 
 
-def numbered_lines(reading: Reading, blocks: Iterable[bytes]) -> Iterator[tuple[int, list[bytes]]]:
-    """Runs of lines with their ends, each after the number of its first line."""
-    number, held, held_bytes = 1, [b""], 0
+def numbered_runs(reading: Reading, blocks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
+    """Gives runs of whole lines, each after the number of its first line."""
+    number, held, held_bytes = 1, list[bytes](), 0
     limit = reading.options.max_record_bytes
     for block in blocks:
-        lines = io.BytesIO(block).readlines()  # Several times faster than `split`.
-        if not lines:
-            continue
+        # No block is longer than the limit, so only the line that began before it can be.
+        first_end, last_end = block.find(b"\n") + 1, block.rfind(b"\n") + 1
         was_too_long = held_bytes > limit
-        held_bytes += len(lines[0].rstrip(b"\r\n"))
-        if held_bytes <= limit:
-            held.append(lines[0])
-        elif not was_too_long:
+        held_bytes += len(block[: first_end or None].rstrip(b"\r\n"))
+        if held_bytes > limit:
             held.clear()
-            reading.reject(too_long(limit), number)
-        if not lines[0].endswith(b"\n"):
-            continue
-        lines[0] = b"".join(held) or b"\n"
-        held = [b"" if lines[-1].endswith(b"\n") else lines.pop()]
-        held_bytes = len(held[0])
-        yield number, lines
-        number += len(lines)
+            if not was_too_long:
+                reading.reject(too_long(limit), number)
+        if first_end:
+            # A line that was too long leaves a blank one.
+            start = first_end - 1 if held_bytes > limit else 0
+            run = b"".join([*held, memoryview(block)[start:last_end]])
+            held, held_bytes = [block[last_end:]], len(block) - last_end
+            yield number, run
+            # NumPy counts ten times as fast as `bytes.count` does.
+            number += int(np.count_nonzero(np.frombuffer(run, np.uint8) == ord("\n")))
+        elif held_bytes <= limit:
+            held.append(block)
     if last := b"".join(held):
-        yield number, [last]
+        yield number, last
+
+
+def numbered_lines(reading: Reading, blocks: Iterable[bytes]) -> Iterator[tuple[int, list[bytes]]]:
+    return ((number, lines_of(run)) for number, run in numbered_runs(reading, blocks))
+
+
+def lines_of(run: bytes) -> list[bytes]:
+    return io.BytesIO(run).readlines()  # This is several times as fast as `split`.
 
 
 def _opened(reading: Reading) -> BinaryIO:

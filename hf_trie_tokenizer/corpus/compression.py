@@ -5,25 +5,18 @@ import itertools
 import lzma
 import re
 import sys
-import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from isal import igzip_lib
+
 from .reading import BLOCK_BYTES
 
+_SLICE_BYTES = 2**18
 
-class _Gzip:
-    """zlib's decompressor, with the interface that the other three have."""
 
-    def __init__(self) -> None:
-        self._inner = zlib.decompressobj(wbits=31)
-        self.eof, self.needs_input, self.unused_data = False, True, b""
-
-    def decompress(self, data: bytes, max_length: int) -> bytes:
-        block = self._inner.decompress(data or self._inner.unconsumed_tail, max_length)
-        self.eof, self.unused_data = self._inner.eof, self._inner.unused_data
-        self.needs_input = len(block) < max_length
-        return block
+def _gzip() -> tuple[Any, Any]:
+    return igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP), igzip_lib.IsalError
 
 
 def _zstd() -> tuple[Any, type[Exception]]:
@@ -41,7 +34,7 @@ def _zstd() -> tuple[Any, type[Exception]]:
 Codec = Callable[[], tuple[Any, type[Exception]]]
 
 _SIGNATURES: dict[bytes, Codec] = {
-    rb"\x1f\x8b": lambda: (_Gzip(), zlib.error),
+    rb"\x1f\x8b": _gzip,
     rb"\xfd7zXZ\x00": lambda: (lzma.LZMADecompressor(lzma.FORMAT_XZ), lzma.LZMAError),
     rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": lambda: (bz2.BZ2Decompressor(), OSError),
     rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": _zstd,  # pzstd starts with a skippable frame.
@@ -56,7 +49,10 @@ def decompressed(blocks: Iterator[bytes], codec: Codec, name: str) -> Iterator[b
     """Every member. `lzma.open` would stop without a word at padding or at a damaged member."""
     member = None
     # Small slices keep the copying of unused data linear, however many members there are.
-    slices = ((block[at : at + 2**16] for at in range(0, len(block), 2**16)) for block in blocks)
+    slices = (
+        (block[at : at + _SLICE_BYTES] for at in range(0, len(block), _SLICE_BYTES))
+        for block in blocks
+    )
     for data in itertools.chain.from_iterable(slices):
         while data or (member and not member.needs_input):
             if member is None:

@@ -28,7 +28,8 @@ def first_steps(path: str) -> list[tuple[str, str]]:
 
 def values_at(value: Any, path: str) -> list[Any]:
     """Gives the values that a path leads to, with `MISSING` wherever it leads nowhere."""
-    if isinstance(value, list) and path.startswith(EACH):
+    if isinstance(value, list | None) and path.startswith(EACH):
+        value = value or []  # Parquet's writers give a null for a list that is missing.
         rest = path.removeprefix(EACH).removeprefix(".")
         return [found for each in value for found in values_at(each, rest)] if rest else value
     if isinstance(value, dict):

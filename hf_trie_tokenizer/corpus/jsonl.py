@@ -1,24 +1,21 @@
 """One JSON object a line."""
 
+import itertools
 import json
 import re
-import secrets
-import sys
 from collections.abc import Iterator
 from typing import Any
 
 import orjson
 
 from ..core.backend import default_backend
-from ..support.text import NOT_TEXT, is_binary
+from ..support.text import NOT_TEXT, is_binary, utf8
 from . import json_array
-from .blocks import numbered_lines, peeked, utf8_blocks
+from .blocks import lines_of, numbered_runs, peeked, utf8_blocks
+from .fields import first_steps
 from .json_records import DECODER, documents_of, is_too_deep
 from .labels import label_of
-from .reading import BadRecordError, Batch, Fault, Reading, not_utf8
-
-_LONG_LINE = 512  # In bytes. From here on, decoding costs more than the steps that avoid it.
-_STAND_IN = secrets.token_hex(16)
+from .reading import BadRecordError, Batch, Fault, PackedTexts, Reading, not_utf8
 
 
 def read(reading: Reading) -> Iterator[Batch]:
@@ -27,48 +24,53 @@ def read(reading: Reading) -> Iterator[Batch]:
     if reading.start == 0 and json_array.spans_lines(head):
         yield from json_array.read(reading, blocks)
         return
-    field, by, loads = reading.options.fields[0], reading.options.label_field, orjson.loads
-    key = re.compile(re.escape(json.dumps(field).encode()) + b' ?: ?"')
-    long_line = _LONG_LINE if reading.takes_utf8 and not by else sys.maxsize
-    for first, lines in numbered_lines(reading, blocks):
-        texts: list[str | bytes] = []
-        labels = []
-        for number, line in enumerate(lines, first):
-            if len(line) > long_line and (utf8 := _as_utf8(line, key, field)):
-                texts.append(utf8)
-                continue
-            try:
-                text = (record := loads(line))[field]
-            except (ValueError, KeyError, TypeError):
-                text = None
-            found = [text]
-            if type(text) is not str:
-                record, found = _second_look(reading, line, number)
-            texts += found
-            if by:
-                labels += [label_of(record, by)] * len(found)
-        yield Batch(texts, labels=labels)
+    # The kernel knows keys and no paths, so it gets the fields that come before the first path.
+    keys = itertools.takewhile(lambda field: len(first_steps(field)) == 1, reading.options.fields)
+    wants_bytes = reading.takes_utf8 and not reading.options.label_field
+    plain_keys = tuple(map(utf8, keys))[:64] if wants_bytes else ()
+    for first, run in numbered_runs(reading, blocks):
+        if plain_keys:
+            yield _by_kernel(reading, run, first, plain_keys)
+        else:
+            yield _line_by_line(reading, run, first)
 
 
-def _as_utf8(line: bytes, key: re.Pattern[bytes], field: str) -> bytes | None:
-    """The text of a plainly good record, never decoded. None where there is any doubt.
+def _by_kernel(reading: Reading, run: bytes, first: int, keys: tuple[bytes, ...]) -> Batch:
+    data, bounds, others = default_backend().read_json_lines(run, keys)
+    texts = PackedTexts((data, bounds))
+    if not others:
+        return Batch(texts)
+    lines, by_line = lines_of(run), [[text] for text in texts]
+    for place in others:
+        by_line[place] = _read_line(reading, lines[place], first + place)[1]
+    return Batch(list(itertools.chain.from_iterable(by_line)))
 
-    The kernel reads the first string that seems to be the field's. orjson then reads the line with
-    a stand-in there, which proves that the rest is valid, and that the string was the right one.
-    """
-    found = key.search(line)
-    if not found or not (string := default_backend().read_json_string(line, found.end())):
-        return None
-    text, end = string
+
+def _line_by_line(reading: Reading, run: bytes, first: int) -> Batch:
+    texts, labels = [], []
+    for number, line in enumerate(lines_of(run), first):
+        record, found = _read_line(reading, line, number)
+        texts += found
+        if by := reading.options.label_field:
+            labels += [label_of(record, by)] * len(found)
+    return Batch(texts, labels=labels)
+
+
+def _read_line(reading: Reading, line: bytes, number: int) -> tuple[Any, list[Any]]:
+    """Gives the record of a line, and its texts."""
     try:
-        record = orjson.loads(line[: found.end()] + _STAND_IN.encode() + line[end:])
-        return text if record[field] == _STAND_IN else None
-    except (ValueError, KeyError, TypeError):
-        return None
+        record = orjson.loads(line)
+    except ValueError:
+        record = None
+    if type(record) is not dict:
+        return _second_look(reading, line, number)
+    if type(text := record.get(reading.options.fields[0])) is str:
+        return record, [text]
+    return record, documents_of(reading, record, number)
 
 
 def _second_look(reading: Reading, line: bytes, number: int) -> tuple[Any, list[Any]]:
-    """Gives the record and the texts of a line that is not plain. A blank line has none."""
+    """Gives the record and the texts of a line that orjson refuses. A blank line has none."""
     try:
         try:
             source = line.decode().removeprefix("\ufeff").rstrip("\r\n")  # `cat` leaves marks.

@@ -10,6 +10,7 @@ from .reading import Batch, Reading, ReadOptions
 _READERS = {
     "text": text.read,
     "parquet": parquet.read,
+    "arrow": parquet.read_arrow,
     **dict.fromkeys(("jsonl", "json"), jsonl.read),
     **dict.fromkeys(("csv", "tsv", "raw-tsv"), tables.read),
 }
@@ -23,7 +24,8 @@ def most_ranges(file: File, options: ReadOptions) -> int:
     """Into how many the file can be divided, with something to read in each."""
     most = file.remote.most_ranges if file.remote else file.size
     reader = _READERS[file.format]
-    if most <= 1 or reader is tables.read or (reader is text.read and options.split == "file"):
+    is_one_document = reader is text.read and options.split == "file"
+    if most <= 1 or reader in (tables.read, parquet.read_arrow) or is_one_document:
         return 1
     if reader is parquet.read:
         return min(most, parquet.row_groups(file))

@@ -1,11 +1,14 @@
 """What the readers of all formats share."""
 
 import enum
+import functools
+import itertools
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from ..core.backend import Packed
 from ..support.errors import count_from_environment
 from .inputs import File
 
@@ -41,10 +44,34 @@ class ReadOptions:
     label_field: str | None = None
 
 
+class PackedTexts(Sequence[bytes]):
+    """Holds valid UTF-8 texts end to end, as the kernel reads them, with no object for each."""
+
+    def __init__(self, *parts: Packed) -> None:
+        self.parts = parts
+
+    @functools.cached_property
+    def _texts(self) -> list[bytes]:
+        views = ((data.data, bounds.tolist()) for data, bounds in self.parts)
+        return [bytes(view[a:b]) for view, bounds in views for a, b in itertools.pairwise(bounds)]
+
+    def __len__(self) -> int:
+        return sum(len(bounds) - 1 for _, bounds in self.parts)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._texts[index]
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(self._texts)
+
+    def total_bytes(self) -> int:
+        return sum(int(bounds[-1] - bounds[0]) for _, bounds in self.parts)
+
+
 class Batch(NamedTuple):
     """Whole documents, or else one part of a long document, whose last part is alone too."""
 
-    texts: list[Any]  # Each a `str`, or for a reading that `takes_utf8` perhaps bytes.
+    texts: Sequence[Any]  # Each a `str`, or for a reading that `takes_utf8` perhaps bytes.
     ends_document: bool = True
     labels: Sequence[str] = ()  # One for each record, if there is a `label_field`.
 

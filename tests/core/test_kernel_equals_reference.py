@@ -1,4 +1,5 @@
 import itertools
+import json
 import random
 
 import numpy as np
@@ -228,17 +229,54 @@ JSON_BITS = [
 ]
 
 
+def plain_lines(lines, keys=(b"t",)):
+    """Checks that both backends read the lines alike, and gives how many of them are plain."""
+    kernel, python = (each.read_json_lines(lines, keys) for each in (native, reference))
+    assert kernel[2] == python[2]
+    assert (kernel[0].tobytes(), kernel[1].tolist()) == (python[0].tobytes(), python[1].tolist())
+    return len(kernel[1]) - 1 - len(kernel[2])
+
+
 def test_json_strings_are_equal():
-    chance, valid = random.Random(0), 0
+    chance = random.Random(0)
     short = (bits for size in range(4) for bits in itertools.product(JSON_BITS, repeat=size))
     fours = itertools.product([b"\xf0", b"\xf4"], *[JSON_BITS[-14:-8]] * 3)
     longer = (chance.choices(chance.sample(JSON_BITS, 3), k=9) for _ in range(5000))
-    for bits in itertools.chain(short, fours, longer):
-        source = b'\xf0"' + b"".join(bits) + chance.choice([b'"', b'"}' * 40, b""])
-        expected = reference.read_json_string(source, 2)
-        assert native.read_json_string(source, 2) == expected, source
-        valid += expected is not None
-    assert valid > 2000
+    lines = [
+        b'{"t":"' + b"".join(bits) + chance.choice([b'"}', b'"}' + b" " * 80, b""])
+        for bits in itertools.chain(short, fours, longer)
+    ]
+    assert plain_lines(b"\n".join(lines)) > 2000
+
+
+JSON_VALUES = st.recursive(
+    st.sampled_from([None, True, False, 0, -12, 1.5e-7, 1e20, "", "é\n", "t"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from("tu"), inner),
+    max_leaves=4,
+)
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from(["t", "u", "v", r"\u0074"]), JSON_VALUES), max_size=4),
+    st.sampled_from([(b"t",), (b"t", b"u"), (b"u", b"t")]),
+)
+def test_json_records_are_equal_also_with_a_byte_changed(members, keys):
+    line = "{" + ", ".join(f'"{key}" :{json.dumps(value)}' for key, value in members) + "}\r"
+    changed = [
+        line[:at] + new + line[at + cut :]
+        for at in range(len(line))
+        for new, cut in [("", 1), *((each, 0) for each in ' ,0.e-"]}\0')]
+    ]
+    plain_lines("\n".join([line, *changed]).encode(), keys)
+
+
+@pytest.mark.parametrize(
+    ("other", "is_plain"),
+    [("[" * 31 + "]" * 31, 1), ("[" * 32 + "]" * 32, 0), ("NaN", 0), ("1e999", 1), ("9" * 5000, 1)],
+    ids=["deep", "too deep", "NaN", "huge", "long"],
+)
+def test_the_limits_of_a_plain_json_record(other, is_plain):
+    assert plain_lines(f'{{"u": {other}, "t": "a"}}\n'.encode()) == is_plain
 
 
 @pytest.mark.parametrize("fields", [{}, {"fallback": "unk", "unk": "?"}])

@@ -5,7 +5,7 @@ The names and signatures are those of `core/backend.py`. Start reading at `trie.
 
 from .decoder import Decoder
 from .encoder import Encoder
-from .json_string import read_json_string
+from .json_lines import read_json_lines
 from .normalizer import CharacterMap, CodePointRules, Normalizer
 from .pair_table import PairTable
 from .pricer import Pricer
@@ -32,7 +32,7 @@ __all__ = [
     "find_substrings",
     "join_units",
     "number_words",
-    "read_json_string",
+    "read_json_lines",
     "to_lists",
     "to_pair_lists",
     "trim_offsets",

@@ -1,7 +1,7 @@
 """A run that asks for a validation split must get documents on both sides."""
 
 from collections import Counter, deque
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from ...corpus.corpus import read
 from ...corpus.reading import Reading
@@ -46,7 +46,7 @@ def require_splits(run: Run, found: Collection[str], documents: int) -> None:
         )
 
 
-def _starts_of_documents(run: Run, skipped: Counter[str]) -> Iterator[list[str]]:
+def _starts_of_documents(run: Run, skipped: Counter[str]) -> Iterator[Sequence[str]]:
     for file, start, stop in (each for unit in run.units for each in unit.ranges):
         batches = read(Reading(file, start, stop, run.job.reading, skipped, Counter()))
         for batch in batches:

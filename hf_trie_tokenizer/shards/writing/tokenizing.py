@@ -4,18 +4,18 @@ import contextlib
 import functools
 import itertools
 import time
-import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
+from isal.isal_zlib import crc32
 from numpy.typing import NDArray
 
 from ...corpus.corpus import read
-from ...corpus.reading import Batch, Reading
+from ...corpus.reading import Batch, PackedTexts, Reading
 from ...support.files import atomic_file
 from ..formats import LENGTH, MAX_DOCUMENT_TOKENS, SPLITS
 from .job import HASHED_CHARACTERS, Job, Unit, as_str
@@ -54,7 +54,7 @@ def tokenize_unit(job: Job, unit: Unit, write: bool = True) -> UnitResult:
             for batch in batches:
                 if not batch.ends_document:
                     empty = tokenize_long(document_parts(batch, batches))
-                elif max(map(len, batch.texts), default=0) > _LONG_CHARACTERS:
+                elif _has_long_text(batch.texts):
                     empty = sum(tokenize_long(iter([as_str(text)])) for text in batch.texts)
                 else:
                     empty = _tokenize_whole(job, writers, reading, batch.texts)
@@ -72,7 +72,7 @@ def is_intact(job: Job, unit: int, split: str, token_file: TokenFile) -> bool:
         crc = 0
         with path.open("rb") as file:
             while block := file.read(2**20):
-                crc = zlib.crc32(block, crc)
+                crc = crc32(block, crc)
         found.append(crc)
     return found == [token_file.ids_crc, token_file.lengths_crc]
 
@@ -94,8 +94,8 @@ class _Writer:
         self.token_file = TokenFile(
             self.token_file.documents + len(lengths),
             self.token_file.tokens + int(np.sum(lengths)),
-            zlib.crc32(ids, self.token_file.ids_crc),
-            zlib.crc32(packed, self.token_file.lengths_crc),
+            crc32(ids, self.token_file.ids_crc),
+            crc32(packed, self.token_file.lengths_crc),
         )
 
 
@@ -124,8 +124,14 @@ def _readings(
         done += stop - start
 
 
+def _has_long_text(texts: Sequence[Any]) -> bool:
+    if isinstance(texts, PackedTexts) and texts.total_bytes() <= _LONG_CHARACTERS:
+        return False
+    return max(map(len, texts), default=0) > _LONG_CHARACTERS
+
+
 def _tokenize_whole(
-    job: Job, writers: dict[str, _Writer], reading: Reading, texts: list[Any]
+    job: Job, writers: dict[str, _Writer], reading: Reading, texts: Sequence[Any]
 ) -> int:
     """Returns how many documents were empty."""
     sides = {"train": texts}
@@ -135,7 +141,9 @@ def _tokenize_whole(
         sides = {split: list(itertools.compress(texts, mask.tolist())) for split, mask in masks}
     empty = len(texts)
     for split, side in sides.items():
-        ids, lengths = job.encoder.whole(tuple(side), reading.changed)
+        ids, lengths = job.encoder.whole(
+            side.parts if isinstance(side, PackedTexts) else tuple(side), reading.changed
+        )
         writers[split].write(ids, lengths)
         empty -= len(lengths)
     return empty

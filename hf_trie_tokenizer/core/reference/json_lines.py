@@ -1,0 +1,57 @@
+"""The texts of JSONL records."""
+
+import io
+import json
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_MAX_DEPTH = 32
+
+
+class _Members(list[tuple[str, Any]]):
+    """An object, with any key that it repeats."""
+
+
+def read_json_lines(
+    lines: bytes, keys: tuple[bytes, ...]
+) -> tuple[NDArray[np.uint8], NDArray[np.int64], list[int]]:
+    """Gives the text of each line end to end, their bounds, and the lines that are not plain.
+
+    A line is plain if it is a valid object in which the first of the `keys` that is neither absent
+    nor null has a string. It must not repeat one of them, hold a lone surrogate, or be deeply
+    nested. Any other line gets an empty text, and is left to the caller.
+    """
+    texts = [_text_of(line, keys) for line in io.BytesIO(lines)]
+    bounds = np.cumsum([0, *(len(text or b"") for text in texts)], dtype=np.int64)
+    others = [number for number, text in enumerate(texts) if text is None]
+    return np.frombuffer(b"".join(filter(None, texts)), np.uint8), bounds, others
+
+
+def _text_of(line: bytes, keys: tuple[bytes, ...]) -> bytes | None:
+    try:
+        # `int` refuses NaN and Infinity, and `float` takes a number of any length.
+        record = json.loads(
+            line.decode(), object_pairs_hook=_Members, parse_constant=int, parse_int=float
+        )
+        _check(record, _MAX_DEPTH)
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(record, _Members):
+        return None
+    found = [[value for name, value in record if name.encode() == key] for key in keys]
+    text = next((values[0] for values in found if values and values[0] is not None), None)
+    is_plain = isinstance(text, str) and all(len(values) <= 1 for values in found)
+    return str(text).encode() if is_plain else None
+
+
+def _check(value: Any, depth: int) -> None:
+    if isinstance(value, str):
+        value.encode()  # This refuses a lone surrogate.
+    elif isinstance(value, list):
+        if depth == 0:
+            raise ValueError("the record is nested too deeply")
+        for item in value:
+            for each in item if isinstance(value, _Members) else [item]:
+                _check(each, depth - 1)
