@@ -12,7 +12,7 @@ from ..support.text import UTF8, as_utf8_blocks, codec_of
 from .compression import compression_of, decompressed
 from .inputs import File
 from .names import COMPRESSED_SUFFIXES
-from .reading import BLOCK_BYTES, BudgetSpentError, Reading, too_long
+from .reading import BLOCK_BYTES, Reading, too_long
 
 _HEAD_BYTES = 4096
 
@@ -109,8 +109,7 @@ def numbered_lines(reading: Reading, blocks: Iterable[bytes]) -> Iterator[tuple[
 
 
 def _opened(reading: Reading) -> BinaryIO:
-    budget = reading.budget
-    return reading.file.open(until=reading.stop if budget is None else reading.start + budget)
+    return reading.file.open(until=reading.stop)
 
 
 def _stored_blocks(reading: Reading, stored: BinaryIO) -> Iterator[bytes]:
@@ -131,12 +130,9 @@ def _stored_blocks(reading: Reading, stored: BinaryIO) -> Iterator[bytes]:
 
 
 def _blocks_until(reading: Reading, stored: BinaryIO, stop: int) -> Iterator[bytes]:
-    step = BLOCK_BYTES if reading.budget is None else reading.budget // 16
     stored.seek(reading.position)
     while reading.position < stop:
-        if reading.budget is not None and reading.position >= reading.start + reading.budget:
-            raise BudgetSpentError
-        if not (block := stored.read(min(step, stop - reading.position))):
+        if not (block := stored.read(min(BLOCK_BYTES, stop - reading.position))):
             raise ValueError(f"{reading.file.name} became shorter while it was read")
         reading.position += len(block)
         yield block

@@ -77,7 +77,7 @@ def _is_in_range(index: int, groups: int, reading: Reading) -> bool:
 
 def _worth_reading_ahead(metadata: Any, reading: Reading) -> int:
     """To the end of the range's text, unless other columns would be most of what is fetched."""
-    if reading.file.remote is None or reading.budget is not None:
+    if reading.file.remote is None:
         return 0
     paths = [metadata.schema.column(index).path for index in range(metadata.num_columns)]
     column, groups = paths.index(reading.options.fields[0]), metadata.num_row_groups

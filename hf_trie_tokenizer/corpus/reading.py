@@ -61,10 +61,6 @@ class SkippableError(ValueError):
     """A bad record, with its place, that `skip_bad` would have skipped."""
 
 
-class BudgetSpentError(Exception):
-    """A sample has read as much as it may."""
-
-
 @dataclass
 class Reading:
     """One pass over the records that belong to a file's stored bytes from `start` to `stop`.
@@ -78,7 +74,6 @@ class Reading:
     options: ReadOptions
     skipped: Counter[str]
     changed: Counter[str]
-    budget: int | None = None  # How many stored bytes a sample may read.
     takes_utf8: bool = False  # Whether whole documents may come as bytes, which spares decoding.
     position: int = 0  # In stored bytes.
     first_byte: int = 0  # Where the range's first record begins.
