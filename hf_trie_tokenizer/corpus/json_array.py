@@ -1,4 +1,8 @@
-"""JSON whose records are not its lines: arrays, and indented objects one after another."""
+"""JSON whose records are not its lines: arrays, and indented objects one after another.
+
+ijson cannot replace this. Its C parser silently turns the escape of a lone surrogate into `?`, or
+merges it with the next escape. None of its parsers gives a line, or goes on after a bad byte.
+"""
 
 import codecs
 import json
@@ -53,7 +57,7 @@ def _records(scanner: "_Scanner") -> Iterator[tuple[int, str, Any, bool]]:
             yield *scanner.value(), False
             continue
         if whole_line not in (None, first_line):
-            raise scanner.refusal(_ARRAY_A_LINE, first_line)
+            raise FileError(scanner.name, _ARRAY_A_LINE, first_line)
         is_among_strings = scanner.peek() == '"'
         while not scanner.take("]"):
             yield *scanner.value(), is_among_strings
@@ -66,7 +70,7 @@ class _Scanner:
     """Gives the standard parser one value at a time, so that memory holds no more."""
 
     def __init__(self, reading: Reading, blocks: Iterator[bytes]) -> None:
-        self._name, self._limit = reading.file.name, reading.options.max_record_bytes
+        self.name, self._limit = reading.file.name, reading.options.max_record_bytes
         self._parts = codecs.iterdecode(blocks, "utf-8", "surrogateescape")
         self._text, self._at, self.line = "", 0, 1
 
@@ -95,7 +99,7 @@ class _Scanner:
                     continue
                 raise self.invalid(error.msg.removesuffix(" at"), line) from None
             except RecursionError:
-                raise FileError(self._name, "the JSON is nested too deeply.", self.line) from None
+                raise FileError(self.name, "the JSON is nested too deeply.", self.line) from None
             # A number may go on in the next block.
             if not (self._is_near_end(end) and self._extend()):
                 found = self.line, self._text[self._at : end], value
@@ -105,10 +109,7 @@ class _Scanner:
     def invalid(self, cause: str, line: int) -> FileError:
         """Never skipped: nobody can tell where the next record starts."""
         problem = f"not valid JSON ({cause}). Mend it, or if it was cut short, get a fresh copy."
-        return FileError(self._name, problem, line)
-
-    def refusal(self, problem: str, line: int) -> FileError:
-        return FileError(self._name, problem, line)
+        return FileError(self.name, problem, line)
 
     def _is_near_end(self, position: int) -> bool:
         return position + _LONGEST_WORD > len(self._text)
@@ -121,7 +122,7 @@ class _Scanner:
         """Doubles what is held, so that a long record is parsed only a few times."""
         held = len(self._text) - self._at
         if held > self._limit + _LONGEST_WORD:
-            raise FileError(self._name, f"{too_long(self._limit)}.", self.line)
+            raise FileError(self.name, f"{too_long(self._limit)}.", self.line)
         parts, size = [], held
         for part in self._parts:
             parts.append(part)

@@ -1,6 +1,8 @@
 """One column of a CSV or TSV file."""
 
 import csv
+import dataclasses
+import functools
 import itertools
 import re
 from collections.abc import Iterator
@@ -22,6 +24,12 @@ from .reading import (
 
 _SEPARATORS = ",;\t|"
 _RAW_TSV = "If quotes are ordinary characters here, use --input-format raw-tsv (format= in Python)"
+# A writer that quotes leaves no quote in a bare cell, and doubles those within a quoted one.
+_CELL = r'(?:"(?:[^"]++|"")*+"|[^"\t]*+)'
+_QUOTED_ROW = re.compile(rf"\ufeff?{_CELL}(?:\t{_CELL})*+[\r\n]*")
+# Only a writer that quotes every text, and so its header too, would put these words in quotes.
+_NEEDLESS_QUOTES = re.compile(r'(?:^|\t)"(?! )[^"\t\r\n,;]++(?<! )"(?![^\t\r\n])')
+_KEPT_SPACE = "\ud800"  # No decoded file holds this character.
 
 
 class _Lines:
@@ -59,7 +67,8 @@ def read(reading: Reading) -> Iterator[Batch]:
     rows = _rows(reading, lines)
     if (header := next(rows, None)) is None:
         return
-    column = _column(reading, header, lines.number)
+    names = [name.strip() for name in header]
+    column = _column(reading, names, lines.number)
     header_line, texts, labels, size = lines.held[0].rstrip(), [], [], 0
     # `cat` repeats the header, with any byte order mark. One word alone may be a document.
     repeats = {f"\ufeff{header_line}", header_line if len(header) > 1 else None}
@@ -72,14 +81,14 @@ def read(reading: Reading) -> Iterator[Batch]:
                 raise BadRecordError(
                     Fault.WRONG_WIDTH,
                     f"the header has {len(header)} columns, and this record {len(row)}. Text that "
-                    "holds the separator or a line end must be in double quotes",
+                    "holds the separator, a quote or a line end must be in double quotes",
                 )
             if lines.held[0].rstrip() in repeats:
                 reading.skipped["repeated header rows"] += 1
             else:
                 texts.append(row[column])
                 if by := reading.options.label_field:
-                    labels.append(label_of(dict(zip(map(str.strip, header), row, strict=True)), by))
+                    labels.append(label_of(dict(zip(names, map(str.strip, row), strict=True)), by))
         except BadRecordError as problem:
             reading.reject(problem, lines.number)
         if size >= BLOCK_BYTES // 16:
@@ -100,20 +109,21 @@ def _rows(reading: Reading, lines: _Lines) -> Iterator[list[str]]:
     else:
         return
     separator = _separator(first, reading)
-    rows = csv.reader(
-        itertools.chain([first], source),
-        delimiter=separator,
-        quoting=csv.QUOTE_NONE if format == "raw-tsv" else csv.QUOTE_MINIMAL,
-        skipinitialspace=first.count(f"{separator} ") == first.count(separator) > 0,
-        strict=True,
-    )
+    is_spaced = first.count(f"{separator} ") == first.count(separator) > 0
     is_in_doubt = separator == "\t" and reading.options.format is None
+    # The file is read a second time only when a cell starts with a quote.
+    is_quoted = functools.cache(lambda: separator != "\t" or _is_quoted_tsv(reading, first))
+    opening_quote = re.compile(f'(?:^|[{separator}]) ?"')
     try:
-        for row in rows:
-            if is_in_doubt and _is_several_rows(lines.held, len(row)):
+        for line in itertools.chain([first], source):
+            if format != "raw-tsv" and '"' in line and opening_quote.search(line) and is_quoted():
+                row = _quoted_row(itertools.chain([line], source), separator, is_spaced)
+            else:
+                row = line.rstrip("\r\n").split(separator)
+            if is_in_doubt and min(len(lines.held), len(row)) > 1 and _are_rows(lines, len(row)):
                 problem = f"quotes join lines that look like records. {_RAW_TSV}, and if not, tsv."
                 raise FileError(name, problem, lines.number)
-            if row:
+            if line.rstrip("\r\n"):
                 yield row
             lines.end_record()
     except csv.Error as error:
@@ -122,6 +132,41 @@ def _rows(reading: Reading, lines: _Lines) -> Iterator[list[str]]:
             f"the quotes do not pair up ({error}). A quote within quotes is doubled. {advice}."
         )
         raise FileError(name, problem.replace("\t", "\\t"), lines.number) from None
+
+
+def _quoted_row(lines: Iterator[str], separator: str, is_spaced: bool) -> list[str]:
+    """Parse one record. If the header has a space after each separator, a quote may follow one."""
+    if not is_spaced:
+        return next(csv.reader(lines, delimiter=separator, strict=True))
+    # The parser would skip a text's indentation as well, so that is hidden from it.
+    hidden = (re.sub(' (?!")', _KEPT_SPACE, line) for line in lines)
+    row = next(csv.reader(hidden, delimiter=separator, skipinitialspace=True, strict=True))
+    return [cell.replace(_KEPT_SPACE, " ") for cell in row]
+
+
+def _is_quoted_tsv(reading: Reading, header: str) -> bool:
+    """Tell whether a writer that quotes could have produced the file.
+
+    The first record that is valid in only one of the two readings decides. So damage further on
+    in a quoted file is an error, and does not turn its quotes into text.
+    """
+    lines, width = _Lines(dataclasses.replace(reading)), header.count("\t") + 1
+    try:
+        for row in csv.reader(lines, delimiter="\t", strict=True):
+            if '"' in (record := "".join(lines.held)):
+                is_needless = '"' not in header and _NEEDLESS_QUOTES.search(record)
+                fits = len(row) == width and bool(_QUOTED_ROW.fullmatch(record))
+                if (fits and not is_needless) != (fits_plain := _are_rows(lines, width)):
+                    return not fits_plain
+            lines.end_record()
+    except (csv.Error, FileError):  # A quote that is never closed can make a record too long.
+        return not _are_rows(lines, width)
+    return True
+
+
+def _are_rows(lines: _Lines, width: int) -> bool:
+    """Tell whether each line of the current record would be a whole row, if quotes were text."""
+    return all(line.count("\t") == width - 1 for line in lines.held if line.strip("\r\n"))
 
 
 def _separator(header: str, reading: Reading) -> str:
@@ -134,12 +179,7 @@ def _separator(header: str, reading: Reading) -> str:
     return max(usual + _SEPARATORS, key=header.count)
 
 
-def _is_several_rows(lines: list[str], width: int) -> bool:
-    return min(len(lines), width) > 1 and all(line.count("\t") == width - 1 for line in lines)
-
-
-def _column(reading: Reading, header: list[str], line: int) -> int:
-    names = [name.strip() for name in header]
+def _column(reading: Reading, names: list[str], line: int) -> int:
     for field in reading.options.fields:
         found = [index for index, name in enumerate(names) if name == field.strip()] or [
             index for index, name in enumerate(names) if name.casefold() == field.casefold()

@@ -80,9 +80,61 @@ def test_what_spoils_a_whole_table_is_never_skipped(tmp_path, data, message):
         list(Corpus(put(tmp_path / "a.csv", data), skip_bad=True))
 
 
-@pytest.mark.parametrize("texts", [['"No," he said', "b"], ['"It starts', "b", 'and ends"']])
-def test_tsv_without_quoting_is_not_misread(tmp_path, texts):
-    path = put(tmp_path / "a.tsv", "".join(f"1\t{text}\n" for text in ["text", *texts]).encode())
+def plain_tsv(texts):
+    return "".join(f"1\t{text}\n" for text in ["text", *texts]).encode()
+
+
+@pytest.mark.parametrize("format", [None, "tsv"])
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["a", '"No," he said', "b"],
+        ['"Yes, sir"', 'a 5" nail'],
+        ['a 5" nail', '"Yes, sir"'],
+        ["a", '"Alone in quotes"'],
+        ['"It is never closed', "b"],
+        ['"It starts', 'and ends"', 'he said "so"'],
+    ],
+)
+def test_a_tsv_that_no_quoting_writer_made_is_read_as_it_stands(tmp_path, texts, format):
+    assert list(Corpus(put(tmp_path / "a.tsv", plain_tsv(texts)), format=format)) == texts
+
+
+def test_a_stray_quote_does_not_make_a_tsv_one_long_record(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_TRIE_MAX_RECORD_MB", "1")
+    texts = ['"It is never closed', *["a" * 1000] * 1100]
+    assert list(Corpus(put(tmp_path / "a.tsv", plain_tsv(texts)))) == texts
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_NONNUMERIC, csv.QUOTE_ALL])
+def test_a_tsv_from_a_quoting_writer_loses_its_quotes(tmp_path, quoting):
+    texts = ["plain", '"No," he said', "", " indented"]
+    with (tmp_path / "a.tsv").open("w", newline="") as file:
+        writer = csv.writer(file, delimiter="\t", quoting=quoting)
+        writer.writerows([("id", "text"), *enumerate(texts)])
+    assert list(Corpus(tmp_path / "a.tsv")) == texts
+
+
+@pytest.mark.parametrize("rows", [b'1\t"a\nb"\n2\t"cut', b'1\t"two\nlines, cut'])
+def test_a_quoted_tsv_that_was_cut_short_is_refused(tmp_path, rows):
+    with pytest.raises(ValueError, match="the quotes do not pair up"):
+        list(Corpus(put(tmp_path / "a.tsv", b"id\ttext\n" + rows), skip_bad=True))
+
+
+def test_a_tsv_whose_records_depend_on_the_reading_needs_its_format(tmp_path):
+    texts = ['"It starts', "b", 'and ends"']
+    path = put(tmp_path / "a.tsv", plain_tsv(texts))
     with pytest.raises(ValueError, match=r"line 2: .*--input-format raw-tsv"):
         list(Corpus(path))
     assert list(Corpus(path, format="raw-tsv")) == texts
+    assert list(Corpus(path, format="tsv")) == ["It starts\n1\tb\n1\tand ends"]
+
+
+def test_spaces_in_the_header_do_not_strip_indentation(tmp_path):
+    rows = b'id, text\n1,    pass\n"2",  x\n3, "  a, ""b""\n  c"\n'
+    assert list(Corpus(put(tmp_path / "a.csv", rows))) == ["    pass", "  x", '  a, "b"\n  c']
+
+
+@pytest.mark.parametrize("rows", [b"Price, EUR;text\n1,5;a", b"in|out;kind,text\n1,a"])
+def test_a_name_in_the_header_may_hold_another_separator(tmp_path, rows):
+    assert list(Corpus(put(tmp_path / "a.csv", rows))) == ["a"]

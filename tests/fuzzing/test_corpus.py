@@ -134,6 +134,10 @@ def plain_documents(content, format, split):
             rows = csv.reader(io.StringIO(source, newline=""), delimiter=delimiter, strict=True)
             header, *rows = filter(None, rows)
             is_flawless = header == ["id", "text"] and all(each.isdecimal() for each, _ in rows)
+            if format == "tsv" and '"' in source:  # Quotes count only as a writer puts them.
+                written = io.StringIO()
+                csv.writer(written, delimiter="\t").writerows([header, *rows])
+                is_flawless &= written.getvalue().split() == source.split()
             return [text for _, text in rows] if is_flawless else None
     except (ValueError, LookupError, TypeError, RecursionError, csv.Error):
         return None
