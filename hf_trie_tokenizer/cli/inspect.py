@@ -1,5 +1,6 @@
 """hf-trie inspect"""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -91,9 +92,10 @@ def inspect(
         _describe(tokenizer, as_json)
     for name in filter(None, (tokenizer, other)):
         if is_ours(Path(name)) and (problems := outdated_parts(Path(name))):
+            path = shlex.quote(name)
             raise ValueError(
                 f"{'; '.join(problems)}. Saving replaces such files, unless they are cards that "
-                f"you have edited: run `hf-trie convert {name} --out {name}`."
+                f"you have edited: run `hf-trie convert {path} --out {path}`."
             )
 
 

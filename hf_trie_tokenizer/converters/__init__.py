@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import shlex
 import warnings
 from collections.abc import Iterable
 from typing import Any
@@ -75,9 +76,10 @@ def convert_drop_in(source: str | os.PathLike[str]) -> Tokenizer:
     assert report is not None
     # A plain list has no ids but those that it gets here.
     if not (report.is_drop_in or (report.format == piece_list.FORMAT and not report.not_honoured)):
+        command = f"hf-trie convert {shlex.quote(str(source))} --out FOLDER"
         raise ValueError(
             f"{source} ({report.format}) would get other ids here than from its own tokenizer. "
-            f"To train a new model on its vocabulary, run `hf-trie convert {source} --out FOLDER`, "
+            f"To train a new model on its vocabulary, run `{command}`, "
             "which says what differs, and then name that folder."
         )
     for warning in report.warnings:

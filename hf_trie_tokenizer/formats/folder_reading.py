@@ -1,6 +1,7 @@
 """Opening a saved folder, in which people and other tools may have changed things."""
 
 import json
+import shlex
 from pathlib import Path
 
 from ..core.config import templates
@@ -65,7 +66,7 @@ def read_folder(folder: Path, *, follows_policies: bool = False) -> Definition:
             raise FileError(
                 path,
                 f"sets {', '.join(policies)}, which would change ids. Undo that, or make such a "
-                f"tokenizer with `hf-trie convert {folder} --out NEW_FOLDER`.",
+                f"tokenizer with `hf-trie convert {shlex.quote(str(folder))} --out NEW_FOLDER`.",
             )
         return with_policy_options(definition, policies)
 
