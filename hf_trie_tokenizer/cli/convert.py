@@ -8,7 +8,6 @@ import typer
 
 from ..core.facts import DOCUMENT_END
 from ..corpus import Corpus
-from ..corpus.inputs import format_by_name
 from ..tokenizer import engine_of
 from . import config_options as fields
 from . import model_options as model
@@ -106,7 +105,9 @@ def convert(
 
 
 def _read_sample(path: Path) -> list[str]:
-    corpus = Corpus(path, split="paragraph" if format_by_name(str(path)) == "text" else "file")
+    corpus = Corpus(path)
+    if corpus.files[0].format == "text":
+        corpus = Corpus(path, split="paragraph")
     texts = list(corpus)
     tell_skipped(corpus)
     if not any(texts):

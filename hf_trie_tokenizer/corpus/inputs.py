@@ -5,9 +5,8 @@ import functools
 import glob
 import os
 import re
-import shlex
 import stat
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,11 +14,11 @@ from typing import BinaryIO, NamedTuple, cast
 
 from ..support.naming import is_url, public_name
 from ..support.sequences import shared_length
-from .held_out import is_training_text, refuse_held_out
+from .folders import Kind, held_out_pair, kind_of, kind_to_read
 from .names import (
     NOT_READ,
     SUFFIX_FORMATS,
-    is_source_code,
+    UNKNOWN_FORMAT,
     suffix_of,
     unpacked_name,
     without_part_number,
@@ -27,13 +26,6 @@ from .names import (
 from .remote.hub import Commits
 from .remote.listing import Listing
 from .remote.reader import RemoteFile, RemoteObject
-
-# What the Hub, `datasets`, Spark and the like put beside the data.
-_ABOUT_THE_DATA = re.compile(
-    r"(readme|licen[cs]e)(\.(md|txt|rst))?|dataset_(infos?|dict)\.json"
-    r"|_success|_(common_)?metadata|_(started|committed)_\d+",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -83,31 +75,54 @@ def find_files(
     named_by: dict[Hashable, list[int]] = {}
     hidden: set[str] = set()
     commits: Commits = {}
+    set_aside: defaultdict[Kind, dict[Hashable, File]] = defaultdict(dict)
     left_out: Counter[str] = Counter()
     for number, given in enumerate(inputs):
         found, is_folder = _search(given, format, hidden, commits)
         shown = public_name(given) if is_url(given) else given
         if not found:
             raise FileNotFoundError(f"{shown} holds or matches no file, hidden ones aside")
-        data = [each for each in found if not _ABOUT_THE_DATA.fullmatch(Path(each.path).name)]
-        records = [each for each in data if each.file.format != "text"]
-        if is_folder:  # First, or the glob that another refusal gives would take them in.
-            _refuse_held_out(shown, records or data)
-            if not (format or records):
-                _refuse_scripts_beside_text(shown, data)
-        if records:
-            left_out["files about the data, such as a README"] += len(found) - len(data)
-            found = data
-            _refuse_copies(records, of_any_format=True)
-            _refuse_text_among_records(shown, is_folder, [each.file for each in data])
-        for each in found:
+        for each, kind, is_read in _choose(shown, found, is_folder, format):
+            if not is_read:
+                set_aside[kind][each.identity] = each.file
+                continue
             named_by.setdefault(each.identity, []).append(number)
             if chosen.setdefault(each.identity, each) is not each:
                 left_out["further names of a file that is read already"] += 1
     _refuse_copies(list(chosen.values()), of_any_format=False)
+    for kind, by_identity in set_aside.items():
+        # Another input may have asked for a file that its folder leaves out.
+        if unread := [file for identity, file in by_identity.items() if identity not in chosen]:
+            example = Path(max(unread, key=lambda file: file.size).name).name
+            left_out[f"{kind}, such as {example}"] = len(unread)
     files = [each.file for each in chosen.values()]
     left_out += Counter({"hidden files and folders": len(hidden)})
     return files, list(named_by.values()), left_out
+
+
+def _choose(
+    given: str, found: list[_Found], is_folder: bool, format: str | None
+) -> list[tuple[_Found, Kind, bool]]:
+    """Give each file of one input with its kind, and with whether it is to be read."""
+    paths = {each.path for each in found}
+    kinds = [(each, kind_of(each.path, each.file.format, paths)) for each in found]
+    sizes: dict[Kind, list[int]] = {}
+    for each, kind in kinds:
+        sizes.setdefault(kind, []).append(each.file.size)
+    main = kind_to_read(sizes)
+    data = [each for each, kind in kinds if kind is main]
+    if unknown := [each.file for each in data if each.file.format == UNKNOWN_FORMAT]:
+        raise ValueError(
+            f"{unknown[0].name} is not plain text, JSON, CSV or Parquet, going by its name. "
+            "Convert or unpack it, leave it out with a glob, or name the format with "
+            "--input-format (format= in Python)."
+        )
+    if main in (Kind.RECORDS, Kind.TEXT) and (is_folder or len(sizes) > 1):
+        _refuse_held_out(given, data)
+    if main is Kind.RECORDS:
+        _refuse_copies(data, of_any_format=True)
+    wanted = {main, Kind.TEXT, Kind.CODE} if format == "text" else {main}
+    return [(each, kind, kind in wanted) for each, kind in kinds]
 
 
 def _search(
@@ -131,39 +146,6 @@ def _in_order(found: Iterator[_Found]) -> list[_Found]:
     """A glob with `**` gives a file by itself, and with each folder above it."""
     once = {each.path: each for each in found}
     return sorted(once.values(), key=lambda each: each.path.split("/"))
-
-
-def _refuse_text_among_records(given: str, is_folder: bool, files: list[File]) -> None:
-    """It is a script or a log as a rule, and may hold a key."""
-    if plain := next((file for file in files if file.format == "text"), None):
-        records = Path(next(file.name for file in files if file.format != "text"))
-        ending = records.name[records.name.lower().rfind(suffix_of(records.name)) :]
-        folder = glob.escape(given.rstrip("/")) + "/**/" if is_folder else ""
-        example = shlex.quote(folder + "*" + re.sub(r"(?<=[._-])\d+", "*", ending))
-        raise ValueError(
-            f"{given} has plain text beside files of records, such as {plain.name}. To leave it "
-            f"out, use a glob {'such as' if is_folder else 'that ends in'} {example}. To read "
-            "both kinds, give an input for each. To read every file in one way, name the format "
-            "with --input-format (format= in Python)."
-        )
-
-
-def _refuse_scripts_beside_text(given: str, found: list[_Found]) -> None:
-    shared = _shared_folders_length(found)
-    texts = [each.file.name for each in found if is_training_text(each.path[shared:])]
-    scripts = [each.file.name for each in found if is_source_code(each.path)]
-    if texts and scripts:
-        raise ValueError(
-            f"{given} has source code beside {texts[0]}, such as {scripts[0]}. To leave it out, "
-            "name the data or use a glob. To read every file, add --input-format text (format= "
-            "in Python)."
-        )
-
-
-def _shared_folders_length(found: list[_Found]) -> int:
-    """Counts the characters of the folders that all the paths start with."""
-    paths = [each.path for each in found]
-    return paths[0].rfind("/", 0, shared_length(paths)) + 1 if paths else 0
 
 
 def _refuse_copies(found: list[_Found], *, of_any_format: bool) -> None:
@@ -190,20 +172,19 @@ def _refuse_copies(found: list[_Found], *, of_any_format: bool) -> None:
 
 def _refuse_held_out(given: str, found: list[_Found]) -> None:
     """Words in the folders that all the files share tell no file from another."""
-    shared = _shared_folders_length(found)
-    if len(found) > 1:
-        folder = found[0].path[:shared] or given
-        formats = {each.path[shared:]: each.file.format for each in found}
-        refuse_held_out(public_name(folder) if is_url(folder) else folder, formats)
+    paths = [each.path for each in found]
+    shared = paths[0].rfind("/", 0, shared_length(paths)) + 1
+    names = {each.path[shared:]: each.file.name for each in found}
+    if pair := held_out_pair(list(names)):
+        raise ValueError(
+            f"{given} has held-out data beside other data, such as {names[pair[0]]} beside "
+            f"{names[pair[1]]}. Name the files that you want, or give a glob that matches only "
+            "them, such as 'data/train*' or 'data/**/*.jsonl'."
+        )
 
 
 def _format(name: str, format: str | None) -> str:
-    if chosen := format or format_by_name(name):
-        return chosen
-    raise ValueError(
-        f"{name} is not plain text, JSON, CSV or Parquet, going by its name. Convert or unpack "
-        "it, or name the format with --input-format (format= in Python)."
-    )
+    return format or format_by_name(name) or UNKNOWN_FORMAT
 
 
 def _local_files(given: str, format: str | None, hidden: set[str]) -> Iterator[_Found]:

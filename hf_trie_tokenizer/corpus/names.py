@@ -4,17 +4,19 @@ import re
 
 from ..support.naming import is_url
 
-FORMATS = ("text", "jsonl", "json", "csv", "tsv", "raw-tsv", "parquet")
+FORMATS = ("text", "jsonl", "json", "csv", "tsv", "raw-tsv", "parquet", "arrow")
+UNKNOWN_FORMAT = "unknown"  # No reader takes such a file, so it is left out or refused.
 COMPRESSED_SUFFIXES = (".gz", ".gzip", ".zst", ".zstd", ".xz", ".bz2")
 # Not `.jl`, which is Julia too. The text reader refuses records under any name.
 SUFFIX_FORMATS = {
     **dict.fromkeys((".jsonl", ".ndjson", ".jsonlines", ".ldjson", ".json"), "jsonl"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    ".arrow": "arrow",
     ".csv": "csv",
     ".tsv": "tsv",
 }
 NOT_READ = (
-    *(".arrow", ".pdf", ".warc", ".wet", ".xls", ".xlsx"),
+    *(".pdf", ".warc", ".wet", ".xls", ".xlsx"),
     *(".tar", ".tgz", ".zip", ".7z", ".rar", ".lz4", ".lzma"),
 )
 _SOURCE_CODE = re.compile(

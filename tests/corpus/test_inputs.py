@@ -1,13 +1,13 @@
 import gzip
 import os
-import re
-import shlex
 
 import fsspec
 import pytest
 
+from hf_trie_tokenizer import build
 from hf_trie_tokenizer.corpus import Corpus
 
+from ..helpers import run_command
 from .support import TEXTS, Ranges, WholeFiles, jsonl, put, put_parquet, serving
 
 TREE = {"b.txt": "3", "a/z.txt": "1", "a-1.txt": "2", "c[1].txt": "4", ".git/x": "-", "a/.x": "-"}
@@ -47,7 +47,7 @@ def test_what_stands_beside_a_dataset_is_left_out_and_counted(tmp_path):
     data = put(tmp_path / "data/train-00000.jsonl", jsonl(["a"]))
     for corpus in (Corpus(tmp_path), Corpus(tmp_path / "*"), Corpus(tmp_path, format="jsonl")):
         assert list(corpus) == ["a"]
-        assert corpus.skipped == {"files about the data, such as a README": 4}
+        assert corpus.skipped == {"files that describe the project, such as LICENSE": 4}
     assert list(Corpus([tmp_path / "README.md", data])) == ["about", "a"]
 
 
@@ -55,7 +55,7 @@ def fill(root, names):
     """Each file holds its own name."""
     for name in names:
         with fsspec.open(f"{root}/{name}", "wb", expand=False) as file:
-            file.write(jsonl([name]) if name.endswith("jsonl") else name.encode())
+            file.write(jsonl([name]) if name.endswith(("jsonl", "json")) else name.encode())
 
 
 @pytest.fixture(params=["local", "memory"])
@@ -76,6 +76,12 @@ def folder(request, tmp_path):
         (["ptb.train.txt"], ["ptb.valid.txt", "ptb.char.valid.txt"]),
         (["train/a.jsonl", "b.jsonl"], ["train/test.jsonl"]),
         (["data.jsonl"], ["data_test.jsonl"]),
+        (["c4-de.tfrecord-00000-of-02048.jsonl"], ["c4-de-validation.tfrecord-00-of-16.jsonl"]),
+        (["baby_10M/talk.train"], ["baby_dev/talk.dev", "baby_test/talk.test"]),
+        (["web-small.jsonl"], ["web-valid.jsonl"]),
+        (["en-train-00-a09b74b3ef9c3b56.jsonl"], ["en-test-00-fe7c51afc6d45980.jsonl"]),
+        (["train/alice.txt"], ["test/bob.txt"]),
+        (["train/1.md"], ["test/2.md"]),
         (["StoriesV2-train.txt"], ["Stories-valid.txt"]),
         (["eng.train"], ["eng.testa", "eng.testb"]),
         (["00.jsonl", "01.jsonl"], ["val.jsonl"]),
@@ -84,29 +90,33 @@ def folder(request, tmp_path):
         ([f"{each}/train.jsonl" for each in "abcdef"], ["a/eval.jsonl"]),
     ],
 )
-def test_a_folder_with_held_out_files_is_refused_with_globs_that_work(folder, kept, held_out):
-    fill(folder, kept + held_out)
-    with pytest.raises(ValueError, match="has held-out data") as refusal:
-        Corpus(folder)
-    advice = re.search(r"name (.*) instead\. To read everything, name (.*)\.", str(refusal.value))
-    assert sorted(Corpus(shlex.split(advice[1]))) == sorted(kept)
-    assert sorted(Corpus(shlex.split(advice[2]))) == sorted(kept + held_out)
+def test_held_out_files_beside_others_are_refused_unless_named(folder, kept, held_out):
+    fill(folder, ["README.md", *kept, *held_out])
+    for given in (folder, f"{folder}/**"):
+        with pytest.raises(ValueError, match="has held-out data") as refusal:
+            Corpus(given)
+        assert any(f"{name} beside" in str(refusal.value) for name in held_out)
     assert list(Corpus([f"{folder}/{name}" for name in kept + held_out])) == kept + held_out
+
+
+def test_a_glob_of_one_kind_is_read_as_asked(folder):
+    fill(folder, ["README.md", "test.jsonl", "train.jsonl"])
+    assert list(Corpus(f"{folder}/*.jsonl")) == ["test.jsonl", "train.jsonl"]
 
 
 def test_neither_scripts_nor_a_format_hide_held_out_text(tmp_path):
     fill(tmp_path, ["train.txt", "val.txt", "prepare.py", "get.sh", "config.yaml"])
-    with pytest.raises(ValueError, match=r"such as val\.txt"):
+    with pytest.raises(ValueError, match=r"val\.txt beside"):
         Corpus(tmp_path, format="text")
     fill(tmp_path, ["train.jsonl", "test.jsonl"])
-    with pytest.raises(ValueError, match=r"such as test\.jsonl"):
+    with pytest.raises(ValueError, match=r"test\.jsonl beside"):
         Corpus(tmp_path)
 
 
 @pytest.mark.parametrize(
     "names",
     [
-        ["train.py", "test.py", "tests/test_a.py", "data/train.txt", "data/test.txt"],
+        ["train.py", "test.py", "tests/test_a.py", "dev/train.py"],
         ["train.jsonl", "latest.jsonl", "contest.jsonl", "devon.jsonl"],
         ["valid.jsonl", "test.jsonl"],
         ["dev.to.jsonl", "unit-test-questions.jsonl", "news.jsonl"],
@@ -119,17 +129,79 @@ def test_other_folders_with_those_words_are_read(folder, names):
     assert sorted(Corpus(folder)) == sorted(names)
 
 
-@pytest.mark.parametrize("stray", ["download.sh", "logs/run.log", "notes.md"])
-def test_plain_text_among_records_is_refused_unless_it_is_asked_for(folder, stray):
-    fill(folder, ["a.jsonl", "more/b.jsonl", stray])
-    with pytest.raises(ValueError, match=f"{stray}.*ends in '\\*.jsonl'"):
-        Corpus(f"{folder}/*", skip_bad=True)
-    with pytest.raises(ValueError, match=f"{stray}.*--input-format") as refusal:
+PROJECT = "files that describe the project"
+BINARY = "pictures and other binary files"
+LAYOUTS = {
+    "a Hub snapshot": (
+        ["data/a.jsonl", "license_plates.jsonl", "state.json"],
+        {
+            PROJECT: ["README_zh-CN.md", "README.md", "CITATION.cff", "LICENSE-MIT"],
+            "source code files": ["load.py"],
+            "plain text files": ["logs/run.log", "notes.md"],
+            BINARY: ["logo.png"],
+        },
+    ),
+    "a checkout": (
+        ["license.py", "src/a.js", "test/a.js"],
+        {
+            PROJECT: ["tsconfig.json", "package.json", "requirements-dev.txt", "Makefile"],
+            "plain text files": ["data/train.txt", "data/test.txt"],
+            BINARY: ["docs/paper.pdf", "a.pyc"],
+        },
+    ),
+    "a shelf of books": (
+        ["License to Kill.txt", "authors.txt", "readme_of_a_poet.txt"],
+        {
+            "source code files": ["download.sh", "clean.py"],
+            BINARY: ["cover.jpg"],
+            "files in a format that is not read": ["old.zip"],
+        },
+    ),
+    "a tie": (["wiki.raw"], {"source code files": ["get.sh"], PROJECT: ["config.yaml"]}),
+}
+
+
+@pytest.mark.parametrize(("read", "left_out"), LAYOUTS.values(), ids=list(LAYOUTS))
+def test_one_kind_of_file_is_read_and_the_others_are_counted(folder, read, left_out):
+    fill(folder, read + [name for names in left_out.values() for name in names])
+    # The example is the largest file of its kind, which is listed first here.
+    counts = {
+        f"{kind}, such as {names[0].rpartition('/')[2]}": len(names)
+        for kind, names in left_out.items()
+    }
+    for corpus in (Corpus(folder), Corpus(f"{folder}/*")):
+        assert (list(corpus), corpus.skipped) == (read, counts)
+
+
+def test_what_a_folder_leaves_out_can_be_asked_for(folder):
+    fill(folder, ["a.jsonl", "download.sh"])
+    corpus = Corpus([folder, f"{folder}/download.sh"])
+    assert (list(corpus), corpus.skipped) == (["a.jsonl", "download.sh"], {})
+    fill(folder, ["README.md", "logo.png"])
+    assert list(Corpus(folder, format="text")) == [jsonl(["a.jsonl"]).decode(), "download.sh"]
+
+
+def test_a_script_is_not_read_in_place_of_the_archive_beside_it(folder):
+    fill(folder, ["README.md", "load.py", "documents.tar.gz"])
+    with pytest.raises(ValueError, match=r"documents\.tar\.gz is not plain text"):
         Corpus(folder)
-    (glob,) = shlex.split(re.search("glob such as ('.*')", str(refusal.value))[1])
-    assert list(Corpus(glob)) == ["a.jsonl", "more/b.jsonl"]
-    assert list(Corpus([glob, f"{folder}/{stray}"]))[-1] == stray
-    assert stray in list(Corpus(folder, format="text"))
+
+
+def test_the_arrow_files_of_a_saved_dataset_are_chosen(tmp_path):
+    import datasets
+
+    rows = datasets.Dataset.from_dict({"text": ["a", "b"]})
+    datasets.DatasetDict(train=rows, test=rows).save_to_disk(tmp_path, num_shards={"train": 2})
+    datasets.load_from_disk(tmp_path / "train").map(lambda row: row)
+    assert list(tmp_path.glob("train/cache-*.arrow"))
+    with pytest.raises(ValueError, match=r"held-out data .*test/data-00000-of-00001\.arrow"):
+        Corpus(tmp_path)
+    corpus = Corpus(tmp_path / "train")
+    assert [(file.name.rpartition("/")[2], file.format) for file in corpus.files] == [
+        ("data-00000-of-00002.arrow", "arrow"),
+        ("data-00001-of-00002.arrow", "arrow"),
+    ]
+    assert corpus.skipped.total() == 3
 
 
 def test_a_file_is_read_once_however_it_is_named(tmp_path, monkeypatch):
@@ -209,13 +281,6 @@ def test_a_web_server(tmp_path, handler):
         assert list(Corpus(f"{url}/b.parquet")) == TEXTS
 
 
-def test_a_script_beside_training_text_is_refused_unless_a_format_is_named(tmp_path):
-    fill(tmp_path, ["train.txt", "download.sh"])
-    with pytest.raises(ValueError, match=r"source code beside .*download\.sh.*--input-format"):
-        Corpus(tmp_path)
-    assert list(Corpus(tmp_path, format="text")) == ["download.sh", "train.txt"]
-
-
 def test_a_file_beside_its_own_parts_is_refused(tmp_path):
     for name in ("a.jsonl.000", "a.jsonl.001"):
         put(tmp_path / name, jsonl([name]))
@@ -229,3 +294,25 @@ def test_a_file_beside_its_own_parts_is_refused(tmp_path):
 def test_lines_that_are_arrays_are_not_taken_apart(line, tmp_path):
     with pytest.raises(ValueError, match="line 2: each line is an array"):
         list(Corpus(put(tmp_path / "a.jsonl", 2 * line), skip_bad=True))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "train data -o out --vocab-size 260",
+        "extend --corpus data -n 1 -t tok -o out",
+        "shard data -t tok -o out --no-eos --workers 1",
+        "inspect tok --corpus data",
+        "inspect tok --card --corpus data",
+        "compare --corpus data --with tok",
+        "convert tok -o out --sample data",
+        "export tok -o out --corpus data",
+    ],
+)
+def test_each_command_says_what_a_folder_left_out(command, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    build([bytes([value]) for value in range(256)]).save("tok")
+    put(tmp_path / "data/a.jsonl", jsonl(f"the cat sat on mat {n} " * 20 for n in range(600)))
+    put(tmp_path / "data/get.sh", b"curl")
+    run_command(*command.split())
+    assert "source code files, such as get.sh: 1" in "".join(capsys.readouterr())
