@@ -103,7 +103,7 @@ def _is_in_range(index: int, groups: int, reading: Reading) -> bool:
 
 def _worth_reading_ahead(metadata: Any, leaves: list[int], reading: Reading) -> int:
     """To the end of the range's text, unless other columns would be most of what is fetched."""
-    if reading.file.remote is None or reading.budget is not None:
+    if reading.file.remote is None:
         return 0
     groups = metadata.num_row_groups
     wanted = (index for index in range(groups) if _is_in_range(index, groups, reading))
