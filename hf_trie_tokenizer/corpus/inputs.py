@@ -26,7 +26,7 @@ from .names import (
 )
 from .remote.hub import Commits
 from .remote.listing import Listing
-from .remote.reader import RemoteFile, RemoteObject
+from .remote.reader import RemoteObject
 
 # What the Hub, `datasets`, Spark and the like put beside the data.
 _ABOUT_THE_DATA = re.compile(
@@ -50,6 +50,8 @@ class File:
         """`until` is how far it is worth reading ahead."""
         if self.remote is None:
             return Path(self.location).open("rb")
+        from .remote.file import RemoteFile  # It imports fsspec, which local files do not need.
+
         return cast(BinaryIO, RemoteFile(self.remote, until))
 
     def has_changed(self) -> bool:

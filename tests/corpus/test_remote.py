@@ -12,15 +12,18 @@ import sys
 import tempfile
 import traceback
 import types
+import zipfile
 
 import aiohttp
 import fsspec
 import pytest
+import tenacity
 from fsspec.implementations.memory import MemoryFileSystem
 from huggingface_hub import constants
 from huggingface_hub.utils import _http
 
 from hf_trie_tokenizer.corpus import Corpus
+from hf_trie_tokenizer.corpus.remote import file as remote_file
 from hf_trie_tokenizer.corpus.remote import hub, retrying, web
 from hf_trie_tokenizer.shards import shard
 from hf_trie_tokenizer.shards.writing import job
@@ -48,7 +51,7 @@ def parquet(texts, **options):
 def waits(monkeypatch):
     """How long each retry would have slept."""
     waits = []
-    monkeypatch.setattr(retrying, "time", types.SimpleNamespace(sleep=waits.append))
+    monkeypatch.setattr(tenacity.nap, "time", types.SimpleNamespace(sleep=waits.append))
     monkeypatch.setattr(_http, "time", types.SimpleNamespace(sleep=waits.append))
     monkeypatch.setattr(job, "MIN_UNIT_BYTES", 2**16)
     return waits
@@ -112,7 +115,7 @@ def test_folder_markers_are_not_files(store):
     assert list(Corpus(f"{store.root}/d/b")) == ["b"]
 
 
-@only("http", "s3", "gs")
+@only("s3")
 @pytest.mark.parametrize("name", ["a.txt", "a.txt.gz"])
 def test_an_object_served_with_content_encoding_is_read_whole(store, name, tmp_path):
     text = "\n".join(LINES).encode()
@@ -122,18 +125,97 @@ def test_an_object_served_with_content_encoding_is_read_whole(store, name, tmp_p
     assert bare_documents(tmp_path) == framed(LINES)
 
 
+@only("http", "gs")
+@pytest.mark.parametrize("unpacks", [True, False])
+def test_an_object_that_may_be_unpacked_on_the_way_is_refused(store, unpacks, monkeypatch):
+    monkeypatch.setattr(servers.Web, "unpacks", unpacks)
+    store.files["d/a.txt"] = gzip.compress(DATA)
+    store.encoded.add("d/a.txt")
+    for path in ("d/a.txt", "d/"):
+        with pytest.raises(ValueError, match=r"d/a\.txt .*: download it first"):
+            Corpus(f"{store.root}/{path}")
+
+
 @only("http")
-def test_a_server_that_gives_a_size_only_for_head(store, monkeypatch):
+def test_a_server_that_gives_a_size_only_for_head_is_refused(store, monkeypatch):
     def send_file(request, data):
-        body = data if request.command == "HEAD" else served
-        request.reply(200, body, has_length=request.command == "HEAD")
+        request.reply(200, data, has_length=request.command == "HEAD")
 
     monkeypatch.setattr(servers.Web, "send_file", send_file)
-    store.files["a.jsonl"] = served = DATA
-    assert list(Corpus(f"{store.root}/a.jsonl")) == LINES
-    store.files["a.jsonl"] = gzip.compress(DATA)
-    with pytest.raises(ValueError, match="If the store unpacks it"):
-        list(Corpus(f"{store.root}/a.jsonl"))
+    store.files["a.jsonl"] = DATA
+    with pytest.raises(ValueError, match=r"a\.jsonl has no known size"):
+        Corpus(f"{store.root}/a.jsonl")
+
+
+@only("http")
+@pytest.mark.parametrize(
+    ("served", "message"),
+    [(DATA + DATA, "does not have the .* bytes"), (DATA[:-99], "ended early")],
+    ids=["longer", "shorter"],
+)
+def test_an_answer_without_a_size_is_checked_by_its_bytes(store, monkeypatch, served, message):
+    store.files["a.jsonl"] = DATA
+    corpus = Corpus(f"{store.root}/a.jsonl")
+    monkeypatch.setattr(
+        servers.Web, "send_file", lambda request, _: request.reply(200, served, has_length=False)
+    )
+    with pytest.raises((ValueError, OSError), match=message):
+        list(corpus)
+
+
+@only("http")
+@pytest.mark.parametrize("has_ranges", [True, False])
+@pytest.mark.parametrize("until", [0, 10**5, 10**9])
+def test_reads_in_any_order_give_the_stored_bytes(store, monkeypatch, has_ranges, until):
+    monkeypatch.setattr(remote_file, "REQUEST_BYTES", 5000)
+    store.files["a.jsonl"], store.has_ranges = DATA, has_ranges
+    choices = random.Random(0)
+    with Corpus(f"{store.root}/a.jsonl").files[0].open(until=until) as file:
+        for _ in range(60):
+            start = choices.choice([file.tell(), choices.randrange(len(DATA) + 9)])
+            size = choices.choice([0, 1, 4000, 20_000])
+            file.seek(start)
+            assert file.read(size) == DATA[start : start + size]
+        file.seek(-9, os.SEEK_END)
+        assert file.read() == DATA[-9:]
+
+
+@only("http")
+@pytest.mark.parametrize("is_redirected", [False, True])
+@pytest.mark.parametrize(
+    ("spelled", "sent"),
+    [
+        ("/a%7Eb%3D.txt?name=%2A%27%2f&sig=a%2Bb%3D", "/a%7Eb%3D.txt?name=%2A%27%2f&sig=a%2Bb%3D"),
+        ("/a b.txt", "/a%20b.txt"),
+        ("/100%.txt", "/100%25.txt"),
+    ],
+)
+def test_an_address_is_quoted_only_if_it_must_be(store, monkeypatch, is_redirected, spelled, sent):
+    def answer(request):
+        request.mishap = None
+        if request.path == "/moved.txt":
+            request.reply(302, b"", {"Location": spelled})
+        else:
+            request.reply(200 if request.path == sent else 403, b"text")
+
+    monkeypatch.setattr(servers.Web, "do_GET", answer)
+    corpus = Corpus(store.root + ("/moved.txt" if is_redirected else spelled))
+    assert list(pickle.loads(pickle.dumps(corpus))) == ["text"]
+
+
+@only("http")
+def test_an_address_may_have_letters_outside_ascii(store):
+    store.files["d/é 語.txt"] = b"text"
+    assert list(Corpus(f"{store.root}/d/é 語.txt")) == ["text"]
+
+
+@only("http")
+def test_the_signed_address_of_an_archive_is_sent_as_it_is(store):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr("a.txt", "text")
+    store.files["a.zip"] = packed.getvalue()
+    assert list(Corpus(f"zip://a.txt::{store.root}/a.zip?sig=%2A%27")) == ["text"]
+    assert {request.path for request in store.requests} == {"/a.zip?sig=%2A%27"}
 
 
 @pytest.mark.parametrize("error", [-9, 9])
@@ -203,6 +285,40 @@ def test_any_one_request_may_fail(store, answer, waits):
     assert waits
 
 
+@only("http", "s3", "gs")
+def test_a_folder_that_cannot_be_listed_is_not_passed_over(store):
+    store.files = {"d/a/1.txt": b"a", "d/b/2.txt": b"b"}
+    store.fail(403, times=99, when=lambda each: "d/b" in each.place + each.query.get("prefix", ""))
+    with pytest.raises(OSError, match=r"Forbidden|Check the address and the credentials"):
+        Corpus(f"{store.root}/d/*/*.txt")
+
+
+@pytest.mark.parametrize("answer", [403, 412])
+def test_a_download_that_is_refused_is_not_tried_again(store, answer, waits):
+    """S3 answers 412 if the object was replaced, and another try would splice two versions."""
+    store.files["a.txt"] = b"a"
+    corpus = Corpus(f"{store.root}/a.txt")
+    store.fail(answer, times=99, when=lambda request: request.is_download)
+    with pytest.raises(OSError, match=r"a\.txt"):
+        list(corpus)
+    assert waits == []
+
+
+@only("http")
+def test_a_host_that_has_answered_is_waited_for(store, waits):
+    store.files = {"d/a.txt": b"some text"}
+    store.fail("cut", times=6, when=lambda request: request.is_download)
+    assert (list(Corpus(f"{store.root}/d/")), len(waits)) == (["some text"], 6)
+
+
+@only("http")
+def test_a_damaged_archive_is_not_tried_again(store, waits):
+    store.files["a.zip"] = b"not an archive" * 9
+    with pytest.raises(OSError, match="BadZipFile"):
+        Corpus(f"zip://a.txt::{store.root}/a.zip")
+    assert waits == []
+
+
 @only("http")
 def test_the_wait_that_a_server_asks_for_is_kept(store, waits):
     store.files["a.txt"] = b"a"
@@ -216,7 +332,7 @@ def test_a_lasting_failure_is_not_blamed_on_the_file_and_costs_no_work(
     store, name, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(hub, "LEAST_RANGE", 2**16)
-    monkeypatch.setattr(retrying, "WAITS", (1,))
+    monkeypatch.setattr(retrying, "ATTEMPTS", 2)
     store.files[name] = DATA if name == "a.jsonl" else parquet(LINES, row_group_size=500)
     corpus = Corpus(f"{store.root}/{name}")
 

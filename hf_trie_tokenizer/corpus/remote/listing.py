@@ -11,7 +11,7 @@ from .hub import Commit, Commits
 from .reader import RemoteObject
 from .retrying import Result, retrying
 from .stores import StoredObject, is_object_store, protocols
-from .web import WebObject
+from .web import WebObject, web_options
 
 Entries = dict[str, dict[str, Any]]
 
@@ -20,8 +20,8 @@ class Listing:
     """The files that one URL gives. `is_folder` tells whether it names a folder, with no glob."""
 
     def __init__(self, url: str, commits: Commits) -> None:
-        self._url = url
-        self._system, self._path = self._ask(self._connect)
+        self._url, self._has_answered = url, False
+        self._system, self._path = retrying(url, self._connect, is_first_contact=True)
         if not (commits and "hf" in protocols(self._system)):  # A commit's listing stays true.
             self._system.invalidate_cache()
         self._is_web = "http" in protocols(self._system)
@@ -57,13 +57,15 @@ class Listing:
                 yield self._ask(functools.partial(self._object, location, info))
 
     def _ask(self, call: Callable[[], Result]) -> Result:
-        return retrying(self._url, call, is_first_contact=True)
+        answer = retrying(self._url, call, is_first_contact=not self._has_answered)
+        self._has_answered = True
+        return answer
 
     def _connect(self) -> tuple[Any, str]:
         import fsspec
 
         try:
-            system, path = fsspec.core.url_to_fs(self._url)
+            system, path = fsspec.core.url_to_fs(self._url, **web_options(self._url))
         except ImportError as error:
             raise FileError(public_name(self._url), f"needs another package: {error}") from None
         return system, path

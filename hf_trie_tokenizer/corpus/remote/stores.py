@@ -1,10 +1,11 @@
 """An object in S3, Cloud Storage or any other of fsspec's file systems."""
 
 import contextlib
-import functools
 from dataclasses import dataclass
 from typing import Any
 
+from ...support.errors import FileError
+from ...support.naming import public_name
 from .reader import Fetch, RemoteObject
 from .retrying import retrying
 
@@ -29,25 +30,17 @@ def stamp_of(info: dict[str, Any]) -> str | None:
 @dataclass(frozen=True, repr=False)
 class StoredObject(RemoteObject):
     system: Any
-    is_encoded: bool  # Whether Cloud Storage serves it with `Content-Encoding: gzip`.
 
     @classmethod
     def listed(cls, system: Any, url: str, location: str, info: dict[str, Any]) -> "StoredObject":
-        is_encoded = "gs" in protocols(system) and info.get("contentEncoding") == "gzip"
+        # Cloud Storage reports the packed size of such an object, but sends it unpacked.
+        if "gs" in protocols(system) and info.get("contentEncoding") == "gzip":
+            raise FileError(public_name(url), "is served in the encoding gzip: download it first")
         store = repr((type(system), system.storage_args, system.storage_options))
-        size, stamp = info["size"], stamp_of(info)
-        ranges = 1 if is_encoded else size
-        return cls(url, location, size, stamp, (store, location), ranges, system, is_encoded)
+        size = info["size"]
+        return cls(url, location, size, stamp_of(info), (store, location), size, system)
 
     def connect(self, stack: contextlib.ExitStack) -> Fetch:
-        if self.is_encoded:
-            # The size and the ranges are those of the stored bytes, so those are what we must get.
-            options = self.system.storage_options
-            session = options.get("session_kwargs", {}) | {"auto_decompress": False}
-            raw = type(self.system)(
-                *self.system.storage_args, **options | {"session_kwargs": session}
-            )
-            return functools.partial(raw.cat_file, self.location)
         uncached = {"cache_type": "none"} if is_object_store(self.system) else {}
         opened = self.system.open(self.location, "rb", block_size=2**20, **uncached)
         stack.enter_context(opened)
