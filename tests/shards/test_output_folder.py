@@ -56,10 +56,10 @@ def test_a_users_file_with_one_of_our_names_is_kept(source, tmp_path, is_finishe
     assert contents(out) == before
 
 
-def test_the_empty_lock_of_an_earlier_release_does_not_stop_a_resume(source, tmp_path):
+def test_the_lock_of_a_killed_run_does_not_stop_a_resume(source, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         run_until_a_shard_is_done(source, tmp_path / "out", interrupt)
-    put(tmp_path / "out/.lock", b"")
+    put(tmp_path / "out/.lock", b"hf-trie shard holds this folder.\n")
     assert shard(source, tmp_path / "out", workers=1, **OPTIONS) == verify(tmp_path / "out")
     assert contents(tmp_path / "out", ".*") == {}
 

@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ...support.files import UNSUPPORTED
-from ..manifest import SCRATCH_FOLDER
-from .workspace import LOCK, in_the_way, is_our_scratch
+from .workspace import LOCK, in_the_way
 
 _MARK = b"hf-trie shard holds this folder.\n"
 _SECONDS_FOR_WORKERS_TO_DIE = 1.0
@@ -57,16 +56,20 @@ def _open_ours(path: Path) -> BinaryIO | None:
 
 
 def _is_ours(path: Path) -> bool:
-    if path.is_symlink() or not path.is_file():
+    if path.is_symlink() or not path.is_file() or path.stat().st_size != len(_MARK):
         return False
-    if not (size := path.stat().st_size):  # Earlier releases wrote no mark.
-        return is_our_scratch(path.with_name(SCRATCH_FOLDER))
-    return size == len(_MARK) and path.read_bytes() == _MARK
+    try:
+        return path.read_bytes() == _MARK
+    except PermissionError:  # Windows lets nobody read a file that another run has locked.
+        return True
 
 
 def _holds(path: Path, file: BinaryIO) -> bool:
+    # A `FileLock` would not do, since it lets go in a forked worker, which may outlive the run.
+    from filelock import lock_descriptor
+
     try:
-        if not _try_to_lock(file):
+        if not lock_descriptor(file.fileno(), blocking=False):
             return False
     except OSError as error:
         if error.errno not in (*UNSUPPORTED, errno.ENOLCK):
@@ -81,33 +84,9 @@ def _holds(path: Path, file: BinaryIO) -> bool:
     return path.exists() and os.path.samestat(path.stat(), os.fstat(file.fileno()))
 
 
-if sys.platform == "win32":
-    import msvcrt
-
-    def _try_to_lock(file: BinaryIO) -> bool:
-        file.seek(2 * len(_MARK))  # A locked byte cannot be read, and other runs read the mark.
-        try:
-            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-        except PermissionError:
-            return False
-        return True
-
-    def _remove_lock(path: Path, file: BinaryIO) -> None:
-        # An open file cannot be removed. If the next run has it open, that run removes it.
+def _remove_lock(path: Path, file: BinaryIO) -> None:
+    if sys.platform == "win32":  # There an open file cannot be removed.
         file.close()
-        with contextlib.suppress(PermissionError):
-            path.unlink(missing_ok=True)
-
-else:
-    import fcntl
-
-    def _try_to_lock(file: BinaryIO) -> bool:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-        return True
-
-    def _remove_lock(path: Path, file: BinaryIO) -> None:
-        with contextlib.suppress(OSError):  # One that stays does no harm, unlike a hidden error.
-            path.unlink()
+    # A file that stays does no harm, whereas an error here would hide the run's own.
+    with contextlib.suppress(OSError):
+        path.unlink()
