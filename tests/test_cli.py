@@ -142,7 +142,7 @@ def test_extend_and_inspect(folder, tmp_path):
         ("encode -t {folder} -f {tmp}", "Is a directory"),
         ("extend piece", "--out"),
         ("decode -t {folder} 0 one", "'one' is not an id"),
-        ("decode -t {folder} [0 1", "'[0' is not an id"),
+        ("decode -t {folder} [0 1", "the list of ids has no end"),
         (
             "convert {folder} -o {tmp}/out --sample {folder}/trie_vocab.json",
             "line 1: there is no field 'text'",

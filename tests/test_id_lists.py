@@ -25,6 +25,10 @@ SHAPES = {
     "objects": ((json.dumps({"ids": IDS, "pieces": ["]"] * 99}) + "\n") * 2, [IDS, IDS]),
     "ids last": (json.dumps({"pieces": ["]"] * 99, "ids": IDS}), [IDS]),
     "wrapped object": (json.dumps({"ids": IDS, "pieces": []}, indent=1), [IDS]),
+    "no commas": (f"[ {LINE} ]\n[]", [IDS, []]),
+    "nested ids": (json.dumps({"a": [{"ids": [1]}], "b": "ids", "ids": IDS}), [IDS]),
+    "blank lines": ("1 2\n \n3 4\n \t\n", [[1, 2], [], [3, 4]]),
+    "no ids": ('{"ids": []}', [[]]),
     "nothing": ("", [[]]),
 }
 
@@ -37,6 +41,7 @@ def read(data):
 @pytest.fixture(params=[23, 64, 2**18])
 def parts(request, monkeypatch):
     monkeypatch.setattr(id_lists, "_PART", request.param)
+    monkeypatch.setattr(id_lists, "_RUN", request.param)
 
 
 @pytest.mark.usefixtures("parts")
@@ -53,11 +58,21 @@ def test_every_shape_reads_the_same_in_parts(shape, codec):
     [
         *(str(IDS)[:-1], f"{IDS} 1", f"{LINE} x", f"{LINE} {'1' * 99}", f'{{"ids": {IDS}'[:-9]),
         *(SHAPES["wrapped object"][0] * 2, SHAPES["objects"][0][:-9]),
+        pytest.param(f'{{"ids": [{"9" * 5000}]}}', id="thousands of digits"),
     ],
 )
 def test_damage_is_refused_in_parts_too(text):
     with pytest.raises(ValueError, match=r"not an id|no end|not valid JSON"):
         read(text.encode())
+
+
+@pytest.mark.parametrize(
+    "fields",
+    ["", '"ids": 1', '"ids": [1.0]', '"ids": [true]', '"ids": [[1]]', '"ids": [1], "ids": [2]'],
+)
+def test_an_object_needs_one_list_of_whole_numbers(fields):
+    with pytest.raises(ValueError, match='one "ids", a list of whole numbers'):
+        read(f"{{{fields}}}".encode())
 
 
 def test_bytes_that_are_not_text_are_named():

@@ -2,19 +2,21 @@
 
 import io
 import itertools
-import json
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
-from typing import BinaryIO, TextIO
+from typing import Any, BinaryIO, TextIO
+
+import ijson
 
 from ..corpus.blocks import as_text_file
 from ..support.errors import FileError
 from ..support.text import as_utf8_blocks
 
 _PART = 2**18  # The characters that are read, and parsed, at a time.
-_OPENING = re.compile(r'\s*(\[|{\s*"ids"\s*:\s*\[)')
-_STRING = r'"(?:[^"\\]++|\\.)*+"'
+_RUN = 2**16  # The ids that are decoded at a time.
+_ID = re.compile("-?[0-9]{1,30}")
+_NOT_IDS = 'expected an object with one "ids", a list of whole numbers'
 Runs = Iterator[list[int]]
 
 
@@ -26,49 +28,74 @@ def texts_in(file: BinaryIO, name: str) -> Iterator[tuple[str, Runs]]:
     with tempfile.SpooledTemporaryFile(_PART, "w+", encoding="utf-8") as start:
         is_one_text = _is_one_text(parts, start)  # type: ignore[arg-type]
         start.seek(0)
-        parts = itertools.chain(_parts(start), parts)  # type: ignore[arg-type]
         if is_one_text:
-            yield f"{name}: ", runs_of(parts)
+            yield f"{name}: ", runs_of(itertools.chain(iter(lambda: start.read(_PART), ""), parts))
         else:
+            parts = itertools.chain(_parts(start), parts)  # type: ignore[arg-type]
             yield from ((f"{name}, line {n}: ", runs_of(line)) for n, line in _lines(parts))
 
 
 def runs_of(parts: Iterable[str]) -> Runs:
     """The ids of one text, a run at a time. There is at least one run."""
-    chunks = _gathered(parts)
-    head = next(chunks)
-    opening = _OPENING.match(head)
-    if len(head) < _PART or (not opening and head.lstrip().startswith("{")):
-        yield _parse("".join([head, *chunks]))
-        return
-    held = ""
-    for chunk in itertools.chain([head[opening.end() if opening else 0 :]], chunks):
-        inside, closing, rest = chunk.partition("]") if opening else (chunk, "", "")
-        if opening and closing:
-            yield _numbers(held + inside)
-            _check_end(opening[1], itertools.chain([rest], chunks))
-            return
-        inside = held + inside
-        end = max(len(inside.rstrip("-0123456789")), len(inside) - 64)
-        yield _numbers(inside[:end])
-        held = inside[end:]  # The last number may go on in the next chunk.
-    if opening:
-        raise ValueError("the list of ids has no end: the input may have been cut short")
-    yield _numbers(held)
+    parts = iter(parts)
+    head = next(filter(None, map(str.lstrip, parts)), "")
+    if head.startswith("{"):
+        ids = _ids_in_object(itertools.chain([head], parts))
+    else:
+        # A list need not be JSON, since NumPy prints one without commas.
+        inside = itertools.chain([head.removeprefix("[")], parts)
+        ids = itertools.chain.from_iterable(_plain_ids(inside, is_list=head.startswith("[")))
+    yield list(itertools.islice(ids, _RUN))
+    while run := list(itertools.islice(ids, _RUN)):
+        yield run
 
 
-def _check_end(opening: str, rest: Iterator[str]) -> None:
-    """What follows the ids must complete the JSON value. Its many strings are not kept."""
-    outline, held = [opening, "]"], ""
-    for chunk in rest:
-        whole = re.match(f'(?:[^"]++|{_STRING})*+', held := held + chunk)
-        end = whole.end() if whole else 0
-        outline.append(re.sub(r'""(\s*,\s*""(?=\s*,))++', '""', re.sub(_STRING, '""', held[:end])))
-        held = held[end:]
+def _ids_in_object(parts: Iterable[str]) -> Iterator[int]:
+    events, depth, is_found = _json_events(parts), 0, False
+    for event, value in events:
+        if event in ("start_map", "end_map"):
+            depth += 1 if event == "start_map" else -1
+        elif depth == 1 and event == "map_key" and value == "ids":
+            if is_found or next(events)[0] != "start_array":
+                raise ValueError(_NOT_IDS)
+            is_found = True
+            for _, id_ in iter(events.__next__, ("end_array", None)):
+                if type(id_) is not int:
+                    raise ValueError(_NOT_IDS)
+                yield id_
+    if not is_found:
+        raise ValueError(_NOT_IDS)
+
+
+def _json_events(parts: Iterable[str]) -> Iterator[tuple[str, Any]]:
+    events = ijson.sendable_list()
+    # Without `use_float`, a number of thousands of digits makes ijson raise a `SystemError`.
+    parser = ijson.basic_parse_coro(events, use_float=True)
     try:
-        json.loads("".join([*outline, held]))
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"not valid JSON after the ids ({getattr(error, 'msg', error)})") from None
+        for part in parts:
+            parser.send(part.encode())
+            yield from events
+            events.clear()
+        parser.close()
+    except (ijson.JSONError, UnicodeError) as error:
+        # The lines after the first quote the input.
+        raise ValueError(f"not valid JSON ({str(error).splitlines()[0]})") from None
+
+
+def _plain_ids(parts: Iterable[str], *, is_list: bool) -> Runs:
+    last = ""  # The last word so far may go on in the next part, or close the list.
+    for part in parts:
+        text = (last + part).replace(",", " ").replace(";", " ")
+        words = text.split()
+        last = words.pop() if words and len(words[-1]) < 64 else ""
+        if text[-1:].isspace():
+            last += " "
+        yield _numbers(words)
+    if is_list:
+        if not last.rstrip().endswith("]"):
+            raise ValueError("the list of ids has no end: the input may have been cut short")
+        last = last.rstrip().removesuffix("]")
+    yield _numbers(last.split())
 
 
 def _parts(source: TextIO) -> Iterator[str]:
@@ -121,7 +148,7 @@ def _lines(parts: Iterator[str]) -> Iterator[tuple[int, Iterable[str]]]:
 
     done = 0
     for number, first in enumerate(parts, 1):
-        if first != "\n":
+        if not (first.isspace() and first.endswith("\n")):
             yield from ((empty, ()) for empty in range(done + 1, number))
             yield number, (line := line_from(first, not done))
             done = number
@@ -129,33 +156,8 @@ def _lines(parts: Iterator[str]) -> Iterator[tuple[int, Iterable[str]]]:
                 pass
 
 
-def _gathered(parts: Iterable[str]) -> Iterator[str]:
-    """The same text in chunks, of which only the last is shorter than `_PART`."""
-    held = io.StringIO()
-    for part in parts:
-        held.write(part)
-        if held.tell() >= _PART:
-            yield held.getvalue()
-            held = io.StringIO()
-    yield held.getvalue()
-
-
-def _parse(text: str) -> list[int]:
-    text = text.strip()
-    if not text.startswith("{"):
-        return _numbers(text[1:-1] if text[:1] + text[-1:] == "[]" else text)
-    try:
-        found = json.loads(text).get("ids")
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"not valid JSON ({error})") from None
-    if not isinstance(found, list) or not all(type(id_) is int for id_ in found):
-        raise ValueError('expected an object with "ids", a list of whole numbers')
-    return found
-
-
-def _numbers(text: str) -> list[int]:
-    words = text.replace(",", " ").replace(";", " ").split()
-    for word in itertools.filterfalse(re.compile("-?[0-9]{1,30}").fullmatch, words):
+def _numbers(words: list[str]) -> list[int]:
+    for word in itertools.filterfalse(_ID.fullmatch, words):
         raise ValueError(
             f"{word[:40]!r} is not an id: expected whole numbers between spaces or commas"
         )
