@@ -82,15 +82,32 @@ def packed_texts(column: Any) -> tuple[Packed, ...]:
         raise TypeError(f"texts must be strings or bytes, not an Arrow array of {column.type}")
     packed, done = [], 0
     for given in filter(len, getattr(column, "chunks", [column])):
-        is_coded = kind != column.type
-        chunk = (given.dictionary if is_coded else given).cast(pa.large_binary())
-        chunk = chunk.take(given.indices) if is_coded else chunk
+        chunk = given if kind == column.type else _expanded(given)
+        # Some versions of pyarrow take as long to cast a slice as to cast all that precedes it.
+        is_narrow = chunk.type in (pa.string(), pa.binary())
+        chunk = chunk if is_narrow else chunk.cast(pa.large_binary())
         if chunk.null_count:
             raise TypeError(
                 f"text {done + chunk.is_null().index(True).as_py()} must be str or bytes, not null"
             )
         done += len(chunk)
         _, bounds, data = chunk.buffers()
-        bounds = np.frombuffer(bounds, np.int64, len(chunk) + 1, 8 * chunk.offset)
-        packed.append((np.frombuffer(data or b"", np.uint8), bounds))
+        dtype = np.dtype(np.int32 if is_narrow else np.int64)
+        bounds = np.frombuffer(bounds, dtype, len(chunk) + 1, dtype.itemsize * chunk.offset)
+        packed.append((np.frombuffer(data or b"", np.uint8), bounds.astype(np.int64, copy=False)))
     return tuple(packed)
+
+
+def _expanded(coded: Any) -> Any:
+    """Gives the rows of a dictionary array, at a cost that does not depend on unused values."""
+    import pyarrow as pa
+
+    used, values = coded.indices.dictionary_encode(), coded.dictionary
+    if values.type in (pa.string_view(), pa.binary_view()):  # pyarrow has no `take` for these.
+        values = pa.array(
+            [values[at].as_py() for at in used.dictionary.to_pylist()], pa.large_binary()
+        )
+    else:
+        values = values.take(used.dictionary)
+    # With their repeats, the rows may hold more bytes than 32-bit offsets can count.
+    return values.cast(pa.large_binary()).take(used.indices)

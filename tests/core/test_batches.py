@@ -10,6 +10,7 @@ from hf_trie_tokenizer.tokenizer import engine_of
 from ..helpers import make
 
 TEXTS = ["playing", "", "é語 play🥝", "ing", "playing"]
+COUNTING_POOL = pa.proxy_memory_pool(pa.default_memory_pool())  # It must outlive its buffers.
 COLUMNS = {
     "string": pa.array(TEXTS),
     "large": pa.array(TEXTS, pa.large_string()),
@@ -19,6 +20,8 @@ COLUMNS = {
     "slice": pa.array([None, *TEXTS], pa.large_string())[3:5],
     "chunks": pa.chunked_array([TEXTS, [], pa.array(TEXTS)[2:], [""]]),
     "coded views": pa.DictionaryArray.from_arrays([2, 0], pa.array(TEXTS, pa.string_view())),
+    "coded slice": pa.array([None, *TEXTS]).dictionary_encode()[3:],
+    "narrow slice": pa.array([None, *TEXTS])[3:5],
     "untyped": pa.array([]),
     "empty": pa.array([], pa.string()),
 }
@@ -40,6 +43,28 @@ def test_an_arrow_column_that_is_not_all_text_is_refused(offsets):
         load().tokenize_batch(pa.chunked_array([["a", "b"], ["c", None]]), offsets=offsets)
     with pytest.raises(TypeError, match="int"):
         load().tokenize_batch(pa.array([1]), offsets=offsets)
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string(), pa.string_view()], ids=str)
+@pytest.mark.parametrize("is_coded", [False, True])
+def test_a_slice_takes_no_memory_for_the_rest_of_its_array(kind, is_coded):
+    column = pa.array(map(str, range(100_000)), kind)
+    if is_coded:
+        column = pa.DictionaryArray.from_arrays(np.arange(len(column)), column)
+    before, tokenizer = pa.default_memory_pool(), load()
+    pa.set_memory_pool(COUNTING_POOL)
+    try:
+        rows = tokenizer.tokenize_batch(column[-2:]).tolist()
+    finally:
+        pa.set_memory_pool(before)
+    assert rows == [tokenizer.tokenize("99998"), tokenizer.tokenize("99999")]
+    assert COUNTING_POOL.max_memory() < 50_000
+
+
+def test_a_null_in_a_dictionary_array_is_refused():
+    for indices, values in (([0, None], ["a"]), ([0, 1], ["a", None])):
+        with pytest.raises(TypeError, match="text 1 must be str or bytes"):
+            load().tokenize_batch(pa.DictionaryArray.from_arrays(indices, values))
 
 
 def test_the_arrow_result_shares_the_ids():
