@@ -15,6 +15,8 @@ SPLITS = ("train", "validation")
 LENGTH = np.dtype("<i4")
 MAX_DOCUMENT_TOKENS = 2**31 - 1  # Megatron's lengths and Arrow's offsets are int32.
 MAX_LLMC_TOKENS = 2**31 - 1  # Its header counts them in an int32.
+# pyarrow cannot write a row in parts, and needs many times the row's size to write it whole.
+MAX_PARQUET_ROW_TOKENS = 2**24
 
 _MEGATRON_HEADER = struct.Struct("<9sQBQQ")
 _MEGATRON_DTYPES = {2: 8, 4: 4}  # From the size of an id to Megatron's code for its type.
@@ -89,6 +91,13 @@ def _metadata(content: Content) -> Iterator[bytes]:
 
 
 def _parquet(content: Content) -> Iterator[bytes]:
+    longest = max((int(lengths.max()) for lengths in content.lengths()), default=0)
+    if longest > MAX_PARQUET_ROW_TOKENS:
+        raise ValueError(
+            f"a document has {longest:,} tokens, and the parquet format takes at most "
+            f"{MAX_PARQUET_ROW_TOKENS:,}. Choose another format, or divide the document: for "
+            "plain text, use --split (split= in Python)."
+        )
     arrow, sink = import_pyarrow(), _Drain()
     schema = arrow.schema({"input_ids": arrow.list_(arrow.from_numpy_dtype(content.dtype))})
     with content.open_ids() as file, arrow.parquet.ParquetWriter(sink, schema) as writer:

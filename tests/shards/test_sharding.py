@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from hf_trie_tokenizer.corpus import Corpus
-from hf_trie_tokenizer.shards import shard, verify
+from hf_trie_tokenizer.shards import formats, shard, verify
 from hf_trie_tokenizer.shards.writing import job, run, tokenizing
 
 from ..corpus.support import Ranges, WholeFiles, jsonl, put, put_parquet, serving
@@ -179,6 +179,17 @@ def test_a_long_document_falls_in_one_split_however_it_is_stored(tmp_path, monke
     assert shard(tmp_path / "files", tmp_path / "b", **options)["splits"] == splits
     monkeypatch.setattr(tokenizing, "_LONG_CHARACTERS", 2**20)
     assert shard(tmp_path / "a.jsonl", tmp_path / "c", **options)["splits"] == splits
+
+
+def test_a_document_too_long_for_a_row_of_parquet_is_refused(source, tmp_path, monkeypatch):
+    options, longest = BARE | {"workers": 1}, max(map(len, framed(DOCUMENTS)))
+    monkeypatch.setattr(formats, "MAX_PARQUET_ROW_TOKENS", longest - 1)
+    with pytest.raises(ValueError, match=f"a document has {longest:,} tokens.*--split"):
+        shard(source, tmp_path / "out", **options | {"format": "parquet"})
+    assert shard(source, tmp_path / "out", **options)["documents"] == len(DOCUMENTS)
+    monkeypatch.setattr(formats, "MAX_PARQUET_ROW_TOKENS", longest)
+    manifest = shard(source, tmp_path / "fits", **options | {"format": "parquet"})
+    assert manifest["documents"] == len(DOCUMENTS)
 
 
 def test_a_record_with_more_tokens_than_an_index_holds_is_refused(source, tmp_path, monkeypatch):
