@@ -3,6 +3,7 @@
 import functools
 import operator
 import os
+import sys
 from collections.abc import Iterable, Mapping, Set
 from fractions import Fraction
 from pathlib import Path
@@ -34,7 +35,8 @@ class PackedDataset:
         length: The tokens in a sample.
         split: "train" or "validation".
         position_ids: Whether samples have these too. They restart at each document, whose first
-            token then has no label.
+            token then has no label. `DataLoader` then adds a false `use_cache` to each batch,
+            without which a model would attend across documents.
         seed: Shuffles documents and samples, anew for each epoch. Without it they keep their order.
         tokens: The budget, rounded down to whole samples. A source repeats once it is used up.
             By default one epoch; with weights it must be given.
@@ -122,7 +124,10 @@ class PackedDataset:
         starts = sizes.cumsum() - sizes
         labels[starts] = _IGNORED_LABEL
         positions = np.arange(self._length) - starts.repeat(sizes)
-        return {"input_ids": ids, "labels": labels, "position_ids": positions}
+        # This is done here, since torch is optional and a loader's worker may be a new process.
+        if collation := sys.modules.get("torch.utils.data._utils.collate"):
+            collation.default_collate_fn_map[_PackedSample] = _collate_packed
+        return _PackedSample(input_ids=ids, labels=labels, position_ids=positions)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickled map would be a copy of its file."""
@@ -136,6 +141,22 @@ class PackedDataset:
             if source.checksum != self._checksums[source.folder]:
                 raise changed(source.folder)
         return _SampleReader(sources, self._seed)
+
+
+class _PackedSample(dict[str, NDArray[np.int64]]):
+    """A sample with positions has a type of its own, by which torch picks `_collate_packed`."""
+
+
+def _collate_packed(samples: list[_PackedSample], **_: Any) -> dict[str, Any]:
+    """A transformers model makes a cache by default, and then ignores where positions restart.
+
+    The flag cannot be in each sample, where it would be stacked into a vector. It is a tensor so
+    that a loop can move every value of the batch to a device.
+    """
+    import torch
+
+    batch = torch.utils.data.default_collate([dict(sample) for sample in samples])
+    return {**batch, "use_cache": torch.tensor(False)}
 
 
 class _SampleReader:

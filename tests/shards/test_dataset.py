@@ -4,6 +4,8 @@ import pickle
 import pytest
 import torch
 from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
     LlamaConfig,
     LlamaForCausalLM,
     Trainer,
@@ -59,6 +61,25 @@ def test_what_cannot_be_served_is_refused(source, tmp_path):
     (tmp_path / "a/train/000000.bin").write_bytes(b"")
     with pytest.raises(ValueError, match="has 0 bytes"):
         PackedDataset(tmp_path / "a", length=8)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", ["llama", "qwen3", "gemma3_text", "gpt2", "gpt_neox"])
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_plain_loop_keeps_documents_apart(source, tmp_path, family, workers):
+    shard(source, tmp_path, tokenizer=TOKENIZER, workers=1)
+    dataset = PackedDataset(tmp_path, length=128, position_ids=True)
+    set_seed(0)
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1}
+    sizes |= {"num_attention_heads": 2, "num_key_value_heads": 2, "vocab_size": len(TOKENIZER)}
+    model = AutoModelForCausalLM.from_config(AutoConfig.for_model(family, **sizes)).eval()
+    assert model.config.use_cache
+    batch = next(iter(torch.utils.data.DataLoader(dataset, batch_size=3, num_workers=workers)))
+    output = model(**{name: value.to("cpu") for name, value in batch.items()})
+    start = int((batch["position_ids"][0] == 0).nonzero()[-1])
+    assert start > 0
+    alone = model(batch["input_ids"][:1, start:]).logits
+    torch.testing.assert_close(output.logits[:1, start:], alone)
 
 
 @pytest.mark.slow
