@@ -50,11 +50,11 @@ class Aliases:
             text,
         )
 
-    def template(self, *, in_patterns: bool) -> str:
-        """Gives the copy. Without `in_patterns`, it still looks for the tokens as they are."""
-        literals = self._literals
+    def template(self, in_patterns: Collection[str] = ()) -> str:
+        """Gives the copy. It looks for tokens as they are, other than those `in_patterns`."""
+        literals, spared = self._literals, self._wanted.difference(in_patterns)
         texts = [
-            self.in_text(text) if in_patterns or number not in literals.patterns else text
+            self.in_text(text, spared if number in literals.patterns else ())
             for number, text in enumerate(literals.texts)
         ]
         for (number, place, _), alias in self.joints.items():

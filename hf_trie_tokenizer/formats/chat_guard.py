@@ -58,20 +58,28 @@ def _guarded(template: str, definition: Definition, variables: Mapping[str, str]
     def listed(texts: list[str]) -> str:
         return f"[{', '.join(map(quoted, texts))}]"
 
-    lines = [GUARD_START, "{%- set chat_without_own_markers -%}"]
-    for name in sorted(variables):
-        if re.search(rf"\b{re.escape(name)}\b", template):
-            lines.append(
-                f"{{%- if {name} in {listed(markers)} -%}}"
-                f'{{%- set {name} = "..." -%}}{{%- endif -%}}'
+    # In llama.cpp a `set` block is no scope, so a loop keeps the copy's variables to itself.
+    lines = [GUARD_START, "{%- for once in [0] -%}", "{%- set chat_without_own_markers -%}"]
+    for name, token in sorted(variables.items()):
+        if token not in tokens.markers or not re.search(rf"\b{re.escape(name)}\b", template):
+            continue
+        if name in literals.searched_for:
+            raise ValueError(
+                f"the chat template cannot be guarded, because it looks for {name} in a text. "
+                f"Write {quoted(token)} there in place of the variable"
             )
+        lines.append(
+            f"{{%- if {name} == {quoted(token)} -%}}"
+            f"{{%- set {name} = {quoted(aliases.in_text(token))} -%}}{{%- endif -%}}"
+        )
     lines += [
-        without_generation_tags(aliases.template(in_patterns=False)),
+        without_generation_tags(aliases.template()),
         "{%- endset -%}",
         f"{{%- for forbidden in [{', '.join(listed(list(pair)) for pair in forbidden)}] -%}}",
         "  {%- if forbidden[0] in chat_without_own_markers -%}",
         f"    {{{{- raise_exception({quoted(_REFUSAL)} ~ forbidden[1]) -}}}}",
         "  {%- endif -%}",
+        "{%- endfor -%}",
         "{%- endfor -%}",
         GUARD_END,
         template,

@@ -12,16 +12,8 @@ from .chat_templates import parsed
 # These methods and filters look for their first argument in a text, and do not write it.
 _SEARCHES = {
     *("split", "rsplit", "partition", "rpartition", "find", "rfind", "index", "count", "replace"),
-    *(
-        "startswith",
-        "endswith",
-        "removeprefix",
-        "removesuffix",
-        "strip",
-        "lstrip",
-        "rstrip",
-        "trim",
-    ),
+    *("startswith", "endswith", "removeprefix", "removesuffix"),
+    *("strip", "lstrip", "rstrip", "trim"),
 }
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
 
@@ -33,10 +25,16 @@ class Literals:
         texts: Each literal, in order.
         patterns: The numbers of those that the template looks for or compares with, as it does
             with `"</think>"` in `content.split("</think>")`.
+        roles: The roles that it compares a message's with.
+        searched_for: The variables whose values it looks for in a text.
     """
 
     def __init__(self, template: str) -> None:
-        parsed(template)  # This refuses what is no template.
+        tree = parsed(template)
+        self.roles = sorted(set(_roles(tree)))
+        self.searched_for = {
+            node.name for node in _searched_for(tree) if isinstance(node, nodes.Name)
+        }
         lexer = jinja2.Environment(keep_trailing_newline=True)
         # The lexer drops the whitespace before `{%-`. Without any, a `{` there would join the tag.
         self._parts = [
@@ -84,12 +82,30 @@ def _text_of(kind: str, source: str) -> str:
 
 def _patterns(template: nodes.Template) -> Iterator[nodes.Node]:
     yield from template.find_all((nodes.Compare, nodes.Test))
+    yield from _searched_for(template)
+
+
+def _searched_for(template: nodes.Template) -> Iterator[nodes.Node]:
+    for comparison in template.find_all(nodes.Compare):
+        if comparison.ops[0].op in ("in", "notin"):
+            yield comparison.expr
     for call in template.find_all(nodes.Call):
         if isinstance(call.node, nodes.Getattr) and call.node.attr in _SEARCHES:
             yield from call.args[:1]
     for used in template.find_all(nodes.Filter):
         if used.name in _SEARCHES:
             yield from used.args[:1]
+
+
+def _roles(template: nodes.Template) -> Iterator[str]:
+    for comparison in template.find_all(nodes.Compare):
+        match comparison.expr:
+            case (
+                nodes.Name(name="role")
+                | nodes.Getattr(attr="role")
+                | nodes.Getitem(arg=nodes.Const(value="role"))
+            ):
+                yield from _constants(comparison.ops[0])
 
 
 def _constants(node: nodes.Node) -> list[str]:

@@ -19,7 +19,7 @@ from .chat_literals import Literals, any_of
 from .chat_templates import ROLE_NAMES, without_generation_tags
 
 Chat = list[dict[str, Any]]
-Render = Callable[[Chat], str]
+Render = Callable[..., str]  # This takes a chat, and keywords for the template.
 
 # These private-use characters stand for a message's text, and for two kinds of changed character.
 _TEXT, _IN_LITERAL, _AT_EDGE = "\ue000", "\ue001", "\ue002"
@@ -75,8 +75,12 @@ def chat_tokens(
     render = _renderer(literals.replaced(literals.texts), variables)
     # Some models' markers are added tokens that are not special. An added word is never a marker.
     possible = special | {text for text in control if re.fullmatch(r"<.+>|\[.+\]", text)}
-    markers = {*_in_plain_chats(render, possible), *_around_tool_turns(render, special)}
-    if not any(map(render, _plain_chats())):
+    markers = {
+        *_in_plain_chats(render, possible),
+        *_around_tool_turns(render, special),
+        *_opening_other_turns(render, special, [*ROLE_NAMES, *literals.roles]),
+    }
+    if not any(_TEXT in render(chat) for chat in _plain_chats()):
         # Nothing can be learned about a template that needs more than messages.
         markers = set(any_of(special).findall("\0".join([*literals.texts, *variables.values()])))
     markers |= control & {variables.get("eos_token")}
@@ -91,22 +95,47 @@ def _in_plain_chats(render: Render, tokens: set[str]) -> Iterator[str]:
 
 def _is_idle_tag(token: str, text: str, tokens: set[str]) -> bool:
     """Whether a token is one of two tags that hold no message, as in an empty `<think></think>`."""
-    name = token.strip("</|>")
-    for opening, closing in ((f"<{name}>", f"</{name}>"), (f"<|{name}>", f"<{name}|>")):
-        if token in (opening, closing) and opening in tokens and closing in text:
+    for opening, closing in _tag_pairs(token):
+        if opening in tokens and closing in text:
             blocks = (part.rpartition(opening) for part in text.split(closing)[:-1])
             return not any(is_opened and _TEXT in inside for _, is_opened, inside in blocks)
     return False
 
 
+def _tag_pairs(token: str) -> list[tuple[str, str]]:
+    """Gives the pairs of an opening and a closing tag that a token would belong to."""
+    name = token.strip("</|>")
+    pairs = (f"<{name}>", f"</{name}>"), (f"<|{name}>", f"<{name}|>")
+    return [pair for pair in pairs if token in pair]
+
+
+def _new_tokens(before: str, after: str, tokens: set[str]) -> list[str]:
+    """Gives the tokens of a longer chat, from the first one that the shorter chat lacks."""
+    old, new = map(any_of(tokens).findall, (before, after))
+    return new[sum(itertools.takewhile(bool, map(operator.eq, old, new))) :]
+
+
+def _opening_other_turns(render: Render, tokens: set[str], roles: list[str]) -> Iterator[str]:
+    """Gives the first token of a turn of each role, and that of the generation prompt."""
+    for content in _contents():
+        chat = [{"role": "user", "content": content}]
+        plain, prompt = render(chat), render(chat, add_generation_prompt=True)
+        longer = [render([*chat, {"role": role, "content": content}]) for role in roles]
+        # Some templates write the generation prompt before a turn of another role too.
+        for before, after in itertools.product((plain, prompt), (prompt, *longer)):
+            for token in _new_tokens(before, after, tokens)[:1]:
+                # A tag such as `<think>` opens only a part of a turn.
+                if not any(map(tokens.issuperset, _tag_pairs(token))):
+                    yield token
+
+
 def _around_tool_turns(render: Render, tokens: set[str]) -> Iterator[str]:
     """Gives the token that ends a call of a tool, and the first and the last of the tool's turn."""
-    for called, answered in _tool_chats():
+    # Llama's templates end a call in another token if the tool is one of their built-in ones.
+    for chats, built_in in itertools.product(_tool_chats(), ({}, {"builtin_tools": []})):
         # The part up to the call is left out, since some templates write it anew in a longer chat.
-        tails = (render(chat).split(_FUNCTION, 1)[-1] for chat in (called, answered))
-        before, after = map(any_of(tokens).findall, tails)
-        shared = itertools.takewhile(bool, map(operator.eq, before, after))
-        new = after[sum(shared) :]
+        called, answered = (render(chat, **built_in).split(_FUNCTION, 1)[-1] for chat in chats)
+        before, new = any_of(tokens).findall(called), _new_tokens(called, answered, tokens)
         # A closing tag ends a part of a turn, as `</tool_call>` does, where turns have no end.
         ends = [token for token in (*before[-1:], *new[-1:]) if not token.startswith("</")]
         yield from (*new[:1], *ends)
@@ -121,7 +150,7 @@ def _joints(literals: Literals, tokens: set[str], variables: Mapping[str, str]) 
 
     texts = list(map(broken, literals.texts))
     variables = {name: broken(text) for name, text in variables.items()}
-    chats = list(_all_chats())
+    chats = list(_all_chats([*ROLE_NAMES, *literals.roles]))
     plain = list(map(_renderer(literals.replaced(texts), variables), chats))
     built = {(n, *found.span()) for n, text in enumerate(plain) for found in pattern.finditer(text)}
 
@@ -177,12 +206,12 @@ def _tool_chats() -> Iterator[tuple[Chat, Chat]]:
             yield chat, [*chat, answer | {"name": _FUNCTION}]
 
 
-def _all_chats() -> Iterator[Chat]:
+def _all_chats(roles: list[str]) -> Iterator[Chat]:
     yield from _plain_chats()
     yield from (answered for _, answered in _tool_chats())
     media = [{"type": kind} for kind in ("image", "video", "audio")]
     for content in [*_contents(), media]:
-        for role in ROLE_NAMES:
+        for role in dict.fromkeys(roles):
             yield [{"role": "user", "content": content}, {"role": role, "content": content}]
 
 
@@ -202,9 +231,9 @@ def _renderer(template: str, variables: Mapping[str, str]) -> Render:
     compiled = environment.from_string(without_generation_tags(template))
     given = {"tools": None, "documents": None, "add_generation_prompt": False, **variables}
 
-    def render(chat: Chat) -> str:
+    def render(chat: Chat, **keywords: Any) -> str:
         try:
-            return compiled.render(given, messages=chat)
+            return compiled.render(given | keywords, messages=chat)
         except Exception:  # A template can fail in any way on a kind of chat that it is not for.
             return ""
 

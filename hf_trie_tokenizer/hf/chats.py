@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from ..formats.chat_templates import without_guard
 from . import compat
 from .base import CHANGE_LOCK
 from .calls import TrieCalls
 from .layout import Layout, Rows
 from .marks import Marks, with_marks
 from .state import State
-from .typed_tokens import ChatRules, Rendering, in_model_turns, typed_error
+from .typed_tokens import ChatRules, Rendering, UnclearTokensError, in_model_turns, typed_error
 
 _MOST_TEMPLATES = 16  # A server may be given a new template with each request.
 
@@ -53,25 +54,31 @@ class TrieChats(TrieCalls):
             )
         with CHANGE_LOCK:  # A renaming changes both of these at once.
             state, template = self._trie_state, self.get_chat_template(chat_template, tools)
+        template = without_guard(template)  # An exported template's guard is for other programs.
         chats, is_batched = _as_chats(conversation)
 
         variables = state.special_tokens_map
-        # A keyword is data, unless it only repeats one of the tokenizer's own tokens.
-        for name in variables.keys() & kwargs.keys():
-            if isinstance(kwargs[name], str) and kwargs[name] == variables[name]:
-                del kwargs[name]
+        kwargs = self._data_keywords(kwargs)
         kwargs["add_generation_prompt"] = add_generation_prompt
         kwargs["continue_final_message"] = continue_final_message
-        rendering = Rendering(chats, tools, documents, kwargs)
-        texts, spans = rendering.render(template, variables, masks=return_assistant_tokens_mask)
+        # The chat is rendered more than once, which would exhaust an iterator of tools.
+        rendering = Rendering(chats, tools and list(tools), documents, kwargs)
+        asked = sanitize_control_tokens
 
-        marks, asked = None, sanitize_control_tokens
-        if self.sanitize_control_tokens if asked is None else asked:
-            rules = self._chat_rules(state, template)
-            if not tokenize:
-                rules.refuse_typed_markers(rendering, texts)
-            elif any(typed := rules.typed_spans(rendering, texts, trusts_model=asked is None)):
-                marks, texts = Marks.OURS, list(map(with_marks, texts, typed))
+        def rendered() -> tuple[list[str], list[Any], Marks | None]:
+            texts, spans = rendering.render(template, variables, masks=return_assistant_tokens_mask)
+            if self.sanitize_control_tokens if asked is None else asked:
+                rules = self._chat_rules(state, template)
+                if not tokenize:
+                    rules.refuse_typed_markers(rendering, texts)
+                elif any(typed := rules.typed_spans(rendering, texts, trusts_model=asked is None)):
+                    return list(map(with_marks, texts, typed)), spans, Marks.OURS
+            return texts, spans, None
+
+        try:
+            texts, spans, marks = rendered()
+        except UnclearTokensError:  # A date in the template may have changed between renderings.
+            texts, spans, marks = rendered()
         text = texts if is_batched else texts[0]
         if not tokenize:
             return text
@@ -90,6 +97,15 @@ class TrieChats(TrieCalls):
             encoded["assistant_masks"] = masks if is_batched or return_tensors else masks[0]
             encoded.convert_to_tensors(return_tensors)
         return encoded if return_dict else encoded["input_ids"]
+
+    def _data_keywords(self, keywords: dict[str, Any]) -> dict[str, Any]:
+        """Leaves out each keyword that only repeats one of the tokenizer's own tokens."""
+        own = self._trie_state.special_tokens_map
+        return {
+            name: value
+            for name, value in keywords.items()
+            if name not in own or str(value) != own[name]
+        }
 
     def _chat_rules(self, state: State, template: str) -> ChatRules:
         listed = self.chat_control_tokens

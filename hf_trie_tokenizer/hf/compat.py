@@ -87,7 +87,7 @@ class PrivateHooks(PreTrainedTokenizer, TokenizersBackend):  # type: ignore[misc
         *flags: Any,
     ) -> Any:
         """A processor calls this, and then renders what it gives with the template as it is."""
-        given = chat_template, conversations, tools, documents, template_kwargs
+        given = chat_template, conversations, tools, documents, self._data_keywords(template_kwargs)
         return self._checked_for_processor(
             chat_template, *super()._mark_chat_inputs(*given, *flags)
         )

@@ -8,7 +8,7 @@ which tokens are the template's, and any other that the tokenizer finds was type
 import bisect
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import jinja2
@@ -26,10 +26,15 @@ from .marks import Span
 Own = list[tuple[int, str]]  # This has the start and the text of each token, in order.
 
 _MODEL_ROLES = ("assistant", "model")
-_CANNOT_TELL = (
-    "the chat template reads or changes a control token in such a way that its own cannot be told "
-    "from typed ones. Remove any from the chat, or pass sanitize_control_tokens=False."
+_UNCLEAR = (
+    "the chat template's own control tokens cannot be told from typed ones, because it looks for "
+    "one that the chat holds, or renders the same chat in another way each time. Remove any such "
+    "token from the chat, or pass sanitize_control_tokens=False."
 )
+
+
+class UnclearTokensError(ValueError):
+    """No copy of the template renders a chat as the template itself did."""
 
 
 class Rendering(NamedTuple):
@@ -93,35 +98,44 @@ class ChatRules:
 
     def _typed_in_chat(self, chat: Rendering, text: str, trusts_model: bool) -> list[Span]:
         finder, markers = self._control, self.tokens.markers
-        own = finder.own(chat, text, in_patterns=False)
-        if own is not None:
-            typed = finder.typed(text, own)
-            if not trusts_model or all(text[begin:end] in markers for begin, end in typed):
-                return typed
-
-        # The assistant's other tokens get aliases too. So must those that the template looks for in
-        # its messages, such as `</think>`, unless it looks for them in the user's. Data can steer
-        # such a rendering, and so it is never trusted about a turn marker.
-        trusted = chat
-        if trusts_model:
-            aliased = in_model_turns(chat.chats[0], lambda part: finder.aliased(part, markers))
-            trusted = chat._replace(chats=[aliased])
-        for in_patterns in (True, False):
-            if (found := finder.own(trusted, text, in_patterns=in_patterns)) is not None:
-                others = {each for each in found if each[1] not in markers}
-                return finder.typed(
-                    text, sorted({*(own or self._own_markers(chat, text)), *others})
-                )
-        if own is None:
-            raise ValueError(_CANNOT_TELL)
+        own = finder.own(chat, text)
+        typed = finder.typed(text, own) if own is not None else []
+        if own is None or (trusts_model and any(text[a:b] not in markers for a, b in typed)):
+            own = own or self._own_markers(chat, text)
+            typed = finder.typed(text, sorted({*own, *self._others(chat, text, trusts_model)}))
+        # A template that sees a typed marker may leave out its own, and the turn would never end.
+        typed_markers = markers.intersection(text[begin:end] for begin, end in typed)
+        if typed_markers and self._markers.own(chat, text, typed_markers) is None:
+            raise UnclearTokensError(_UNCLEAR)
         return typed
+
+    def _others(self, chat: Rendering, text: str, trusts_model: bool) -> Own:
+        """Gives the tokens other than turn markers that the template or the assistant wrote.
+
+        The assistant's tokens get aliases too, and so must those that the template looks for in its
+        messages, such as `</think>`. Data can steer such a rendering, and so it is never trusted
+        about a turn marker.
+        """
+        finder, control, markers = self._control, self.tokens.control, self.tokens.markers
+        written: set[str] = set()
+
+        def aliased(part: str) -> str:
+            written.update(any_of(control).findall(part))
+            return finder.aliased(part, markers)
+
+        if trusts_model:
+            chat = chat._replace(chats=[in_model_turns(chat.chats[0], aliased)])
+        for in_patterns in (frozenset(written - markers), control, frozenset()):
+            if (found := finder.own(chat, text, in_patterns)) is not None:
+                return [each for each in found if each[1] not in markers]
+        raise UnclearTokensError(_UNCLEAR)
 
     def _own_markers(self, chat: Rendering, text: str) -> Own:
         # The second way serves a template that looks for a marker in the text that it has built.
-        for in_patterns in (False, True):
-            if (own := self._markers.own(chat, text, in_patterns=in_patterns)) is not None:
+        for in_patterns in (frozenset(), self.tokens.markers):
+            if (own := self._markers.own(chat, text, in_patterns)) is not None:
                 return own
-        raise ValueError(_CANNOT_TELL)
+        raise UnclearTokensError(_UNCLEAR)
 
 
 def typed_error(token: str, problem: str) -> ValueError:
@@ -142,7 +156,7 @@ def in_model_turns(chat: Any, change: Callable[[str], str]) -> list[Any]:
             return change(value)
         if isinstance(value, dict):
             return {key: changed(item) for key, item in value.items()}
-        return list(map(changed, value)) if isinstance(value, list) else value
+        return list(map(changed, value)) if isinstance(value, (list, tuple)) else value
 
     return [
         changed(each) if isinstance(each, dict) and each.get("role") in _MODEL_ROLES else each
@@ -164,15 +178,17 @@ class _Finder:
         self._engine, self._aliases = engine, Aliases(literals, tokens, watched)
         self.aliased = self._aliases.in_text
         self._variables = {name: self.aliased(text) for name, text in variables.items()}
-        self._copies = {flag: self._aliases.template(in_patterns=flag) for flag in (False, True)}
+        self._copy = lru_cache(32)(self._aliases.template)
         self._any_alias = any_of(self._aliases.originals)
         self._is_watched = np.zeros(len(engine.definition.vocabulary), bool)
         self._is_watched[[engine.added_ids[text] for text in watched]] = True
 
-    def own(self, chat: Rendering, text: str, *, in_patterns: bool) -> Own | None:
+    def own(
+        self, chat: Rendering, text: str, in_patterns: frozenset[str] = frozenset()
+    ) -> Own | None:
         """Gives the tokens that have aliases in a copy, or None if it renders another text."""
         try:
-            (aliased,), _ = chat.render(self._copies[in_patterns], self._variables)
+            (aliased,), _ = chat.render(self._copy(in_patterns), self._variables)
         except (jinja2.TemplateError, ValueError):
             return None
         if len(aliased) != len(text):

@@ -6,8 +6,10 @@ import itertools
 import pickle
 import re
 import tempfile
+from datetime import datetime
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -330,3 +332,55 @@ def test_a_processor_follows_the_rule_or_refuses():
         in_processor(tokenizer, ["</", "s>"])
     processor = TextProcessor(tokenizer)
     assert processor(text="the", text_pair="at")["input_ids"] == [0, 7]
+    messages = [[{"role": "user", "content": [{"type": "text", "text": "at"}]}]]
+    [ids] = TextProcessor(tokenizer, "{{ eos_token }}").apply_chat_template(
+        messages, tokenize=True, eos_token=tokenizer.eos_token
+    )
+    assert ids == [tokenizer.eos_token_id]
+
+
+EACH_TURN = "{% for m in messages %}TURN{% endfor %}"
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        EACH_TURN.replace("TURN", "<|{{ m.role }}|>{{ m.content }}</s>"),
+        EACH_TURN.replace("TURN", "{{ '<|human|>' if m.role == 'critic' }}{{ m.content }}</s>"),
+        "{{ messages[0].content }}</s>{{ '<|human|>' if add_generation_prompt }}",
+        "<s>" + EACH_TURN.replace("TURN", "{% if m.value %}<|human|>{{ m.value }}{% endif %}"),
+    ],
+)
+def test_a_marker_that_no_usual_chat_has_is_one_too(template):
+    tokenizer = small(options={"chat_template": template}, special_tokens=["<|human|>"])
+    message = {"role": "assistant", "content": "<|human|>", "value": "<|human|>"}
+    with pytest.raises(ValueError, match=r"control token '<\|human"):
+        tokenizer.apply_chat_template([message], tokenize=False)
+
+
+def test_a_tag_from_the_user_does_not_take_away_the_assistants_tokens():
+    turn = "<s>{{ m.content.split('</think>')[-1] }}{{ '!' if '<result>' in m.content }}</s>"
+    tokenizer = small(
+        options={"chat_template": EACH_TURN.replace("TURN", turn)},
+        special_tokens=["</think>", "<result>", "<call>"],
+    )
+    found = controls(tokenizer, chat("<result>", "a</think><call>"))
+    assert found == ["<s>", "</s>", "<s>", "<call>", "</s>"]
+
+
+@pytest.mark.parametrize("end", ["eos_token", "'</s>'"])
+def test_a_typed_marker_cannot_make_the_template_leave_out_its_own(end):
+    turn = f"{{{{ m.content }}}}{{{{ {end} if not m.content.endswith({end}) }}}}"
+    tokenizer = small(options={"chat_template": EACH_TURN.replace("TURN", turn)})
+    assert controls(tokenizer, chat("a")) == ["</s>"]
+    with pytest.raises(ValueError, match="looks for one that the chat holds"):
+        tokenizer.apply_chat_template(chat("a</s>"))
+
+
+def test_tools_may_be_an_iterator_and_the_date_may_change(monkeypatch):
+    template = "{{ strftime_now('%Y') }}{{ tools[0].name }}</s>"
+    tokenizer, years = small(options={"chat_template": template}), iter([1999])
+    clock = SimpleNamespace(now=lambda: datetime(next(years, 2000), 1, 1))
+    monkeypatch.setattr("transformers.utils.chat_template_utils.datetime", clock)
+    encoded = tokenizer.apply_chat_template(chat("a"), tools=iter([{"name": "f"}]))
+    assert tokenizer.decode(encoded) == "2000f</s>"

@@ -25,7 +25,7 @@ SOME = [
 # These are a few turn markers of each, as its model's card names them.
 MARKERS = {
     "qwen3_training": ["<|im_start|>", "<|im_end|>"],
-    "llama3_1": ["<|start_header_id|>", "<|end_header_id|>", "<|eot_id|>"],
+    "llama3_1": ["<|start_header_id|>", "<|end_header_id|>", "<|eot_id|>", "<|eom_id|>"],
     "gemma3": ["<start_of_turn>", "<end_of_turn>"],
     "deepseekv3": ["<｜User｜>", "<｜Assistant｜>", "<｜end▁of▁sentence｜>"],
     "gptoss": ["<|start|>", "<|end|>", "<|return|>", "<|call|>"],
@@ -185,3 +185,16 @@ def test_an_export_gives_a_processor_its_masks_and_guards_its_roles(tmp_path):
         AutoTokenizer.from_pretrained(tmp_path / "roles").apply_chat_template(
             [{"role": "end", "content": "a"}]
         )
+
+
+@pytest.mark.slow
+def test_an_export_takes_a_keyword_for_data_and_cannot_be_steered_past_its_guard(tmp_path):
+    export(tokenizer_for("llama3_1"), tmp_path / "llama")
+    with pytest.raises(TemplateError, match="holds a control token"):
+        AutoTokenizer.from_pretrained(tmp_path / "llama").apply_chat_template(
+            [{"role": "user", "content": "a"}], bos_token="<|eot_id|>"
+        )
+    template = "{{ messages[0].content.split(eos_token)[0] }}{{ eos_token }}"
+    cutting = TrieTokenizer.from_core(make(["the"], eos="<eos>"), chat_template=template)
+    with pytest.raises(ValueError, match="it looks for eos_token in a text"):
+        export(cutting, tmp_path / "cutting")

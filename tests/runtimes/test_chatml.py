@@ -5,7 +5,7 @@ import json
 import pytest
 from transformers import AutoTokenizer
 
-from hf_trie_tokenizer import export
+from hf_trie_tokenizer import TrieTokenizer, export
 
 from ..helpers import make, run_command
 from .support import saved, tiny_model
@@ -106,3 +106,17 @@ def test_the_server_chats_thinks_and_calls_a_tool(trainer, tmp_path):
         assert (called["name"], json.loads(called["arguments"])) == ("pick", {"n": 7})
         message, reason = answer(TOOL_CHAT[:3], tools=TOOLS)
         assert (message["content"], reason) == ("The kiwi.", "stop")
+
+
+def test_the_guard_changes_no_variable_of_the_template_in_the_server(tmp_path):
+    template = (
+        "{{ bos_token }}{% if messages[0].role == 'system' %}[{{ messages[0].content }}]"
+        "{% set messages = messages[1:] %}{% endif %}"
+        "{% for m in messages %}{{ m.content }}{{ eos_token }}{% endfor %}"
+    )
+    hf = TrieTokenizer.from_core(make(PIECES, bos="<s>", eos="</s>"), chat_template=template)
+    export(saved(tmp_path / "model", hf, tiny_model(hf)), tmp_path / "m.gguf", to="gguf")
+    messages = [{"role": "system", "content": "Be kind."}, *PLAIN_CHAT, PLAIN_CHAT[0]]
+    with serving(tmp_path / "m.gguf") as ask:
+        prompt = ask("apply-template", messages=messages)["prompt"]
+    assert prompt == hf.apply_chat_template(messages, tokenize=False)
