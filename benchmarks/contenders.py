@@ -1,11 +1,15 @@
 """The tokenizers that are timed, each by its fastest call, and how their ids are checked."""
 
 import functools
+import importlib
+import os
+import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
+from unittest import mock
 
 import gigatoken
 import nanotoken
@@ -93,6 +97,28 @@ def stock(model: str) -> Contender:
         lambda tokenizer, texts: tokenizer.encode_batch_fast(texts, add_special_tokens=False),
         lambda encodings: (encoding.ids for encoding in encodings),
     )
+
+
+@functools.cache
+def newer_stock(model: str) -> list[Contender]:
+    """Gives `tokenizers` 1.x, if the environment names a folder in which it is installed."""
+    if not (folder := os.environ.get("NEWER_TOKENIZERS")):
+        return []
+    # Python holds one module under a name, so the installed version is hidden meanwhile.
+    others = {name: module for name, module in sys.modules.items() if "tokenizers" not in name}
+    with (
+        mock.patch.dict(sys.modules, others, clear=True),
+        mock.patch.object(sys, "path", [folder, *sys.path]),
+    ):
+        newer = importlib.import_module("tokenizers")
+    path = hf_hub_download(model, "tokenizer.json")
+    peer = caching_peer(
+        f"tokenizers {newer.__version__}",
+        lambda: newer.Tokenizer.from_file(path).compile(),
+        lambda tokenizer, texts: tokenizer.encode_batch(texts, add_special_tokens=False),
+        lambda encodings: (encoding.ids for encoding in encodings),
+    )
+    return [peer]
 
 
 def caching_peer(name: str, load: Any, encode: Any, rows: Any) -> Contender:

@@ -1,6 +1,7 @@
 """Time us beside the other tokenizers, in one run, on one thread, and check everyone's ids.
 
-python benchmarks/speed.py corpus/*.jsonl.xz
+pip install --no-deps --target newer 'tokenizers>=1'
+NEWER_TOKENIZERS=newer python benchmarks/speed.py corpus/*.jsonl.xz
 """
 
 import argparse

@@ -1,5 +1,6 @@
 """The kinds of work that are timed, and who does each."""
 
+import dataclasses
 import functools
 import importlib.resources
 from collections.abc import Callable, Iterable
@@ -25,15 +26,26 @@ def greedy(name: str, folder: str, *, lossless: bool = True) -> Contender:
 
 def gpt2_arrays() -> Suite:
     peers = who.gigatoken_arrays(), who.snaptokens_flat(), who.tokie_flat(GPT2)
+    peers += (*who.newer_stock(GPT2),)
     return Suite(
         "GPT-2's vocabulary. The peers run BPE, with other ids",
         [greedy("tokenize_batch", saved(GPT2)), *peers, who.tiktoken_arrays(), who.stock(GPT2)],
     )
 
 
+def gpt2_from_bytes() -> Suite:
+    """Bytes spare a peer the UTF-8 copy that Python makes of a `str`."""
+    peer = dataclasses.replace(who.gigatoken_arrays(), same_as=None)
+    return Suite(
+        "GPT-2's vocabulary, from bytes",
+        [greedy("tokenize_batch", saved(GPT2)), peer],
+        prepare=lambda texts: list(map(str.encode, texts)),
+    )
+
+
 def bert_arrays() -> Suite:
     own = ours("tokenize_batch", saved(BERT), same_as="tokenizers")
-    peers = who.nanotoken_arrays(), who.tokie_flat(BERT), who.stock(BERT)
+    peers = who.nanotoken_arrays(), who.tokie_flat(BERT), *who.newer_stock(BERT), who.stock(BERT)
     return Suite("BERT uncased, with the same ids", [own, *peers])
 
 
@@ -191,6 +203,7 @@ def normalizers() -> Suite:
 
 SUITES: dict[str, Callable[[], Suite]] = {
     "gpt2": gpt2_arrays,
+    "bytes": gpt2_from_bytes,
     "bert": bert_arrays,
     "auto": lambda: through_auto_tokenizer("tokenizer(texts)"),
     "offsets": lambda: through_auto_tokenizer("with offsets", return_offsets_mapping=True),

@@ -1,5 +1,6 @@
 """The `hf-trie` command."""
 
+import gc
 import os
 import sys
 import warnings
@@ -43,6 +44,9 @@ def _before_any_command(
 
 
 def main() -> None:
+    # A vocabulary is many small objects without cycles, which the collector would scan again and
+    # again.
+    gc.set_threshold(200_000)
     warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
     try:
         # Or else, on Windows, a text such as "*" or "$PATH" would be expanded before we see it.

@@ -7,10 +7,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
 
-import numpy as np
-
 from ..support.files import refuse_lfs_pointer
 from ..support.text import UTF8, as_utf8_blocks, codec_of
+from ..support.threads import one_ahead
 from .compression import compression_of, decompressed
 from .inputs import File
 from .names import COMPRESSED_SUFFIXES
@@ -71,6 +70,9 @@ def utf8_blocks(reading: Reading) -> Iterator[bytes]:
         for _ in range(2):  # A server may compress what is compressed already.
             if codec := compression_of(head):
                 blocks = decompressed(itertools.chain([head], blocks), codec, file.name)
+                # A thread that waits for a server could not be interrupted.
+                if reading.has_spare_core and not file.remote:
+                    blocks = one_ahead(blocks)
                 head = _head(blocks)
         yield from as_utf8_blocks(head, blocks)
 
@@ -84,9 +86,9 @@ def refuse_damaged_archive(reading: Reading) -> None:
                 pass
 
 
-def numbered_runs(reading: Reading, blocks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
-    """Gives runs of whole lines, each after the number of its first line."""
-    number, held, held_bytes = 1, list[bytes](), 0
+def line_runs(reading: Reading, blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Gives runs of whole lines. The caller counts them, with `reading.take_lines`."""
+    held, held_bytes = list[bytes](), 0
     limit = reading.options.max_record_bytes
     for block in blocks:
         # No block is longer than the limit, so only the line that began before it can be.
@@ -96,23 +98,22 @@ def numbered_runs(reading: Reading, blocks: Iterable[bytes]) -> Iterator[tuple[i
         if held_bytes > limit:
             held.clear()
             if not was_too_long:
-                reading.reject(too_long(limit), number)
+                reading.reject(too_long(limit), reading.next_line)
         if first_end:
             # A line that was too long leaves a blank one.
             start = first_end - 1 if held_bytes > limit else 0
-            run = b"".join([*held, memoryview(block)[start:last_end]])
+            yield b"".join([*held, memoryview(block)[start:last_end]])
             held, held_bytes = [block[last_end:]], len(block) - last_end
-            yield number, run
-            # NumPy counts ten times as fast as `bytes.count` does.
-            number += int(np.count_nonzero(np.frombuffer(run, np.uint8) == ord("\n")))
         elif held_bytes <= limit:
             held.append(block)
     if last := b"".join(held):
-        yield number, last
+        yield last
 
 
 def numbered_lines(reading: Reading, blocks: Iterable[bytes]) -> Iterator[tuple[int, list[bytes]]]:
-    return ((number, lines_of(run)) for number, run in numbered_runs(reading, blocks))
+    """Gives runs of lines, each after the number of its first line."""
+    for lines in map(lines_of, line_runs(reading, blocks)):
+        yield reading.take_lines(len(lines)), lines
 
 
 def lines_of(run: bytes) -> list[bytes]:

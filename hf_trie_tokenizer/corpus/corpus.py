@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from ..support.errors import refuse_table
+from ..support.threads import thread_count
 from .fields import checked_fields
 from .inputs import File, find_files
 from .names import FORMATS
@@ -19,17 +20,17 @@ Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
 class Corpus:
-    r"""Read the documents of text, JSON, JSONL, CSV, TSV and Parquet files, in a fixed order.
+    r"""Read the documents of text, JSON, CSV, TSV, Parquet and Arrow files, in a fixed order.
 
     Iterating gives each as a `str`, and can be repeated. `skipped` and `changed` count, by cause,
-    what the latest pass left out or repaired. All but Parquet may be compressed.
+    what the latest pass left out or repaired. All but Parquet and Arrow may be compressed.
 
     Args:
         inputs: A file, a folder, a glob or an fsspec URL, or a list of them.
         field: The JSON field or the column that holds the text, or a path to it, such as
             "doc.body" or "files[].content". Of several, the first that a record has is read.
-        format: "text", "jsonl", "json", "csv", "tsv", "raw-tsv" or "parquet". By default each
-            file's name decides.
+        format: "text", "jsonl", "json", "csv", "tsv", "raw-tsv", "parquet" or "arrow". By default
+            each file's name decides.
         split: What a document of plain text is: the "file", a "line" or a "paragraph".
         skip_bad: Whether to skip and count bad records. Otherwise the first is a `ValueError`.
             A pass in which most records are bad ends in that error all the same.
@@ -113,8 +114,10 @@ def batches_by_file(
 
     def batches(file: File, done: int) -> Iterator[Batch]:
         nonlocal documents
-        reading = Reading(file, 0, file.size, options, skipped, changed, takes_utf8=takes_utf8)
-        with advising(corpus.files, corpus.options):
+        reading = Reading(
+            file, 0, file.size, options, skipped, changed, takes_utf8, thread_count(None) > 1
+        )
+        with advising():
             for batch in read(reading):
                 corpus.bytes_read = done + min(reading.position, file.size)
                 documents += len(batch.texts) * batch.ends_document

@@ -115,8 +115,8 @@ def _choose(
     data = [each for each, kind in kinds if kind is main]
     if unknown := [each.file for each in data if each.file.format == UNKNOWN_FORMAT]:
         raise ValueError(
-            f"{unknown[0].name} is not plain text, JSON, CSV or Parquet, going by its name. "
-            "Convert or unpack it, leave it out with a glob, or name the format with "
+            f"{unknown[0].name} is not plain text, JSON, CSV, Parquet or Arrow, going by its "
+            "name. Convert or unpack it, leave it out with a glob, or name the format with "
             "--input-format (format= in Python)."
         )
     if main in (Kind.RECORDS, Kind.TEXT) and (is_folder or len(sizes) > 1):

@@ -11,7 +11,7 @@ import orjson
 from ..core.backend import default_backend
 from ..support.text import NOT_TEXT, is_binary, utf8
 from . import json_array
-from .blocks import lines_of, numbered_runs, peeked, utf8_blocks
+from .blocks import line_runs, lines_of, numbered_lines, peeked, utf8_blocks
 from .fields import first_steps
 from .json_records import DECODER, documents_of, is_too_deep
 from .labels import label_of
@@ -28,16 +28,16 @@ def read(reading: Reading) -> Iterator[Batch]:
     keys = itertools.takewhile(lambda field: len(first_steps(field)) == 1, reading.options.fields)
     wants_bytes = reading.takes_utf8 and not reading.options.label_field
     plain_keys = tuple(map(utf8, keys))[:64] if wants_bytes else ()
-    for first, run in numbered_runs(reading, blocks):
-        if plain_keys:
-            yield _by_kernel(reading, run, first, plain_keys)
-        else:
-            yield _line_by_line(reading, run, first)
+    if plain_keys:
+        yield from (_by_kernel(reading, run, plain_keys) for run in line_runs(reading, blocks))
+    else:
+        yield from (_line_by_line(reading, *each) for each in numbered_lines(reading, blocks))
 
 
-def _by_kernel(reading: Reading, run: bytes, first: int, keys: tuple[bytes, ...]) -> Batch:
+def _by_kernel(reading: Reading, run: bytes, keys: tuple[bytes, ...]) -> Batch:
     data, bounds, others = default_backend().read_json_lines(run, keys)
     texts = PackedTexts((data, bounds))
+    first = reading.take_lines(len(texts))
     if not others:
         return Batch(texts)
     lines, by_line = lines_of(run), [[text] for text in texts]
@@ -46,9 +46,9 @@ def _by_kernel(reading: Reading, run: bytes, first: int, keys: tuple[bytes, ...]
     return Batch(list(itertools.chain.from_iterable(by_line)))
 
 
-def _line_by_line(reading: Reading, run: bytes, first: int) -> Batch:
+def _line_by_line(reading: Reading, first: int, lines: list[bytes]) -> Batch:
     texts, labels = [], []
-    for number, line in enumerate(lines_of(run), first):
+    for number, line in enumerate(lines, first):
         record, found = _read_line(reading, line, number)
         texts += found
         if by := reading.options.label_field:

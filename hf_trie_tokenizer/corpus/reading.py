@@ -102,8 +102,15 @@ class Reading:
     skipped: Counter[str]
     changed: Counter[str]
     takes_utf8: bool = False  # Whether whole documents may come as bytes, which spares decoding.
+    has_spare_core: bool = False  # Whether another thread may unpack the file meanwhile.
+    next_line: int = 1
     position: int = 0  # In stored bytes.
     first_byte: int = 0  # Where the range's first record begins.
+
+    def take_lines(self, count: int) -> int:
+        """Counts that many more lines, and gives the number of the first."""
+        self.next_line += count
+        return self.next_line - count
 
     def reject(self, problem: BadRecordError, number: int, unit: str = "line") -> None:
         """Count the record, or raise. Lines are numbered from the first of the range."""

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator, Mapping
 
 from .inputs import File
-from .reading import Fault, ReadOptions, SkippableError
+from .reading import Fault, SkippableError
 
 
 class MostlyBadError(ValueError):
@@ -24,7 +24,7 @@ def refuse_mostly_bad(files: list[File], documents: int, skipped: Mapping[str, i
 
 
 @contextlib.contextmanager
-def advising(files: list[File], options: ReadOptions) -> Iterator[None]:
+def advising() -> Iterator[None]:
     """Add the advice to skip to the error for a bad record."""
     try:
         yield

@@ -132,7 +132,8 @@ def _opening_other_turns(render: Render, tokens: set[str], roles: list[str]) -> 
 def _around_tool_turns(render: Render, tokens: set[str]) -> Iterator[str]:
     """Gives the token that ends a call of a tool, and the first and the last of the tool's turn."""
     # Llama's templates end a call in another token if the tool is one of their built-in ones.
-    for chats, built_in in itertools.product(_tool_chats(), ({}, {"builtin_tools": []})):
+    keywords: list[dict[str, Any]] = [{}, {"builtin_tools": []}]
+    for chats, built_in in itertools.product(_tool_chats(), keywords):
         # The part up to the call is left out, since some templates write it anew in a longer chat.
         called, answered = (render(chat, **built_in).split(_FUNCTION, 1)[-1] for chat in chats)
         before, new = any_of(tokens).findall(called), _new_tokens(called, answered, tokens)

@@ -1,7 +1,8 @@
-"""How many threads a call uses."""
+"""How many threads a call uses, and a way to keep a second one busy."""
 
 import os
 import sys
+from collections.abc import Iterator
 
 from .errors import checked_int, count_from_environment
 
@@ -42,3 +43,14 @@ def _is_worker() -> bool:
     # `datasets` starts its workers with `multiprocess`, a fork of the standard module.
     modules = filter(None, map(sys.modules.get, ("multiprocessing", "multiprocess")))
     return _was_forked or any(module.parent_process() is not None for module in modules)
+
+
+def one_ahead(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Gives the same blocks, while another thread already produces the next one."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as producer:
+        coming = producer.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            coming = producer.submit(next, blocks, None)
+            yield block

@@ -16,6 +16,8 @@ from .job import Job
 from .tokenizer_name import name_in_metadata
 from .tokenizing import TokenFile
 
+_BYTES_IN_FLIGHT = 64 * 2**20  # What was written longer ago has reached the disk as a rule.
+
 
 class DocumentRange(NamedTuple):
     """Documents that follow each other in one token file."""
@@ -113,8 +115,12 @@ def _write(scratch: Path, name: str, blocks: Iterable[bytes]) -> dict[str, Any]:
         for block in blocks:
             hashing = hasher.submit(digest.update, block)
             file.write(block)
-            if hasattr(os, "posix_fadvise"):  # The disk starts now, and not at the final flush.
-                os.posix_fadvise(file.fileno(), size, len(block), os.POSIX_FADV_DONTNEED)
+            # This makes the disk start now, and not at the final flush. It also frees the pages
+            # that have reached the disk, so that the next blocks need no fresh ones.
+            if hasattr(os, "posix_fadvise"):
+                os.posix_fadvise(
+                    file.fileno(), max(0, size - _BYTES_IN_FLIGHT), 0, os.POSIX_FADV_DONTNEED
+                )
             size += len(block)
             hashing.result()
     return {"name": name, "bytes": size, "sha256": digest.hexdigest()}

@@ -18,7 +18,7 @@ def look_ahead(run: Run) -> None:
         return
     found: set[str] = set()
     documents, skipped = 0, Counter[str]()
-    with advising(run.corpus.files, run.job.reading):
+    with advising():
         for texts in _starts_of_documents(run, skipped):
             sides = run.job.output.is_validation([text for text in texts if text]).tolist()
             found.update("validation" if is_held_out else "train" for is_held_out in set(sides))

@@ -85,9 +85,6 @@ class Job:
         """Of a token file's ids, and of the lengths of its documents."""
         return self.scratch / f"{unit}.{split}.ids", self.scratch / f"{unit}.{split}.lengths"
 
-    def progress_path(self, unit: int) -> Path:
-        return self.scratch / f"{unit}.progress"
-
 
 class Range(NamedTuple):
     file: File

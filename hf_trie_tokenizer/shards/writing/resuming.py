@@ -130,6 +130,10 @@ def _check_resumable(run: Run, journal: Journal, header: Manifest) -> list[Unit]
         # On Windows, the status time is that of creation, and so shows no change.
         if stamp is None or file.status_time != status_time or sys.platform == "win32":
             doubtful.add(file)
+        # An earlier release may have begun the run, and those read some quotes and spaces in
+        # tables in another way.
+        if file.format in ("csv", "tsv", "raw-tsv"):
+            doubtful.add(file)
     if earlier["units"] != len(run.units):
         raise _refusal(run, "the inputs were divided in another way")
     return [

@@ -1,46 +1,34 @@
 """Keeping the workers busy, and the journal true."""
 
-import contextlib
-import threading
 from collections import Counter, deque
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any
 
 from ...corpus.skipping import advising, refuse_mostly_bad
-from ...support.progress import progress_bar
+from ...support.progress import ProgressCallback, progress_bar
 from ..formats import SPLITS
 from .assembly import ShardPlan, ShardPlanner, write_shard
 from .job import Job, Unit
 from .run import Run
 from .tokenizing import UnitResult, is_intact, tokenize_unit
+from .workers import Workers
 from .workspace import Journal
 
 
-class ProgressMeter:
-    """The bytes of finished units, and those that running ones have noted in their files."""
+class _Progress:
+    """Counts the bytes of finished units. A unit that runs in this process also reports its own."""
 
-    def __init__(self, job: Job, done: int) -> None:
-        self._job, self._done = job, done
-        self._running: dict[int, int] = {}
-        self._lock = threading.Lock()
-
-    def start(self, unit: Unit) -> None:
-        with self._lock:
-            self._running[unit.number] = 0
+    def __init__(self, report: ProgressCallback, done: int, workers: Workers) -> None:
+        self._report, self._done = report, done
+        self.within_unit = self._show if workers.is_this_process else None
 
     def finish(self, unit: Unit) -> None:
-        with self._lock:
-            del self._running[unit.number]
-            self._done += unit.size
-        self._job.progress_path(unit.number).unlink(missing_ok=True)
+        self._done += unit.size
+        self._show(0)
 
-    def read(self) -> int:
-        with self._lock:
-            for number in self._running:
-                with contextlib.suppress(OSError, ValueError):
-                    self._running[number] = int(self._job.progress_path(number).read_text())
-            return self._done + sum(self._running.values())
+    def _show(self, within_unit: int) -> None:
+        self._report(self._done + within_unit)
 
 
 def tokenize_and_assemble(run: Run, journal: Journal) -> None:
@@ -51,12 +39,13 @@ def tokenize_and_assemble(run: Run, journal: Journal) -> None:
     tokenizing: dict[Future[UnitResult], Unit] = {}
     # Shards enter the journal in order, so that it always holds the start of each split.
     writing: deque[tuple[Future[dict[str, Any]], ShardPlan]] = deque()
-    plans = _plans(job, len(units), journal)
+    plans, done = _plans(job, len(units), journal), _size(units) - _size(waiting)
     with (
-        advising(run.corpus.files, job.reading),
+        advising(),
         run.start_workers() as workers,
-        _metered("Sharding", run, units, list(waiting)) as meter,
+        progress_bar("Sharding", _size(units), shown=run.progress, done=done) as report,
     ):
+        progress = _Progress(report, done, workers)
         while True:
             busy: list[Future[Any]] = [*tokenizing, *(f for f, _ in writing if not f.done())]
             # Shards go first, because each frees the disk of its token files.
@@ -65,8 +54,9 @@ def tokenize_and_assemble(run: Run, journal: Journal) -> None:
                     writing.append((workers.submit(write_shard, plan), plan))
                     busy.append(writing[-1][0])
                 elif waiting:
-                    meter.start(unit := waiting.popleft())
-                    busy.append(future := workers.submit(tokenize_unit, unit))
+                    unit = waiting.popleft()
+                    future = workers.submit(tokenize_unit, unit, True, progress.within_unit)
+                    busy.append(future)
                     tokenizing[future] = unit
             if not (tokenizing or writing):
                 break
@@ -75,7 +65,7 @@ def tokenize_and_assemble(run: Run, journal: Journal) -> None:
             for future in [future for future in tokenizing if future.done()]:
                 unit = tokenizing.pop(future)
                 journal.add_result(unit.number, future.result())
-                meter.finish(unit)
+                progress.finish(unit)
             while writing and writing[0][0].done():
                 written, plan = writing.popleft()
                 journal.add_shard(plan.split, written.result())
@@ -88,17 +78,17 @@ def reread(run: Run, units: list[Unit]) -> list[UnitResult]:
     results: list[UnitResult] = []
     running: deque[tuple[Future[UnitResult], Unit]] = deque()
     with (
-        advising(run.corpus.files, run.job.reading),
+        advising(),
         run.start_workers() as workers,
-        _metered("Comparing the inputs", run, units, units) as meter,
+        progress_bar("Comparing the inputs", _size(units), shown=run.progress) as report,
     ):
+        progress = _Progress(report, 0, workers)
         for count, unit in enumerate(units, 1):
-            meter.start(unit)
-            running.append((workers.submit(tokenize_unit, unit, False), unit))
+            running.append((workers.submit(tokenize_unit, unit, False, progress.within_unit), unit))
             while len(running) >= (workers.backlog() if count < len(units) else 1):
                 future, oldest = running.popleft()
                 results.append(future.result())
-                meter.finish(oldest)
+                progress.finish(oldest)
     if len(units) == len(run.units):
         _refuse_mostly_bad(run, results)
     return results
@@ -133,7 +123,7 @@ def _remove_used_token_files(job: Job, plan: ShardPlan, journal: Journal) -> Non
 
 def _forget_harmed_token_files(job: Job, journal: Journal) -> None:
     """After an interruption: their units are done again."""
-    for path in [*job.scratch.glob("*.tmp"), *job.scratch.glob("*.progress")]:
+    for path in job.scratch.glob("*.tmp"):
         path.unlink(missing_ok=True)
     used = {split: sum(each["documents"] for each in journal.shards[split]) for split in SPLITS}
     for unit, result in sorted(journal.results.items()):
@@ -143,24 +133,5 @@ def _forget_harmed_token_files(job: Job, journal: Journal) -> None:
                 journal.results.pop(unit, None)
 
 
-@contextlib.contextmanager
-def _metered(title: str, run: Run, units: list[Unit], left: list[Unit]) -> Iterator[ProgressMeter]:
-    total = sum(unit.size for unit in units)
-    meter, ended = (
-        ProgressMeter(run.job, total - sum(unit.size for unit in left)),
-        threading.Event(),
-    )
-    with progress_bar(title, total, shown=run.progress, done=meter.read()) as report:
-
-        def follow() -> None:
-            while not ended.wait(0.25):
-                report(meter.read())
-            report(meter.read())
-
-        follower = threading.Thread(target=follow, daemon=True)
-        follower.start()
-        try:
-            yield meter
-        finally:
-            ended.set()
-            follower.join()
+def _size(units: Iterable[Unit]) -> int:
+    return sum(unit.size for unit in units)

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import itertools
-import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +16,7 @@ from numpy.typing import NDArray
 from ...corpus.corpus import read
 from ...corpus.reading import Batch, PackedTexts, Reading
 from ...support.files import atomic_file
+from ...support.progress import ProgressCallback
 from ..formats import LENGTH, MAX_DOCUMENT_TOKENS, SPLITS
 from .job import HASHED_CHARACTERS, Job, Unit, as_str
 
@@ -41,24 +41,29 @@ class UnitResult:
     changed: Counter[str] = field(default_factory=Counter)
 
 
-def tokenize_unit(job: Job, unit: Unit, write: bool = True) -> UnitResult:
+def tokenize_unit(
+    job: Job, unit: Unit, write: bool = True, report: ProgressCallback | None = None
+) -> UnitResult:
     """Tokenize one unit of the input into token files, which `assembly` cuts into shards.
 
     Without `write` it only counts and checksums, to check that earlier work matches the input.
+    `report` is told how many of the unit's bytes have been read.
     """
     result = UnitResult()
     with contextlib.ExitStack() as stack:
         writers = {split: _Writer(job, unit, split, stack if write else None) for split in SPLITS}
-        for reading, batches in _readings(job, unit, result):
-            tokenize_long = functools.partial(_tokenize_long, job, writers, reading)
-            for batch in batches:
-                if not batch.ends_document:
-                    empty = tokenize_long(document_parts(batch, batches))
-                elif _has_long_text(batch.texts):
-                    empty = sum(tokenize_long(iter([as_str(text)])) for text in batch.texts)
-                else:
-                    empty = _tokenize_whole(job, writers, reading, batch.texts)
+        done = 0
+        for file, start, stop in unit.ranges:
+            reading = Reading(file, start, stop, job.reading, result.skipped, result.changed)
+            reading.takes_utf8, reading.has_spare_core = True, job.encoder.threads > 1
+            for batch in (batches := _reported(reading, done, report)):
+                empty = _tokenize_batch(job, writers, reading, batch, batches)
                 result.skipped += Counter({"empty documents": empty})
+            if file.has_changed():
+                raise ValueError(
+                    f"{file.name} changed during the run. Start again once it is final."
+                )
+            done += stop - start
     result.token_files = {
         split: each.token_file for split, each in writers.items() if each.token_file.documents
     }
@@ -99,29 +104,23 @@ class _Writer:
         )
 
 
-def _readings(
-    job: Job, unit: Unit, result: UnitResult
-) -> Iterator[tuple[Reading, Iterator[Batch]]]:
-    done, last_note = 0, time.monotonic()
+def _reported(reading: Reading, done: int, report: ProgressCallback | None) -> Iterator[Batch]:
+    for batch in read(reading):
+        yield batch
+        if report:
+            report(done + max(0, min(reading.position, reading.stop) - reading.start))
 
-    def noting_progress(reading: Reading) -> Iterator[Batch]:
-        nonlocal last_note
-        for batch in read(reading):
-            yield batch
-            if time.monotonic() - last_note > 1:
-                within = min(max(reading.position, reading.start), reading.stop) - reading.start
-                with contextlib.suppress(OSError):
-                    job.progress_path(unit.number).write_text(str(done + within))
-                last_note = time.monotonic()
 
-    for file, start, stop in unit.ranges:
-        reading = Reading(
-            file, start, stop, job.reading, result.skipped, result.changed, takes_utf8=True
-        )
-        yield reading, noting_progress(reading)
-        if file.has_changed():
-            raise ValueError(f"{file.name} changed during the run. Start again once it is final.")
-        done += stop - start
+def _tokenize_batch(
+    job: Job, writers: dict[str, _Writer], reading: Reading, batch: Batch, rest: Iterator[Batch]
+) -> int:
+    """Returns how many documents were empty. A document in parts goes on in the `rest`."""
+    tokenize_long = functools.partial(_tokenize_long, job, writers, reading)
+    if not batch.ends_document:
+        return tokenize_long(document_parts(batch, rest))
+    if _has_long_text(batch.texts):
+        return sum(tokenize_long(iter([as_str(text)])) for text in batch.texts)
+    return _tokenize_whole(job, writers, reading, batch.texts)
 
 
 def _has_long_text(texts: Sequence[Any]) -> bool:

@@ -30,6 +30,7 @@ class Workers(NamedTuple):
     submit: Callable[..., Future[Any]]
     # How many tasks to keep submitted.
     backlog: Callable[[], int]
+    is_this_process: bool = False
 
 
 def default_count() -> int:
@@ -56,7 +57,7 @@ def _in_this_process(job: Job) -> Iterator[Workers]:
         future.set_result(task(job, *arguments))
         return future
 
-    yield Workers(submit, lambda: 1)
+    yield Workers(submit, lambda: 1, is_this_process=True)
 
 
 @contextlib.contextmanager
