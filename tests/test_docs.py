@@ -63,7 +63,8 @@ def test_the_synopsis_has_exactly_the_flags_and_their_defaults(command):
         if found := re.fullmatch(f"hf-trie {command} (-.+) (?:required|= (.+))", line):
             flags.update(names := found[1].split())
             if found[2] not in (None, "None", "True", "False"):
-                defaults.append(f"[{names[0]} {found[2]}]".replace("'", ""))
+                value = found[2].strip("[]")  # A flag that may be repeated has a list.
+                defaults.append(f"[{names[0]} {value}]".replace("'", ""))
     assert set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", synopsis)) == flags
     assert [default for default in defaults if default not in synopsis] == []
 

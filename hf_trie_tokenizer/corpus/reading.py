@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..core.backend import Packed
 from ..support.errors import count_from_environment
 from .inputs import File
@@ -66,6 +68,9 @@ class PackedTexts(Sequence[bytes]):
 
     def total_bytes(self) -> int:
         return sum(int(bounds[-1] - bounds[0]) for _, bounds in self.parts)
+
+    def longest(self) -> int:
+        return max((int(np.diff(bounds).max(initial=0)) for _, bounds in self.parts), default=0)
 
 
 class Batch(NamedTuple):

@@ -238,7 +238,7 @@ def test_a_copy_is_found_through_a_link_to_its_folder(tmp_path):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda folder: put(folder / "a.tar.gz", b"a,b"), "not plain text, JSON, CSV or"),
+        (lambda folder: put(folder / "a.tar.gz", b"a,b"), "not plain text, JSON, CSV, Parquet or"),
         (lambda folder: os.mkfifo(folder / "pipe"), "a pipe or a device"),
         (lambda folder: (folder / "broken").symlink_to("nowhere"), "No such file"),
         (lambda folder: (folder / "loop").symlink_to(folder), "leads to a folder that holds it"),

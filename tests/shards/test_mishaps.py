@@ -1,12 +1,13 @@
 """Whatever happens to a run, the same call finishes it with the same bytes, or refuses."""
 
+import gzip
 import os
 import shutil
 
 import pytest
 
 from hf_trie_tokenizer import load
-from hf_trie_tokenizer.corpus import Corpus
+from hf_trie_tokenizer.corpus import Corpus, tables
 from hf_trie_tokenizer.shards import PackedDataset, shard, verify
 from hf_trie_tokenizer.shards.writing import locking, schedule, sharding
 from hf_trie_tokenizer.shards.writing.job import divide
@@ -265,3 +266,23 @@ def test_after_an_early_bad_record_the_mended_input_is_taken(tmp_path):
         shard(put(tmp_path / "a.jsonl", b"{\n" + jsonl(DOCUMENTS)), tmp_path / "out", **OPTIONS)
     manifest = shard(put(tmp_path / "a.jsonl", jsonl(DOCUMENTS)), tmp_path / "out", **OPTIONS)
     assert manifest["documents"] == len(DOCUMENTS)
+
+
+def test_a_table_that_an_earlier_release_read_in_another_way_is_not_resumed(tmp_path):
+    source = put(tmp_path / "a.csv", b"id,text\n" + b"1, the cat\n" * 3000)
+    rows = tables._rows
+    with pytest.MonkeyPatch.context() as earlier, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        earlier.setattr(tables, "_rows", lambda *given: ([a, b.lstrip()] for a, b in rows(*given)))
+        run_until_a_shard_is_done(source, tmp_path / "out", interrupt)
+    with pytest.raises(ValueError, match="now holds other text"):
+        shard(source, tmp_path / "out", workers=1, **OPTIONS)
+
+
+def test_a_spare_core_unpacks_the_same_text_and_reports_damage(tmp_path):
+    packed = gzip.compress(jsonl(DOCUMENTS * 100))
+    source, options = put(tmp_path / "a.jsonl.gz", packed), OPTIONS | {"shard_size": 10**8}
+    alone, helped = (shard(source, tmp_path / str(n), workers=n, **options) for n in (1, 2))
+    assert alone == helped
+    put(source, packed[:-6] + b"\0\0" + packed[-4:])
+    with pytest.raises(ValueError, match="is damaged"):
+        shard(source, tmp_path / "out", workers=2, **options)

@@ -124,8 +124,8 @@ def _tokenize_batch(
 
 
 def _has_long_text(texts: Sequence[Any]) -> bool:
-    if isinstance(texts, PackedTexts) and texts.total_bytes() <= _LONG_CHARACTERS:
-        return False
+    if isinstance(texts, PackedTexts):
+        return texts.total_bytes() > _LONG_CHARACTERS and texts.longest() > _LONG_CHARACTERS
     return max(map(len, texts), default=0) > _LONG_CHARACTERS
 
 
