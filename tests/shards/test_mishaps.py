@@ -269,7 +269,9 @@ def test_after_an_early_bad_record_the_mended_input_is_taken(tmp_path):
 
 
 def test_a_table_that_an_earlier_release_read_in_another_way_is_not_resumed(tmp_path):
-    source = put(tmp_path / "a.csv", b"id,text\n" + b"1, the cat\n" * 3000)
+    source = put(
+        tmp_path / "a.csv", b"id,text\n" + b"".join(b"1, the %d\n" % n for n in range(900))
+    )
     rows = tables._rows
     with pytest.MonkeyPatch.context() as earlier, pytest.raises(KeyboardInterrupt):  # noqa: PT012
         earlier.setattr(tables, "_rows", lambda *given: ([a, b.lstrip()] for a, b in rows(*given)))
