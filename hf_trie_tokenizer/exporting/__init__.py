@@ -53,8 +53,7 @@ def export(
     """
     if to not in _TARGETS:
         raise ValueError(f"the target must be {' or '.join(_TARGETS)}, not {to!r:.60}")
-    if checked_flag(inexact, "inexact") and to != "transformers":
-        raise ValueError("only the export to transformers can be inexact")
+    checked_flag(inexact, "inexact")
     if isinstance(corpus, str | bytes | os.PathLike):
         raise TypeError("corpus takes texts: for files, pass Corpus(paths)")
     if (out := Path(out)).suffix == ".gguf" and to != "gguf":
@@ -67,7 +66,7 @@ def export(
     with tempfile.TemporaryDirectory(".tmp", ".exporting-", out.absolute().parent) as staging:
         path = Path(staging, "export")
         if to == "gguf":
-            report = gguf_file.write(tokenizer, folder, path, checker, progress)
+            report = gguf_file.write(tokenizer, folder, path, checker, inexact, progress)
         else:
             report = stock_folder.write(tokenizer, folder, path, checker, inexact)
         for each in [*path.rglob("*"), path]:

@@ -170,7 +170,6 @@ def test_sentencepieces_normalizer_is_right_on_ordinary_text(tmp_path, name, pyt
     ("options", "error", "message"),
     [
         ({"to": "onnx"}, ValueError, "transformers or gguf"),
-        ({"to": "gguf", "inexact": True}, ValueError, "only the export to transformers"),
         ({"corpus": "text.txt"}, TypeError, "Corpus"),
         ({"corpus": []}, ValueError, "holds no text"),
         ({"source": make([" cat"], special_tokens=["Ġcat"])}, ValueError, "name of another id"),
