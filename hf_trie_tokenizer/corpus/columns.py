@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.batch import packed_texts
-from .fields import EACH, first_steps
+from .fields import EACH, first_steps, first_with_values
 from .json_records import not_text
 from .labels import NO_LABEL, label_of
 from .reading import BLOCK_BYTES, Batch, PackedTexts, Reading, no_such_field, not_utf8, too_long
@@ -26,14 +26,17 @@ class Columns:
         import pyarrow as pa
 
         self._reading, name, options = reading, reading.file.name, reading.options
-        found = {
-            field: _find(pa.struct(schema), field, _Path(field, [], None, range(0)), name)
-            for field in (*options.fields, options.label_field or "")
-        }
-        self._texts = [path for field in options.fields if (path := found[field])]
-        self._label = found[options.label_field] if options.label_field else None
+
+        def find(field: str) -> _Path | None:
+            return _find(pa.struct(schema), field, _Path(field, [], None, range(0)), name)
+
+        self._texts = list(filter(None, map(find, options.fields)))
+        self._label = find(options.label_field) if options.label_field else None
+        self._paths = list(filter(None, [*self._texts, self._label]))
         if not self._texts:
-            raise ValueError(f"{name}: {no_such_field(options.fields, schema.names)}.")
+            # A nested column is shown with its type, which has the names within it.
+            found = (f"{c.name}: {c.type}" if c.type.num_fields else c.name for c in schema)
+            raise ValueError(f"{name}: {no_such_field(options.fields, found)}.")
         for field, _, kind, _ in self._texts:
             values = str(kind.value_type if pa.types.is_dictionary(kind) else kind)
             if values.removeprefix("large_").removesuffix("_view") not in (
@@ -46,10 +49,11 @@ class Columns:
                     "text inside it, give --field a path, such as doc.body or 'files[].content'."
                 )
 
+    def names(self) -> list[str | None]:
+        return list({path.steps[0] for path in self._paths})
+
     def leaves(self) -> list[int]:
-        return sorted(
-            {leaf for path in [*self._texts, self._label] if path for leaf in path.leaves}
-        )
+        return sorted({leaf for path in self._paths for leaf in path.leaves})
 
     def has_dictionary(self) -> bool:
         return all(str(path.kind).startswith("dictionary") for path in self._texts)
@@ -88,14 +92,9 @@ class Columns:
         return texts if texts.total_bytes() <= options.max_record_bytes else None
 
     def _row_by_row(self, first: int, rows: Any) -> Batch:
-        # For each row, this has the values of the first field that has anything but nulls there.
-        chosen: list[tuple[str, list[Any]]] = [("", [])] * len(rows)
-        for path in self._texts:
-            for place, values in enumerate(_by_row(rows, path)):
-                earlier = chosen[place][1]
-                if earlier.count(None) == len(earlier) and values:
-                    chosen[place] = path.field, values
-
+        fields = [path.field for path in self._texts]
+        alternatives = zip(*(_by_row(rows, path) for path in self._texts), strict=True)
+        chosen = (first_with_values(list(zip(fields, each, strict=True))) for each in alternatives)
         texts, labels = [], []
         label_values = _by_row(rows, self._label, as_bytes=False) if self._label else None
         for place, (field, values) in enumerate(chosen):

@@ -1,7 +1,6 @@
 """Decompression, chosen by a file's first bytes."""
 
 import bz2
-import itertools
 import lzma
 import re
 import sys
@@ -50,14 +49,18 @@ def decompressed(blocks: Iterator[bytes], codec: Codec, name: str) -> Iterator[b
     member = None
     # Small slices keep the copying of unused data linear, however many members there are.
     slices = (
-        (block[at : at + _SLICE_BYTES] for at in range(0, len(block), _SLICE_BYTES))
+        block[at : at + _SLICE_BYTES]
         for block in blocks
+        for at in range(0, len(block), _SLICE_BYTES)
     )
-    for data in itertools.chain.from_iterable(slices):
+    for data in slices:
         while data or (member and not member.needs_input):
             if member is None:
                 if not (data := data.lstrip(b"\0")):
                     break
+                # isal fails on some headers unless it gets them in one piece.
+                while len(data) < _SLICE_BYTES // 2 and (more := next(slices, b"")):
+                    data += more
                 member, damage = codec()
             try:
                 block = member.decompress(data, BLOCK_BYTES)

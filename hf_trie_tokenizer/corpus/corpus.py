@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from ..support.errors import refuse_table
-from ..support.threads import thread_count
 from .fields import checked_fields
 from .inputs import File, find_files
 from .names import FORMATS
@@ -114,9 +113,7 @@ def batches_by_file(
 
     def batches(file: File, done: int) -> Iterator[Batch]:
         nonlocal documents
-        reading = Reading(
-            file, 0, file.size, options, skipped, changed, takes_utf8, thread_count(None) > 1
-        )
+        reading = Reading(file, 0, file.size, options, skipped, changed, takes_utf8)
         with advising():
             for batch in read(reading):
                 corpus.bytes_read = done + min(reading.position, file.size)

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 EACH = "[]"  # This step of a path leads to every element of a list.
@@ -39,9 +39,8 @@ def values_at(value: Any, path: str) -> list[Any]:
     return [None if value is None else MISSING]
 
 
-def chosen_values(record: Any, fields: Sequence[str]) -> tuple[str, list[Any]]:
-    """Gives the first of the fields that has anything but nulls in the record, and its values."""
-    found = [(field, values_at(record, field)) for field in fields]
+def first_with_values(found: list[tuple[str, list[Any]]]) -> tuple[str, list[Any]]:
+    """Takes a record's fields with their values, and gives the first that has more than nulls."""
     for field, values in found:
         if any(value is not None and value is not MISSING for value in values):
             return field, values

@@ -91,12 +91,24 @@ def held_out_pair(paths: list[str]) -> tuple[str, str] | None:
     if not held_out:
         return None
     others = {key: path for path in paths if path not in held_out for key in _keys(path)}
+    training = {start: path for path in paths for start in _before(_TRAINING, path)}
     for path in held_out:
+        # `train.jsonl` and `test_public.jsonl` are splits of one set, whatever follows the word.
+        for start in training.keys() & _before(_HELD_OUT, path):
+            if training[start] not in held_out:
+                return path, training[start]
         depth = next(n for n, part in enumerate(path.split("/"), 1) if _is_held_out(part))
         for key in _keys(path, depth):
             if key in others:
                 return path, others[key]
     return None
+
+
+def _before(word: re.Pattern[str], path: str) -> list[str]:
+    """Gives the folder of each part of a path that starts with the word, and is no title."""
+    parts = path.split("/")
+    depths = (depth for depth, part in enumerate(parts) if word.match(part) and " " not in part)
+    return ["/".join(parts[:depth]) for depth in depths]
 
 
 def _is_held_out(name: str) -> bool:

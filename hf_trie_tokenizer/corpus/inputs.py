@@ -154,6 +154,7 @@ def _refuse_copies(found: list[_Found], *, of_any_format: bool) -> None:
     """Only reading both would tell whether they are equal, or which is the newer."""
     wholes = {(each.folder, unpacked_name(each.path)): each for each in found}
     seen: dict[tuple[str, str], _Found] = {}
+    totals: dict[tuple[str, str], tuple[_Found, str]] = {}
     for each in found:
         name = unpacked_name(each.path)
         whole = wholes.get((each.folder, without_part_number(name)), each)
@@ -162,14 +163,23 @@ def _refuse_copies(found: list[_Found], *, of_any_format: bool) -> None:
                 f"{each.file.name} looks like a part of {whole.file.name}. Choose the parts or "
                 "the whole with a glob, or if they differ, rename one."
             )
+        # Files that were saved again in another number of parts leave the old ones behind.
+        if of_any_format and (numbered := re.match(r"(.*?)\d+-of-(\d+)", name)):
+            first, total = totals.setdefault((each.folder, numbered[1]), (each, numbered[2]))
+            if total != numbered[2]:
+                raise _copies(first, each)
         if of_any_format and Path(name).suffix.lower() in SUFFIX_FORMATS:
             name = Path(name).stem
         first = seen.setdefault((each.folder, name), each)
         if Path(first.file.name).name != Path(each.file.name).name:
-            raise ValueError(
-                f"{first.file.name} and {each.file.name} look like two copies of the same "
-                "documents. Choose one with a glob, or if they differ, rename one."
-            )
+            raise _copies(first, each)
+
+
+def _copies(first: _Found, second: _Found) -> ValueError:
+    return ValueError(
+        f"{first.file.name} and {second.file.name} look like two copies of the same documents. "
+        "Choose one with a glob, or if they differ, rename one."
+    )
 
 
 def _refuse_held_out(given: str, found: list[_Found]) -> None:

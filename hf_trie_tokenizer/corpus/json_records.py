@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
-from .fields import EACH, MISSING, chosen_values, values_at
+from .fields import EACH, MISSING, first_with_values, values_at
 from .reading import BadRecordError, Fault, Reading, no_such_field
 
 _MAX_DEPTH = 1024  # That of orjson.
@@ -26,7 +26,8 @@ def documents_of(reading: Reading, record: Any, number: int, advice: str = "") -
         explanation = f"expected an object, but found {_kind(record)}{advice}"
         reading.reject(BadRecordError(Fault.NOT_OBJECT, explanation), number)
         return []
-    field, values = chosen_values(record, reading.options.fields)
+    found = [(field, values_at(record, field)) for field in reading.options.fields]
+    field, values = first_with_values(found)
     for value in values:
         if value is MISSING:
             reading.reject(_no_field(record, reading.options.fields), number)

@@ -15,6 +15,7 @@ from .remote.reader import REQUEST_BYTES
 _ROWS = 64
 # A dictionary's rows are only its indices, but each batch of them copies the whole dictionary.
 _ROWS_WITH_DICTIONARY = 2**20
+_END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 
 def import_pyarrow() -> Any:
@@ -61,20 +62,25 @@ def read_arrow(reading: Reading) -> Iterator[Batch]:
         stored.seek(0)
         table = arrow.ipc.open_stream(stored) if is_stream else arrow.ipc.open_file(stored)
         batches = table if is_stream else map(table.get_batch, range(table.num_record_batches))
+        columns = Columns(table.schema, reading)
 
         def numbered() -> Iterator[tuple[int, Any]]:
             row = 1
-            for batch in batches:
-                batch.validate(full=False)
-                reading.position = stored.tell()
+            for count, batch in enumerate(batches):
+                # The format has no checksums, and a damaged offset would lead anywhere in memory.
+                batch.select(columns.names()).validate(full=True)
+                share = stored.tell() / file.size if is_stream else count / table.num_record_batches
+                reading.position = int(share * file.size)
                 yield from _in_slices(row, batch)
                 row += len(batch)
 
-        yield from Columns(table.schema, reading).batches(numbered())
-        # A stream that was cut between two batches reads like a whole one, but lacks this end.
-        stored.seek(max(0, file.size - 4))
-        if is_stream and stored.read(4) != bytes(4):
-            raise ValueError(f"{file.name} is cut short: get a fresh copy")
+        yield from columns.batches(numbered())
+        # A stream that was cut between two batches, or that ends in zeros, reads like a whole one.
+        stored.seek(max(0, stored.tell() - len(_END_OF_STREAM)))
+        if is_stream and stored.read(len(_END_OF_STREAM) + 1) != _END_OF_STREAM:
+            raise ValueError(
+                f"{file.name} is cut short, or has more after its end: get a fresh copy"
+            )
 
 
 @contextlib.contextmanager
@@ -82,13 +88,15 @@ def _blaming(file: File) -> Iterator[None]:
     """Turns what Arrow finds wrong with a file into an error that names it."""
     try:
         yield
-    except (import_pyarrow().ArrowException, OSError) as error:
+    except (import_pyarrow().ArrowException, OSError, UnicodeDecodeError) as error:
         if isinstance(error, MemoryError) or getattr(error, "errno", None):
             raise  # This is the system's fault, and not the file's.
         with file.open() as stored:
             refuse_lfs_pointer(file.name, head := stored.read(1024))
         advice = "If it is damaged or cut short, get a fresh copy."
-        if compression_of(head):
+        if isinstance(error, NotImplementedError):
+            advice = "Save the text in a column of plain strings."
+        elif compression_of(head):
             advice = "It is stored or served compressed as a whole: unpack it first."
         raise ValueError(
             f"{file.name} cannot be read as {file.format.title()} ({str(error).strip():.200}). "
@@ -130,6 +138,8 @@ def _numbered_rows(
                 reading.position = int((index + done / group.num_rows) * size / groups)
                 yield from _in_slices(row + done, batch)
                 done += len(batch)
+            if done != group.num_rows:
+                raise OSError(f"a row group has {done:,} rows, and not {group.num_rows:,}")
         row += group.num_rows
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from ..support.naming import numbered_repeats, public_name, public_names
 from .corpus import Corpus, batches_by_file
+from .fields import EACH
 from .labels import NO_LABEL
 from .reading import Batch
 
@@ -45,6 +46,8 @@ class LabelledRecords:
                 "--by names a field of JSON, CSV or Parquet records. In Python, by= needs a Corpus "
                 "of such files"
             )
+        if EACH in by and any(EACH in field for field in corpus.options.fields):
+            raise ValueError(f"--by labels whole records, and {by!r} has a value for each element")
         self.corpus, self._by, self._most_labels = corpus, by, most_labels
         self.counts: Counter[str] = Counter()  # Of the records with each label.
 

@@ -27,8 +27,8 @@ _RAW_TSV = "If quotes are ordinary characters here, use --input-format raw-tsv (
 # A writer that quotes leaves no quote in a bare cell, and doubles those within a quoted one.
 _CELL = r'(?:"(?:[^"]++|"")*+"|[^"\t]*+)'
 _QUOTED_ROW = re.compile(rf"\ufeff?{_CELL}(?:\t{_CELL})*+[\r\n]*")
-# Only a writer that quotes every text, and so its header too, would put these words in quotes.
-_NEEDLESS_QUOTES = re.compile(r'(?:^|\t)"(?! )[^"\t\r\n,;]++(?<! )"(?![^\t\r\n])')
+# Only a writer that quotes every text of a column would put these words in quotes.
+_NEEDLESS_QUOTES = re.compile(r'"(?! )[^",;]++(?<! )"')
 _KEPT_SPACE = "\ud800"  # No decoded file holds this character.
 
 
@@ -151,13 +151,21 @@ def _is_quoted_tsv(reading: Reading, header: str) -> bool:
     in a quoted file is an error, and does not turn its quotes into text.
     """
     lines, width = _Lines(dataclasses.replace(reading)), header.count("\t") + 1
+    quoted_columns, bare_columns = set[int](), set[int]()
     try:
         for row in csv.reader(lines, delimiter="\t", strict=True):
             if '"' in (record := "".join(lines.held)):
-                is_needless = '"' not in header and _NEEDLESS_QUOTES.search(record)
                 fits = len(row) == width and bool(_QUOTED_ROW.fullmatch(record))
-                if (fits and not is_needless) != (fits_plain := _are_rows(lines, width)):
-                    return not fits_plain
+                if fits != _are_rows(lines, width):
+                    return fits
+            if '"' not in header and record != header and _are_rows(lines, width):
+                for column, cell in enumerate(record.rstrip("\r\n").split("\t")):
+                    if _NEEDLESS_QUOTES.fullmatch(cell):
+                        quoted_columns.add(column)
+                    elif cell and '"' not in cell:
+                        bare_columns.add(column)
+                if quoted_columns & bare_columns:
+                    return False
             lines.end_record()
     except (csv.Error, FileError):  # A quote that is never closed can make a record too long.
         return not _are_rows(lines, width)

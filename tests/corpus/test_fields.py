@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from hf_trie_tokenizer.corpus import Corpus
+from hf_trie_tokenizer.corpus.sources import LabelledRecords
 
 FORMATS = ["jsonl", "json", "parquet", "arrow"]
 
@@ -114,3 +115,25 @@ def test_memory_follows_the_records_and_not_the_row_group(tmp_path, has_dictiona
     held = [pa.total_allocated_bytes() - before for _ in Corpus(tmp_path / "a.pq").parts()]
     assert len(held) == 6000
     assert len(long) < max(held) < 300 * len(long)
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_an_empty_list_beside_a_null_is_no_fault(tmp_path, format):
+    path = store(tmp_path, format, [{"text": None, "f": []}, {"text": "a", "f": ["b"]}])
+    assert read(path, field=["text", "f[]"]) == ["a"]
+    with pytest.raises(ValueError, match="labels whole records"):
+        LabelledRecords(Corpus(path, field="f[]"), "f[].language", 10)
+
+
+def test_no_damage_to_an_arrow_file_crashes_or_loses_rows(tmp_path):
+    path = store(tmp_path, "arrow", [{"f": [f"text {n}"]} for n in range(120)])
+    whole, rng = path.read_bytes(), random.Random(0)
+    for damaged in (whole * 2, whole[:-300] + bytes(300)):
+        path.write_bytes(damaged)
+        with pytest.raises(ValueError, match="get a fresh copy"):
+            read(path, field="f[]")
+    offsets = whole.index(bytes([1, 0, 0, 0, 2, 0, 0, 0]))
+    for place in rng.sample(range(offsets + 3, offsets + 390, 4), 20):
+        path.write_bytes(whole[:place] + b"\x7f" + whole[place + 1 :])
+        with pytest.raises(ValueError, match="cannot be read as Arrow"):
+            read(path, field="f[]")

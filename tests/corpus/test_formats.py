@@ -272,3 +272,11 @@ def test_a_damaged_archive_is_not_skipped_as_a_file_of_bad_text(tmp_path):
     assert list(Corpus([put(tmp_path / "a.txt.gz", whole), good], skip_bad=True)) == ["b"]
     with pytest.raises(ValueError, match=r"a\.txt\.gz is damaged"):
         list(Corpus(put(tmp_path / "a.txt.gz", whole[:-8] + bytes(8)), skip_bad=True))
+
+
+@pytest.mark.parametrize("before_slice", [1, 11, 14, 18])
+def test_a_gzip_header_with_several_fields_may_lie_anywhere(tmp_path, before_slice):
+    first, second = gzip.compress(b"one "), gzip.compress(b"two")
+    header = second[:3] + b"\x0c" + second[4:10] + b"\x04\0ab\0\0" + b"name\0"
+    data = first.ljust(2**18 - before_slice, b"\0") + header + second[10:]
+    assert list(Corpus(put(tmp_path / "a.txt.gz", data))) == ["one two"]

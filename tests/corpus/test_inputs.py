@@ -316,3 +316,19 @@ def test_each_command_says_what_a_folder_left_out(command, tmp_path, monkeypatch
     put(tmp_path / "data/get.sh", b"curl")
     run_command(*command.split())
     assert "source code files, such as get.sh: 1" in "".join(capsys.readouterr())
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        (["train.jsonl", "test_public.jsonl"], "held-out data"),
+        (["mnli/train-0.jsonl", "mnli/validation_matched-0.jsonl"], "held-out data"),
+        (["train/a.md", "test/c.md"], "held-out data"),
+        (["data-00000-of-00001.jsonl", "data-00001-of-00003.jsonl"], "two copies"),
+    ],
+)
+def test_splits_with_further_words_and_parts_of_two_saves_are_refused(tmp_path, names, message):
+    for name in names:
+        put(tmp_path / name, jsonl(["a"]))
+    with pytest.raises(ValueError, match=message):
+        Corpus(tmp_path)

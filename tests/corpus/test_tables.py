@@ -138,3 +138,8 @@ def test_spaces_in_the_header_do_not_strip_indentation(tmp_path):
 @pytest.mark.parametrize("rows", [b"Price, EUR;text\n1,5;a", b"in|out;kind,text\n1,a"])
 def test_a_name_in_the_header_may_hold_another_separator(tmp_path, rows):
     assert list(Corpus(put(tmp_path / "a.csv", rows))) == ["a"]
+
+
+def test_a_writer_may_quote_every_text_and_not_the_header(tmp_path):
+    path = put(tmp_path / "a.tsv", b'id\ttext\n1\t"plain"\n2\t"a ""q"" b"\n')
+    assert list(Corpus(path)) == ["plain", 'a "q" b']
