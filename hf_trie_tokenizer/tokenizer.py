@@ -22,6 +22,7 @@ from .core.vocabulary import TOKEN_FLAGS, Piece, Vocabulary, brief, place_pieces
 from .formats import renaming, trie_vocab
 from .formats.folder_reading import read_folder
 from .formats.folder_writing import write_folder
+from .formats.replacing import changes_ids_of_weights
 from .support.errors import blame_file, checked_flag, checked_int, refuse_table
 from .support.text import utf8
 from .support.threads import LITTLE_TEXT, thread_count, threads_for
@@ -42,6 +43,7 @@ class Tokenizer:
     Args:
         engine: Internal. Do not call the constructor.
         report: Internal.
+        drop_in_for: Internal.
 
     Example:
         >>> tok = build(["play", "ing"])
@@ -49,10 +51,13 @@ class Tokenizer:
         ([0, 1], ['play', 's'], 'playing')
     """
 
-    def __init__(self, engine: Engine, report: Report | None = None) -> None:
+    def __init__(
+        self, engine: Engine, report: Report | None = None, drop_in_for: Path | None = None
+    ) -> None:
         if not isinstance(engine, Engine):
             raise TypeError("make a Tokenizer with build, convert, load or train")
         self._engine, self._report = engine, report
+        self._drop_in_for = drop_in_for
 
     def tokenize(
         self,
@@ -368,7 +373,7 @@ class Tokenizer:
         older = self.at_version(max(1, self.version - 1) if since is None else since)
         return growth.spellings(older._engine, self._engine)
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
+    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a folder that `load` and `AutoTokenizer.from_pretrained` open.
 
         It has a stock `tokenizer.json` too, unless that could give other ids: a warning says why.
@@ -376,6 +381,11 @@ class Tokenizer:
         Args:
             folder: Made if need be. An earlier trie tokenizer there is replaced, and the files of
                 another kind are moved aside.
+            overwrite: Whether to replace a tokenizer even if that gives the weights beside it other
+                ids. A later version of it, or a drop-in converted from the folder, is always saved.
+
+        Raises:
+            ValueError: If the folder has weights that would get other ids.
 
         Example:
             >>> tok = build(["play", "ing"])
@@ -383,7 +393,14 @@ class Tokenizer:
             >>> load("my-trie") == tok
             True
         """
-        write_folder(Path(folder), self._engine.definition)
+        path, definition = Path(folder), self._engine.definition
+        may_change_ids = checked_flag(overwrite, "overwrite")
+        if not may_change_ids and changes_ids_of_weights(path, definition, self._drop_in_for):
+            raise ValueError(
+                f"{path} holds weights that would get other ids. Save to another folder, or pass "
+                "overwrite=True."
+            )
+        write_folder(path, definition)
 
     @property
     def config(self) -> Config:

@@ -12,25 +12,11 @@ from ..core.definition import Definition
 from ..formats import trie_vocab
 from ..formats.folder_reading import read_folder
 from ..formats.folder_writing import is_ours, other_tokenizers_files
+from ..formats.replacing import continues, has_weights
 from ..tokenizer import Tokenizer, engine_of
 
 OverwriteOption = Annotated[
     bool, typer.Option("--overwrite", help="Replace another tokenizer, even beside weights.")
-]
-_WEIGHTS = [
-    folder + pattern
-    for folder in ("", "onnx/", "checkpoint-*/")
-    for pattern in (
-        "*.safetensors",
-        "*model*.bin",
-        "*.pt",
-        "*.pth",
-        "*.ckpt",
-        "*.gguf",
-        "*.onnx",
-        "*.h5",
-        "*.msgpack",
-    )
 ]
 # `save_pretrained` writes these whether or not anyone chose them.
 _DERIVED_SETTINGS = ("model_input_names", "extra_special_tokens")
@@ -68,29 +54,23 @@ class Destination:
             spare = next(Path(name) for name in names if not Path(name).exists())
             tokenizer.save(spare)
             raise ValueError(f"{self._refusal(obstacle)} What was trained is saved in {spare}.")
-        tokenizer.save(self.folder)
+        tokenizer.save(self.folder, overwrite=True)
 
     def save(self, tokenizer: Tokenizer, *, is_drop_in: bool = False) -> None:
         if obstacle := self._obstacle(engine_of(tokenizer).definition, is_drop_in):
             raise self._refusal(obstacle)
-        tokenizer.save(self.folder)
+        tokenizer.save(self.folder, overwrite=True)
 
     def _obstacle(self, new: Definition, is_drop_in: bool = False) -> str | None:
         if self._overwrite or not self.folder.is_dir():
             return None
-        has_weights = any(any(self.folder.glob(pattern)) for pattern in _WEIGHTS)
         weights = "weights that would get other ids"
         if is_ours(self.folder) and (self.folder / trie_vocab.FILE_NAME).exists():
             if (old := self._old()) is None:
                 return "a tokenizer that cannot be read as it is"
-            then = new.at_version(min(old.version, new.version))
-            if (
-                old.fingerprint not in (then.fingerprint, new.fingerprint)
-                or old.version > new.version
-            ):
-                return (
-                    weights if has_weights else "another tokenizer, and no earlier version of this"
-                )
+            if not continues(new, old):
+                other = "another tokenizer, and no earlier version of this"
+                return weights if has_weights(self.folder) else other
             kept = _choices(new)
             lost = [
                 name for name, value in _choices(old).items() if value not in (None, kept.get(name))
@@ -98,7 +78,7 @@ class Destination:
             return (
                 f"a {lost[0]} that this tokenizer lacks" if lost and not self._is_source else None
             )
-        if has_weights and not (self._is_source and is_drop_in):
+        if has_weights(self.folder) and not (self._is_source and is_drop_in):
             return weights
         if not self._is_source and other_tokenizers_files(self.folder):
             return "a tokenizer of another kind"
