@@ -25,7 +25,7 @@ def convert(
         bool, typer.Option("--lossless", help="Drop whatever would lose text.")
     ] = False,
     format: Annotated[
-        str | None, typer.Option(help="The format, where detection would be wrong.")
+        str | None, typer.Option(help="The format, where the file does not show it.")
     ] = None,
     sample: Annotated[
         Path | None,

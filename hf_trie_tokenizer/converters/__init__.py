@@ -14,7 +14,7 @@ from ..support.naming import public_name
 from ..tokenizer import Tokenizer
 from . import piece_list
 from .lossless import make_lossless, spell_word_starts
-from .overrides import check_matchable, choose_match, define, place_special_tokens
+from .overrides import check_decodable, check_matchable, choose_match, define, place_special_tokens
 from .readers import read_source
 from .report import encode_with_source, make_report
 from .source import Source
@@ -42,8 +42,8 @@ def convert(
     Args:
         source: A vocabulary file, a model's folder, or a name on the Hugging Face Hub.
         lossless: Whether to drop whatever would lose text, such as lowercasing and unknown tokens.
-        format: The file's format, where detection would be wrong: "json", "sentencepiece",
-            "sentencepiece-vocab", "wordpiece", "tiktoken", "rwkv" or "pieces".
+        format: The file's format, where neither its content nor its name shows it: "json",
+            "sentencepiece", "sentencepiece-vocab", "wordpiece", "tiktoken", "rwkv" or "pieces".
         sample: Texts on which the report compares the two tokenizers.
         revision: A branch, a tag or a commit, for a name on the Hub.
         subfolder: Where in the folder or the repository the files are.
@@ -114,6 +114,7 @@ def convert_quietly(
         if not imported.definition:
             choose_match(imported, overrides)
         engine = Engine(define(imported, overrides, added_tokens))
+        check_decodable(imported, engine.definition.config)
         if not imported.definition or engine.definition.config != imported.definition.config:
             check_matchable(engine)
     except ValueError as error:  # Some faults of a file only show together with the options.
@@ -127,4 +128,5 @@ def convert_quietly(
     if not (report.is_drop_in or has_own_ids or NO_DROP_IN in imported.settings):
         settings = {**engine.definition.settings, NO_DROP_IN: imported.format}
         engine = engine.derive(dataclasses.replace(engine.definition, settings=settings))
-    return Tokenizer(engine, report)
+    drop_in_for = source.folder.resolve() if source.folder and report.is_drop_in else None
+    return Tokenizer(engine, report, drop_in_for)

@@ -7,8 +7,8 @@ from ..corpus.compression import compression_of
 from ..support.errors import FileError
 from ..support.files import refuse_lfs_pointer
 from ..support.text import NOT_TEXT, as_utf8_blocks, decode_text, is_binary
-from . import rwkv, tiktoken_ranks
-from .lines import COLUMNS, SCORED, split_lines
+from . import piece_list, tiktoken_ranks
+from .lines import SCORED, TABLE_ROWS, refuse_rows, split_lines
 
 _WRONG_KINDS = {
     rb"(?i:\s*<!doctype html|<html>\s*<head)": "is a web page. Download the raw file",
@@ -20,13 +20,11 @@ _WRONG_KINDS = {
 _SENTENCEPIECE_START = re.compile(rb"\n.\n.[^\x15]{1,40}\x15", re.DOTALL)
 _JSON_START = re.compile(r'\s*(\{\s*"[^\n]*"\s*:|\[\s*"[^\n]*"\s*[,\]])')
 _RWKV_START = re.compile(r"[0-9]+ b?['\"].*")
-_UNK_LINE = re.compile(r"(?:\A|[\r\n])\[UNK\](?:[\t\r\n]|\Z)")
+_CONTINUATION = re.compile(r"##[^#\s]")
+_FIRST_MERGE = re.compile(r"[Ġ▁] \S+")
 _LIST_SUFFIXES = ("", ".txt", ".vocab", ".list", ".tsv")
-# Any text can be read as one piece a line, so these would be misread without a word.
-_NOT_LISTS = {
-    **COLUMNS,
-    re.compile(r"\S+ +\S+( +\S+){3}.*"): "reads like running text; give a vocabulary file",
-}
+_SENTENCES = {re.compile(r"\S+( +\S+){4}.*"): "reads like running text; give a vocabulary file"}
+_IF_PIECES = 'If each whole line is a piece, set format to "pieces".'
 
 
 def detect(path: Path, data: bytes) -> str:
@@ -57,34 +55,45 @@ def _is_sentencepiece(path: Path, data: bytes) -> bool:
 
 
 def _line_format(path: Path, text: str) -> str:
-    """By most of the first lines, so that a damaged line is blamed by the right reader."""
-    suffix = path.suffix.lower()
-    head = [line for line in split_lines(text.lstrip("\r\n")[:20_000])[:50] if line]
-
-    def most_match(pattern: re.Pattern[str]) -> bool:
-        return 2 * sum(bool(pattern.fullmatch(line)) for line in head) >= len(head)
-
-    if most_match(rwkv.LINE) or _RWKV_START.fullmatch(head[0]):
+    """Tells the format by the file's name, its first line, or a line that only one format has."""
+    suffix, lines = path.suffix.lower(), split_lines(text)
+    first = next(filter(None, lines))
+    if path.name.startswith("rwkv_vocab") or _RWKV_START.fullmatch(first):
         return "rwkv"
-    is_padded = any("=" in line for line in head)
-    if suffix in (".tiktoken", ".model") or (most_match(tiktoken_ranks.LINE) and is_padded):
+    if suffix in (".tiktoken", ".model") or (tiktoken_ranks.LINE.fullmatch(first) and "=" in first):
         return "tiktoken"
-    has_unk = bool(_UNK_LINE.search(text))
-    if (has_unk or path.name == "vocab.txt") and re.search(r"[\r\n]##[^#\s]", text):
+    names = [line.partition("\t")[0].rstrip(" ") for line in lines]
+    has_continuations = any(map(_CONTINUATION.match, names)) and not piece_list.is_byte_level(names)
+    if "[UNK]" in names and has_continuations:
         return "wordpiece"
-    if most_match(SCORED) and (suffix == ".vocab" or re.search(r"[\r\n]▁", text)):
+    if SCORED.fullmatch(first) and (suffix == ".vocab" or any(n.startswith("▁") for n in names)):
         return "sentencepiece-vocab"
-    if has_unk:
+    refuse_rows(path, lines, TABLE_ROWS | _SENTENCES, _IF_PIECES)
+    if path.name == "vocab.txt" and has_continuations:
         return "wordpiece"
-    problems = [problem for pattern, problem in _NOT_LISTS.items() if most_match(pattern)]
-    if most_match(re.compile(r"\S+ \S+")) and (path.name == "merges.txt" or "Ġ " in text):
-        problems.append("is a list of BPE merges; convert the vocab.json beside it")
-    if head[:1] == ["[PAD]"] and "[unused" in text:
-        problems.append("starts like BERT's vocab.txt but has no [UNK]; copy or download it again")
-    if suffix not in _LIST_SUFFIXES:
-        problems.append("is in no known vocabulary format")
-    if problems:
-        raise FileError(
-            path, f'{problems[0]}. If each whole line is a piece, set format to "pieces".'
-        )
+    if "[UNK]" in names and not piece_list.find_word_mark(names):
+        if any(name.startswith(" ") for name in names):
+            raise FileError(
+                path,
+                "has WordPiece's [UNK], but also pieces that start with a space, which match no "
+                f'word. If it is WordPiece, set format to "wordpiece". {_IF_PIECES}',
+            )
+        return "wordpiece"
+    if problem := _why_no_list(path, [line for line in lines if line]):
+        raise FileError(path, f"{problem}. {_IF_PIECES}")
     return "pieces"
+
+
+def _why_no_list(path: Path, lines: list[str]) -> str | None:
+    """Any text can be read as one piece a line, so these files would be misread without a word."""
+    if path.name == "merges.txt" or _FIRST_MERGE.fullmatch(lines[0]):
+        return "is a list of BPE merges; convert the vocab.json beside it"
+    if lines[0] == "[PAD]" and any(line.startswith("[unused") for line in lines):
+        return "starts like BERT's vocab.txt but has no [UNK]; copy or download it again"
+    if path.suffix.lower() not in _LIST_SUFFIXES:
+        return "is in no known vocabulary format"
+    if len(lines) == 1 and re.search(r"\S[ \t,;|]", lines[0]):
+        return "has all of its words on one line; put each piece on a line of its own"
+    if all(line.endswith((" ", "\t")) for line in lines) or not lines[-1].strip(" "):
+        return "has spaces at the end of each line, or of the file; remove them if they are strays"
+    return None

@@ -29,6 +29,9 @@ class Imported:
     appended: int = 0  # How many of the last ids are for tokens that the source gave no id.
     family: str = ""  # Of the tokenizer class that its folder names.
     ends_text_at_0: bool = False  # The file leaves out the id 0, with which its models end a text.
+    has_denormalizer: bool = False  # The source rewrites decoded text, to undo its normalizer.
+    # A greedy source has these names in its stock model, which numbers added tokens after them.
+    stock_vocab: dict[str, int] | None = None
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     not_honoured: list[str] = field(default_factory=list)
@@ -90,6 +93,23 @@ class Imported:
             if (id_ := self.find(text)) is not None and id_ not in self.added:
                 self.add_token(AddedToken(text), id_)
                 self.presumed.add(id_)
+
+    def check_added_ids(self) -> None:
+        """Lets `tokenizers` number the added tokens, since it ignores the ids that files list."""
+        if not self.is_exact or self.stock_vocab is None:
+            return
+        import tokenizers
+
+        stock = tokenizers.Tokenizer(tokenizers.models.WordLevel(self.stock_vocab, unk_token=""))
+        texts = {id_: token.text for id_, token in sorted(self.added.items())}
+        stock.add_tokens(list(texts.values()))
+        for id_, text in texts.items():
+            if (stock_id := stock.token_to_id(text)) != id_:
+                self.cannot_honour(
+                    f"the id {stock_id} that the stock class gives {brief(text)}, "
+                    f"which is {id_} here"
+                )
+                return
 
     def check(self) -> None:
         """Raise now, while it is known which file is to blame."""

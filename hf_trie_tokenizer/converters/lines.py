@@ -1,6 +1,7 @@
 """What the formats with one entry a line have in common."""
 
 import collections
+import itertools
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,14 +12,17 @@ from .imported import Imported
 
 _NUMBER = r"[-+]?(?:[0-9]+(?:[.,][0-9]*)?(?:[eE][-+]?[0-9]+)?|inf|nan)"
 SCORED = re.compile(rf"(.*)\t{_NUMBER} *", re.DOTALL)
-# Columns that are not left out, since they cannot be told from the pieces.
-COLUMNS = {
+# Each pattern is a row of a table whose other columns cannot be told from the pieces.
+TABLE_ROWS = {
     re.compile(r'.*\S([,;|] ?| +)"?[0-9]+"? *'): "has a number after each piece; remove those",
     re.compile(
         r'.*\S([,;|] ?| +)"?-?[0-9]+\.[0-9]+"? *'
     ): "has a score after each piece; put a tab before it",
     re.compile(r" *[0-9]+[ \t,;|] ?\S.*"): "has a number before each piece; remove those",
-    re.compile(r'.*\w"?[,;|]"?\w.*'): "has columns; keep only that of the pieces",
+    re.compile(
+        rf'.*\w"?[,;|]"?\w.*|.*\S\t(?!{_NUMBER} *$).*'
+    ): "has columns; keep only that of the pieces",
+    re.compile(r' *"[^"]*\w[^"]*",? *'): "has quotes around each piece; remove those",
 }
 
 
@@ -30,6 +34,21 @@ def split_lines(text: str) -> list[str]:
             f"it has more lines than the {MAX_ID + 1:,} ids that a vocabulary can have"
         )
     return [line.removesuffix("\r") for line in text.rstrip("\r\n").split(separator)]
+
+
+def refuse_rows(
+    path: Path, lines: list[str], rows: dict[re.Pattern[str], str], way_on: str
+) -> None:
+    """Refuses a file in which two neighbouring lines near the top match the same one of `rows`.
+
+    One such line can be a piece, as "Windows 11" is. Two show a table, whatever title it has.
+    """
+    numbered = ((number, line[-500:]) for number, line in enumerate(lines, 1) if line)
+    top = list(itertools.islice(numbered, 100))
+    for pattern, problem in rows.items():
+        for (number, line), (_, following) in itertools.pairwise(top):
+            if pattern.fullmatch(line) and pattern.fullmatch(following):
+                raise FileError(path, f"{problem}. {way_on}", number)
 
 
 def place_lines(
@@ -51,58 +70,51 @@ def place_lines(
         raise FileError(path, problem, number) from None
 
 
+def without_scores(path: Path, lines: list[str]) -> list[str]:
+    """Removes a column of scores. If one piece has a tab and a number after it, all must."""
+    scored = [SCORED.fullmatch(line) for line in lines]
+    if not any(found and found[1].strip() for found in scored):
+        return lines
+    for number, (line, found) in enumerate(zip(lines, scored, strict=True), 1):
+        if line and not found:
+            problem = f"other lines end in a tab and a score, but {brief(line)} does not"
+        elif found and "\t" in found[1].lstrip():
+            problem = "it has more than two columns"
+        else:
+            continue
+        raise FileError(
+            path, f"{problem}. Correct the line, or give the pieces as a JSON list.", number
+        )
+    return [found[1] if found else "" for found in scored]
+
+
 def read_one_piece_a_line(path: Path, text: str, format: str) -> Imported:
     """A line's number is its id, so a blank line is a gap. A column of scores is left out."""
     lines = split_lines(text)
-    scored = [SCORED.fullmatch(line) for line in lines]
-    has_scores = 2 * sum(map(bool, scored)) > sum(map(bool, lines))
-    has_more_columns = 2 * sum(line.lstrip().count("\t") > 1 for line in lines) > len(lines)
-
-    def parse(line: str, index: int) -> tuple[Piece, int]:
-        if not has_scores:
-            return line, index
-        if (found := scored[index]) is None:
-            raise ValueError(f"other lines end in a tab and a score, but {brief(line)} does not")
-        if has_more_columns:
-            raise ValueError("it has more than two columns")
-        return found[1], index
-
-    if has_scores:
-        lines = [
-            "" if found and not found[1] else line
-            for line, found in zip(lines, scored, strict=True)
-        ]
-    imported = Imported(format, place_lines(path, lines, parse), is_exact=True)
-    if has_scores and _may_be_other_ids(lines):
-        imported.cannot_honour(
-            "the column of numbers, which may be ids: a piece's line gives its id here. "
-            "To keep other ids, write a vocab.json"
-        )
-    elif has_scores:
+    names = without_scores(path, lines)
+    pieces = place_lines(path, names, lambda name, index: (name, index))
+    imported = Imported(format, pieces, is_exact=True)
+    if names != lines:
+        if _may_be_other_ids(lines):
+            raise FileError(
+                path,
+                "has a column of numbers that may be ids, and that differ from the order of its "
+                "lines. If they are ids, write a vocab.json that maps each piece to its id. If "
+                "they are not, remove the column.",
+            )
         imported.notes.append("The column of numbers is left out: a piece's line gives its id.")
     _warn_of_gaps_and_repeats(imported)
     return imported
 
 
 def _may_be_other_ids(lines: list[str]) -> bool:
-    """Distinct whole numbers that are neither the lines' indices nor counts in falling order."""
+    """Tells whether the numbers are distinct, and neither line indices nor falling counts."""
     column = {index: line.rpartition("\t")[2].strip() for index, line in enumerate(lines) if line}
     if not all(number.isdecimal() and len(number) < 8 for number in column.values()):
         return False
     numbers = list(map(int, column.values()))
-    return len(set(numbers)) == len(numbers) and numbers not in (
-        list(column),
-        sorted(numbers, reverse=True),
-    )
-
-
-def warn_of_spaces(imported: Imported, numbers: list[int], consequence: str) -> None:
-    """Pieces are never stripped, so spaces that an editor left must not pass unnoticed."""
-    if numbers:
-        imported.warnings.append(
-            f"Spaces (line {_listed(numbers)}) are read as part of the piece{consequence}. "
-            "Remove them if they are strays."
-        )
+    are_counts = numbers == sorted(numbers, reverse=True) and 0 not in numbers
+    return len(set(numbers)) == len(numbers) and numbers != list(column) and not are_counts
 
 
 def _warn_of_gaps_and_repeats(imported: Imported) -> None:

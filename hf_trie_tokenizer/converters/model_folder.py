@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from ..core.config import Config, bert_options
+from ..core.config import Config, bert_options, fields_of
 from ..core.facts import NO_DROP_IN
 from ..core.unicode import is_bert
 from ..core.vocabulary import AddedToken, brief, piece_bytes
@@ -13,7 +13,15 @@ from . import wordpiece
 from .imported import Imported
 from .source import Source
 from .special_tokens import name_special_tokens
-from .tokenizer_classes import BERT_LIKE, DECODERS, apply_class, family
+from .tokenizer_classes import (
+    DECODERS,
+    RUN_THE_FILE,
+    apply_class,
+    check_class,
+    class_name,
+    family,
+    is_surely_wordpiece,
+)
 
 _COPIED_SETTINGS = {
     "model_max_length": (int, float),
@@ -32,23 +40,24 @@ _COPIED_SETTINGS = {
 def apply_folder(imported: Imported, source: Source) -> None:
     model = source.json("config.json")
     options = _read_options(source)
-    options.setdefault("tokenizer_class", model.get("tokenizer_class") or model.get("model_type"))
+    options["tokenizer_class"] = class_name(options, model)
     imported.family = family(options)
-    if imported.kind != "pipeline":
-        apply_class(imported, options)
-    elif imported.family in BERT_LIKE and not (
-        "template" in imported.config and is_bert(Config(**imported.config))
-    ):
-        imported.cannot_honour(
-            f"BERT's normalizer and template, which {options['tokenizer_class']!r:.60} "
-            "would put in place of this file's"
-        )
+    apply_class(imported, options)
     if "added_tokens_decoder" in options:
         for id_, entry in options["added_tokens_decoder"].items():
             _add_listed_token(imported, int(id_), token_from_stock(entry))
     else:
         _add_older_tokens(imported, source.json("added_tokens.json"), options)
+    own_normalizer = fields_of(Config(**imported.config), "normalization", "lowercase")
     apply_options(imported, options)
+    normalizer = fields_of(Config(**imported.config), "normalization", "lowercase")
+    if imported.kind == "pipeline" and normalizer != own_normalizer:
+        imported.load_encoder = "tokenizer_config.json changes the normalizer of the tokenizer.json"
+        if not is_surely_wordpiece(options, model):
+            imported.cannot_honour(
+                "the normalizer of tokenizer.json, which tokenizer_config.json contradicts"
+            )
+    check_class(imported, options)
     # A list that is cut at a line's end looks whole. Other files may have a padded embedding.
     expected, size = model.get("vocab_size"), len(imported.pieces)
     share = 1 if imported.format == wordpiece.FORMAT else 0.9
@@ -64,6 +73,7 @@ def apply_options(imported: Imported, options: dict[str, Any]) -> None:
     if imported.kind != "pipeline":
         _apply_templates(imported, options)
     _copy_settings(imported, options)
+    imported.check_added_ids()
 
 
 def _read_options(source: Source) -> dict[str, Any]:
@@ -108,8 +118,8 @@ def _apply_casing(imported: Imported, options: dict[str, Any]) -> None:
                 "do_lower_case, which only BERT's normalizer follows (set lowercase instead)"
             )
         return
-    if imported.kind == "pipeline" and imported.family in ("pretrained", "tokenizersbackend"):
-        return  # These run the file as it is.
+    if imported.kind == "pipeline" and imported.family in RUN_THE_FILE:
+        return
     rule = bert_options(before)
     imported.config["normalization"] = dataclasses.replace(
         rule,
@@ -118,8 +128,6 @@ def _apply_casing(imported: Imported, options: dict[str, Any]) -> None:
     )
     if options.get("do_lower_case") is not None:
         imported.config["lowercase"] = options["do_lower_case"]
-    if imported.kind == "pipeline" and Config(**imported.config) != before:
-        imported.load_encoder = "tokenizer_config.json changes the normalizer of the tokenizer.json"
     for name in ("never_split", "word_tokenizer_type"):
         if options.get(name):
             imported.cannot_honour(f"the option {name}")

@@ -4,7 +4,15 @@ import dataclasses
 from collections.abc import Iterable
 from typing import Any
 
-from ..core.config import ROLES, Config, fields_of, given_ids, id_rules, templates
+from ..core.config import (
+    ROLES,
+    Config,
+    SentencePieceNormalization,
+    fields_of,
+    given_ids,
+    id_rules,
+    templates,
+)
 from ..core.definition import VERSIONED_FIELDS, Definition
 from ..core.engine import Engine
 from ..core.growth import why_policies_exclude
@@ -60,6 +68,17 @@ def _follow_in_settings(settings: dict[str, Any], old: Config, new: Config) -> N
         settings["extra_special_tokens"] = listed + [
             t for t in new.special_tokens if t not in known
         ]
+
+
+def check_decodable(imported: Imported, config: Config) -> None:
+    """Refuses a normalizer whose marks only the source's denormalizer could take out again."""
+    rule = config.normalization
+    has_character_map = isinstance(rule, SentencePieceNormalization) and rule.character_map
+    if imported.has_denormalizer and has_character_map:
+        raise ValueError(
+            "its denormalizer cannot be carried over, so decoded text would keep the marks that "
+            "its normalizer writes. To take the pieces without either, use lossless (--lossless)."
+        )
 
 
 def check_matchable(engine: Engine) -> None:

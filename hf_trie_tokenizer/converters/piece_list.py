@@ -1,55 +1,75 @@
 """A plain list of pieces: one a line, or a JSON array."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 from ..core.vocabulary import brief, place_pieces
+from ..formats.byte_level import ALPHABET
 from ..support.errors import FileError
 from ..support.text import NOT_TEXT
 from .imported import Imported
-from .lines import COLUMNS, read_one_piece_a_line, split_lines, warn_of_spaces
+from .lines import TABLE_ROWS, read_one_piece_a_line, refuse_rows, split_lines, without_scores
+from .spelling import Spelling, import_names
 
 FORMAT = "list of pieces"
+# Other tokenizers mark the start, the inside or the end of a word in these ways.
+_WORD_MARK = re.compile(r"^[▁Ġ](?=.)|^##(?=\w)|(?<=.)</w>$")
 
 
 def read_lines(path: Path, text: str) -> Imported:
-    imported = read_one_piece_a_line(path, text, FORMAT)
-    pieces = {number: piece for number, piece in enumerate(imported.pieces, 1) if piece}
-    for mark in "▁Ġ":
-        marked = sum(piece.startswith(mark.encode()) for piece in pieces.values())
-        if 4 * marked > len(pieces) and not any(b" " in piece for piece in pieces.values()):
-            imported.cannot_honour(
-                f"{mark} as a space: in a plain list it is text. Convert the .model or .json"
-            )
-    if all(piece.endswith(b" ") for piece in pieces.values()):
-        warn_of_spaces(imported, list(pieces), "")
-    elif not pieces[last := max(pieces)].strip(b" "):
-        warn_of_spaces(imported, [last], "")
-    return imported
+    return read_one_piece_a_line(path, text, FORMAT)
 
 
 def read_array(pieces: list[Any]) -> Imported:
     return Imported(FORMAT, list(place_pieces(pieces)), is_exact=True)
 
 
+def is_byte_level(names: list[str]) -> bool:
+    """Tells whether the names have every letter of GPT-2's alphabet for bytes, and no other.
+
+    Special tokens, which are written in angle brackets, may have any letters.
+    """
+    letters = set("".join(name for name in names if not name.startswith("<")))
+    return letters <= set(ALPHABET) <= set(names)
+
+
+def find_word_mark(names: list[str]) -> re.Match[str] | None:
+    """Finds a mark that stands for a word's boundary. A list that has real spaces needs none."""
+    if any(" " in name and name.strip() for name in names):
+        return None
+    return next(filter(None, map(_WORD_MARK.search, names)), None)
+
+
+def respell(path: Path, imported: Imported, format: str) -> Imported:
+    """Reads or refuses a list in another tokenizer's spelling, where no format was given."""
+    names = [(piece or b"").decode() for piece in imported.pieces]
+    if is_byte_level(names):
+        entries = [(name, id_) for id_, name in enumerate(names) if name]
+        respelled = import_names(FORMAT, entries, Spelling(is_byte_level=True))
+        respelled.warnings = imported.warnings
+        respelled.notes = [*imported.notes, "Its names are byte-level, so Ġ is a space."]
+        respelled.cannot_honour("the BPE merges, which a list does not hold")
+        return respelled
+    if mark := find_word_mark(names):
+        raise FileError(
+            path,
+            f"has pieces such as {brief(mark.string)}, in which {mark[0]} may mark a word's "
+            "boundary. Convert the tokenizer.json, vocab.json, vocab.txt or .model that they come "
+            f'from. If {mark[0]} is ordinary text, set format to "{format}".',
+        )
+    return imported
+
+
 def read_additions(path: Path, text: str) -> list[str]:
     """The pieces for `extend`. They get ids for good, so whatever looks like a stray is refused."""
     way_on = 'To give pieces exactly, write a JSON list, such as [" word", "a\\t1"].'
-    lines = [line for line in split_lines(text) if line]
     if "\0" in text:
         raise FileError(path, f"has NUL characters, as {NOT_TEXT} has. Save it as UTF-8. {way_on}")
-    for pattern, problem in COLUMNS.items():
-        if 2 * sum(bool(pattern.fullmatch(line[-500:])) for line in lines) > max(2, len(lines)):
-            raise FileError(path, f"{problem}. {way_on}")
-    try:
-        found = read_one_piece_a_line(path, text, FORMAT).pieces
-    except FileError as error:
-        raise FileError(
-            path, f"{error.problem.rpartition('. Correct')[0]}. {way_on}", error.line
-        ) from None
-    pieces = {number: piece.decode() for number, piece in enumerate(found, 1) if piece}
-    for number, piece in pieces.items():
-        if piece[-1].isspace() or "\t" in piece.lstrip():
+    pieces = without_scores(path, split_lines(text))
+    refuse_rows(path, pieces, TABLE_ROWS, way_on)
+    for number, piece in enumerate(pieces, 1):
+        if piece[-1:].isspace() or "\t" in piece.lstrip():
             cause = "ends in whitespace" if piece[-1].isspace() else "has a tab, as between columns"
             raise FileError(path, f"{brief(piece)} {cause}. Remove that. {way_on}", number)
-    return list(pieces.values())
+    return [piece for piece in pieces if piece]

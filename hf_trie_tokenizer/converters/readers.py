@@ -69,6 +69,8 @@ def read_source(source: Source, format: str | None) -> Imported:
             raise FileError(error.path, problem, error.line) from error
         if not any(imported.pieces) and not imported.added:
             raise ValueError("it holds no pieces")
+        if format is None and imported.format == piece_list.FORMAT:
+            imported = piece_list.respell(path, imported, detected)
         imported.check()
     if imported.definition:
         if source.file:

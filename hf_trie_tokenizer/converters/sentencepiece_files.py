@@ -78,6 +78,7 @@ def _read_rules(imported: Imported, model: Any) -> None:
     if rules.add_dummy_prefix and trainer.treat_whitespace_as_suffix:
         imported.cannot_honour("the space added at the end of a text")
     if model.denormalizer_spec.precompiled_charsmap:
+        imported.has_denormalizer = True
         imported.cannot_honour("the denormalizer")
 
 

@@ -1,36 +1,96 @@
 """What transformers' tokenizer classes add to a vocabulary file: ids, templates and defaults.
 
-Needed only for a folder without a tokenizer.json, which would spell all of that out.
+A conversion is a drop-in only under a class that is listed here as having no rule of its own.
 """
 
+import dataclasses
 import re
 from typing import Any
 
-from ..core.vocabulary import AddedToken, checked_id
+from ..core.config import BertNormalization, Config, WordRule, id_rules, templates
+from ..core.vocabulary import AddedToken, brief, checked_id
 from .imported import Imported, SourceEncoder
+
+# These classes run a tokenizer.json as it is.
+RUN_THE_FILE = {"pretrained", "tokenizersbackend", "trie"}
+
+_BERT_TOKENS = {"unk": "[UNK]", "sep": "[SEP]", "pad": "[PAD]", "cls": "[CLS]", "mask": "[MASK]"}
+_MPNET_TOKENS = {
+    "bos": "<s>",
+    "eos": "</s>",
+    "unk": "[UNK]",
+    "sep": "</s>",
+    "pad": "<pad>",
+    "cls": "<s>",
+    "mask": "<mask>",
+}
+# These classes ignore do_lower_case, and always lowercase.
+_DPR = ("dprquestionencoder", "dprcontextencoder")
+_SAME_AS_BERT = (
+    *("bert", "convbert", "distilbert", "electra", "layoutlm", "lxmert"),
+    *("mobilebert", "squeezebert", *_DPR),
+)
+# These classes take only the pieces from a file, and put BERT's rules and these tokens around them.
+_WORDPIECE_CLASSES = dict.fromkeys(_SAME_AS_BERT, _BERT_TOKENS) | {"mpnet": _MPNET_TOKENS}
+# These model types have a class of another name, which serves where a folder names none.
+_CLASSES_OF_MODEL_TYPES = {"dpr": "DPRQuestionEncoderTokenizer"} | dict.fromkeys(
+    (
+        *("align", "bark", "blip", "bros", "chinese_clip", "ernie", "flava", "git"),
+        *("grounding-dino", "megatron-bert", "mm-grounding-dino", "nomic_bert", "tvp", "vilt"),
+        "visual_bert",
+    ),
+    "BertTokenizer",
+)
 
 _STARTS_WITH_BOS = {"llama", "mistral", "mixtral", "gemma", "gemma2"}
 _WITHOUT_TEMPLATE = {"gpt2", "gptneo", "gptneox", "gptj", "qwen2"}
-BERT_LIKE = {
-    *("bert", "distilbert", "mobilebert", "squeezebert", "convbert", "electra", "layoutlm", "mpnet")
-}
 # Their cls and sep tokens, if they have any, go around no text.
 DECODERS = _STARTS_WITH_BOS | _WITHOUT_TEMPLATE
 # These keep the file's ids, and their configs say all the rest.
-_PLAIN = (
-    _WITHOUT_TEMPLATE
-    | BERT_LIKE
-    | {"roberta", "bart", "longformer", "debertav2", "bigbird", "pretrained", "trie"}
-)
+_PLAIN = {
+    *(*_WITHOUT_TEMPLATE, *_WORDPIECE_CLASSES, *RUN_THE_FILE),
+    *("roberta", "bart", "longformer", "debertav2", "bigbird"),
+}
+
+
+def class_name(options: dict[str, Any], model: dict[str, Any]) -> str | None:
+    """Gives the class that AutoTokenizer would choose, or else the model type that stands for it.
+
+    A class in the folder's own code keeps the name of its module, so it passes for no stock class.
+    """
+    code = options.get("auto_map")
+    references = code.get("AutoTokenizer") if isinstance(code, dict) else code
+    for reference in filter(None, references if isinstance(references, list) else [references]):
+        # Our own saves and exports have code too, which only imports one of these classes.
+        if _short_name(str(reference).rpartition(".")[2]) not in RUN_THE_FILE:
+            return str(reference)
+    name = options.get("tokenizer_class") or model.get("tokenizer_class") or model.get("model_type")
+    return _CLASSES_OF_MODEL_TYPES.get(str(name), str(name)) if name else None
+
+
+def is_surely_wordpiece(options: dict[str, Any], model: dict[str, Any]) -> bool:
+    """Tells whether the class and the model type agree, since some types overrule the class."""
+    of_model = _short_name(class_name({}, {"model_type": model.get("model_type")}) or "bert")
+    return family(options) in _WORDPIECE_CLASSES and of_model in _WORDPIECE_CLASSES
 
 
 def family(options: dict[str, Any]) -> str:
     """The same name for `XLMRobertaTokenizerFast` and for the model type `xlm-roberta`."""
-    return re.sub(r"[-_]|tokenizer(fast)?$", "", str(options.get("tokenizer_class") or "").lower())
+    return _short_name(options["tokenizer_class"] or "")
+
+
+def _short_name(name: str) -> str:
+    return re.sub(r"[-_]|tokenizer(fast)?$", "", name.lower())
 
 
 def apply_class(imported: Imported, options: dict[str, Any]) -> None:
+    """Adds the class's defaults to `options`, and the rules that a tokenizer.json would hold."""
     name = imported.family
+    if imported.config.get("wordpiece"):
+        for role, text in _WORDPIECE_CLASSES.get(name, {}).items():
+            options.setdefault(f"{role}_token", text)
+    if imported.kind == "pipeline":
+        return
     if name in ("t5", "mt5", "umt5") and imported.kind == "sentencepiece":
         _add_sentinels(imported, options.get("extra_ids", 100 if name == "t5" else 0))
         imported.config |= {"template": "$A </s>", "pair_template": "$A </s> $B </s>"}
@@ -42,11 +102,80 @@ def apply_class(imported: Imported, options: dict[str, Any]) -> None:
         imported.config["pair_template"] = f"{start} $A $B:1 <|endoftext|>:1"
     elif name in _STARTS_WITH_BOS:
         options.setdefault("add_bos_token", True)
-    elif name and name not in _PLAIN:
+    elif name and name not in _PLAIN and not imported.is_exact:  # Else `check_class` reports it.
         imported.cannot_honour(
             f"whatever the class {options['tokenizer_class']!r:.60} does to ids and text (to have "
             "that, convert a tokenizer.json of it, if AutoTokenizer's save_pretrained writes one)"
         )
+
+
+def check_class(imported: Imported, options: dict[str, Any]) -> None:
+    """Leaves a source exact only if its class is known to follow the rules that we read."""
+    runs_the_file = imported.kind == "pipeline" and imported.family in RUN_THE_FILE
+    if not imported.is_exact or not imported.family or runs_the_file:
+        return
+    name = f"the class {options['tokenizer_class']!r:.60}"
+    if imported.family not in _WORDPIECE_CLASSES:
+        imported.cannot_honour(f"whatever {name} does to ids and text, beyond what its files say")
+    elif not _has_rules_of_class(imported, options):
+        imported.cannot_honour(
+            f"the normalizer, word rule, unknown token and templates that {name} would put in "
+            "place of this file's"
+        )
+    elif unlisted := _unlisted_tokens(imported, options):
+        imported.cannot_honour(
+            f"the loss of the added token {brief(unlisted[0])}, which {name} drops because "
+            "added_tokens_decoder lacks it"
+        )
+
+
+def _has_rules_of_class(imported: Imported, options: dict[str, Any]) -> bool:
+    """Builds the config that a WordPiece class makes of the options, and compares ours with it."""
+    ours = Config(**imported.config)
+    first, last = imported.settings.get("cls_token"), imported.settings.get("sep_token")
+    if not (isinstance(ours.wordpiece, WordRule) and first and last):
+        return False
+    lowercase = imported.family in _DPR or bool(options.get("do_lower_case", True))
+    if "lowercase" not in imported.config and imported.kind == "bare":
+        ours = ours.replace(lowercase=lowercase)  # The words or the user will decide this later.
+    single = [(first, 0), "$A", (last, 0)]
+    second = [(last, 0), "$B", (last, 0)] if imported.family == "mpnet" else ["$B:1", (last, 1)]
+    unk = options["unk_token"]
+    theirs = Config(
+        wordpiece=WordRule(tidy=ours.wordpiece.tidy),
+        normalization=BertNormalization(
+            split_cjk=options.get("tokenize_chinese_chars", True),
+            strip_accents=options.get("strip_accents"),
+        ),
+        lowercase=lowercase,
+        fallback="unk",
+        unk=unk["content"] if isinstance(unk, dict) else unk or "[UNK]",
+        template=single,
+        pair_template=single + second,
+    )
+    return _effective_rules(ours) == _effective_rules(theirs)
+
+
+def _effective_rules(config: Config) -> object:
+    """BERT's normalizer strips accents whenever it lowercases, unless it is told otherwise."""
+    rule = config.normalization
+    if isinstance(rule, BertNormalization) and rule.strip_accents is None:
+        rule = dataclasses.replace(rule, strip_accents=config.lowercase)
+    return id_rules(config) | {"normalization": rule}, templates(config)
+
+
+def _unlisted_tokens(imported: Imported, options: dict[str, Any]) -> list[str]:
+    """Finds the added tokens that only tokenizer.json has, where the config lists its own."""
+    if "added_tokens_decoder" not in options:
+        return []
+    known = [entry["content"] for entry in options["added_tokens_decoder"].values()]
+    known += imported.settings.get("extra_special_tokens", [])
+    named = imported.config | imported.settings
+    return [
+        token.text
+        for token in imported.added.values()
+        if token.text not in known and token.text not in named.values()
+    ]
 
 
 def _add_sentinels(imported: Imported, count: int) -> None:

@@ -28,6 +28,8 @@ def read(file: dict[str, Any]) -> Imported:
     imported = import_names(f"tokenizer.json ({kind})", entries, pipeline.spelling)
     imported.kind, imported.config = "pipeline", pipeline.config
     imported.is_exact = pipeline.is_greedy
+    if pipeline.is_greedy:
+        imported.stock_vocab = dict(entries)
     if kind in _ALGORITHMS:
         imported.cannot_honour(_ALGORITHMS[kind] + (" and dropout" if model.get("dropout") else ""))
     for part in pipeline.not_honoured:

@@ -21,6 +21,7 @@ def read(vocab: dict[str, Any], source: Source) -> Imported:
     if spelling == Spelling() and "[UNK]" in vocab and any(name.startswith("##") for name in vocab):
         imported.notes.append("Its names are WordPiece's, so BERT's rules apply.")
         apply_bert_rules(imported)
+        imported.stock_vocab = vocab
         return imported
     imported.presume_special(_USUAL_SPECIALS)
     if spelling.space:

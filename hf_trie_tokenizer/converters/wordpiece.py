@@ -1,6 +1,7 @@
 """BERT's vocab.txt."""
 
 import dataclasses
+import itertools
 import re
 import unicodedata
 from pathlib import Path
@@ -8,22 +9,27 @@ from pathlib import Path
 from ..core.config import Config, bert_options
 from ..core.vocabulary import as_text, brief
 from .imported import Imported, SourceEncoder, stock_encoder
-from .lines import read_one_piece_a_line, warn_of_spaces
+from .lines import read_one_piece_a_line
 
 FORMAT = "WordPiece vocab.txt"
 BRACKETED = re.compile(rb"\[.+\]|<.+>")
 _CJK_WORD = re.compile("(?!##.$)(?=.*[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0002fa1f]).{2,}")
+_TRAILING_SPACES = re.compile(r"(?<=\S)[ \t]+(?=[\r\n])")
 # A trait that so small a share of the words have may be that of a few strays.
 _STRAYS = 0.01
 
 
 def read(path: Path, text: str) -> Imported:
-    imported = read_one_piece_a_line(path, text, FORMAT)
-    is_exact = imported.is_exact
+    # The stock reader drops the spaces after a piece too, with which it could match no word.
+    text = _TRAILING_SPACES.sub("", text)
+    lines = text.rstrip(" \t\r\n")
+    imported = read_one_piece_a_line(path, lines, FORMAT)
     apply_bert_rules(imported)
-    spaced = [number for number, piece in enumerate(imported.pieces, 1) if b" " in (piece or b"")]
-    warn_of_spaces(imported, spaced, ", which then matches no word")
-    imported.is_exact = is_exact and not spaced  # Some stock readers strip them.
+    # To the stock reader, every blank line is the same empty name, also at the end of the file.
+    names = [(piece or b"").decode().rstrip() for piece in imported.pieces]
+    if text[len(lines) :].count("\n") > 1:
+        names.append("")
+    imported.stock_vocab = {name: id_ for id_, name in enumerate(names)}
     if missing := _missing_continuations(imported.pieces):
         imported.may_be_cut(
             f"It starts like Google's BERT files, but lacks their {brief(missing[-1])}"
@@ -37,7 +43,9 @@ def _missing_continuations(pieces: list[bytes | None]) -> list[str]:
     if pieces[99:100] not in ([b"[unused98]"], [b"[unused99]"]) or words[:2] != ["!", '"']:
         return []
     known = set(words)
-    return [f"##{word}" for word in words if len(word) == 1 and f"##{word}" not in known]
+    # Characters that someone appended to the file are no part of that alphabet.
+    alphabet = itertools.takewhile(lambda word: len(word) == 1, words)
+    return [f"##{letter}" for letter in alphabet if f"##{letter}" not in known]
 
 
 def apply_bert_rules(imported: Imported) -> None:

@@ -4,6 +4,7 @@ import base64
 
 import pytest
 import tiktoken
+import tokenizers
 
 from hf_trie_tokenizer import convert
 
@@ -80,18 +81,80 @@ def test_stray_spaces_after_a_number(name, tmp_path):
     assert convert_silently(write(tmp_path / name, text.replace("\n", "  \n") + "  \n")) == clean
 
 
+def test_spaces_after_a_wordpiece_are_dropped_as_the_stock_reader_drops_them(tmp_path):
+    path = write(tmp_path / "vocab.txt", "[UNK] \nred  \n##s\t\nblue ")
+    stock = tokenizers.models.WordPiece.read_file(str(path))
+    tokenizer = convert(path)
+    assert {tokenizer.piece(id_): id_ for id_ in range(len(tokenizer))} == stock
+    assert tokenizer.report.is_drop_in
+
+
 @pytest.mark.parametrize(
-    ("name", "text", "lines"),
+    ("lines", "cause"),
     [
-        ("vocab.txt", "[UNK]\nred \nblue\n", "2"),
-        ("pieces.txt", "red \nblue \n", "1, 2"),
-        ("pieces.txt", "red\nblue\n  \n", "3"),
+        (["red ", "blue "], "spaces at the end"),
+        (["red", "blue", "  "], "spaces at the end"),
+        (["My words", "by me", "", "word", "red 90", "blue 7"], "line 5: has a number after"),
+        (["red\tADJ", "run\tVERB"], "has columns"),
+        (['"red"', '"blue"'], "has quotes"),
+        (["a", "b", "c", "d", "e", "▁the"], "'▁the', in which ▁ may mark"),
+        (["Ġthe", "Ġcat", "s"], "'Ġthe', in which Ġ may mark"),
+        (["[UNK]", "▁the", "s"], "'▁the', in which ▁ may mark"),
+        (["the</w>", "s"], "in which </w> may mark"),
+        (["<unk>", "play", "##ing"], "in which ## may mark"),
+        (["[UNK]", " the", "s"], "pieces that start with a space"),
     ],
 )
-def test_stray_spaces_after_a_piece_are_kept_with_a_warning(name, text, lines, tmp_path):
-    with pytest.warns(UserWarning, match=rf"Spaces \(line {lines}\)"):
-        tokenizer = convert(write(tmp_path / name, text))
-    assert [tokenizer.piece(id_) for id_ in range(text.count("\n"))] == text.splitlines()
+def test_a_list_that_may_mean_something_else_needs_its_format(lines, cause, tmp_path):
+    path = write(tmp_path / "list.txt", text_of(lines))
+    with pytest.raises(ValueError, match=f'{cause}.*set format to "pieces"'):
+        convert(path)
+    tokenizer = convert_silently(path, format="pieces")
+    assert all(tokenizer.tokenize(line) == [id_] for id_, line in enumerate(lines) if line)
+
+
+def test_so_does_a_json_list(tmp_path):
+    path = write(tmp_path / "list.json", ["▁the", "s"])
+    with pytest.raises(ValueError, match=r'▁ may mark.*set format to "json"'):
+        convert(path)
+    assert convert_silently(path, format="json").tokenize("▁thes") == [0, 1]
+
+
+def test_a_table_named_vocab_txt_is_no_wordpiece(tmp_path):
+    with pytest.raises(ValueError, match="a number after each piece"):
+        convert(write(tmp_path / "vocab.txt", "[UNK] 0\nplay 1\n##ing 2\n"))
+
+
+@pytest.mark.parametrize("numbers", [(5, 1, 9), (1, 2, 3), (2, 1, 0)])
+def test_a_column_that_may_hold_other_ids_is_refused(numbers, tmp_path):
+    lines = [f"{piece}\t{number}" for piece, number in zip("abc", numbers, strict=True)]
+    with pytest.raises(ValueError, match=r"may be ids.*write a vocab\.json"):
+        convert(write(tmp_path / "list.txt", text_of(lines)))
+
+
+def test_scores_on_a_few_lines_are_not_taken_for_parts_of_pieces(tmp_path):
+    with pytest.raises(ValueError, match="line 1: other lines end in a tab and a score"):
+        convert(write(tmp_path / "vocab.txt", "[PAD]\n[UNK]\n[CLS]\nplay\t-1\n##ing\t-2\n"))
+
+
+@pytest.mark.parametrize("name", ["words.txt", "vocab.txt", "words.json"])
+def test_a_byte_level_list_is_read_as_bytes(name, tmp_path):
+    alphabet = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
+    pieces = [*alphabet, "Ġplum", "Ã©", "[UNK]", "##_"]
+    path = write(tmp_path / name, pieces if name.endswith(".json") else text_of(pieces))
+    tokenizer = convert_silently(path)
+    assert (tokenizer.tokenize(" plumé"), len(tokenizer)) == ([256, 257], len(pieces))
+    assert not tokenizer.report.is_drop_in
+
+
+def test_characters_appended_to_one_of_googles_files_do_not_make_it_cut_short(tmp_path):
+    alphabet = list('!"#abc山')
+    spare = [f"[unused{number}]" for number in range(1, 100)]
+    pieces = ["[PAD]", *spare, "[UNK]", *alphabet, "cab", *(f"##{char}" for char in alphabet)]
+    grown = convert_silently(write(tmp_path / "vocab.txt", text_of([*pieces, "鶴"]))).report
+    assert (grown.is_drop_in, grown.warnings) == (True, ())
+    cut = convert_silently(write(tmp_path / "vocab.txt", text_of(pieces[:-1]))).report
+    assert not cut.is_drop_in
 
 
 @pytest.mark.slow

@@ -74,13 +74,6 @@ def test_wordpiece_without_its_unknown_token_can_be_made_lossless(tmp_path):
     assert core.detokenize(core.tokenize("cafe 語")) == "cafe 語"
 
 
-@pytest.mark.parametrize("text", ["the\t5\ncat\t1\nsat\t9\n", "▁the\n▁cat\ns\n", "Ġthe\nĠcat\ns\n"])
-def test_a_list_that_may_mean_something_else_is_no_drop_in(text, tmp_path):
-    report = convert_silently(write(tmp_path / "list.txt", text)).report
-    assert report.not_honoured
-    assert not report.is_drop_in
-
-
 @pytest.mark.parametrize(
     "text",
     [

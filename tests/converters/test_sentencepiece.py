@@ -181,6 +181,18 @@ def test_what_cannot_be_honoured_is_named(tmp_path):
     assert "the Unigram algorithm" in tokenizer.report.not_honoured
 
 
+def test_a_normalizer_that_needs_its_denormalizer_is_refused(tmp_path):
+    # The first rule turns P into ^p, and the second turns it back.
+    model = train(
+        normalization_rule_tsv=str(write(tmp_path / "to.tsv", "50\t5E 70\n")),
+        denormalization_rule_tsv=str(write(tmp_path / "back.tsv", "5E 70\t50\n")),
+    )
+    with pytest.raises(ValueError, match=r"denormalizer.*--lossless"):
+        both(model, tmp_path)
+    tokenizer, _ = both(model, tmp_path, lossless=True)
+    assert tokenizer.detokenize(tokenizer.tokenize("Plum")) == "Plum"
+
+
 def test_lossless(algorithm, tmp_path):
     tokenizer, processor = both(train(model_type=algorithm), tmp_path, lossless=True)
     assert tokenizer.report.appended == range(len(processor), len(tokenizer))
