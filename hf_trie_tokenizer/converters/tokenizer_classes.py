@@ -7,15 +7,23 @@ import dataclasses
 import re
 from typing import Any
 
-from ..core.config import BertNormalization, Config, WordRule, id_rules, templates
+from ..core.config import BertNormalization, Config, WordRule, id_rules, templates, word_rule
 from ..core.vocabulary import AddedToken, brief, checked_id
 from .imported import Imported, SourceEncoder
 
 # These classes run a tokenizer.json as it is.
 RUN_THE_FILE = {"pretrained", "tokenizersbackend", "trie"}
 
-_BERT_TOKENS = {"unk": "[UNK]", "sep": "[SEP]", "pad": "[PAD]", "cls": "[CLS]", "mask": "[MASK]"}
-_MPNET_TOKENS = {
+_BERT_TOKENS: dict[str, str | None] = {
+    "bos": None,
+    "eos": None,
+    "unk": "[UNK]",
+    "sep": "[SEP]",
+    "pad": "[PAD]",
+    "cls": "[CLS]",
+    "mask": "[MASK]",
+}
+_MPNET_TOKENS: dict[str, str | None] = {
     "bos": "<s>",
     "eos": "</s>",
     "unk": "[UNK]",
@@ -132,17 +140,20 @@ def check_class(imported: Imported, options: dict[str, Any]) -> None:
 def _has_rules_of_class(imported: Imported, options: dict[str, Any]) -> bool:
     """Builds the config that a WordPiece class makes of the options, and compares ours with it."""
     ours = Config(**imported.config)
+    rule = word_rule(ours)
     first, last = imported.settings.get("cls_token"), imported.settings.get("sep_token")
-    if not (isinstance(ours.wordpiece, WordRule) and first and last):
+    if not (rule and first and last):
         return False
     lowercase = imported.family in _DPR or bool(options.get("do_lower_case", True))
     if "lowercase" not in imported.config and imported.kind == "bare":
         ours = ours.replace(lowercase=lowercase)  # The words or the user will decide this later.
-    single = [(first, 0), "$A", (last, 0)]
-    second = [(last, 0), "$B", (last, 0)] if imported.family == "mpnet" else ["$B:1", (last, 1)]
+    single = [(first, 0), ("$A", 0), (last, 0)]
+    second = [("$B", 1), (last, 1)]
+    if imported.family == "mpnet":
+        second = [(last, 0), ("$B", 0), (last, 0)]
     unk = options["unk_token"]
     theirs = Config(
-        wordpiece=WordRule(tidy=ours.wordpiece.tidy),
+        wordpiece=WordRule(tidy=rule.tidy),
         normalization=BertNormalization(
             split_cjk=options.get("tokenize_chinese_chars", True),
             strip_accents=options.get("strip_accents"),
@@ -168,14 +179,17 @@ def _unlisted_tokens(imported: Imported, options: dict[str, Any]) -> list[str]:
     """Finds the added tokens that only tokenizer.json has, where the config lists its own."""
     if "added_tokens_decoder" not in options:
         return []
-    known = [entry["content"] for entry in options["added_tokens_decoder"].values()]
-    known += imported.settings.get("extra_special_tokens", [])
-    named = imported.config | imported.settings
-    return [
-        token.text
-        for token in imported.added.values()
-        if token.text not in known and token.text not in named.values()
-    ]
+    listed = [entry["content"] for entry in options["added_tokens_decoder"].values()]
+    named = [*imported.config.values(), *imported.settings.values()]
+    named += imported.settings.get("extra_special_tokens", [])
+    first_appended = len(imported.pieces) - imported.appended
+    unlisted = []
+    for id_, token in imported.added.items():
+        # The class adds a named token itself, which keeps the id of a piece or else gets a new one.
+        keeps_id = id_ >= first_appended or token.text in (imported.stock_vocab or {})
+        if token.text not in listed and not (token.text in named and keeps_id):
+            unlisted.append(token.text)
+    return unlisted
 
 
 def _add_sentinels(imported: Imported, count: int) -> None:

@@ -14,7 +14,7 @@ from .lines import read_one_piece_a_line
 FORMAT = "WordPiece vocab.txt"
 BRACKETED = re.compile(rb"\[.+\]|<.+>")
 _CJK_WORD = re.compile("(?!##.$)(?=.*[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0002fa1f]).{2,}")
-_TRAILING_SPACES = re.compile(r"(?<=\S)[ \t]+(?=[\r\n])")
+_TRAILING_SPACES = re.compile(r"(?<=[^ \t\r\n])[ \t]+(?=[\r\n])")
 # A trait that so small a share of the words have may be that of a few strays.
 _STRAYS = 0.01
 

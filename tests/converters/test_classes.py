@@ -190,5 +190,5 @@ def test_an_added_token_that_the_class_would_drop(tmp_path):
 
 
 def test_the_tokens_that_a_class_appends_are_appended(tmp_path):
-    make_folder(tmp_path, "vocab.txt", ["[UNK]", "red", "##s"], tokenizer_class="BertTokenizer")
+    make_folder(tmp_path, "vocab.txt", ["[UNK]", "<s>", "##s"], tokenizer_class="BertTokenizer")
     assert is_checked_drop_in(tmp_path)

@@ -77,7 +77,7 @@ def vocabulary_files():
         {"a.json": _TEKKEN},
         {"a.json": _VERSION_2},
         {"a.txt": "red\n fox\n▁a\nred\n"},
-        {"a.txt": "red\t2\nfox\t0\nThe\t1\n"},
+        {"a.txt": "red\t9\nfox\t4\nThe\t1\n"},
         {"a.model": _model(precompiled=_character_map())},
         {"a.model": _model("BPE")},
         # These three take other paths because they have every byte.

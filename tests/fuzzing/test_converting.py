@@ -70,5 +70,8 @@ def plain_pieces(format, content, lossless):
         return {int(rank): base64.b64decode(piece) for piece, rank in ranks}
     is_list = format == "list of pieces" or (format == "WordPiece vocab.txt" and not lossless)
     if is_list and b"\t" not in content and not content.lstrip().startswith(b"["):
+        if format != "list of pieces":
+            # WordPiece drops the spaces after a piece, and those at the end of the file.
+            lines = [line.rstrip(b" ") or line for line in content.rstrip(b" \n").split(b"\n")]
         return {id_: line for id_, line in enumerate(lines) if line}
     return {}
