@@ -4,7 +4,6 @@ The trie becomes a regular expression of nested groups, which cuts the text into
 WordLevel model to look up. WordPiece mode is plain WordPiece.
 """
 
-import functools
 import itertools
 import json
 import operator
@@ -12,8 +11,7 @@ import operator
 from ..core import plan
 from ..core.config import SEQUENCES, Template, templates, word_rule
 from ..core.definition import Definition
-from ..support.sequences import shared_length
-from .byte_level import from_byte_level, to_byte_level
+from .byte_level import ALPHABET, from_byte_level, to_byte_level
 from .exactness import check_exportable, is_spelled_by_normalizer
 from .schema import (
     ANY_CHARACTER,
@@ -29,7 +27,8 @@ from .schema import (
 from .stock_normalizer import normalizing_steps, unmarking_steps
 
 _DEEPEST_NESTING = 60  # Of groups. `tokenizers` 1.x refuses 64.
-_BYTE_LEVEL = {
+_ESCAPES = {ord(character): escape_pattern(character) for character in ALPHABET}
+BYTE_LEVEL_STEP = {
     "type": "ByteLevel",
     "add_prefix_space": False,
     "trim_offsets": False,
@@ -42,7 +41,10 @@ def tokenizer_json(definition: Definition, *, inexact: bool = False) -> bytes:
 
     With `inexact`, the stock normalizers may stand in for ours.
     """
-    parts = stock_parts(definition, inexact=inexact)
+    return dumps(stock_parts(definition, inexact=inexact))
+
+
+def dumps(parts: Json) -> bytes:
     return json.dumps(parts, ensure_ascii=False, separators=(",", ":")).encode() + b"\n"
 
 
@@ -69,7 +71,8 @@ def stock_parts(definition: Definition, *, inexact: bool = False) -> Json:
     if rule := word_rule(config):
         splitters: list[Json] = [{"type": WORD_SPLITS[rule.split]}]
     else:
-        trie = _trie_pattern(plan.matchable_pieces(definition.vocabulary, config))
+        pieces = sorted(set(filter(None, plan.matchable_pieces(definition.vocabulary, config))))
+        trie = trie_pattern(list(map(to_byte_level, pieces)), _ESCAPES)
         # `convert` knows the export by its opening group, which a trie without a choice lacks.
         pattern = f"(?:{trie}{ANY_CHARACTER * (config.fallback == 'unk')}){PATTERN_END}"
         split = {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated"}
@@ -77,14 +80,14 @@ def stock_parts(definition: Definition, *, inexact: bool = False) -> Json:
         if is_spelled_by_normalizer(definition):
             normalizers.append({"type": "ByteLevel"})
         else:
-            splitters.insert(0, _BYTE_LEVEL)
+            splitters.insert(0, BYTE_LEVEL_STEP)
     return _without_splitting(definition, names) | {
-        "normalizer": _sequence("normalizers", normalizers),
-        "pre_tokenizer": _sequence("pretokenizers", splitters),
+        "normalizer": sequence("normalizers", normalizers),
+        "pre_tokenizer": sequence("pretokenizers", splitters),
     }
 
 
-def _sequence(key: str, steps: list[Json]) -> Json | None:
+def sequence(key: str, steps: list[Json]) -> Json | None:
     return {"type": "Sequence", key: steps} if steps[1:] else next(iter(steps), None)
 
 
@@ -154,40 +157,44 @@ def _decoder(definition: Definition, has_marks: bool) -> Json | None:
     steps = [replace_step("Regex", DECODE_ONLY_PATTERN, "")] if has_marks else []
     if rule:
         steps.append({"type": "WordPiece", "prefix": rule.prefix, "cleanup": rule.tidy})
-        return _sequence("decoders", steps)
+        return sequence("decoders", steps)
     # ByteLevel would read the `ü` of an added token as the byte 0xFC, so it gets the token's bytes.
     # The longest go first, since a step's result is longer than its token, and must stay.
     texts = [token.text for _, token in sorted(definition.vocabulary.added.items())]
     garbled = [text for text in texts if from_byte_level(text) not in (None, text.encode())]
     steps[:0] = map(respelling_step, sorted(garbled, key=len, reverse=True))
-    steps.append(_BYTE_LEVEL)
+    steps.append(BYTE_LEVEL_STEP)
     if config.add_prefix_space:
         steps.append({"type": "Strip", "content": " ", "start": 1, "stop": 0})
-    return _sequence("decoders", steps)
+    return sequence("decoders", steps)
 
 
-@functools.cache
-def _escape(byte: int) -> str:
-    return escape_pattern(to_byte_level(bytes([byte])))
+def trie_pattern(keys: list[str], escapes: dict[int, str]) -> str:
+    """Gives a regular expression that matches the longest of the keys.
 
+    Args:
+        keys: Distinct texts, sorted by any one order of the characters.
+        escapes: How the pattern writes each character that would be syntax, for `str.translate`.
+    """
 
-def _trie_pattern(pieces: plan.Keys) -> str:
-    keys = sorted(set(filter(None, pieces)))
-    return _subtrie_pattern(keys, 0, 0) if keys else "(?!)"
+    def subtrie(keys: list[str], depth: int, nesting: int) -> str:
+        """Each child is one alternative, and an empty one comes last where a key ends."""
+        first, last, end = keys[0], keys[-1], depth
+        if len(keys) == 1:
+            return first[depth:].translate(escapes)
+        while end < len(first) and first[end] == last[end]:
+            end += 1
+        ends_here = len(first) == end
+        longer = keys[1:] if ends_here else keys
+        if nesting < _DEEPEST_NESTING:
+            groups = itertools.groupby(longer, operator.itemgetter(end))
+            # Alternatives are tried in turn, and a child with more pieces is the likelier.
+            children = sorted([list(group) for _, group in groups], key=len, reverse=True)
+        else:
+            children = [[key] for key in reversed(longer)]
+        choices = [subtrie(child, end, nesting + 1) for child in children]
+        if ends_here:
+            choices.append("")
+        return f"{first[depth:end].translate(escapes)}(?:{'|'.join(choices)})"
 
-
-def _subtrie_pattern(keys: list[bytes], depth: int, nesting: int) -> str:
-    """One alternative for each child, and an empty one last where a piece ends."""
-    if len(keys) == 1:
-        return "".join(map(_escape, keys[0][depth:]))
-    end = depth + shared_length([keys[0][depth:], keys[-1][depth:]])
-    start, depth = "".join(map(_escape, keys[0][depth:end])), end
-    ends_here = len(keys[0]) == depth
-    if nesting < _DEEPEST_NESTING:
-        groups = itertools.groupby(keys[ends_here:], operator.itemgetter(depth))
-        # Alternatives are tried in turn, and a child with more pieces is the likelier.
-        children = sorted((list(group) for _, group in groups), key=len, reverse=True)
-    else:
-        children = [[key] for key in reversed(keys[ends_here:])]
-    choices = [_subtrie_pattern(child, depth, nesting + 1) for child in children]
-    return f"{start}(?:{'|'.join(choices)}{'|' * ends_here})"
+    return subtrie(keys, 0, 0) if keys else "(?!)"
