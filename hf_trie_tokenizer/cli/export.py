@@ -23,7 +23,7 @@ from .output import write, write_json
 
 def export(
     source: Annotated[Path, typer.Argument(help="A model's folder, or a saved tokenizer.")],
-    out: Annotated[Path, typer.Option("--out", "-o", help="A new folder, or a new file for gguf.")],
+    out: Annotated[Path, typer.Option("--out", "-o", help="A folder, or a file for gguf.")],
     to: Annotated[str, typer.Option(help="transformers, or gguf for llama.cpp.")] = "transformers",
     corpus: Annotated[
         list[str] | None, typer.Option(help="Check the result on this text too. Repeatable.")
@@ -43,7 +43,8 @@ def export(
 ) -> None:
     """Write a model and its tokenizer so that they run without this package, and check the result.
 
-    The source is never changed. What would change the ids of ordinary text is refused.
+    The source is never changed, and only an earlier export is replaced. What would change the ids
+    of ordinary text is refused.
     """
     from .. import exporting
 

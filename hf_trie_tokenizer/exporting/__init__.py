@@ -1,7 +1,6 @@
 """`export`: a tokenizer, or a whole model, for runtimes that lack this package."""
 
 import os
-import tempfile
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -10,9 +9,8 @@ from ..converters import convert_drop_in
 from ..formats.folder_writing import is_ours
 from ..formats.schema import CONFIG_FILE
 from ..support.errors import checked_flag
-from ..support.files import sync_path
 from ..tokenizer import Tokenizer, TokenizerLike, as_tokenizer
-from . import gguf_file, stock_folder
+from . import destination, gguf_file, stock_folder
 from .checking import Checker
 from .report import ExportReport
 
@@ -33,7 +31,8 @@ def export(
     Args:
         source: A model's folder, a saved tokenizer, a `Tokenizer` or a `TrieTokenizer`. It is never
             changed.
-        out: A new folder for "transformers", or a new file for "gguf".
+        out: A folder for "transformers", or a file for "gguf". It must be new, an empty folder, or
+            an earlier export, which is replaced.
         to: "transformers" for a stock tokenizer beside the weights, or "gguf" for llama.cpp.
         corpus: More texts on which the result must give the same ids, such as a `Corpus`.
         inexact: Whether the stock normalizers may stand in for ours. The report lists the
@@ -45,7 +44,7 @@ def export(
 
     Raises:
         ValueError: If ordinary text would get other ids. Nothing is then written.
-        FileExistsError: If `out` is taken.
+        FileExistsError: If `out` holds anything else, or an export that was changed since.
 
     Example:
         >>> export(load(), "portable").differing_characters
@@ -59,24 +58,16 @@ def export(
         raise TypeError("corpus takes texts: for files, pass Corpus(paths)")
     if (out := Path(out)).suffix == ".gguf" and to != "gguf":
         raise ValueError(f'for a file such as {out}, add --to gguf (to="gguf" in Python)')
-    if out.is_symlink() or (out.exists() and (to == "gguf" or out.is_file() or any(out.iterdir()))):
-        raise FileExistsError(f"{out} exists, and an export replaces nothing: give another name")
     tokenizer, folder = _open(source)
+    if folder and out.exists() and out.samefile(folder):
+        raise FileExistsError(f"{out} is the source, which is never changed: give another name")
     checker = Checker(tokenizer, corpus, progress)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(".tmp", ".exporting-", out.absolute().parent) as staging:
-        path = Path(staging, "export")
-        if to == "gguf":
+    if to == "gguf":
+        with destination.new_gguf_file(out) as path:
             report = gguf_file.write(tokenizer, folder, path, checker, progress)
-        else:
+    else:
+        with destination.new_folder(out) as path:
             report = stock_folder.write(tokenizer, folder, path, checker, inexact)
-        for each in [*path.rglob("*"), path]:
-            sync_path(each)
-        if out.is_dir():
-            for each in path.iterdir():
-                each.rename(out / each.name)
-        else:
-            path.rename(out)
     return replace(report, path=out)
 
 

@@ -14,6 +14,10 @@ from ..tokenizer import Tokenizer, engine_of
 # For each text, all that must be the same, starting with its ids.
 Encode = Callable[[list[str]], list[object]]
 
+# The stock library holds about 200 bytes for each character that it encodes at once. So a longer
+# document is checked in parts of this many characters, and a batch has about as many.
+_PART_LENGTH = 2**16
+
 _HARD_TEXTS = (
     *("", " ", "\n", "a", " a", "a ", "  two  spaces  ", "\ttab\r\nand\rline\n\n\n", " " * 300),
     "One of the oldest questions, of theory and of the world: it's 1,250.50 or 20240131?",
@@ -35,30 +39,38 @@ class Checker:
         """Says on what both agree. Raises `ValueError` at the first difference, unless allowed."""
         groups = {"hard text": self._hard_texts()}
         if self._corpus is not None:
-            groups["document"] = (utf8(text).decode() for text in self._corpus)
+            groups["document"] = iter(self._corpus)
         found = []
         for noun, texts in groups.items():
             total, same = self._count(ours, theirs, texts, may_differ)
             if not total:
                 raise ValueError("the corpus holds no text")
-            found.append(f"{same:,} of " * (same < total) + counted(total, noun))
+            count = counted(total, noun)
+            found.append(count if same == total else f"{same:,} of {count}")
         return " and ".join(found)
 
     def _count(
         self, ours: Encode, theirs: Encode, texts: Iterable[str], may_differ: bool
     ) -> tuple[int, int]:
-        total = same = size = 0
+        total = differing = last_differing = size = 0
         with progress_bar("Checking", None, shown=self._progress) as report:
-            for batch in batches(texts, len, 2**20):
-                for text, own, other in zip(batch, ours(batch), theirs(batch), strict=True):
+            for batch in batches(
+                _numbered_parts(texts), lambda each: len(each[1]) + 1, _PART_LENGTH
+            ):
+                parts = [part for _, part in batch]
+                for (number, part), own, other in zip(
+                    batch, ours(parts), theirs(parts), strict=True
+                ):
                     if own != other and not may_differ:
                         raise ValueError(
                             "nothing was exported, because the result treats this text "
-                            f"differently: {brief(_shortened(text, ours, theirs))}"
+                            f"differently: {brief(_shortened(part, ours, theirs))}"
                         )
-                    total, same, size = total + 1, same + (own == other), size + len(text)
+                    if own != other and number != last_differing:
+                        differing, last_differing = differing + 1, number
+                    total, size = number, size + len(part)
                 report(size)
-        return total, same
+        return total, total - differing
 
     def _hard_texts(self) -> Iterator[str]:
         """With every piece and added token, each alone and between its neighbours."""
@@ -68,9 +80,16 @@ class Checker:
         while group := list(itertools.islice(pieces, 200)):
             yield from ("".join(group), "\n".join(group))
         for token in vocabulary.added.values():
-            yield f"{token.text}a{token.text}{token.text}" + f" {token.text} b" * (
-                not token.special
-            )
+            text = f"{token.text}a{token.text}{token.text}"
+            yield text if token.special else f"{text} {token.text} b"
+
+
+def _numbered_parts(texts: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Yields each part of each text, with the number of its text, counted from 1."""
+    for number, text in enumerate(texts, 1):
+        whole = utf8(text).decode()
+        for start in range(0, len(whole) or 1, _PART_LENGTH):
+            yield number, whole[start : start + _PART_LENGTH]
 
 
 def _shortened(text: str, ours: Encode, theirs: Encode) -> str:

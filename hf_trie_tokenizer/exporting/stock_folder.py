@@ -1,10 +1,9 @@
 """A folder for transformers: the model's files, and a stock tokenizer in place of ours."""
 
 import contextlib
-import fnmatch
 import json
 import shutil
-from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +12,10 @@ from jinja2 import TemplateError
 from ..core.definition import Definition
 from ..core.vocabulary import brief
 from ..formats import exactness, trie_vocab
-from ..formats.cards import generated_text
+from ..formats.byte_level_bpe import bpe_parts, why_not_expressible
 from ..formats.chat_guard import with_guarded_templates
 from ..formats.folder_writing import TOKENIZER_FILES, chat_template_files
-from ..formats.schema import CONFIG_FILE, STOCK_FILE, Json
+from ..formats.schema import CONFIG_FILE, STOCK_FILE, Json, check_settings, without_listed_templates
 from ..formats.stock_normalizer import collapses_spaces, marks_stretches, rewriting_steps
 from ..formats.tokenizer_config import (
     LOADER_FILE,
@@ -24,15 +23,19 @@ from ..formats.tokenizer_config import (
     guards_with_export,
     tokenizer_config,
 )
-from ..formats.tokenizer_json import tokenizer_json
+from ..formats.tokenizer_json import dumps, stock_parts
 from ..support.display import counted
-from ..support.errors import blame_library
+from ..support.errors import blame_file, blame_library
 from ..support.files import parse_json, read_limited
 from ..tokenizer import Tokenizer, engine_of
 from .checking import Checker, Encode
+from .destination import MANIFEST
+from .model_files import MODEL_CONFIG as MODEL_CONFIG
+from .model_files import PROCESSOR_FILES, ModelFiles, left_out, model_files
 from .report import ExportReport
+from .runtimes import runtime_notes
+from .weights import embedding_rows
 
-MODEL_CONFIG = "config.json"
 _STOCK_CLASS = "PreTrainedTokenizerFast"
 _LOADER_FILE = "tokenization_stock.py"
 _LOADER = f'''"""Without an auto_map that leads here, some models force another tokenizer class."""
@@ -44,12 +47,11 @@ import transformers
 class {_STOCK_CLASS}(transformers.{_STOCK_CLASS}):
     pass
 '''
-_REPLACED = (trie_vocab.FILE_NAME, LOADER_FILE, _LOADER_FILE, "__pycache__", *TOKENIZER_FILES)
-# Mostly what only goes on with training, and may be several times the size of the weights.
-_NOT_COPIED = (
-    *(".*", "runs", "checkpoint-*", "global_step*", "replaced-tokenizer-*", "*.gguf", "optimizer*"),
-    *("scheduler.pt", "scaler.pt", "rng_state*", "trainer_state.json", "training_args.bin"),
-)
+# The export has files of its own in place of these, so the report does not call them left out.
+_REPLACED = (trie_vocab.FILE_NAME, LOADER_FILE, _LOADER_FILE, MANIFEST, *TOKENIZER_FILES)
+# Without this key, transformers 5 ignores `clean_up_tokenization_spaces` for a BPE model.
+_CLEAN_UP_BPE = "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"
+_STOCK_ROLES = [f"{role}_token" for role in ("bos", "eos", "unk", "sep", "pad", "cls", "mask")]
 _MOST_CHAT_TOKENS = 100  # So many added tokens are tried in a chat.
 
 
@@ -57,29 +59,29 @@ def write(
     tokenizer: Tokenizer, source: Path | None, folder: Path, checker: Checker, inexact: bool
 ) -> ExportReport:
     definition = engine_of(tokenizer).definition
-    try:
-        stock = tokenizer_json(definition, inexact=inexact)
-    except exactness.NotExportableError as reason:
-        raise ValueError(f"a stock tokenizer would give other ids, because {reason}") from None
-    model: Json = {}
-    if source and (path := source / MODEL_CONFIG).is_file():
-        model = model_config(path)
-        check_size(model.get("vocab_size"), tokenizer)
-    files = {STOCK_FILE: stock, **_configs(definition, model)}
+    parts = _tokenizer_parts(definition, inexact)
+    needed = model_files(source) if source else ModelFiles()
+    model = (
+        model_config(source / MODEL_CONFIG)
+        if source and source / MODEL_CONFIG in needed.paths
+        else {}
+    )
+    checked_weights = _check_weights(needed, model, tokenizer)
+    files = {STOCK_FILE: dumps(parts), **_configs(definition, parts, model)}
     files |= chat_template_files(with_guarded_templates(definition))
+    if source:
+        files |= _guarded_processor_files(source, definition)
     for name, data in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
     is_exact = not exactness.why_normalizer_differs(definition.config)
-    checked = _check(tokenizer, folder, checker, is_exact)
-    left = sorted(path.relative_to(source) for path in _copy(source, folder)) if source else []
-    notes = [f"Not copied: {', '.join(map(Path.as_posix, left))}."] * bool(left)
-    if not any(any(folder.glob(pattern)) for pattern in ("*.safetensors", "*.bin")):
-        notes.append("The source has no weights, so this is a tokenizer alone.")
+    checked = _check(tokenizer, folder, checker, is_exact) + checked_weights
+    notes = _copy(source, needed, folder) if source else []
+    if not needed.weights:
+        notes.append("The source has no weights that transformers loads.")
     if definition.config.add_prefix_space:
         notes.append("In the stock class, add any new token with normalized=False.")
-    if limit := exactness.why_not_in_version_1(definition):
-        notes.append(f"{STOCK_FILE} is for tokenizers 0.x: {limit}.")
+    notes += runtime_notes(definition, parts)
     if plain := definition.settings.get(PLAIN_TOKENS):
         notes.append(f"The stock class has no {', '.join(plain)}: that is no special token.")
     if is_exact:
@@ -88,6 +90,24 @@ def write(
 
     characters = differing_characters(engine_of(tokenizer))
     return ExportReport(folder, checked, notes + _inexact_notes(definition, characters), characters)
+
+
+def _tokenizer_parts(definition: Definition, inexact: bool) -> Json:
+    shape = stock_parts if why_not_expressible(definition) else bpe_parts
+    try:
+        return shape(definition, inexact=inexact)
+    except exactness.NotExportableError as reason:
+        raise ValueError(f"a stock tokenizer would give other ids, because {reason}") from None
+
+
+def _check_weights(needed: ModelFiles, model: Json, tokenizer: Tokenizer) -> list[str]:
+    check_size(model.get("vocab_size"), tokenizer)
+    if rows := embedding_rows(needed.weights):
+        check_size(rows, tokenizer)
+        return [f"The weights open, and their {rows:,} embeddings cover the tokenizer's ids."]
+    if isinstance(text_model := model.get("text_config"), dict):
+        check_size(text_model.get("vocab_size"), tokenizer)
+    return ["The weights open. No token embeddings were found in them."] if needed.weights else []
 
 
 def model_config(path: Path) -> Json:
@@ -104,7 +124,7 @@ def check_size(model_size: object, tokenizer: Tokenizer) -> None:
         )
 
 
-def _configs(definition: Definition, model: Json) -> dict[str, bytes]:
+def _configs(definition: Definition, parts: Json, model: Json) -> dict[str, bytes]:
     from ..hf.compat import forces_tokenizer_class
 
     config = {
@@ -116,6 +136,25 @@ def _configs(definition: Definition, model: Json) -> dict[str, bytes]:
     # turns, and take the offsets from a processor's calls.
     if config["sanitize_control_tokens"]:
         del config["sanitize_control_tokens"]
+    config["added_tokens_decoder"] = {
+        token["id"]: {name: value for name, value in token.items() if name != "id"}
+        for token in parts["added_tokens"]
+    }
+    # transformers 4 fails on a list under the newer name, and 5 reads the older name too.
+    config["additional_special_tokens"] = config.pop("extra_special_tokens") or []
+    # transformers 4 offers a token such as `image_token` only if this mapping names it too.
+    named = {
+        name: value
+        for name, value in config.items()
+        if name.endswith("_token") and isinstance(value, str) and name not in _STOCK_ROLES
+    }
+    if named:
+        config["extra_special_tokens"] = named
+    # Where these are missing, transformers 4 adds token types, and transformers.js cleans up.
+    config.setdefault("model_input_names", ["input_ids", "attention_mask"])
+    config["clean_up_tokenization_spaces"] = bool(config.get("clean_up_tokenization_spaces"))
+    if config["clean_up_tokenization_spaces"]:
+        config[_CLEAN_UP_BPE] = True
     config |= guards_with_export(f"Load this tokenizer with AutoTokenizer or {_STOCK_CLASS}.")
     config["tokenizer_class"], files = _STOCK_CLASS, {}
     if not model or forces_tokenizer_class(model):
@@ -125,6 +164,22 @@ def _configs(definition: Definition, model: Json) -> dict[str, bytes]:
     if model:
         files[MODEL_CONFIG] = _dumps({k: v for k, v in model.items() if k != "tokenizer_class"})
     return files | {CONFIG_FILE: _dumps(config)}
+
+
+def _guarded_processor_files(source: Path, definition: Definition) -> dict[str, bytes]:
+    """A processor renders its own chat template, if it has one, and not the tokenizer's."""
+    files = {}
+    for path in (source / name for name in PROCESSOR_FILES):
+        if not path.is_file() or not (config := model_config(path)).get("chat_template"):
+            continue
+        with blame_file(path, "has a chat template that cannot be read: {}"):
+            own = {"chat_template": without_listed_templates(config)["chat_template"]}
+            check_settings(own)
+            guarded = with_guarded_templates(
+                replace(definition, settings={**definition.settings, **own})
+            )
+        files[path.name] = _dumps(config | {"chat_template": guarded.settings["chat_template"]})
+    return files
 
 
 def _dumps(config: Json) -> bytes:
@@ -138,7 +193,8 @@ def _check(tokenizer: Tokenizer, folder: Path, checker: Checker, is_exact: bool)
     from ..hf.tokenizer import TrieTokenizer
 
     ours: Any = TrieTokenizer.from_core(tokenizer)
-    theirs: Any = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    with blame_library(f"nothing was exported. Check {MODEL_CONFIG} and {CONFIG_FILE}: the result"):
+        theirs: Any = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     definition = engine_of(tokenizer).definition
     # The stock class decodes such a token as the normalizer has left it.
     decodes = not rewriting_steps(definition.config) or not any(
@@ -157,8 +213,9 @@ def _check(tokenizer: Tokenizer, folder: Path, checker: Checker, is_exact: bool)
             return encoder(theirs)(texts)
 
     texts = checker.compare(encoder(ours), encode_with_stock, may_differ=not is_exact)
+    same = "ids and decoded text" if decodes else "ids"
     checked = [
-        f"AutoTokenizer gives the same ids{' and decoded text' * decodes} for {texts}, with "
+        f"AutoTokenizer gives the same {same} for {texts}, with "
         f"transformers {transformers.__version__} and tokenizers {tokenizers.__version__}."
     ]
     return checked + _check_chats(ours, theirs, is_exact)
@@ -197,24 +254,19 @@ def _check_chats(ours: Any, theirs: Any, is_exact: bool) -> list[str]:
     return [f"A chat gets the same ids{refusal}."]
 
 
-def _copy(source: Path, folder: Path) -> Iterator[Path]:
-    """Yields what it leaves out. Links are followed, as in Hugging Face's cache."""
-    for path in sorted(source.iterdir()):
-        target = folder / path.name
-        if target.exists() or path.name in _REPLACED or path.resolve() in folder.resolve().parents:
-            continue
-        # A folder with a tokenizer is another model, or an earlier export.
-        if (
-            any(fnmatch.fnmatch(path.name, each) for each in _NOT_COPIED)
-            or (path / CONFIG_FILE).exists()
-            or (path.suffix == ".md" and generated_text(path))
-        ):
-            yield path
-        elif path.is_dir():
-            target.mkdir()
-            yield from _copy(path, target)
-        else:
+def _copy(source: Path, needed: ModelFiles, folder: Path) -> list[str]:
+    """Copies what is not yet written, and gives a note on what it leaves out."""
+    for path in sorted(needed.paths):
+        if not (target := folder / path.relative_to(source)).exists():
+            target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, target)
+    names = [
+        path.relative_to(source).as_posix()
+        for path in left_out(source, needed.paths)
+        if path.resolve() not in folder.resolve().parents
+    ]
+    left = [name for name in names if name not in _REPLACED]
+    return [f"Not copied: {', '.join(left)}. Copy any that the model needs."] if left else []
 
 
 def _inexact_notes(definition: Definition, characters: dict[str, list[str]]) -> list[str]:

@@ -194,7 +194,9 @@ def forces_tokenizer_class(model_config: dict[str, Any]) -> bool:
     """Whether AutoTokenizer overrules `tokenizer_class` beside this model, as it does for Qwen2."""
     from transformers.models.auto import tokenization_auto
 
-    names = (str(model_config.get(key)) for key in ("model_type", "model_name"))
-    return any(
+    names = [str(model_config.get(key)) for key in ("model_type", "model_name")]
+    # For most of the listed models the class that is forced is the plain one, which does no harm.
+    forced = tokenization_auto.TOKENIZER_MAPPING_NAMES.get(names[0])
+    return forced not in (None, "TokenizersBackend") and any(
         name in tokenization_auto.MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS for name in names
     )

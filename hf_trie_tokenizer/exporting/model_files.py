@@ -1,0 +1,164 @@
+"""The list of what a model needs from its folder. An export copies nothing else."""
+
+import ast
+import os
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..formats.cards import generated_text
+from ..formats.schema import CONFIG_FILE
+from ..support.errors import FileError, blame_file
+from ..support.files import parse_json, read_limited
+from .weights import Shapes, find_weights
+
+MODEL_CONFIG = "config.json"
+PROCESSOR_FILES = (
+    *("processor_config.json", "preprocessor_config.json", "video_preprocessor_config.json"),
+    *("audio_tokenizer_config.json", "chat_template.json"),
+)
+_ADAPTER_CONFIG = "adapter_config.json"
+_MODULES, _ROUTER = "modules.json", "router_config.json"
+_SETTINGS = (
+    *(MODEL_CONFIG, "generation_config.json", _ADAPTER_CONFIG, *PROCESSOR_FILES),
+    *("quantize_config.json", "quantization_config.json", "quant_config.json"),
+    "hf_quant_config.json",
+    # The rest are those of sentence-transformers and its modules.
+    *(_MODULES, _ROUTER, "config_sentence_transformers.json", "sentence_bert_config.json"),
+    *("cnn_config.json", "lstm_config.json", "idf.json"),
+)
+_CARD = "README.md"
+_LICENCE = re.compile(
+    r"(MODEL_)?(LICEN[CS]E|NOTICE|COPYING|USE_POLICY)([-_][A-Za-z]+|-[A-Za-z]+-[\d.]+)?"
+    r"(\.(md|txt|rst|pdf))?|(?i:licen[cs]e|notice)(\.(md|txt))?"
+)
+_ONNX = re.compile(r".*\.onnx([._]data(_\d+)?)?")
+_GENERATION_CODE = "custom_generate/generate.py"
+
+
+@dataclass
+class ModelFiles:
+    """`paths` has all that is to be copied, and `weights` has those that were opened as weights."""
+
+    paths: set[Path] = field(default_factory=set)
+    weights: dict[Path, Shapes] = field(default_factory=dict)
+
+
+def model_files(source: Path) -> ModelFiles:
+    """Raises `FileError` where the folder lacks a file that another one names."""
+    found = ModelFiles()
+    _add_model(source, source, found)
+    for path in source.iterdir():
+        # PEFT saves each adapter other than the default one in a folder of its name.
+        is_checkpoint = path.name.startswith("checkpoint-") or (path / CONFIG_FILE).exists()
+        if (path / _ADAPTER_CONFIG).is_file() and not is_checkpoint:
+            _add_model(path, source, found)
+    for path in [*source.iterdir(), *source.glob("onnx/*")]:
+        if path.is_file() and (_ONNX.fullmatch(path.name) or _LICENCE.fullmatch(path.name)):
+            found.paths.add(path)
+    # A card that we generated tells its reader to install this package.
+    if (card := source / _CARD).is_file() and not generated_text(card):
+        found.paths.add(card)
+    if (code := source / _GENERATION_CODE).is_file():
+        _add_code(code, source, found)
+    return found
+
+
+def left_out(folder: Path, copied: Collection[Path]) -> Iterator[Path]:
+    """Yields what was not copied. A folder from which nothing was copied stands for its files."""
+    entered = {parent for path in copied for parent in path.parents}
+    for path in sorted(folder.iterdir()):
+        if path in entered:
+            yield from left_out(path, copied)
+        elif path not in copied:
+            yield path
+
+
+def _add_model(folder: Path, source: Path, found: ModelFiles) -> None:
+    """Adds one model, adapter or module, with the code and the modules that its settings name."""
+    weights = find_weights(folder)
+    found.weights |= weights
+    found.paths.update(weights)
+    for path in (folder / name for name in _SETTINGS):
+        if not path.is_file():
+            continue
+        found.paths.add(path)
+        settings = parse_json(read_limited(path), path)
+        with blame_file(path, "is not as its library writes it: {}. Save the model again."):
+            if path.name in (_MODULES, _ROUTER):
+                _add_modules(path, settings, source, found)
+            elif path.name in (MODEL_CONFIG, *PROCESSOR_FILES):
+                for reference in _class_references(settings):
+                    _add_code(_named(path, _module_file(reference), source), source, found)
+
+
+def _add_modules(path: Path, settings: Any, source: Path, found: ModelFiles) -> None:
+    if path.name == _ROUTER:
+        types = settings["types"]
+    else:
+        types = {module["path"]: module["type"] for module in settings}
+    for name, reference in types.items():
+        # A type that has no file here comes from an installed library.
+        if (source / _module_file(reference)).is_file():
+            _add_code(_named(source / _MODULES, _module_file(reference), source), source, found)
+        # A module without settings, such as Normalize, may have no folder.
+        if not (path.parent / name).is_dir():
+            continue
+        if (folder := _named(path, name, source)) == path.parent:
+            continue
+        if (folder / CONFIG_FILE).exists():
+            raise FileError(folder, "is a module with a tokenizer of its own: export it by itself")
+        _add_model(folder, source, found)
+
+
+def _class_references(settings: Any) -> Iterator[str]:
+    """Yields each class of the folder's own code that a config names, as `module.Class`."""
+    if not isinstance(settings, dict):
+        return
+    classes = settings.get("auto_map") or {}
+    named = [value for kind, value in classes.items() if kind != "AutoTokenizer"]
+    named += [pipeline["impl"] for pipeline in (settings.get("custom_pipelines") or {}).values()]
+    for value in named:
+        references = value if isinstance(value, list) else [value]
+        # `repository--module.Class` is code in another repository.
+        yield from (each for each in references if each and "--" not in each)
+    for value in settings.values():
+        yield from _class_references(value)
+
+
+def _module_file(reference: str) -> str:
+    return f"{reference.rpartition('.')[0]}.py"
+
+
+def _named(by: Path, name: str, source: Path) -> Path:
+    """Gives the path that a file names. It may be a link, as in Hugging Face's cache."""
+    relative = Path(os.path.relpath(by.parent / name, source))
+    if os.pardir in relative.parts or not (source / relative).exists():
+        raise FileError(by, f"names {name}, which is not in {source}: put it there")
+    return source / relative
+
+
+def _add_code(path: Path, source: Path, found: ModelFiles) -> None:
+    """Adds a Python file, and those that it reaches by relative imports. None of them is run."""
+    if path in found.paths:
+        return
+    found.paths.add(path)
+    try:
+        tree = ast.parse(read_limited(path))
+    except SyntaxError as error:
+        raise FileError(path, f"is not valid Python ({error.msg})", error.lineno) from None
+    for node in ast.walk(tree):
+        if not isinstance(node, ast.ImportFrom) or not node.level:
+            continue
+        package = [os.pardir] * (node.level - 1)
+        module = node.module.split(".") if node.module else []
+        # Each step of the module's name may be a package, and each imported name may be a module.
+        reached = [module[:end] for end in range(len(module) + 1)]
+        reached += [[*module, alias.name] for alias in node.names]
+        for steps in reached:
+            stem = "/".join([os.curdir, *package, *steps])
+            for name in (f"{stem}.py", f"{stem}/__init__.py"):
+                if (path.parent / name).is_file():
+                    _add_code(_named(path, name, source), source, found)

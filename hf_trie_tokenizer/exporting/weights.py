@@ -1,0 +1,91 @@
+"""Finding a model's weights, and checking that they open. No tensor's data is read."""
+
+import importlib.util
+import re
+import zipfile
+from pathlib import Path
+
+from ..support.errors import FileError, blame_file
+from ..support.files import parse_json, read_limited, refuse_lfs_pointer
+
+Shapes = dict[str, tuple[int, ...]]
+
+# These are the names that transformers and PEFT load, with any variant such as `.fp16`.
+_WHOLE = re.compile(
+    r"(adapter_)?model(\.\w+)?\.safetensors|(adapter|pytorch)_model(\.\w+)?\.bin",
+)
+_INDEX = re.compile(r"(model\.safetensors|pytorch_model\.bin)\.index(\.\w+)?\.json")
+_SHARD = re.compile(r"(pytorch_)?model.*-\d+-of-\d+\.(safetensors|bin)")
+_TOKEN_EMBEDDINGS = re.compile(
+    r"(.*\.)?(embed_tokens|embed_in|wte|word_embeddings|tok_embeddings|backbone\.embeddings|shared)"
+    r"(\.base_layer)?\.weight"
+)
+_GET_AGAIN = "Save or download the model again."
+
+
+def find_weights(folder: Path) -> dict[Path, Shapes]:
+    """Gives each file of weights in a folder, indexes included, with the shapes of its tensors."""
+    paths, found = sorted(folder.iterdir()), {}
+    for path in paths:
+        if _WHOLE.fullmatch(path.name):
+            found[path] = _shapes(path)
+        elif _INDEX.fullmatch(path.name):
+            found |= {path: {}} | _shards(path)
+    if not found and any(_SHARD.fullmatch(path.name) for path in paths):
+        raise FileError(folder, f"has shards of weights, but not their index. {_GET_AGAIN}")
+    return found
+
+
+def embedding_rows(weights: dict[Path, Shapes]) -> int | None:
+    """Gives the size of the largest table of token embeddings. Another may be for audio codes."""
+    sizes = [
+        shape[0]
+        for shapes in weights.values()
+        for name, shape in shapes.items()
+        if len(shape) == 2 and _TOKEN_EMBEDDINGS.fullmatch(name)
+    ]
+    return max(sizes, default=None)
+
+
+def _shards(index: Path) -> dict[Path, Shapes]:
+    found: dict[Path, Shapes] = {}
+    with blame_file(index, f"is no index of weights: {{}}. {_GET_AGAIN}"):
+        for tensor, name in parse_json(read_limited(index), index)["weight_map"].items():
+            if (path := index.with_name(name)) not in found:
+                found[path] = _shapes(path)
+            if found[path] and tensor not in found[path]:
+                raise FileError(path, f"lacks {tensor}, which {index.name} lists. {_GET_AGAIN}")
+    return found
+
+
+def _shapes(path: Path) -> Shapes:
+    if not path.is_file():
+        raise FileError(path, f"is missing. {_GET_AGAIN}")
+    with path.open("rb") as file:
+        refuse_lfs_pointer(path, file.read(100))
+    try:
+        return _safetensors_shapes(path) if path.suffix == ".safetensors" else _torch_shapes(path)
+    except Exception as error:  # Neither library has one class for its errors.
+        cause = str(error).partition("\n")[0][:200]
+        raise FileError(path, f"does not open as weights ({cause}). {_GET_AGAIN}") from error
+
+
+def _safetensors_shapes(path: Path) -> Shapes:
+    from safetensors import safe_open
+
+    with safe_open(path, framework="numpy") as file:
+        names = file.keys()
+        return {name: tuple(file.get_slice(name).get_shape()) for name in names}
+
+
+def _torch_shapes(path: Path) -> Shapes:
+    """Without torch the shapes stay unknown, and only the archive around them is checked."""
+    if importlib.util.find_spec("torch") is None:
+        with path.open("rb") as file:
+            if file.read(1) != b"\x80":  # Before 1.6, torch wrote a bare pickle, which starts so.
+                zipfile.ZipFile(file).close()
+        return {}
+    import torch
+
+    tensors = torch.load(path, map_location="meta", weights_only=True)
+    return {name: tuple(getattr(tensor, "shape", ())) for name, tensor in tensors.items()}

@@ -1,0 +1,89 @@
+"""The tokenizer.json of an export, in the byte-level BPE shape that Llama 3 uses.
+
+The trie's pattern cuts the text itself into pieces, and `ByteLevel` spells them. A BPE model with
+no merges then finds each piece whole, and gives the bytes of whatever lies between the pieces.
+Unlike the WordLevel shape of a save, this one also loads in transformers.js.
+"""
+
+from ..core import plan
+from ..core.definition import Definition
+from ..core.vocabulary import as_text, brief
+from .byte_level import from_byte_level, to_byte_level
+from .schema import Json
+from .stock_normalizer import marks_stretches, rewriting_steps
+from .tokenizer_json import BYTE_LEVEL_STEP, sequence, stock_parts, trie_pattern
+
+# JavaScript refuses a backslash before any other punctuation.
+_ESCAPES = {ord(character): "\\" + character for character in r"\.[]{}()*+?^$|"}
+# This lookahead always matches, and makes `tokenizers` 1.x choose a faster engine.
+_PATTERN_END = r"(?![^\s\S])"
+_MODEL = {"type": "BPE", "unk_token": None, "ignore_merges": True, "merges": []}
+
+
+def why_not_expressible(definition: Definition) -> str | None:
+    """Says what keeps a tokenizer from having this shape, if anything does."""
+    config = definition.config
+    if config.wordpiece:
+        return "it is WordPiece"
+    if config.fallback == "unk":
+        return "it emits an unknown token"
+    if marks_stretches(config):
+        return "it adds or collapses spaces"
+    pieces = plan.matchable_pieces(definition.vocabulary, config)
+    if any(piece and len(piece) > 1 and as_text(piece) is None for piece in pieces):
+        return "it has pieces that are not UTF-8"
+    for id_, token in definition.vocabulary.added.items():
+        # The model looks up the text between two pieces whole, and that text has no ASCII.
+        spelled = as_text(from_byte_level(token.text) or b"")
+        if spelled and not any(character.isascii() for character in spelled):
+            return f"its added token {brief(token.text)} is the stock name of {brief(spelled)}"
+        # `tokenizers` 1.x wants every byte in the model under its byte-level name.
+        piece = definition.vocabulary.pieces[id_]
+        if piece and len(piece) == 1 and to_byte_level(piece) != token.text:
+            return f"its added token {brief(token.text)} has the id of a byte"
+    return None
+
+
+def bpe_parts(definition: Definition, *, inexact: bool) -> Json:
+    """Gives the file for a definition against which `why_not_expressible` has nothing."""
+    parts = stock_parts(definition, inexact=inexact)
+    vocabulary, config = definition.vocabulary, definition.config
+    texts = {as_text(piece) for piece in plan.matchable_pieces(vocabulary, config) if piece}
+    pattern = f"(?:{trie_pattern(sorted(filter(None, texts)), _ESCAPES)}){_PATTERN_END}"
+    split = {
+        "type": "Split",
+        "pattern": {"Regex": pattern},
+        "behavior": "Isolated",
+        "invert": False,
+    }
+    return parts | {
+        "added_tokens": [
+            {"id": id_, "content": token.text, **token.flags()}
+            for id_, token in sorted(vocabulary.added.items())
+        ],
+        "normalizer": sequence("normalizers", rewriting_steps(config)),
+        "pre_tokenizer": sequence("pretokenizers", [split, BYTE_LEVEL_STEP]),
+        "model": _MODEL | {"vocab": parts["model"]["vocab"]},
+    }
+
+
+def as_word_level(file: Json) -> Json:
+    """Rewrites a file of this shape into the equivalent WordLevel one, and leaves any other."""
+    match file:
+        case {
+            "model": {"type": "BPE", "ignore_merges": True, "merges": [], "vocab": vocab},
+            "pre_tokenizer": {
+                "pretokenizers": [
+                    {"pattern": {"Regex": str(pattern)}, "behavior": "Isolated"} as split,
+                    {"type": "ByteLevel", "use_regex": False, "add_prefix_space": False},
+                ]
+            },
+        } if pattern.startswith("(?:") and pattern.endswith(_PATTERN_END):
+            # The pattern's syntax is printable ASCII, which is its own byte-level spelling.
+            spelled = {"Regex": to_byte_level(pattern.removesuffix(_PATTERN_END).encode())}
+            splitters = [BYTE_LEVEL_STEP, split | {"pattern": spelled}]
+            return file | {
+                "pre_tokenizer": sequence("pretokenizers", splitters),
+                "model": {"type": "WordLevel", "unk_token": "", "vocab": vocab},
+            }
+    return file
