@@ -11,6 +11,7 @@ from transformers import AutoTokenizer, GPT2Tokenizer, PreTrainedTokenizerFast
 from hf_trie_tokenizer import TrieTokenizer, convert, export, load
 from hf_trie_tokenizer.card import write_card
 from hf_trie_tokenizer.exporting import stock_folder
+from hf_trie_tokenizer.exporting.checking import Checker
 
 from ..compare.support import prose
 from ..helpers import (
@@ -21,14 +22,14 @@ from ..helpers import (
     run_command,
     run_python,
 )
-from ..hf.helpers import files_of, small
+from ..hf.helpers import files_of, small, small_wordpiece
 from .support import CHAT, TEXTS, built_in, saved, tiny_model
 
 pytestmark = pytest.mark.slow
 
 KINDS = ["llama", "qwen2", "gpt2", "bert"]
 STRANGER = """if True:
-    import json, sys
+    import json, shutil, sys, tempfile
     sys.modules["hf_trie_tokenizer"] = None
     import transformers
     from transformers import AutoTokenizer, pipeline
@@ -37,12 +38,18 @@ STRANGER = """if True:
     for folder in folders:
         for trust in (None, False, True):
             tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=trust)
-            tokenizer.save_pretrained(f"{folder}-again")
             rows = tokenizer(texts)["input_ids"]
             writer = pipeline("text-generation", folder, trust_remote_code=trust)
             [more] = writer(texts[0], max_new_tokens=4, do_sample=False, return_tensors=True)
-            ids = tokenizer.apply_chat_template(chat)["input_ids"]
+            ids = tokenizer.apply_chat_template(chat, return_dict=True)["input_ids"]
             found.append([rows, tokenizer.batch_decode(rows), ids, more["generated_token_ids"]])
+            assert tokenizer.model_input_names == ["input_ids", "attention_mask"]
+            with tempfile.TemporaryDirectory() as saved:
+                tokenizer.save_pretrained(saved)
+                shutil.copy(f"{folder}/config.json", saved)
+                again = AutoTokenizer.from_pretrained(saved, trust_remote_code=trust)
+            assert again(texts)["input_ids"] == rows and again.batch_decode(rows) == texts
+            assert again.apply_chat_template(chat, return_dict=True)["input_ids"] == ids
     print(json.dumps([transformers.__version__, found]))"""
 
 
@@ -60,22 +67,79 @@ def exports(tmp_path_factory):
     return found
 
 
-@pytest.mark.parametrize("version", ["installed", "5.19"])
-def test_a_stranger_loads_it_beside_each_model(exports, version, tmp_path):
+def transformers_in(version):
+    """Gives the environment in which that release is imported, with the libraries that it pins."""
+    if version == "installed":
+        return {}
+    pinned = ["tokenizers==0.22.*", "huggingface-hub<1"] if version == "4.57" else []
+    return {"PYTHONPATH": str(installed_apart(f"transformers=={version}.*", *pinned))}
+
+
+@pytest.mark.parametrize("version", ["installed", "5.19", "4.57"])
+def test_a_stranger_loads_it_beside_each_model_and_saves_it_again(exports, version, tmp_path):
     environment = {"HF_TRIE_HOOK": "0", "HF_MODULES_CACHE": str(tmp_path)}
-    if version != "installed":
-        environment["PYTHONPATH"] = str(installed_apart(f"transformers=={version}.*"))
+    environment |= transformers_in(version)
     printed = run_python(STRANGER, json.dumps([TEXTS, CHAT, list(exports)]), **environment)
     used, found = json.loads(printed.splitlines()[-1])
-    assert used.startswith(transformers.__version__ if version == "installed" else "5.19.")
+    assert used.startswith(transformers.__version__ if version == "installed" else f"{version}.")
     assert found == [expected for expected in exports.values() for _ in range(3)]
+
+
+@pytest.mark.parametrize("version", ["installed", "4.57"])
+def test_each_kind_of_tokenizer_keeps_its_ids_text_and_special_tokens(version, tmp_path):
+    kinds = [
+        small(special_tokens=["<x>"], options={"image_token": "<img>"}),
+        small(options={"clean_up_tokenization_spaces": True}, template="<s> $A </s>"),
+        small(add_prefix_space=True),
+        small(fallback="unk", unk="<unk>"),
+        small_wordpiece(),
+    ]
+    texts, expected = [*TEXTS, "the cat , fig<x><img> ."], []
+    for number, ours in enumerate(kinds):
+        ours.add_tokens(tokenizers.AddedToken("fig", normalized=False))
+        export(ours, tmp_path / str(number))
+        encoded, image = dict(ours(texts)), ours.special_tokens_map.get("image_token")
+        decoded = ours.batch_decode(encoded["input_ids"])
+        expected.append([encoded, decoded, sorted(ours.all_special_ids), image])
+    script = """if True:
+        import json, pathlib, sys
+        from transformers import AutoTokenizer
+        found = []
+        for folder in sorted(pathlib.Path(sys.argv[1]).iterdir()):
+            theirs = AutoTokenizer.from_pretrained(folder)
+            encoded = dict(theirs(json.loads(sys.argv[2])))
+            decoded = theirs.batch_decode(encoded["input_ids"])
+            image = getattr(theirs, "image_token", None)
+            found.append([encoded, decoded, sorted(theirs.all_special_ids), image])
+        print(json.dumps(found))"""
+    environment = {"HF_TRIE_HOOK": "0", **transformers_in(version)}
+    assert json.loads(run_python(script, tmp_path, json.dumps(texts), **environment)) == expected
+
+
+@pytest.mark.parametrize(("kind", "is_forced"), [("qwen2", True), ("phi3", False)])
+def test_code_is_named_only_where_another_class_would_be_forced(tmp_path, kind, is_forced):
+    small().save_pretrained(tmp_path / "model")
+    transformers.AutoConfig.for_model(kind).save_pretrained(tmp_path / "model")
+    out = export(tmp_path / "model", tmp_path / "out").path
+    assert ("auto_map" in json.loads((out / "tokenizer_config.json").read_text())) == is_forced
+
+
+def test_a_long_document_is_checked_whole_in_parts_of_bounded_size():
+    checker, sizes = Checker(load(), ["a" * 10**6 + "X", "X" * 10**5, "b"], False), []
+
+    def theirs(batch):
+        sizes.append(sum(map(len, batch)))
+        return [text.replace("aX", "").replace("XX", "") for text in batch]
+
+    assert checker.compare(list, theirs, may_differ=True).endswith("1 of 3 documents")
+    assert max(sizes) < 200_000
 
 
 def test_the_source_is_unchanged_and_only_the_model_is_copied(tmp_path, capsys):
     hf = small()
     source = saved(tmp_path / "model", hf, tiny_model(hf))
     write_card(hf, source)
-    for name in ("optimizer.pt", "checkpoint-1/model.safetensors", "1_Pooling/config.json"):
+    for name in ("optimizer.pt", "checkpoint-1/model.safetensors"):
         (source / name).parent.mkdir(exist_ok=True)
         (source / name).write_text("{}")
     (tmp_path / "text.txt").write_text("the cat\n\nsat é", encoding="utf-16")
@@ -90,11 +154,11 @@ def test_the_source_is_unchanged_and_only_the_model_is_copied(tmp_path, capsys):
     after = files_of(tmp_path / "out")
     assert files_of(source) == before
     assert sorted(path.as_posix() for path in after) == [
-        *("1_Pooling/config.json", "config.json", "generation_config.json", "model.safetensors"),
+        *("config.json", "export_manifest.json", "generation_config.json", "model.safetensors"),
         *("tokenizer.json", "tokenizer_config.json"),
     ]
     assert not any(b"trie" in data.lower() for data in after.values())
-    with pytest.raises(FileExistsError, match="replaces nothing"):
+    with pytest.raises(FileExistsError, match="is the source"):
         export(source, source)
     export(source, source / "inside" / "out")
     assert files_of(source / "inside" / "out") == after
@@ -126,10 +190,10 @@ def test_a_source_that_is_no_whole_model_is_named(tmp_path):
 
 
 def test_a_result_that_fails_its_check_is_not_left_behind(tmp_path, monkeypatch):
-    def wrong(definition, real=stock_folder.tokenizer_json, **options):
-        return real(definition, **options).replace(b'"the":0', b'"the":1')
+    def wrong(parts, real=stock_folder.dumps):
+        return real(parts).replace(b'"the":0', b'"the":1')
 
-    monkeypatch.setattr(stock_folder, "tokenizer_json", wrong)
+    monkeypatch.setattr(stock_folder, "dumps", wrong)
     with pytest.raises(ValueError, match="nothing was exported"):
         export(small(), tmp_path / "out")
     assert list(tmp_path.iterdir()) == []
