@@ -8,7 +8,7 @@ Unlike the WordLevel shape of a save, this one also loads in transformers.js.
 from ..core import plan
 from ..core.definition import Definition
 from ..core.vocabulary import as_text, brief
-from .byte_level import from_byte_level, to_byte_level
+from .byte_level import ALPHABET, from_byte_level, to_byte_level
 from .schema import Json
 from .stock_normalizer import marks_stretches, rewriting_steps
 from .tokenizer_json import BYTE_LEVEL_STEP, sequence, stock_parts, trie_pattern
@@ -80,7 +80,9 @@ def as_word_level(file: Json) -> Json:
             },
         } if pattern.startswith("(?:") and pattern.endswith(_PATTERN_END):
             # The pattern's syntax is printable ASCII, which is its own byte-level spelling.
-            spelled = {"Regex": to_byte_level(pattern.removesuffix(_PATTERN_END).encode())}
+            trie = to_byte_level(pattern.removesuffix(_PATTERN_END).encode())
+            # Each byte between the pieces must now be cut out too.
+            spelled = {"Regex": f"{trie}|[{ALPHABET[0x80:]}]"}
             splitters = [BYTE_LEVEL_STEP, split | {"pattern": spelled}]
             return file | {
                 "pre_tokenizer": sequence("pretokenizers", splitters),

@@ -65,6 +65,8 @@ def test_its_word_level_form_converts_to_the_same_tokenizer(tmp_path, ours, data
         raise
     samples = data.draw(st.lists(texts(ours), min_size=8, max_size=8))
     assert len(again) == len(ours)
+    theirs = stock.Tokenizer.from_file(str(path))
+    assert [theirs.encode(text).ids for text in samples] == ours(samples)["input_ids"]
     assert again(samples)["input_ids"] == ours(samples)["input_ids"]
 
 
