@@ -9,25 +9,38 @@ from ..formats.schema import STOCK_FILE, Json
 
 def runtime_notes(definition: Definition, parts: Json) -> list[str]:
     """Names each runtime that cannot load the file `parts`, or is not known to give our result."""
-    if parts["model"]["type"] != "WordLevel":
-        doubt = _why_javascript_may_differ(definition, parts)
-        return [f"transformers.js may give other ids or text, because {doubt}."] if doubt else []
-    reason = why_not_expressible(definition)
-    notes = [f"transformers.js cannot load this tokenizer, because {reason}."]
-    if limit := exactness.why_not_in_version_1(definition):
-        notes.append(f"{STOCK_FILE} is for tokenizers 0.x: {limit}.")
+    notes = []
+    if parts["model"]["type"] == "WordLevel":
+        reason = why_not_expressible(definition)
+        notes.append(f"transformers.js cannot load this tokenizer, because {reason}.")
+        if limit := exactness.why_not_in_version_1(definition):
+            notes.append(f"{STOCK_FILE} is for tokenizers 0.x: {limit}.")
+    elif doubt := _why_javascript_may_differ(definition, parts):
+        notes.append(f"transformers.js may give other ids or text, because {doubt}.")
+    if doubt := why_version_1_may_differ(definition):
+        notes.append(f"tokenizers 1.x may give other ids, because {doubt}.")
     return notes
+
+
+def why_version_1_may_differ(definition: Definition) -> str | None:
+    """Says where `tokenizers` 1.x finds added tokens by other rules than 0.x, in every shape."""
+    tokens = definition.vocabulary.added.values()
+    if words := [token.text for token in tokens if token.single_word]:
+        return f"it finds other added tokens inside {brief(words[0])} where that is no single word"
+    spaced = [token.text for token in tokens if token.text[0].isspace()]
+    if spaced and any(token.rstrip for token in tokens):
+        return f"it does not find {brief(spaced[0])} after a token that has rstrip"
+    return None
 
 
 def _why_javascript_may_differ(definition: Definition, parts: Json) -> str | None:
     if parts["normalizer"] or definition.config.wordpiece:
         return "it has its own rules for normalizing text and for splitting words"
-    for token in definition.vocabulary.added.values():
-        if token.single_word or token.lstrip or token.rstrip:
-            return f"it has its own rules for the flags of the added token {brief(token.text)}"
+    tokens = definition.vocabulary.added.values()
+    if words := [token.text for token in tokens if token.single_word]:
+        return f"it ignores the flag single_word of {brief(words[0])}"
     if exactness.why_two_passes(definition):
         return "it finds overlapping added tokens in another order"
-    # There the steps of a sequence are not told which tokens are added ones.
-    if parts["decoder"]["type"] == "Sequence":
-        return "its decoder cannot undo the spelling of duplicate pieces and accented added tokens"
+    if stripping := [token.text for token in tokens if token.lstrip or token.rstrip]:
+        return f"beside {brief(stripping[0])} it takes U+FEFF for a space, and U+0085 for none"
     return None

@@ -8,7 +8,7 @@ Unlike the WordLevel shape of a save, this one also loads in transformers.js.
 from ..core import plan
 from ..core.definition import Definition
 from ..core.vocabulary import as_text, brief
-from .byte_level import ALPHABET, from_byte_level, to_byte_level
+from .byte_level import ALPHABET, to_byte_level
 from .schema import Json
 from .stock_normalizer import marks_stretches, rewriting_steps
 from .tokenizer_json import BYTE_LEVEL_STEP, sequence, stock_parts, trie_pattern
@@ -17,7 +17,7 @@ from .tokenizer_json import BYTE_LEVEL_STEP, sequence, stock_parts, trie_pattern
 _ESCAPES = {ord(character): "\\" + character for character in r"\.[]{}()*+?^$|"}
 # This lookahead always matches, and makes `tokenizers` 1.x choose a faster engine.
 _PATTERN_END = r"(?![^\s\S])"
-_MODEL = {"type": "BPE", "unk_token": None, "ignore_merges": True, "merges": []}
+_MODEL: Json = {"type": "BPE", "unk_token": None, "ignore_merges": True, "merges": []}
 
 
 def why_not_expressible(definition: Definition) -> str | None:
@@ -32,15 +32,19 @@ def why_not_expressible(definition: Definition) -> str | None:
     pieces = plan.matchable_pieces(definition.vocabulary, config)
     if any(piece and len(piece) > 1 and as_text(piece) is None for piece in pieces):
         return "it has pieces that are not UTF-8"
-    for id_, token in definition.vocabulary.added.items():
-        # The model looks up the text between two pieces whole, and that text has no ASCII.
-        spelled = as_text(from_byte_level(token.text) or b"")
-        if spelled and not any(character.isascii() for character in spelled):
-            return f"its added token {brief(token.text)} is the stock name of {brief(spelled)}"
-        # `tokenizers` 1.x wants every byte in the model under its byte-level name.
-        piece = definition.vocabulary.pieces[id_]
-        if piece and len(piece) == 1 and to_byte_level(piece) != token.text:
-            return f"its added token {brief(token.text)} has the id of a byte"
+    # Such a piece has a mark in its name, which `tokenizers` 1.x would decode as text.
+    emitted = {*plan.matched_ids(pieces).values(), *definition.vocabulary.added}
+    if any(piece and id_ not in emitted for id_, piece in enumerate(definition.vocabulary.pieces)):
+        return "it has pieces that are never emitted, such as duplicates"
+    rewrites = bool(rewriting_steps(config))
+    for token in definition.vocabulary.added.values():
+        # `tokenizers` 1.x would decode the `ü` of such a token as the byte 0xFC.
+        if any(character in ALPHABET and not character.isascii() for character in token.text):
+            return f"its added token {brief(token.text)} has a letter that also names a byte"
+        # 1.x looks up the text between two pieces whole, and that text never has ASCII.
+        may_reach_model = token.special or token.single_word or rewrites
+        if may_reach_model and not any(character.isascii() for character in token.text):
+            return f"ordinary text could become its added token {brief(token.text)}"
     return None
 
 

@@ -12,6 +12,7 @@ from hypothesis import assume, given, reject, settings
 from hypothesis import strategies as st
 
 from hf_trie_tokenizer import TrieTokenizer, export, load
+from hf_trie_tokenizer.exporting.runtimes import why_version_1_may_differ
 from hf_trie_tokenizer.formats.byte_level import to_byte_level
 from hf_trie_tokenizer.formats.byte_level_bpe import as_word_level, bpe_parts, why_not_expressible
 from hf_trie_tokenizer.formats.exactness import NotExportableError
@@ -50,6 +51,7 @@ def test_both_versions_of_tokenizers_give_our_ids_and_text(newer, tmp_path, ours
         rows += [older.encode(text).ids for text in samples]
     newer_rows, decoded = newer(path, samples)
     assert rows == expected
+    assume(not why_version_1_may_differ(engine_of(ours.core).definition))
     assert newer_rows == expected, decoded
     if ours.core.config.normalization == "none":
         assert decoded == older.decode_batch(rows, False) == list(map(ours.decode, rows))
@@ -68,6 +70,20 @@ def test_its_word_level_form_converts_to_the_same_tokenizer(tmp_path, ours, data
     theirs = stock.Tokenizer.from_file(str(path))
     assert [theirs.encode(text).ids for text in samples] == ours(samples)["input_ids"]
     assert again(samples)["input_ids"] == ours(samples)["input_ids"]
+
+
+@pytest.mark.parametrize(
+    ("tokens", "text"),
+    [
+        ([stock.AddedToken(" a", rstrip=True)], " a a"),
+        ([stock.AddedToken("bca", single_word=True), "ab"], "bcabca"),
+    ],
+)
+def test_the_report_says_where_tokenizers_1_has_other_rules(newer, tmp_path, tokens, text):  # noqa: F811
+    ours = small()
+    ours.add_tokens(tokens)
+    assert "tokenizers 1.x may give other ids" in export(ours, tmp_path).notes[-1]
+    assert newer(tmp_path / "tokenizer.json", [text])[0][0] != ours.encode(text)
 
 
 def test_javascript_cuts_text_into_our_pieces(tmp_path):
@@ -94,13 +110,23 @@ def test_javascript_cuts_text_into_our_pieces(tmp_path):
     ("pieces", "config", "tokens", "model", "note"),
     [
         (["the"], {}, ["fig"], "BPE", None),
-        (["the"], {}, [stock.AddedToken("fig", single_word=True)], "BPE", "may give .* flags"),
-        (["the"], {}, ["Müller"], "BPE", "may give .* decoder"),
+        (
+            ["the"],
+            {},
+            [stock.AddedToken("fig", single_word=True)],
+            "BPE",
+            "may give .* single_word",
+        ),
+        (["the"], {}, [stock.AddedToken("<m>", lstrip=True)], "BPE", "may give .* U.FEFF"),
+        (["the"], {}, ["\n"], "BPE", None),
+        (["the", "the"], {}, [], "WordLevel", "cannot load .* duplicates"),
         (["the"], {"normalization": "bert"}, [], "BPE", "may give .* normalizing"),
         (["the"], {"add_prefix_space": True}, [], "WordLevel", "cannot load .* spaces"),
         (["the"], {"fallback": "unk", "unk": "<unk>"}, [], "WordLevel", "cannot load .* unknown"),
         ([b"\xe4\xbd"], {"match": "byte"}, [], "WordLevel", "cannot load .* not UTF-8"),
-        (["the"], {}, ["Ã©"], "WordLevel", "cannot load .* stock name of 'é'"),
+        (["the"], {}, [" é"], "WordLevel", "cannot load .* also names a byte"),
+        (["the"], {"special_tokens": ["中中"]}, [], "WordLevel", "cannot load .* ordinary text"),
+        (["the"], {}, ["中中"], "BPE", None),
     ],
 )
 def test_the_report_names_the_runtime_that_falls_short(
