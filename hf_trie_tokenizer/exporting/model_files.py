@@ -52,8 +52,11 @@ def model_files(source: Path) -> ModelFiles:
     _add_model(source, source, found)
     for path in source.iterdir():
         # PEFT saves each adapter other than the default one in a folder of its name.
-        is_checkpoint = path.name.startswith("checkpoint-") or (path / CONFIG_FILE).exists()
-        if (path / _ADAPTER_CONFIG).is_file() and not is_checkpoint:
+        # Unlike `Path.is_file`, this test accepts a folder that cannot be read, like `lost+found`.
+        is_adapter = os.access(path / _ADAPTER_CONFIG, os.F_OK)
+        if is_adapter and not (
+            path.name.startswith("checkpoint-") or (path / CONFIG_FILE).exists()
+        ):
             _add_model(path, source, found)
     for path in [*source.iterdir(), *source.glob("onnx/*")]:
         if path.is_file() and (_ONNX.fullmatch(path.name) or _LICENCE.fullmatch(path.name)):
