@@ -5,6 +5,7 @@ from typing import Any
 
 from ..core.vocabulary import brief
 from ..formats.byte_level import to_byte_level
+from ..formats.byte_level_bpe import as_word_level
 from ..formats.schema import ANY_CHARACTER, DECODE_ONLY_MARK, token_from_stock
 from ..support.errors import blame_library
 from .imported import FUSED_UNKNOWNS, Imported, SourceEncoder, stock_encoder
@@ -15,7 +16,8 @@ from .stock_templates import read_post_processor
 _ALGORITHMS = {"BPE": "the BPE merges", "Unigram": "the Unigram scores"}
 
 
-def read(file: dict[str, Any]) -> Imported:
+def read(original: dict[str, Any]) -> Imported:
+    file = as_word_level(original)
     model = file["model"]
     kind = _model_kind(model)
     pipeline = Pipeline(file, kind)
@@ -25,7 +27,8 @@ def read(file: dict[str, Any]) -> Imported:
         if isinstance(vocab, dict)
         else [(name, id_) for id_, (name, _) in enumerate(vocab)]
     )
-    imported = import_names(f"tokenizer.json ({kind})", entries, pipeline.spelling)
+    label = f"tokenizer.json ({_model_kind(original['model'])})"
+    imported = import_names(label, entries, pipeline.spelling)
     imported.kind, imported.config = "pipeline", pipeline.config
     imported.is_exact = pipeline.is_greedy
     if kind in _ALGORITHMS:
@@ -64,7 +67,7 @@ def read(file: dict[str, Any]) -> Imported:
     def load_encoder() -> SourceEncoder:
         import tokenizers
 
-        return stock_encoder(tokenizers.Tokenizer.from_str(json.dumps(file)))
+        return stock_encoder(tokenizers.Tokenizer.from_str(json.dumps(original)))
 
     imported.load_encoder = load_encoder
     return imported
