@@ -28,6 +28,8 @@ _PROJECT_FILE = re.compile(
     r"(package|composer|deno|renovate)(-lock)?\.json|([jt]s)?config(\.\w+)?\.(json|ya?ml)"
     r"|pyproject\.toml|setup\.cfg|cargo\.toml|go\.(mod|sum)|manifest\.in|.+\.lock"
     r"|(requirements([_-]\w+)?|cmakelists)\.txt|makefile|dockerfile|(md5|sha\d+)sums?(\.txt)?"
+    # A tokenizer may have been saved among the texts that it learned from.
+    r"|trie_vocab\.json|tokenizer(_config)?\.json|tokenization_trie\.py|chat_template\.jinja"
     # `datasets` and Spark write these beside the data. A cache repeats the documents.
     r"|dataset_(infos?|dict)\.json|cache-[0-9a-f]{16}\w*\.arrow"
     r"|_success|_(common_)?metadata|_(started|committed)_\d+",

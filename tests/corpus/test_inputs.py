@@ -7,7 +7,7 @@ import pytest
 from hf_trie_tokenizer import build
 from hf_trie_tokenizer.corpus import Corpus
 
-from ..helpers import run_command
+from ..helpers import make, run_command
 from .support import TEXTS, Ranges, WholeFiles, jsonl, put, put_parquet, serving
 
 TREE = {"b.txt": "3", "a/z.txt": "1", "a-1.txt": "2", "c[1].txt": "4", ".git/x": "-", "a/.x": "-"}
@@ -332,3 +332,9 @@ def test_splits_with_further_words_and_parts_of_two_saves_are_refused(tmp_path, 
         put(tmp_path / name, jsonl(["a"]))
     with pytest.raises(ValueError, match=message):
         Corpus(tmp_path)
+
+
+def test_a_tokenizer_that_was_saved_in_the_folder_is_left_out(tmp_path):
+    put(tmp_path / "a.txt", b"text")
+    make(["the"]).save(tmp_path / "tokenizer")
+    assert list(Corpus(tmp_path)) == ["text"]
