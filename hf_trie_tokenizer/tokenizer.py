@@ -12,9 +12,10 @@ from .core import growth
 from .core.backend import Texts
 from .core.batch import TokenBatch, is_arrow, packed_texts
 from .core.config import Config
+from .core.coverings import Coverings
 from .core.definition import Definition
 from .core.engine import Engine, as_row
-from .core.healing import HealedPrompt, Surfaces, starting_with
+from .core.healing import HealedPrompt, Healer
 from .core.plan import Recognize
 from .core.report import Report
 from .core.streaming import StreamDecoder, StreamEncoder
@@ -255,7 +256,7 @@ class Tokenizer:
             >>> build([" one", " of", " one of the"]).continuations(" one")
             [0, 2]
         """
-        return sorted(id_ for _, id_ in starting_with(self._surfaces.pieces, utf8(prefix)))
+        return sorted(self._healer.pieces_starting_with(utf8(prefix)).tolist())
 
     def heal(self, prompt: Text | Iterable[int], *, allow_special: bool = False) -> HealedPrompt:
         """Take back the last tokens of a prompt, as far as a continuation could change them.
@@ -273,8 +274,8 @@ class Tokenizer:
             ([0, 1], [2, 3])
         """
         if isinstance(prompt, str | bytes | bytearray | memoryview):
-            prompt = self.tokenize(_as_text(prompt), allow_special=allow_special)
-        return HealedPrompt(self._surfaces, list(map(operator.index, as_row(prompt))))
+            return self._healer.heal_text(_as_text(prompt), _recognize(allow_special))
+        return self._healer.heal_ids(list(map(operator.index, as_row(prompt))))
 
     def stream_encoder(self, *, allow_special: bool = False) -> StreamEncoder:
         """Make an encoder for text that arrives in chunks. Any chunking gives the same ids.
@@ -458,8 +459,8 @@ class Tokenizer:
         return self
 
     @cached_property
-    def _surfaces(self) -> Surfaces:
-        return Surfaces(self._engine)
+    def _healer(self) -> Healer:
+        return Healer(self._engine)
 
 
 def build(vocab: Iterable[Piece] | Mapping[Any, int], config: Config | None = None) -> Tokenizer:
@@ -541,6 +542,11 @@ def as_tokenizer(given: TokenizerLike) -> Tokenizer:
 def engine_of(tokenizer: Tokenizer) -> Engine:
     """The package's own way in. Call it once, at the top of an operation."""
     return tokenizer._engine
+
+
+def coverings_of(healed: HealedPrompt) -> Coverings:
+    """Gives the package all the sequences that `HealedPrompt.allowed` leads through."""
+    return healed._coverings
 
 
 def derive(tokenizer: Tokenizer, definition: Definition, *, lazily: bool = False) -> Tokenizer:

@@ -117,8 +117,8 @@ class Engine:
         return backend.Encoder(
             trie=trie,
             wordpiece=wordpiece,
-            raw_tokens=self._added_tokens(normalized=False),
-            normalized_tokens=self._added_tokens(normalized=True),
+            raw_tokens=self.added_tokens(normalized=False),
+            normalized_tokens=self.added_tokens(normalized=True),
             classes=_char_classes(backend, "word-characters") if has_flags else None,
             normalizer=self._normalizer,
             prefix_space=config.add_prefix_space,
@@ -139,7 +139,8 @@ class Engine:
         table: Built = self._kept[name][1]
         return table
 
-    def _added_tokens(self, *, normalized: bool) -> list[plan.TokenFields]:
+    def added_tokens(self, *, normalized: bool) -> list[plan.TokenFields]:
+        """Lists the added tokens that match normalized text, or those that match raw text."""
         return [
             plan.TokenFields(
                 text, id_, token.special, token.single_word, token.lstrip, token.rstrip

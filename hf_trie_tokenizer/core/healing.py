@@ -3,94 +3,37 @@
 With the pieces ` import` and ` important`, `It is importa` ends in ` import`, `a`, which no
 training text did. So both are taken back, and the next token is ` important`, or else ` import`
 and then one that starts with `a`.
+
+`Healer` lists every way in which a longer text can tokenize the prompt. The ids that all of those
+share stay, and the others are what the model may write.
 """
 
-import bisect
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
+
+from ..support.sequences import shared_length
 from . import plan
+from .backend import Ids
+from .config import SentencePieceNormalization, templates
+from .coverings import Branch, Coverings, branch
 from .engine import Engine, as_row
 from .growth import why_policies_exclude
-from .plan import matched_ids
-from .unicode import whitespace
+from .plan import Recognize, matched_ids
+from .readings import Match, TokenReader, end_of, prefix_range
+from .streaming import ArrayStream
 
-
-class Surfaces:
-    """The ids that ordinary text can produce, by the bytes that they decode to."""
-
-    def __init__(self, engine: Engine) -> None:
-        vocabulary = engine.definition.vocabulary
-        self.of = plan.surfaces(vocabulary, engine.definition.config)
-        self._engine, self._added = engine, vocabulary.added
-        emitted = matched_ids(engine.matchable)
-        pieces = {id_ for piece, id_ in emitted.items() if not why_policies_exclude(engine, piece)}
-        tokens = {id_ for id_, token in vocabulary.added.items() if not token.special}
-        self.pieces, self._tokens, self._all = map(self._sorted, (pieces, tokens, pieces | tokens))
-        self._ids = dict(self._all)
-        self._longest = max(map(len, self._ids), default=0)
-        self._longest_token = max((len(surface) for surface, _ in self._tokens), default=0)
-        self._strips = any(vocabulary.added[id_].lstrip for id_ in tokens)
-
-    def _sorted(self, ids: Iterable[int]) -> list[tuple[bytes, int]]:
-        return sorted((self.of[id_] or b"", id_) for id_ in ids)
-
-    def settled(self, ids: Sequence[int]) -> int:
-        """How many of a text's ids stay, whatever ordinary text follows."""
-        kept, rest = len(ids), b""
-        for place in reversed(range(len(ids))):
-            token = self._added.get(ids[place])
-            # Only a token that strips a long run of spaces reaches further than the longest piece.
-            if (token and token.special) or (len(rest) > self._longest and kept > place + 1):
-                break
-            rest = (surface := self._surface(ids[place])) + rest
-            # A word that goes on undoes a token that must stand alone.
-            may_grow = bool(token and token.single_word and place == len(ids) - 1)
-            may_grow |= any(found != rest for found, _ in starting_with(self._all, rest))
-            if may_grow or any(at < len(surface) for at in self._token_starts(rest)):
-                kept = place
-        return kept
-
-    def allowed(self, rest: bytes) -> list[int]:
-        """Each id that some text starting with `rest` starts with."""
-        ids = {id_ for _, id_ in starting_with(self._all, rest)}
-        for end in [len(rest), *self._token_starts(rest)]:
-            starts = (rest[:size] for size in range(min(end, self._longest), 0, -1))
-            if longest := next(filter(self._ids.__contains__, starts), None):
-                ids.add(self._ids[longest])
-        return sorted(ids)
-
-    def text(self, ids: Iterable[int]) -> bytes:
-        return b"".join(map(self._surface, ids))
-
-    def _surface(self, id_: int) -> bytes:
-        if not 0 <= id_ < len(self.of) or (surface := self.of[id_]) is None:
-            raise self._engine.unknown_id(id_)
-        return surface
-
-    def _token_starts(self, text: bytes) -> Iterator[int]:
-        """Where an added token could start and run past the end, with any spaces that it takes."""
-        for at in range(max(0, len(text) - self._longest_token), len(text) + self._strips):
-            found = [i for token, i in starting_with(self._tokens, text[at:]) if token != text[at:]]
-            if found:
-                yield at
-            if any(self._added[id_].lstrip for id_ in found):
-                before = text[:at].decode("utf-8", "surrogateescape").rstrip(whitespace())
-                yield len(before.encode("utf-8", "surrogateescape"))
-
-
-def starting_with(entries: list[tuple[bytes, int]], start: bytes) -> Iterator[tuple[bytes, int]]:
-    first = bisect.bisect_left(entries, (start, 0))
-    following = map(entries.__getitem__, range(first, len(entries)))
-    return itertools.takewhile(lambda entry: entry[0].startswith(start), following)
+# The encoder cuts out raw added tokens, then normalized ones, and matches pieces in what is left.
+_RAW, _NORMALIZED, _PIECES = range(3)
 
 
 class HealedPrompt:
     """A prompt without the tokens that a continuation could change. `Tokenizer.heal` makes one.
 
     Args:
-        surfaces: Internal.
         ids: Internal.
+        rest: Internal.
+        coverings: Internal.
 
     Attributes:
         ids: The ids that stay. Give these to the model.
@@ -102,10 +45,11 @@ class HealedPrompt:
         ([0, 1], b' importa')
     """
 
-    def __init__(self, surfaces: Surfaces, ids: Sequence[int]) -> None:
-        kept = surfaces.settled(ids)
-        self._surfaces = surfaces
-        self.ids, self.rest = list(ids[:kept]), surfaces.text(ids[kept:])
+    def __init__(
+        self, ids: list[int], rest: bytes = b"", coverings: Coverings | None = None
+    ) -> None:
+        self.ids, self.rest = ids, rest
+        self._coverings = coverings or Coverings([], [])
 
     def allowed(self, generated: Iterable[int] = ()) -> list[int] | None:
         """List the ids that may come next, or give None once any may.
@@ -118,11 +62,160 @@ class HealedPrompt:
             >>> healed.allowed(), healed.allowed([3])
             ([2, 3], None)
         """
-        rest, known = self.rest, self._surfaces.of
-        for id_ in as_row(generated):
-            surface = known[id_] if 0 <= id_ < len(known) else None
-            # It has either covered the rest, or left the prompt as a hopeless beam does.
-            if not surface or not rest.startswith(surface):
-                return None
-            rest = rest[len(surface) :]
-        return (self._surfaces.allowed(rest) or None) if rest else None
+        return self._coverings.allowed(as_row(generated))
+
+
+def leading_ids(engine: Engine) -> list[int]:
+    """Gives the ids that the template puts before a single text."""
+    texts = [text for text, _ in templates(engine.definition.config)[0]]
+    return [engine.added_ids[text] for text in texts[: texts.index("$A")]]
+
+
+class Healer:
+    """Holds the tables that healing needs for one engine."""
+
+    def __init__(self, engine: Engine) -> None:
+        definition = engine.definition
+        self._engine, self._config = engine, definition.config
+        self._surfaces = plan.surfaces(definition.vocabulary, definition.config)
+        self._special = {id_ for id_, t in definition.vocabulary.added.items() if t.special}
+        self._unknown = engine.find(self._config.unk) if self._config.fallback == "unk" else None
+        self._readers = [TokenReader(engine.added_tokens(normalized=n)) for n in (False, True)]
+        # This engine matches text that is already normalized. It shares the trie of the other.
+        self._matcher = engine.derive(
+            definition.reconfigured(normalization="none", lowercase=False)
+        )
+        pieces = sorted(
+            (self._surfaces[id_] or b"", id_)
+            for piece, id_ in matched_ids(engine.matchable).items()
+            if not why_policies_exclude(engine, piece)
+        )
+        self._piece_texts = [text for text, _ in pieces]
+        self._piece_ids = np.array([id_ for _, id_ in pieces], np.int32)
+        self._longest_piece = max(map(len, self._piece_texts), default=0)
+
+    def pieces_starting_with(self, prefix: bytes) -> Ids:
+        return self._piece_ids[prefix_range(self._piece_texts, prefix)]
+
+    def heal_text(
+        self, text: str | bytes, recognize: Recognize, *, starts_text: bool = True
+    ) -> HealedPrompt:
+        stream = ArrayStream(self._engine, recognize, starts_text=starts_text)
+        settled: list[int] = stream.feed(text).tolist()
+        tail, starts_text = stream.held_back()
+        own = _encode(self._engine, tail, recognize, starts_text)
+        if not own:
+            return HealedPrompt(settled)
+        branches = [*self._ending_with(own), *self._branches([], tail, recognize, starts_text)]
+        kept = shared_length([each.stem for each in branches])
+        coverings = Coverings(own[kept:], (b._replace(stem=b.stem[kept:]) for b in branches))
+        if coverings.allowed([]) == [own[kept]]:
+            return HealedPrompt(settled + own[: kept + 1])
+        return HealedPrompt(settled + own[:kept], self._text(own[kept:]), coverings)
+
+    def heal_ids(self, ids: list[int]) -> HealedPrompt:
+        """Heals the text after the last special token, and keeps the ids before what it takes back.
+
+        The ids need not be those that the encoder would give. If what their text takes back starts
+        inside one of them, that id stays, and the text after it is healed alone.
+        """
+        start = len(ids)
+        while start and ids[start - 1] not in self._special:
+            start -= 1
+        while start < len(ids):
+            text = self._text(ids[start:])
+            if starts_text := self._has_prefix_space(ids, start):
+                text = text.removeprefix(b" ")
+            healed = self.heal_text(text, Recognize.ORDINARY, starts_text=starts_text)
+            kept, size = len(ids), 0
+            while kept > start and size < len(healed.rest):
+                kept -= 1
+                size += len(self._surfaces[ids[kept]] or b"")
+            if self._text(ids[kept:]) == healed.rest:
+                healed.ids = ids[:kept]
+                return healed
+            start = kept + 1
+        return HealedPrompt(ids)
+
+    def _has_prefix_space(self, ids: list[int], start: int) -> bool:
+        """Tells whether the id at `start` begins with the space that the encoder adds to a text."""
+        return (
+            self._config.add_prefix_space
+            and ids[:start] in ([], leading_ids(self._engine))
+            and ids[start] not in self._engine.definition.vocabulary.added
+            and self._text(ids[start : start + 1]).startswith(b" ")
+        )
+
+    def _branches(
+        self, stem: list[int], text: bytes, recognize: Recognize, starts: bool, stage: int = _RAW
+    ) -> Iterator[Branch]:
+        """Gives the ways to tokenize a text that may go on, each after the ids of `stem`."""
+        if stage == _PIECES:
+            yield from self._piece_branches(stem, text, starts)
+            return
+        text = self._prepared(text, starts, stage)
+        for matches, end, last_ids, overlap in self._readers[stage].readings(text, recognize):
+            ids = stem + self._ids_through(matches, text, recognize, starts, stage)
+            last, last_starts = text[end_of(matches) : end], starts and not matches
+            if last_ids:
+                ids += self._ids(last, recognize, last_starts, stage + 1)
+                # Under WordPiece, an added token decodes with a space before it.
+                yield branch(ids, last_ids, overlap + bool(self._config.wordpiece))
+            else:
+                yield from self._branches(ids, last, recognize, last_starts, stage + 1)
+
+    def _piece_branches(self, stem: list[int], text: bytes, starts: bool) -> Iterator[Branch]:
+        """Greedy matching departs from a text's own ids only where a piece runs past its end."""
+        own = _encode(self._matcher, text, Recognize.NONE, starts)
+        yield from self._ending_with(stem + own)
+        rest = b""
+        for place in reversed(range(len(own))):
+            rest = (self._surfaces[own[place]] or b"") + rest
+            if own[place] == self._unknown or len(rest) > self._longest_piece:
+                break
+            if len(longer := self.pieces_starting_with(rest)):
+                yield Branch(stem + own[:place], longer, len(rest))
+
+    def _ending_with(self, ids: list[int]) -> Iterator[Branch]:
+        """Gives the branch in which the last of these ids ends where the text does."""
+        if ids:
+            yield branch(ids[:-1], ids[-1:], len(self._text(ids[-1:])))
+
+    def _ids(self, text: bytes, recognize: Recognize, starts: bool, stage: int) -> list[int]:
+        """Tokenizes a text that an added token follows, from the given stage on."""
+        if stage == _PIECES:
+            return _encode(self._matcher, text, Recognize.NONE, starts)
+        text = self._prepared(text, starts, stage)
+        matches = self._readers[stage].matches(text, recognize)
+        ids = self._ids_through(matches, text, recognize, starts, stage)
+        return ids + self._ids(
+            text[end_of(matches) :], recognize, starts and not matches, stage + 1
+        )
+
+    def _ids_through(
+        self, matches: Sequence[Match], text: bytes, recognize: Recognize, starts: bool, stage: int
+    ) -> list[int]:
+        """Tokenizes a text up to the end of its last match."""
+        ids, done = [], 0
+        for id_, begin, end in matches:
+            ids += [*self._ids(text[done:begin], recognize, starts and not done, stage + 1), id_]
+            done = end
+        return ids
+
+    def _prepared(self, text: bytes, starts: bool, stage: int) -> bytes:
+        """Gives the text in which the added tokens of a stage are looked for."""
+        if stage == _RAW:
+            return text
+        text, kind = self._engine.normalize(text), self._config.normalization
+        if starts and isinstance(kind, SentencePieceNormalization) and kind.collapse_spaces:
+            return text.lstrip(b" ")
+        return text
+
+    def _text(self, ids: Iterable[int]) -> bytes:
+        return self._engine.decode(ids, starts_text=False)
+
+
+def _encode(engine: Engine, text: bytes, recognize: Recognize, starts_text: bool) -> list[int]:
+    encoded = engine.encode_arrays((text,), recognize, starts_text=starts_text, ends_text=False)
+    ids: list[int] = encoded.ids.tolist()
+    return ids

@@ -60,10 +60,17 @@ class StreamEncoder:
 class ArrayStream:
     """`StreamEncoder` with arrays for results. It holds back the text after the last safe cut."""
 
-    def __init__(self, engine: Engine, recognize: Recognize, threads: int | None = None) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        recognize: Recognize,
+        threads: int | None = None,
+        *,
+        starts_text: bool = True,
+    ) -> None:
         self._engine, self._recognize, self._threads = engine, recognize, threads
         self._held = bytearray()
-        self._starts_text = True
+        self._starts_text = starts_text
         self._searched = 0  # No safe cut lies before this in `_held`.
         self._force_cut_at = _FORCE_CUT_AFTER
 
@@ -76,6 +83,10 @@ class ArrayStream:
         ids = self._release(cut, ends_text=False) if cut else np.empty(0, np.int32)
         self._searched = max(0, len(self._held) - 2 * _CONTEXT)
         return ids
+
+    def held_back(self) -> tuple[bytes, bool]:
+        """Gives the text that has no ids yet, and whether it is the start of the whole text."""
+        return bytes(self._held), self._starts_text
 
     def finish(self) -> Ids:
         self._searched = 0

@@ -6,8 +6,9 @@ After an upgrade of transformers, look here first. A test checks that each name 
 
 import functools
 import re
-from types import MappingProxyType
-from typing import Any
+import sys
+from types import FrameType, MappingProxyType
+from typing import Any, NamedTuple
 
 from transformers import (
     BatchEncoding,
@@ -198,3 +199,38 @@ def forces_tokenizer_class(model_config: dict[str, Any]) -> bool:
     return any(
         name in tokenization_auto.MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS for name in names
     )
+
+
+# `generate` has no public hook that sees its options, so healing reads them from its local
+# variables. The alternative, `custom_generate`, either needs `trust_remote_code` or loses the
+# tokenizer that stop strings need.
+class GenerateCall(NamedTuple):
+    is_paged: bool
+    has_token_healing: bool
+    logits_processors: list[Any]
+
+
+def calling_generate() -> GenerateCall | None:
+    """Describes the call of `generate`, if that is what called the function that asks."""
+    frame = sys._getframe(1).f_back
+    if frame is None or not _is_generate(frame) or "logits_processor" not in frame.f_locals:
+        return None
+    variables = frame.f_locals
+    return GenerateCall(
+        is_paged=variables.get("kwargs", {}).get("cache_implementation") == "paged",
+        has_token_healing=bool(getattr(variables.get("generation_config"), "token_healing", False)),
+        logits_processors=variables["logits_processor"] or [],
+    )
+
+
+def running_stopping_criteria() -> list[Any]:
+    """Gives the list that the innermost `generate` has built, and checks at each step."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and not _is_generate(frame):
+        frame = frame.f_back
+    criteria: list[Any] = frame.f_locals.get("prepared_stopping_criteria", []) if frame else []
+    return criteria
+
+
+def _is_generate(frame: FrameType) -> bool:
+    return frame.f_code.co_qualname == "GenerationMixin.generate"

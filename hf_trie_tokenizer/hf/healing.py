@@ -1,43 +1,25 @@
 """Token healing for `generate`."""
 
 import itertools
-import math
 from collections.abc import Mapping
 from typing import Any
 
 from transformers import BatchEncoding
 
-from ..core.config import templates
-from ..core.healing import HealedPrompt
+from ..core.healing import HealedPrompt, leading_ids
+from ..tokenizer import Tokenizer, coverings_of, engine_of
 from .calls import TrieCalls
 from .state import State
 
 
-class HealingProcessor:
-    """Makes each row write the rest of its prompt. It keeps no state, so beams may be reordered."""
+def heal_encoded(core: Tokenizer, text: str, ids: list[int], allow_special: bool) -> HealedPrompt:
+    """Heals a text, or else its ids if the tokenizer that made them has changed the text first.
 
-    def __init__(self, prompts: list[HealedPrompt], width: int) -> None:
-        self._prompts, self._width = prompts, width
-        self._most_steps = max(len(prompt.rest) for prompt in prompts)
-
-    def __call__(self, input_ids: Any, scores: Any) -> Any:
-        if input_ids.shape[1] >= self._width + self._most_steps:
-            return scores
-        # For beams and for several samples, `generate` repeats each row where it stands.
-        copies, others = divmod(len(input_ids), len(self._prompts))
-        if others or input_ids.shape[1] < self._width:
-            raise ValueError(
-                "this processor is for other prompts: give generate all that heal gave"
-            )
-        healed = scores.clone()
-        for row, generated in enumerate(input_ids[:, self._width :].tolist()):
-            if allowed := self._prompts[row // copies].allowed(generated):
-                allowed = [id_ for id_ in allowed if id_ < scores.shape[1]]
-                kept = scores[row, allowed]
-                healed[row] = -math.inf
-                # A ban, such as on repeated n-grams, must not stop the prompt's own text.
-                healed[row, allowed] = 0 if kept.isneginf().all() else kept
-        return healed
+    The text is better, since ids do not record what a normalizer or an added token removed.
+    """
+    if core.tokenize(text, allow_special=allow_special) == ids:
+        return core.heal(text, allow_special=allow_special)
+    return core.heal(ids)
 
 
 def _as_batch(given: Any) -> list[Any]:
@@ -70,27 +52,34 @@ class TrieHealing(TrieCalls):
         import torch
         from transformers import LogitsProcessorList
 
+        from .healed_generation import HealedIds, HealingProcessor
+
         state = self._trie_state
-        core = state.core
-        first = [text for text, _ in templates(core.config)[0]] if add_special_tokens else ["$A"]
-        start = [core.id(text) for text in first[: first.index("$A")]]
-        healed = [
-            core.heal(start + self._text_ids(state, each))
-            if isinstance(each, str)
-            else core.heal(each)
-            for each in _unpadded(state, prompts)
-        ]
-        if not healed:
+        core, engine = state.core, engine_of(state.core)
+        start = leading_ids(engine) if add_special_tokens else []
+        rows, coverings = [], []
+        for prompt in _unpadded(state, prompts):
+            if isinstance(prompt, str):
+                ids = self._text_ids(state, prompt)
+                healed = heal_encoded(core, prompt, ids, not self.split_special_tokens)
+                row = start + healed.ids
+            else:
+                healed = core.heal(prompt)
+                row = healed.ids
+            rows.append(row or [_first_id_of(state, "bos", "eos")])
+            coverings.append(coverings_of(healed))
+        if not rows:
             raise ValueError("there are no prompts to heal")
-        rows = [each.ids or [_first_id_of(state, "bos", "eos")] for each in healed]
         width = max(map(len, rows))
         pad = [_first_id_of(state, "pad", "eos", "bos")] if min(map(len, rows)) < width else []
         masks = [[0] * (width - len(row)) + [1] * len(row) for row in rows]
+        input_ids = torch.tensor([pad * (width - len(row)) + row for row in rows])
+        processor = HealingProcessor(engine, input_ids.clone(), coverings)
         return BatchEncoding(
             {
-                "input_ids": torch.tensor([pad * (width - len(row)) + row for row in rows]),
+                "input_ids": input_ids.as_subclass(HealedIds),
                 "attention_mask": torch.tensor(masks),
-                "logits_processor": LogitsProcessorList([HealingProcessor(healed, width)]),
+                "logits_processor": LogitsProcessorList([processor]),
             }
         )
 

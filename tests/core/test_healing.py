@@ -1,14 +1,22 @@
+import random
+
 import pytest
+import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tokenizers import AddedToken
 
-from hf_trie_tokenizer import TrieTokenizer, load
+from hf_trie_tokenizer import Config, Tokenizer, TrieTokenizer, load
+from hf_trie_tokenizer.core import readings
+from hf_trie_tokenizer.core.definition import Definition
+from hf_trie_tokenizer.core.engine import Engine
+from hf_trie_tokenizer.core.vocabulary import TOKEN_FLAGS, AddedToken, Vocabulary, place_pieces
+from hf_trie_tokenizer.support.text import utf8
+from hf_trie_tokenizer.tokenizer import engine_of
 
 from ..helpers import make
+from .strategies import cases
 
 words = st.text("aab é", min_size=1, max_size=4)
-flags = dict.fromkeys(["lstrip", "single_word"], st.sampled_from([False, False, True]))
 
 
 @st.composite
@@ -22,30 +30,150 @@ def texts(most):
     return st.text("aab é", max_size=most)
 
 
+def assert_is_allowed(healed, ids):
+    kept = len(healed.ids)
+    assert ids[:kept] == healed.ids
+    for place in range(kept, len(ids)):
+        allowed = healed.allowed(ids[kept:place])
+        if allowed is None:
+            break
+        assert ids[place] in allowed
+
+
 @settings(max_examples=4 * settings().max_examples)
 @given(lossless(), texts(12), st.lists(texts(5), min_size=5, max_size=5))
 def test_every_continuation_keeps_the_ids_and_takes_an_allowed_path(tok, prompt, continuations):
-    healed = tok.heal(prompt)
+    from_text, from_ids = tok.heal(prompt), tok.heal(tok.tokenize(prompt))
     for more in continuations:
-        ids, kept = tok.tokenize(prompt + more), len(healed.ids)
-        assert ids[:kept] == healed.ids
-        for place in range(kept, len(ids)):
-            allowed = healed.allowed(ids[kept:place])
-            assert allowed is None or ids[place] in allowed
+        assert_is_allowed(from_text, tok.tokenize(prompt + more))
+        assert_is_allowed(from_ids, tok.tokenize(prompt + more))
 
 
-@settings(max_examples=4 * settings().max_examples)
-@given(
-    st.lists(words, max_size=8),
-    st.lists(st.builds(AddedToken, st.text("ab", min_size=2, max_size=3), **flags), max_size=2),
-    texts(10),
-    st.lists(texts(4), min_size=8, max_size=8),
+def with_random_tokens(chance):
+    """Gives a tokenizer whose pieces and added tokens overlap, and a text that is full of them."""
+    alphabet = chance.choice(["ab ", "aA< ", "a \n", "aé\u2003 ", "ab<> "])
+
+    def word(longest):
+        return "".join(chance.choices(alphabet, k=chance.randint(1, longest)))
+
+    pieces = [word(4) for _ in range(chance.randint(0, 10))]
+    tokens = [
+        AddedToken(word(4), **{flag: chance.random() < 0.3 for flag in TOKEN_FLAGS})
+        for _ in range(chance.randint(1, 4))
+    ]
+    config = Config(
+        add_prefix_space=chance.random() < 0.3,
+        lowercase=chance.random() < 0.3,
+        normalization=chance.choice(["none", "none", "nfkc"]),
+    )
+    vocabulary = Vocabulary(place_pieces(pieces))
+    vocabulary = vocabulary.with_tokens(tokens, prefix_space=config.add_prefix_space)
+    parts = [*alphabet, *pieces[:3], *(token.text for token in tokens * 2)]
+    text = "".join(chance.choices(parts, k=chance.choice([8, 8, 40]))).encode()
+    return Tokenizer(Engine(Definition.create(vocabulary, config, {}))), text
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_added_token_rules_out_the_ids_of_the_finished_text(seed):
+    chance = random.Random(seed)
+    for _ in range(settings().max_examples):
+        tok, text = with_random_tokens(chance)
+        # Only a whole character can be normalized.
+        is_normalized = tok.config.lowercase or tok.config.normalization != "none"
+        cuts = [at for at in range(len(text)) if not is_normalized or text[at] >> 6 != 0b10]
+        cuts = cuts[-16:]
+        for first, cut in enumerate(cuts):
+            healed = tok.heal(text[:cut])
+            for end in [*cuts[first : first + 7], len(text)]:
+                assert_is_allowed(healed, tok.tokenize(text[:end]))
+
+
+@pytest.mark.parametrize(
+    ("tokens", "prompt", "more"),
+    [
+        ({"a": {"rstrip": True}}, b"a\xe2", b"\x80\x83b"),
+        ({"a": {"single_word": True}, "éb": {}}, b"a\xc3", b"\xa9b"),
+        ({"\n": {"rstrip": True}, "\n  ": {"lstrip": True}}, b"\n\n", b"  b"),
+    ],
+    ids=["half a space", "half a letter", "stripped away"],
 )
-def test_no_added_token_changes_the_ids_that_stay(pieces, tokens, prompt, continuations):
-    hf = TrieTokenizer.from_core(make(pieces))
-    hf.add_tokens(tokens)
-    kept = hf.core.heal(prompt).ids
-    assert [hf.core.tokenize(prompt + more)[: len(kept)] for more in continuations] == [kept] * 8
+def test_rare_readings_are_allowed(tokens, prompt, more):
+    hf = TrieTokenizer.from_core(make(["xx"]))
+    hf.add_tokens([tokenizers.AddedToken(text, **flags) for text, flags in tokens.items()])
+    assert_is_allowed(hf.core.heal(prompt), hf.core.tokenize(prompt + more))
+
+
+def test_special_tokens_in_the_prompt_do_not_rule_them_out_either():
+    chance = random.Random(0)
+    for _ in range(settings().max_examples):
+        tok, text = with_random_tokens(chance)
+        added = engine_of(tok).definition.vocabulary.added
+        special = {id_ for id_, token in added.items() if token.special}
+        text = text.decode()
+        finished = tok.tokenize(text, allow_special=True)
+        for cut in range(max(0, len(text) - 8), len(text)):
+            own = tok.tokenize(text[:cut], allow_special=True)
+            through = max((at + 1 for at, id_ in enumerate(own) if id_ in special), default=0)
+            # The continuation must neither make a special token nor undo one.
+            if finished[:through] == own[:through] and special.isdisjoint(finished[through:]):
+                assert_is_allowed(tok.heal(text[:cut], allow_special=True), finished)
+
+
+def test_with_added_tokens_an_allowed_path_loses_at_most_whitespace():
+    chance = random.Random(0)
+    for _ in range(2 * settings().max_examples):
+        tok, text = with_random_tokens(chance)
+        prompt = text.decode()[: chance.randint(0, 12)]
+        healed, generated = tok.heal(prompt), []
+        while allowed := healed.allowed(generated):
+            generated.append(chance.choice(allowed))
+        written = tok.detokenize(healed.ids + generated)
+        assert "".join(written.lower().split()).startswith("".join(prompt.lower().split()))
+
+
+@pytest.mark.parametrize(
+    ("token", "config", "prompt", "rest", "allowed"),
+    [
+        ({"content": "kinase"}, {}, "a kinase", b"", None),
+        ({"content": "<t>", "lstrip": True}, {}, "a <", b" <", [" ", "<t>"]),
+        ({"content": "cat", "single_word": True}, {}, "a cat", b"cat", ["c", "cat"]),
+        ({"content": "cat", "single_word": True}, {}, "bobca", b"", None),
+        ({"content": "<t>"}, {"add_prefix_space": True}, "<", b" <", [" ", "<t>"]),
+        ({"content": "<T>"}, {"lowercase": True}, "a<T", b"<t", ["<", "<T>"]),
+        ({"content": "<T>"}, {"lowercase": True}, "a<t", b"", None),
+    ],
+)
+def test_only_what_an_added_token_could_change_is_taken_back(token, config, prompt, rest, allowed):
+    hf = TrieTokenizer.from_core(make(["xx"], **config))
+    hf.add_tokens([tokenizers.AddedToken(**token, normalized=False)])
+    healed = hf.core.heal(prompt)
+    assert healed.rest == rest
+    assert healed.allowed() == (allowed and sorted(map(hf.core.id, allowed)))
+
+
+def test_the_work_after_a_run_of_spaces_is_linear(monkeypatch):
+    hf = TrieTokenizer.from_core(make(["a"]))
+    hf.add_tokens([tokenizers.AddedToken("<t>", lstrip=True, normalized=False)])
+    sizes = []
+    monkeypatch.setattr(readings, "decode", lambda data: sizes.append(len(data)) or data.decode())
+    healed = hf.core.heal("a" + " " * 3000)
+    assert healed.allowed() == sorted([hf.core.id(" "), hf.core.id("<t>")])
+    assert 3000 <= sum(sizes) < 3 * 3000
+
+
+def test_the_text_of_a_prompt_never_becomes_part_of_a_special_token():
+    tok = make(["if", " a"], eos="</s>")
+    assert tok.heal("if a <", allow_special=True).allowed() is None
+
+
+def test_ids_that_the_encoder_would_not_give_stay_as_they_are():
+    tok = make(["It", " import", " important", " imp", "ort"])
+    spelled = [tok.id(piece) for piece in ["I", "t", ",", " imp", "ort", "a"]]
+    assert (tok.heal(spelled).ids, tok.heal(spelled).rest) == (spelled[:3], b" importa")
+    # The text takes back " imp", which starts inside the one id.
+    tok = make(["xIt", "t imp", " important"])
+    straddling = [tok.id(piece) for piece in ["x", "I", "t imp"]]
+    assert (tok.heal(straddling).ids, tok.heal(straddling).rest) == (straddling, b"")
 
 
 @given(lossless(), texts(12), st.randoms())
@@ -54,6 +182,23 @@ def test_every_allowed_path_spells_the_prompt(tok, prompt, chance):
     while allowed := healed.allowed(generated):
         generated.append(chance.choice(allowed))
     assert tok.detokenize_bytes(healed.ids + generated).startswith(prompt.encode())
+
+
+@settings(max_examples=2 * settings().max_examples)
+@given(cases(), st.booleans())
+def test_under_every_policy_a_prompts_own_ids_are_allowed(case, allow_special):
+    definition, text = case
+    tok = Tokenizer(Engine(definition))
+    ids = tok.tokenize(text, allow_special=allow_special)
+    healed = tok.heal(text, allow_special=allow_special)
+    # A normalizer may drop a space at the end, which stays once more text follows.
+    collapses = getattr(definition.config.normalization, "collapse_spaces", False)
+    if not (collapses and engine_of(tok).normalize(utf8(text)).endswith(b" ")):
+        assert_is_allowed(healed, ids)
+    from_ids = tok.heal(ids)
+    assert from_ids.ids == ids[: len(from_ids.ids)]
+    taken = engine_of(tok).decode(ids[len(from_ids.ids) :], starts_text=False)
+    assert from_ids.rest == taken
 
 
 def test_no_more_is_taken_back_than_could_change():

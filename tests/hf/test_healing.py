@@ -1,8 +1,19 @@
 """`model.generate(**tokenizer.heal(prompts))`, with a model whose weights are random."""
 
+import copy
+
 import pytest
 import torch
-from transformers import AutoModelForCausalLM, LlamaConfig, LlamaForCausalLM
+from transformers import (
+    AddedToken,
+    AutoModelForCausalLM,
+    LlamaConfig,
+    LlamaForCausalLM,
+    StoppingCriteriaList,
+    StopStringCriteria,
+    T5Config,
+    T5ForConditionalGeneration,
+)
 
 from hf_trie_tokenizer import TrieTokenizer, load
 
@@ -74,6 +85,13 @@ def test_padded_tensors_are_healed_by_their_mask():
         hf.heal(padded["input_ids"])
 
 
+def test_a_text_is_healed_with_what_its_ids_do_not_record():
+    hf = small(["a"], lowercase=True)
+    hf.add_tokens([AddedToken("<T>", normalized=False)])
+    [row] = scripted(hf, ["<T>"]).generate(**hf.heal("a<T"), max_new_tokens=1)
+    assert hf.decode(row) == "a<T>"
+
+
 def test_mistakes_are_named():
     with pytest.raises(TypeError, match="apply_chat_template"):
         small().heal([{"role": "user", "content": "a"}])
@@ -81,6 +99,94 @@ def test_mistakes_are_named():
         TrieTokenizer.from_core(make(PIECES)).heal("func")
     with pytest.raises(ValueError, match="no prompts"):
         small().heal([])
+
+
+def scripted(hf, preferred):
+    """Gives a model that takes the first of these pieces that it may."""
+    model, logits = model_for(hf), torch.full([len(hf) + 5], -100.0)
+    logits[hf.convert_tokens_to_ids(preferred)] = 20.0 * torch.arange(len(preferred), 0, -1)
+    model.lm_head.register_forward_hook(lambda _, __, output: logits.expand_as(output).clone())
+    return model
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"do_sample": True},
+        {"num_beams": 2, "length_penalty": 0.0},
+        {"prompt_lookup_num_tokens": 1},
+    ],
+    ids=["greedy", "sampling", "beams", "assisted"],
+)
+@pytest.mark.parametrize(
+    ("prompt", "stop", "preferred", "new"),
+    [
+        ("f:\n", "\n", ["x", ":\n"], "xxx"),
+        ("f:\n", "\n", ["x", ":\n "], " xxx"),
+        ("f:\n", "\n", ["x", ":\n\n"], "\n"),
+        ("f:\n", "\n\n", ["x", ":\n\n"], "\n"),
+        ("f:\n", "\nx", ["x", ":\n"], "x"),
+        ("f:\n", "\n", ["\n", ":\n"], "\n"),
+        ("f:\ny", "\n", ["x", ":\n", "y"], "xx"),
+        ("f <", "<", ["x", "<t>"], "t>xxx"),
+        ("f <", "t", ["x", "<t>"], "t>"),
+    ],
+)
+def test_a_stop_string_fires_only_where_it_ends_in_new_text(prompt, stop, preferred, new, options):
+    hf = small(["f", "x", ":\n", ":\n\n", ":\n ", ":\nyz"])
+    hf.add_tokens([AddedToken("<t>", lstrip=True)])
+    options = {**options, "stop_strings": [stop], "tokenizer": hf, "max_new_tokens": 4}
+    [row] = scripted(hf, preferred).generate(**hf.heal(prompt), **options)
+    assert hf.decode(row) == prompt.replace(" <", "<") + new
+
+
+def test_a_callers_own_stop_strings_serve_each_row_and_are_left_unchanged():
+    hf = small(["f", "x", ":\n", ":\n\n"])
+    mine = StoppingCriteriaList([stop := StopStringCriteria(hf, [":\n"])])
+    model = scripted(hf, ["x", ":\n"])
+    rows = model.generate(**hf.heal(["f:\n", "ff:"]), stopping_criteria=mine, max_new_tokens=3)
+    assert hf.batch_decode(rows, skip_special_tokens=True) == ["f:\nxx", "ff:\n"]
+    assert mine == [stop]
+
+
+def test_an_assistant_heals_too():
+    hf = small(PIECES)
+    model, healed = model_for(hf), hf.heal("It is importa")
+    assisted = model.generate(**healed, assistant_model=model_for(hf), max_new_tokens=5)
+    assert assisted.equal(model.generate(**healed, max_new_tokens=5))
+
+
+def test_a_way_of_generating_that_would_drop_the_healing_is_refused(monkeypatch):
+    hf = small(PIECES)
+    model, healed = model_for(hf), hf.heal("It is importa").to("cpu")
+    # The real method would take most of the memory for its cache.
+    monkeypatch.setattr(model, "generate_batch", lambda *_, **__: pytest.fail("it was called"))
+    with pytest.raises(ValueError, match="Choose another cache"):
+        model.generate(**healed, cache_implementation="paged", max_new_tokens=2)
+    with pytest.raises(ValueError, match="without its logits_processor"):
+        model.generate(healed["input_ids"], max_new_tokens=2)
+    with pytest.raises(ValueError, match="without its logits_processor"):
+        model.generate(**{**healed, "logits_processor": []}, max_new_tokens=2)
+    other = hf("It one is", return_tensors="pt")
+    with pytest.raises(ValueError, match="do not start with"):
+        model.generate(**other, logits_processor=healed["logits_processor"], max_new_tokens=2)
+    with pytest.raises(ValueError, match="token_healing"):
+        model.generate(**hf.heal("It is one."), token_healing=True, tokenizer=hf, max_new_tokens=2)
+    sizes = {"d_model": 8, "d_kv": 4, "d_ff": 8, "num_layers": 1, "num_heads": 2}
+    config = T5Config(vocab_size=len(hf), decoder_start_token_id=hf.pad_token_id, **sizes)
+    with pytest.raises(ValueError, match="encoder-decoder"):
+        T5ForConditionalGeneration(config).generate(**hf.heal("It importa"), max_new_tokens=2)
+
+
+def test_the_ids_serve_as_any_tensor_does():
+    hf = small(PIECES)
+    healed = hf.heal("It is importa")
+    ids = healed["input_ids"]
+    rows = model_for(hf).generate(**healed, cache_implementation="static", max_new_tokens=2)
+    for result in (rows, ids[0], torch.cat([ids, ids]), copy.deepcopy(ids)):
+        assert type(result) is torch.Tensor
+    assert hf.batch_decode(ids) == ["It is"]
 
 
 def test_a_real_model_finishes_the_word(gpt2):

@@ -86,6 +86,17 @@ def whitespace() -> str:
     return "".join(map(chr, stock_set("space")))
 
 
+def is_word_character(char: str) -> bool:
+    """Tells whether a `single_word` token fails to match beside this character."""
+    return bool(_word_character().match(char))
+
+
+@functools.cache
+def _word_character() -> re.Pattern[str]:
+    members = "".join(rf"\U{first:08x}-\U{last:08x}" for first, last in ranges("stock", "word"))
+    return re.compile(f"[{members}]")
+
+
 @functools.cache
 def word_pattern(split: str) -> re.Pattern[str]:
     """Matches one word, under a `WordRule.split`."""
