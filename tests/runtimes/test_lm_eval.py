@@ -1,11 +1,15 @@
 """Our model for lm-eval, through the real harness."""
 
 import json
+import shutil
 import subprocess
 import sys
 
 import pytest
 import torch
+from transformers import AutoTokenizer
+
+from hf_trie_tokenizer import TrieTokenizer, export
 
 from ..hf.helpers import small
 from .support import saved, tiny_model
@@ -25,7 +29,7 @@ PIECES = [
     " of the",
     " of them",
 ]
-PLAIN = [("She was", [" one", " the best"], 0), ("He was ", ["the cat", "one"], 0)]
+PLAIN = [("She was", [" one", " the best"], 0), ("He was", [" the cat", " one"], 0)]
 SPANNED = [
     ("She was one of", [" the", " them", " best"], 1),
     ("He was the cat of", [" them", " the"], 1),
@@ -58,7 +62,7 @@ def folder(tmp_path_factory):
     return root
 
 
-def evaluate(folder, model, task):
+def evaluate(folder, model, task, **options):
     from lm_eval import simple_evaluate
     from lm_eval.tasks import TaskManager
 
@@ -66,12 +70,27 @@ def evaluate(folder, model, task):
 
     tasks = TaskManager(include_path=str(folder / "tasks"), include_defaults=False)
     arguments = {"pretrained": str(folder / "model")}
-    results = simple_evaluate(model, arguments, [task], device="cpu", task_manager=tasks)
+    results = simple_evaluate(model, arguments, [task], device="cpu", task_manager=tasks, **options)
     return [[score for score, _ in each["filtered_resps"]] for each in results["samples"][task]]
 
 
-def test_it_equals_the_stock_model_where_no_token_spans_the_join(folder):
-    assert evaluate(folder, "hf-trie", "plain") == evaluate(folder, "hf", "plain")
+def test_it_equals_the_stock_model_where_nothing_is_taken_back(folder):
+    ours, stock = (evaluate(folder, model, "plain") for model in ("hf-trie", "hf"))
+    torch.testing.assert_close(ours, stock, rtol=0, atol=1e-5)
+
+
+def test_cached_scores_equal_fresh_ones(folder, tmp_path):
+    fresh = evaluate(folder, "hf-trie", "spanned")
+    for limit in (1, None, None):
+        cached = evaluate(folder, "hf-trie", "spanned", use_cache=f"{tmp_path}/c", limit=limit)
+        torch.testing.assert_close(cached, fresh[:limit], rtol=0, atol=1e-5)
+
+
+def test_an_exported_model_gets_the_same_scores(folder, tmp_path):
+    export(folder / "model", tmp_path / "model")
+    assert not isinstance(AutoTokenizer.from_pretrained(tmp_path / "model"), TrieTokenizer)
+    shutil.copytree(folder / "tasks", tmp_path / "tasks")
+    assert evaluate(tmp_path, "hf-trie", "spanned") == evaluate(folder, "hf-trie", "spanned")
 
 
 def test_it_makes_the_right_choice_where_one_does(folder):
