@@ -31,7 +31,7 @@ def export(
     inexact: Annotated[
         bool,
         typer.Option(
-            "--inexact", help="Let the stock normalizers stand in, and list where they differ."
+            "--inexact", help="Accept other ids for some text, and say where they differ."
         ),
     ] = False,
     field: FieldOption = DEFAULT_FIELDS,

@@ -35,8 +35,8 @@ def export(
             an earlier export, which is replaced.
         to: "transformers" for a stock tokenizer beside the weights, or "gguf" for llama.cpp.
         corpus: More texts on which the result must give the same ids, such as a `Corpus`.
-        inexact: Whether the stock normalizers may stand in for ours. The report lists the
-            characters on which they differ.
+        inexact: Whether to accept other ids for some text, as the stock normalizers give. The
+            report says where they differ.
         progress: Whether to show progress on standard error. By default only on a terminal.
 
     Returns:
