@@ -21,6 +21,7 @@ from ..formats import LENGTH, MAX_DOCUMENT_TOKENS, SPLITS
 from .job import HASHED_CHARACTERS, Job, Unit, as_str
 
 _LONG_CHARACTERS = 2**22
+_KEPT_BLOCK_BYTES = 2**24
 
 
 class TokenFile(NamedTuple):
@@ -49,6 +50,9 @@ def tokenize_unit(
     Without `write` it only counts and checksums, to check that earlier work matches the input.
     `report` is told how many of the unit's bytes have been read.
     """
+    # glibc keeps free memory of up to twice the largest block that it has seen freed. Without this
+    # block, which is never touched, it would return and fetch again the pages of every batch.
+    bytes(_KEPT_BLOCK_BYTES)
     result = UnitResult()
     with contextlib.ExitStack() as stack:
         writers = {split: _Writer(job, unit, split, stack if write else None) for split in SPLITS}
