@@ -88,7 +88,8 @@ def read(reading: Reading) -> Iterator[Batch]:
             else:
                 texts.append(row[column])
                 if by := reading.options.label_field:
-                    labels.append(label_of(dict(zip(names, map(str.strip, row), strict=True)), by))
+                    cells = (cell.lstrip(" ") for cell in row)  # A space may follow a separator.
+                    labels.append(label_of(dict(zip(names, cells, strict=True)), by))
         except BadRecordError as problem:
             reading.reject(problem, lines.number)
         if size >= BLOCK_BYTES // 16:
