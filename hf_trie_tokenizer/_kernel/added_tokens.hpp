@@ -11,17 +11,22 @@
 
 namespace hf_trie {
 
-// The values of `Recognize` in Python: which added tokens a call cuts out.
+// Selects the added tokens that a call matches: none, those that are not special, or all. The
+// values are those of `Recognize` in Python.
 enum class Recognize { kNone, kOrdinary, kAll };
 
+// An added token is matched as a whole, before the text around it is matched against the pieces.
 struct AddedToken {
   std::string text;
   Id id;
+  // A `single_word` token does not match beside a word character. A token with `lstrip` or `rstrip`
+  // also takes the whitespace on its left or right. These three are called its flags.
   bool special, single_word, lstrip, rstrip;
 };
 
 class AddedTokens {
  public:
+  // A match has the token's id and its byte range, which includes any stripped whitespace.
   struct Found {
     Id id;
     size_t begin, end;
@@ -30,20 +35,21 @@ class AddedTokens {
   // `classes` may be null if no token has a flag.
   AddedTokens(std::vector<AddedToken> tokens, std::shared_ptr<const CharClasses> classes);
 
-  // Replaces `found` with the leftmost-longest matches, each with the whitespace that it strips.
+  // Replaces the contents of `found` with the leftmost-longest matches in `text`, in order.
   void find(std::string_view text, Recognize recognize, std::vector<Found>& found) const;
 
-  // Whether `find` gives the same on both sides of a cut between these texts, whatever is around.
-  // With `between_tokens` the caller knows that no token which `find` gives spans the cut.
+  // Returns true only if cutting between `left` and `right` cannot change what `find` reports,
+  // whatever text surrounds them. Neither may be empty. With `between_tokens`, the caller
+  // guarantees that no reported match spans the cut.
   bool can_cut(std::string_view left, std::string_view right, bool between_tokens) const;
 
-  // Whether a token can end or start between these two bytes.
+  // Returns whether some token ends with the byte `left`, or starts with the byte `right`.
   bool has_edge(uint8_t left, uint8_t right) const {
     return last_bytes_[left] || first_bytes_[right];
   }
 
  private:
-  size_t filter_index(uint64_t head) const;
+  size_t filter_index(uint64_t prefix) const;
   size_t next_candidate(std::string_view text, size_t from) const;
   void accept(const AddedToken& token, std::string_view text, size_t end,
               std::vector<Found>& found) const;
@@ -52,12 +58,14 @@ class AddedTokens {
   std::shared_ptr<const CharClasses> classes_;
   std::optional<Trie> trie_;
   bool has_ordinary_ = false, has_special_ = false;
+  // These sets hold the first and last bytes of all tokens, and of the tokens that have a flag.
   std::bitset<256> first_bytes_, last_bytes_, flagged_first_, flagged_last_;
 
-  // Most places in a text are ruled out by the one byte that all tokens start with, or else by a
-  // hash of as many bytes as the shortest token has.
-  std::optional<char> shared_first_;
-  uint64_t head_mask_ = 0;
+  // A prefilter rules out most offsets of a text before the trie is consulted. It is either the
+  // byte that all tokens start with, or a bit set indexed by a hash of each token's prefix. The
+  // prefix is as long as the shortest token, and at most eight bytes.
+  std::optional<char> common_first_byte_;
+  uint64_t prefix_mask_ = 0;
   std::vector<uint64_t> filter_;
 };
 

@@ -1,4 +1,7 @@
-// What the loops for AVX2 share. Where they are compiled, `AVX2` marks each of their functions.
+// Provides the helpers that the AVX2 loops share.
+//
+// The macro `AVX2` is defined only in builds that include those loops. It marks each function that
+// may use AVX2 instructions, so that the rest of the kernel runs on any x86-64 CPU.
 #pragma once
 
 #include <array>
@@ -12,27 +15,30 @@
 
 namespace hf_trie {
 
-// For each byte, the places of its set bits.
+// `kSetBits[byte]` lists the indexes of the set bits of `byte`, in ascending order.
 inline constexpr auto kSetBits = [] {
-  std::array<std::array<uint8_t, 8>, 256> places{};
+  std::array<std::array<uint8_t, 8>, 256> indexes{};
   for (size_t bits = 0; bits < 256; ++bits) {
     for (uint8_t bit = 0, found = 0; bit < 8; ++bit) {
-      if (bits >> bit & 1) places[bits][found++] = bit;
+      if (bits >> bit & 1) indexes[bits][found++] = bit;
     }
   }
-  return places;
+  return indexes;
 }();
 
+// Reduces a mask of eight 32-bit elements to one bit for each element.
 AVX2 inline uint32_t bits_of(__m256i mask) {
   return static_cast<uint32_t>(_mm256_movemask_ps(_mm256_castsi256_ps(mask)));
 }
 
-// Writes those of eight values that the mask has, then rubbish up to eight, and returns their end.
+// Writes the values that `mask` selects to `out`, contiguously, and returns their end. The store
+// always writes eight elements, so `out` needs room for eight.
 AVX2 inline uint32_t* store_where(__m256i mask, __m256i values, uint32_t* out) {
   const uint32_t bits = bits_of(mask);
-  const __m256i places = _mm256_cvtepu8_epi32(
+  const __m256i indexes = _mm256_cvtepu8_epi32(
       _mm_loadl_epi64(reinterpret_cast<const __m128i*>(kSetBits[bits].data())));
-  _mm256_storeu_si256(reinterpret_cast<__m256i*>(out), _mm256_permutevar8x32_epi32(values, places));
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(out),
+                      _mm256_permutevar8x32_epi32(values, indexes));
   return out + __builtin_popcount(bits);
 }
 

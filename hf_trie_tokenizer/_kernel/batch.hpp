@@ -1,4 +1,4 @@
-// Many texts, or one long one, in small parts and on several threads.
+// Encodes a batch of texts, or one long text, in cache-sized parts and on several threads.
 #pragma once
 
 #include "encoder.hpp"
@@ -8,12 +8,18 @@ namespace hf_trie {
 struct BatchOptions {
   Recognize recognize = Recognize::kOrdinary;
   bool offsets = false;
+  // With `count_only`, the bounds are computed but no token is stored.
   bool count_only = false;
-  size_t limit = SIZE_MAX;  // Keep only the first ids of each text, and read little further.
+  // Only the first `limit` ids of each text are kept, and little text is read beyond them.
+  size_t limit = SIZE_MAX;
   size_t threads = 1;
-  size_t part_size = 0;  // In units of text: about what stays in cache on its way through.
-  bool starts_text = true, ends_text = true;  // Whether the texts are whole or from a stream.
-  Poll poll = [] {};                          // Called now and then, on the calling thread.
+  // A part is the text that goes through all stages together. Its size, in code units, is chosen so
+  // that it stays in the CPU cache.
+  size_t part_size = 0;
+  // These are false where the texts are chunks of a stream, with more text before or after them.
+  bool starts_text = true, ends_text = true;
+  // The calling thread calls `poll` now and then. It may throw to cancel the batch.
+  Poll poll = [] {};
 };
 
 struct Batch {
@@ -25,6 +31,8 @@ struct Batch {
   const Id* ids(size_t row) const { return tokens.ids.data() + bounds[row]; }
 };
 
+// Returns the tokens of all texts, end to end. The ids do not depend on `threads` or `part_size`.
+// This function touches no Python object, so the caller may release the GIL.
 Batch encode_batch(const Encoder& encoder, const std::vector<Text>& texts,
                    const BatchOptions& options);
 

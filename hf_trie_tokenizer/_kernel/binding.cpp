@@ -1,5 +1,7 @@
-// Only the files of bindings, `gil.hpp` and `objects` know Python. `core/backend.py` lists the
-// exports.
+// Defines the Python module `native`, and binds the tables, the encoder and the decoder.
+//
+// `core/backend.py` lists what the module exports. Only the binding files, `gil.hpp` and
+// `objects.*` use Python's API.
 #include "binding.hpp"
 
 #include <nanobind/nanobind.h>
@@ -25,6 +27,7 @@ Batch run_batch(const Encoder& encoder, const nb::tuple& objects, BatchOptions o
   return hf_trie::run_batch(encoder, texts_of(objects), std::move(options));
 }
 
+// The fields are those of `AddedToken`, in the same order.
 using TokenFields = std::tuple<nb::bytes, Id, bool, bool, bool, bool>;
 
 AddedTokens added_tokens_of(const std::vector<TokenFields>& fields,
@@ -54,7 +57,8 @@ Decoder::Result decode(const Decoder& decoder, const nb::list& list, bool skip_u
   Buffer<Id> ids;
   const size_t size = list.size();
   Id* out = ids.room_for(size);
-  // An item's `__index__` can run any code, and so can shorten the list.
+  // An item's `__index__` can run arbitrary code that shortens the list, so the size is read again
+  // in each round.
   for (size_t i = 0; i < std::min(size, list.size()); ++i) {
     const nb::object item = nb::borrow(PyList_GET_ITEM(list.ptr(), static_cast<Py_ssize_t>(i)));
     int overflow = 0;
@@ -66,6 +70,7 @@ Decoder::Result decode(const Decoder& decoder, const nb::list& list, bool skip_u
   return decode(decoder, ids.data(), ids.size(), skip_unknown, skip_special);
 }
 
+// Returns a tuple of the three fields of `Decoder::Result`.
 template <class Ids>
 nb::tuple decode_to_bytes(const Decoder& decoder, const Ids& ids, bool skip_unknown,
                           bool skip_special) {
@@ -75,6 +80,7 @@ nb::tuple decode_to_bytes(const Decoder& decoder, const Ids& ids, bool skip_unkn
   return nb::make_tuple(bytes, result.first_id, result.unknown_at);
 }
 
+// Returns a `str`. Unknown ids are skipped, and invalid UTF-8 becomes U+FFFD.
 template <class Ids>
 nb::object decode_to_text(const Decoder& decoder, const Ids& ids, bool skip_special) {
   const Buffer<char> bytes = decode(decoder, ids, true, skip_special).bytes;
@@ -82,6 +88,7 @@ nb::object decode_to_text(const Decoder& decoder, const Ids& ids, bool skip_spec
       PyUnicode_DecodeUTF8(bytes.data(), static_cast<Py_ssize_t>(bytes.size()), "replace"));
 }
 
+// Binds the immutable tables from which Python assembles an encoder.
 void bind_tables(nb::module_& module) {
   nb::class_<LanedTrie>(module, "Trie").def("__init__", [](LanedTrie* self, const nb::tuple& keys) {
     const std::vector<std::string_view> views = views_of(keys);
@@ -185,10 +192,10 @@ void bind_encoder(nb::module_& module) {
              Tokens tokens;
              {
                ReleasedGil released(text.size);
-               scratch.watch.poll = [&released] { released.check_signals(); };
+               scratch.poller.poll = [&released] { released.check_signals(); };
                self.encoder.enqueue(text, {0, text.size, true, true},
                                     static_cast<Recognize>(recognize), false, scratch);
-               self.encoder.matcher.flush(scratch.queue, scratch.watch, tokens, {});
+               self.encoder.matcher.flush(scratch.queue, scratch.poller, tokens, {});
              }
              return to_list(tokens.ids.data(), tokens.ids.size());
            })
@@ -202,7 +209,7 @@ void bind_encoder(nb::module_& module) {
 }  // namespace
 
 NB_MODULE(native, module) {
-  // A tokenizer in a global or a cache is alive at exit, and is no leak.
+  // A tokenizer in a global variable or a cache is still alive at exit, which is not a leak.
   nb::set_leak_warnings(false);
   bind_tables(module);
   bind_encoder(module);

@@ -1,4 +1,4 @@
-// What the files of bindings share.
+// Declares what `binding.cpp`, `rows_binding.cpp` and `training_binding.cpp` share.
 #pragma once
 
 #include "batch.hpp"
@@ -7,7 +7,7 @@
 
 namespace hf_trie {
 
-// The encoder, and the size of part that it works in.
+// Python sees this struct as `Encoder`. It pairs an encoder with the part size for its batches.
 struct BoundEncoder {
   Encoder encoder;
   size_t part_size;
@@ -28,7 +28,7 @@ inline size_t total_size(const std::vector<Text>& texts) {
   return total;
 }
 
-// Encodes the texts, without the GIL if they are long.
+// Calls `encode_batch`, releases the GIL if the texts are long, and lets Ctrl-C cancel the work.
 inline Batch run_batch(const Encoder& encoder, const std::vector<Text>& texts,
                        BatchOptions options) {
   ReleasedGil released(total_size(texts));
@@ -36,7 +36,9 @@ inline Batch run_batch(const Encoder& encoder, const std::vector<Text>& texts,
   return encode_batch(encoder, texts, options);
 }
 
-// Gives the bytes of all rows that have ids, each between `before` and `after`, and their lengths.
+// Serializes a batch for a shard. Each non-empty row becomes a document: the ids of `before`, of
+// the row, and of `after`. Returns the documents as little-endian integers, of 32 bits if `is_wide`
+// and otherwise 16, and an array with the number of ids in each.
 nb::tuple to_documents(const Batch& batch, const std::vector<Id>& before,
                        const std::vector<Id>& after, bool is_wide);
 

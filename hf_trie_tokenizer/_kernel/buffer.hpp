@@ -1,4 +1,4 @@
-// Growable arrays that hot loops write into through a bare pointer.
+// Provides growable arrays that hot loops write to through a raw pointer.
 #pragma once
 
 #include <algorithm>
@@ -14,7 +14,8 @@
 
 namespace hf_trie {
 
-// Unlike a vector it leaves new room unwritten, grows in place, and can hand its memory to NumPy.
+// A growable array of trivially copyable items. Unlike `std::vector`, it leaves new capacity
+// uninitialized, can grow in place with `realloc`, and can hand its memory to NumPy.
 template <class T>
 class Buffer {
  public:
@@ -39,19 +40,22 @@ class Buffer {
   size_t spare() const { return capacity_ - size_; }
   void truncate(size_t size) { size_ = std::min(size_, size); }
 
-  // Returns the end, with room for `count` more items. Follow it with `end_at`.
+  // Reserves capacity for `count` more items, and returns the current end, where the caller writes
+  // them. The size does not change until `end_at`. Earlier pointers become invalid if the buffer
+  // has to grow.
   T* room_for(size_t count) {
     if (count > capacity_ - size_ || data_ == nullptr)
       reallocate(std::max(size_ + count, 2 * capacity_));
     return data_ + size_;
   }
+  // Sets the size so that the buffer ends at `end`, which must lie within its capacity.
   void end_at(const T* end) { size_ = static_cast<size_t>(end - data_); }
 
   void append(const T* items, size_t count) { end_at(std::copy_n(items, count, room_for(count))); }
   void repeat(T item, size_t count) { end_at(std::fill_n(room_for(count), count, item)); }
   void push(T item) { repeat(item, 1); }
 
-  // The caller frees the result with `std::free`.
+  // Shrinks the memory to fit, and gives it to the caller, who must free it with `std::free`.
   T* release() {
     reallocate(size_);
     size_ = capacity_ = 0;
@@ -73,12 +77,13 @@ class Buffer {
   size_t size_ = 0, capacity_ = 0;
 };
 
-// A range of the caller's text: in characters for a str, in bytes for bytes.
+// A span is a range of the caller's text. It counts characters in a `str`, and bytes in `bytes`.
 struct Span {
   int64_t begin, end;
 };
 
-// Bytes on their way to the matcher. Where offsets are wanted, each knows where it came from.
+// A view of bytes on their way to the matcher. If offsets are wanted, `origins[i]` is the span of
+// the caller's text that byte i came from. Otherwise `origins` is null.
 struct Traced {
   std::string_view bytes;
   const Span* origins = nullptr;
@@ -87,17 +92,19 @@ struct Traced {
   Traced slice(size_t begin, size_t end) const {
     return {bytes.substr(begin, end - begin), origins ? origins + begin : nullptr};
   }
+  // Returns the span of the caller's text that the non-empty byte range [begin, end) came from.
   Span origin(size_t begin, size_t end) const {
     return origins ? Span{origins[begin].begin, origins[end - 1].end} : Span{};
   }
 };
 
-// Where a stage writes the next `Traced`.
+// Owns the output of one stage of the encoder, which the next stage reads as a `Traced`.
 struct TracedBuffer {
   Buffer<char> bytes;
   Buffer<Span> origins;
   bool tracing = false;
 
+  // Empties the buffer. From here on it records origins only if `input` has them.
   void restart(const Traced& input) {
     bytes.truncate(0);
     origins.truncate(0);
@@ -111,6 +118,7 @@ struct TracedBuffer {
     bytes.end_at(map.apply(text.bytes, bytes.room_for(text.size())));
     if (tracing) origins.append(text.origins, text.size());
   }
+  // Appends new bytes, all of which come from `origin`.
   void write(std::string_view text, Span origin) {
     bytes.append(text.data(), text.size());
     if (tracing) origins.repeat(origin, text.size());

@@ -1,4 +1,4 @@
-// The few kinds of character that added tokens and the WordPiece word split tell apart.
+// Classifies characters for the flags of added tokens, for WordPiece's word split, and for offsets.
 #pragma once
 
 #include <tuple>
@@ -7,10 +7,11 @@
 
 namespace hf_trie {
 
-// The values of `CharClass` in Python.
+// The values are those of `CharClass` in Python. A `kAlone` character is a word by itself.
 enum class CharClass : uint8_t { kOther, kSpace, kWord, kAlone };
 
-using CharRanges = std::vector<std::tuple<uint32_t, uint32_t, uint8_t>>;  // First, last, class.
+// Each range has its first code point, its last code point, and their class.
+using CharRanges = std::vector<std::tuple<uint32_t, uint32_t, uint8_t>>;
 
 class CharClasses : public CodePointTable<CharClass> {
  public:

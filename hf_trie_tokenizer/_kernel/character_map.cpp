@@ -1,12 +1,15 @@
+// Implements SentencePiece's character map, which replaces the longest key at each position.
 #include "character_map.hpp"
 
 namespace hf_trie {
 namespace {
 
-// `MAX_KEY_BYTES` in Python. Real keys are a few characters; a damaged array could loop.
+// The reference has the same limit. Real keys are a few characters long, but a damaged array could
+// contain a cycle.
 constexpr size_t kMaxKeyBytes = 64;
 
-// The fields of a darts-clone unit. A unit that holds a value has the top bit, and so no label.
+// These functions read the fields of a unit, which is one 32-bit slot of a darts-clone double
+// array. A unit that holds a value has its top bit set, so its label equals no byte.
 constexpr uint32_t label(uint32_t unit) { return unit & 0x800000FF; }
 constexpr bool ends_key(uint32_t unit) { return (unit >> 8 & 1) != 0; }
 constexpr uint32_t offset(uint32_t unit) { return unit >> 10 << ((unit & 0x200) >> 6); }
@@ -16,6 +19,7 @@ constexpr uint32_t value(uint32_t unit) { return unit & 0x7FFFFFFF; }
 
 CharacterMap::CharacterMap(std::vector<uint32_t> units, std::string replacements)
     : units_(std::move(units)), replacements_(std::move(replacements)), joined_(256 * 256) {
+  // `labels_at[base]` lists the bytes for which a node with that base has a child.
   std::vector<std::string> labels_at(units_.size() + 256);
   for (size_t i = 0; i < units_.size(); ++i) {
     if (label(units_[i]) < 256) labels_at[i ^ label(units_[i])] += static_cast<char>(units_[i]);
@@ -28,7 +32,8 @@ CharacterMap::CharacterMap(std::vector<uint32_t> units, std::string replacements
     }
   }
 
-  // Real maps have far fewer nodes than this. A damaged one can have no end.
+  // Walk the trie to index each key. Real maps have far fewer nodes than this budget, but a damaged
+  // map can have endless paths.
   size_t nodes_left = size_t{1} << 22;
   std::string key;
   const auto visit = [&](const auto& self, size_t base) -> void {
@@ -38,18 +43,21 @@ CharacterMap::CharacterMap(std::vector<uint32_t> units, std::string replacements
       if (nodes_left == 0) return;
       --nodes_left;
       key.push_back(next);
-      if (ends_key(units_[base ^ byte])) note_key(key);
+      if (ends_key(units_[base ^ byte])) index_key(key);
       self(self, base ^ byte ^ offset(units_[base ^ byte]));
       key.pop_back();
     }
   };
   visit(visit, offset(unit(0)));
+  // If the budget ran out, some keys were not indexed, so every byte must be a candidate.
   for (int byte = 0; nodes_left == 0 && byte < 256; ++byte) {
     key_ends_.add(std::string(1, static_cast<char>(byte)));
   }
 }
 
-void CharacterMap::note_key(std::string_view key) {
+// Records a key in `byte_map_` if it maps one ASCII character to one byte, and otherwise records
+// its last character in `key_ends_`.
+void CharacterMap::index_key(std::string_view key) {
   if (key.size() == 1 && byte_at(key, 0) < 0x80) {
     if (const Match match = longest_match(key);
         match.size == 1 && std::strlen(match.replacement) == 1) {
@@ -60,6 +68,7 @@ void CharacterMap::note_key(std::string_view key) {
   key_ends_.add(key.substr(key.size() - char_before(key, key.size()).size));
 }
 
+// Returns the longest key that `text` starts with. The size is 0 if there is none.
 CharacterMap::Match CharacterMap::longest_match(std::string_view text) const {
   Match match{0, nullptr};
   size_t base = offset(unit(0));
@@ -79,14 +88,15 @@ Traced CharacterMap::rewrite(const Traced& text, TracedBuffer& out) const {
   out.restart(text);
   CharFilter::Search key_ends(key_ends_, bytes);
   size_t done = 0;
-  // No key ends before the suspect, so only one that reaches it can match.
-  for (size_t at = 0, suspect; (suspect = key_ends.next(at)) < bytes.size();) {
-    size_t start = suspect;
+  // No key ends before the candidate, apart from those in `byte_map_`. So back up only as far as a
+  // key that reaches the candidate could start, and match from there.
+  for (size_t at = 0, candidate; (candidate = key_ends.next(at)) < bytes.size();) {
+    size_t start = candidate;
     while (start > at && (is_continuation(byte_at(bytes, start)) ||
                           joins(byte_at(bytes, start - 1), byte_at(bytes, start)))) {
       --start;
     }
-    for (at = start; at <= suspect;) {
+    for (at = start; at <= candidate;) {
       if (const Match match = longest_match(bytes.substr(at)); match.size != 0) {
         out.copy_mapped(text.slice(done, at), byte_map_);
         out.write(match.replacement, text.origin(at, at + match.size));

@@ -1,4 +1,5 @@
-// SentencePiece's precompiled character map: longest-match replacement over a darts-clone array.
+// Applies SentencePiece's precompiled character map, whose keys are stored as a double-array trie
+// in the format of the darts-clone library.
 #pragma once
 
 #include <string>
@@ -10,7 +11,8 @@ namespace hf_trie {
 
 class CharacterMap final : public Rewriter {
  public:
-  // `replacements` holds strings that each end in NUL. No content of either can read out of bounds.
+  // `units` is the double array, whose values are offsets of NUL-terminated strings in
+  // `replacements`. Both come from a file, and no content of either causes a read out of bounds.
   CharacterMap(std::vector<uint32_t> units, std::string replacements);
 
   Traced rewrite(const Traced& text, TracedBuffer& out) const override;
@@ -25,13 +27,16 @@ class CharacterMap final : public Rewriter {
   uint32_t unit(size_t index) const { return index < units_.size() ? units_[index] : ~0u; }
   Match longest_match(std::string_view text) const;
   bool joins(uint8_t left, uint8_t right) const { return joined_[size_t{left} << 8 | right]; }
-  void note_key(std::string_view key);
+  void index_key(std::string_view key);
 
   std::vector<uint32_t> units_;
   std::string replacements_;
-  std::vector<bool> joined_;  // By pair of bytes: whether some key holds them side by side.
-  ByteMap byte_map_{ByteMap::kItself};  // The keys that turn one ASCII character into one byte.
-  CharFilter key_ends_;                 // The last character of each other key.
+  // For each pair of bytes, this says whether some key has them side by side.
+  std::vector<bool> joined_;
+  // This map applies the keys that turn one ASCII character into one byte.
+  ByteMap byte_map_{ByteMap::kItself};
+  // This filter holds the last character of every other key.
+  CharFilter key_ends_;
 };
 
 }  // namespace hf_trie

@@ -1,3 +1,5 @@
+// Implements table-driven normalization. Most text is only checked and copied, and just the
+// clusters that change are decoded.
 #include "code_point_rules.hpp"
 
 #include <numeric>
@@ -5,7 +7,8 @@
 namespace hf_trie {
 namespace {
 
-// `BARRIER` in Python: left by a stripped character that marks may not be reordered across.
+// This placeholder, which `core/unicode/rules.py` also defines, stands for a stripped character
+// that combining marks must not be reordered across. It is never written to the output.
 constexpr char32_t kBarrier = 0xD800;
 
 constexpr uint64_t pair_key(char32_t first, char32_t second) {
@@ -33,71 +36,76 @@ CodePointRules::CodePointRules(const Expansions& expansions, const Classes& clas
     info_.edit(code).rule = static_cast<uint32_t>(rules_.size());
     rules_.push_back({expansion, {}});
   }
-  Items items;
+  // Precompute what each expanding character becomes when it is a cluster by itself.
+  ClusterChars chars;
   TracedBuffer out;
   for (const auto& [code, expansion] : expansions) {
     char bytes[4];
     const Traced alone{{bytes, static_cast<size_t>(write_char(code, bytes) - bytes)}};
     out.restart(alone);
-    rewrite_cluster(alone, items, out);
+    rewrite_cluster(alone, chars, out);
     Info& info = info_.edit(code);
     rules_[info.rule].alone = out.view().bytes;
-    // A character that vanishes lets the marks on its two sides meet.
+    // A character that expands to nothing lets the combining marks on its two sides meet.
     info.starts_cluster = expansion.empty() ? classes.empty()
                                             : info_[expansion[0]].combining_class == 0 &&
                                                   !info_[expansion[0]].is_second;
-    info.is_settled = info.starts_cluster && out.view().bytes == alone.bytes;
+    info.is_unchanged = info.starts_cluster && out.view().bytes == alone.bytes;
   }
+  // ASCII that maps to a single byte is handled by `byte_map_`, which is much faster than a rule.
   for (const auto& [code, expansion] : expansions) {
     Info& info = info_.edit(code);
     const std::string& alone = rules_[info.rule].alone;
-    if (code < 0x80 && info.starts_cluster && !info.is_settled && alone.size() == 1) {
+    if (code < 0x80 && info.starts_cluster && !info.is_unchanged && alone.size() == 1) {
       byte_map_.set(static_cast<uint8_t>(code), byte_at(alone, 0));
-      info.is_settled = maps_ascii_ = true;
+      info.is_unchanged = maps_ascii_ = true;
     }
   }
   info_.for_each_edited([&](char32_t code, const Info& info) {
     if (is_surrogate(code)) return;
-    if (!info.is_settled || !info.starts_cluster || info.combining_class != 0) notable_.add(code);
+    if (!info.is_unchanged || !info.starts_cluster || info.combining_class != 0)
+      needs_check_.add(code);
   });
 }
 
 Traced CodePointRules::rewrite(const Traced& text, TracedBuffer& out) const {
-  CharFilter::Search search(notable_, text.bytes);
-  Cluster cluster = next_unsettled(text.bytes, 0, search);
+  CharFilter::Search search(needs_check_, text.bytes);
+  Cluster cluster = next_cluster_to_rewrite(text.bytes, 0, search);
   if (cluster.begin == text.size() && !maps_ascii_) return text;
   out.restart(text);
-  Items items;
-  for (size_t done = 0;; done = cluster.end, cluster = next_unsettled(text.bytes, done, search)) {
-    if (cluster.begin > done) copy_settled(text.slice(done, cluster.begin), out);
+  ClusterChars chars;
+  for (size_t done = 0;;
+       done = cluster.end, cluster = next_cluster_to_rewrite(text.bytes, done, search)) {
+    if (cluster.begin > done) copy_unchanged(text.slice(done, cluster.begin), out);
     if (cluster.begin == text.size()) return out.view();
     const Char first = char_at(text.bytes, cluster.begin);
     if (const uint32_t rule = info_[first.code].rule;
         rule != 0 && cluster.begin + first.size == cluster.end) {
       out.write(rules_[rule].alone, text.origin(cluster.begin, cluster.end));
     } else {
-      rewrite_cluster(text.slice(cluster.begin, cluster.end), items, out);
+      rewrite_cluster(text.slice(cluster.begin, cluster.end), chars, out);
     }
   }
 }
 
-// The quick check of Unicode Standard Annex 15.
-CodePointRules::Cluster CodePointRules::next_unsettled(std::string_view text, size_t at,
-                                                       CharFilter::Search& search) const {
+// Returns the first cluster from `at` on that may change, or an empty range at the end of the text.
+// This is the quick check of Unicode Standard Annex 15.
+CodePointRules::Cluster CodePointRules::next_cluster_to_rewrite(std::string_view text, size_t at,
+                                                                CharFilter::Search& search) const {
   size_t begin = at;
   uint8_t last_class = 0;
-  for (size_t passed = at; (at = search.next(at)) < text.size(); passed = at) {
+  for (size_t previous_end = at; (at = search.next(at)) < text.size(); previous_end = at) {
     Char next = char_at(text, at);
     const Info info = info_[next.code];
-    if (at > passed) last_class = 0;
+    if (at > previous_end) last_class = 0;
     if (info.starts_cluster) {
       begin = at;
-    } else if (at > passed) {
+    } else if (at > previous_end) {
       begin = at - char_before(text, at).size;
     }
     at += next.size;
-    // Class 0 wraps around to the highest, so a starter is always in order.
-    if (!info.is_settled || static_cast<uint8_t>(info.combining_class - 1) + 1 < last_class) {
+    // Class 0 wraps around to 256, so a starter (a character of class 0) is never out of order.
+    if (!info.is_unchanged || static_cast<uint8_t>(info.combining_class - 1) + 1 < last_class) {
       while (at < text.size() && !info_[(next = char_at(text, at)).code].starts_cluster)
         at += next.size;
       return {begin, at};
@@ -107,12 +115,15 @@ CodePointRules::Cluster CodePointRules::next_unsettled(std::string_view text, si
   return {at, at};
 }
 
-void CodePointRules::copy_settled(const Traced& text, TracedBuffer& out) const {
+// Copies text that passed the quick check, and applies `byte_map_` on the way.
+void CodePointRules::copy_unchanged(const Traced& text, TracedBuffer& out) const {
   maps_ascii_ ? out.copy_mapped(text, byte_map_) : out.copy(text);
 }
 
-void CodePointRules::rewrite_cluster(const Traced& cluster, Items& items, TracedBuffer& out) const {
-  auto& [codes, origins] = items;
+// Expands, reorders and composes one cluster, and appends the result to `out`.
+void CodePointRules::rewrite_cluster(const Traced& cluster, ClusterChars& chars,
+                                     TracedBuffer& out) const {
+  auto& [codes, origins] = chars;
   codes.truncate(0);
   origins.clear();
   codes.room_for(cluster.size());
@@ -124,9 +135,9 @@ void CodePointRules::rewrite_cluster(const Traced& cluster, Items& items, Traced
     if (out.tracing) origins.resize(codes.size(), cluster.origin(at, at + next.size));
     at += next.size;
   }
-  // Origins stay where they are, so offsets never run backwards.
+  // The origins are not reordered with the code points, so that offsets never run backwards.
   reorder(codes);
-  if (!compositions_.empty()) compose(items);
+  if (!compositions_.empty()) compose(chars);
   char* end = out.bytes.room_for(4 * codes.size());
   for (size_t i = 0; i < codes.size(); ++i) {
     if (codes[i] == kBarrier) continue;
@@ -135,14 +146,16 @@ void CodePointRules::rewrite_cluster(const Traced& cluster, Items& items, Traced
   }
   const size_t start = out.bytes.size();
   out.bytes.end_at(end);
-  // Taking a letter apart and joining it again would blur the origins of the marks after it.
+  // A cluster that came out unchanged keeps its own origins. Decomposing and recomposing a letter
+  // would otherwise blur the origins of the marks after it.
   if (out.tracing && out.view().bytes.substr(start) == cluster.bytes) {
     out.origins.truncate(start);
     out.origins.append(cluster.origins, cluster.size());
   }
 }
 
-// Sorts each run of marks by class, in linear time.
+// Sorts each run of combining marks by class, stably. Short runs use an insertion sort, and long
+// runs a counting sort, so that the time stays linear.
 void CodePointRules::reorder(Buffer<char32_t>& codes) const {
   constexpr ptrdiff_t kShortRun = 16;
   const auto class_of = [&](char32_t code) { return info_[code].combining_class; };
@@ -158,15 +171,17 @@ void CodePointRules::reorder(Buffer<char32_t>& codes) const {
     }
     Buffer<char32_t> run;
     run.append(first, static_cast<size_t>(last - first));
-    std::array<ptrdiff_t, 257> places{};
-    for (const char32_t mark : run) ++places[class_of(mark) + 1u];
-    std::partial_sum(places.begin(), places.end(), places.begin());
-    for (const char32_t mark : run) first[places[class_of(mark)]++] = mark;
+    std::array<ptrdiff_t, 257> bucket_starts{};
+    for (const char32_t mark : run) ++bucket_starts[class_of(mark) + 1u];
+    std::partial_sum(bucket_starts.begin(), bucket_starts.end(), bucket_starts.begin());
+    for (const char32_t mark : run) first[bucket_starts[class_of(mark)]++] = mark;
   }
 }
 
-void CodePointRules::compose(Items& items) const {
-  auto& [codes, origins] = items;
+// Performs canonical composition: a character merges into the last starter if the two have a
+// composite, and no character between them has the same or a higher class.
+void CodePointRules::compose(ClusterChars& chars) const {
+  auto& [codes, origins] = chars;
   char32_t* starter = nullptr;
   size_t kept = 0;
   for (size_t i = 0; i < codes.size(); ++i) {

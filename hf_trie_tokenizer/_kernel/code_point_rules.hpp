@@ -1,5 +1,9 @@
-// Expand, reorder, compose: the shape of Unicode normalization, of lowercasing and of BERT's
-// normalizer. Python supplies the tables.
+// Rewrites text in three steps: it expands each code point, reorders combining marks, and composes
+// pairs. Unicode normalization, lowercasing and BERT's normalizer all have this form, and differ
+// only in the tables that Python supplies.
+//
+// A cluster is a run of characters that can be rewritten without looking at its neighbours,
+// typically a letter and its combining marks.
 #pragma once
 
 #include <string>
@@ -13,6 +17,8 @@ namespace hf_trie {
 
 class CodePointRules final : public Rewriter {
  public:
+  // These tables map a code point to its expansion, a code point to its combining class, and two
+  // code points to their composite.
   using Expansions = std::vector<std::pair<uint32_t, std::vector<uint32_t>>>;
   using Classes = std::vector<std::pair<uint32_t, uint8_t>>;
   using Compositions = std::vector<std::tuple<uint32_t, uint32_t, uint32_t>>;
@@ -24,42 +30,49 @@ class CodePointRules final : public Rewriter {
   bool separates(char32_t, char32_t right) const override { return info_[right].starts_cluster; }
 
  private:
-  // A cluster is a stretch of text that is rewritten without a look at its neighbours.
   struct Info {
-    uint32_t rule = 0;  // An index into `rules_`, or 0 where the character expands to itself.
+    // This is an index into `rules_`, or 0 if the character expands to itself.
+    uint32_t rule = 0;
     uint8_t combining_class = 0;
     bool starts_cluster = true;
-    bool is_settled = true;  // Stays as it is, unless marks are out of order.
-    bool is_second = false;  // Can compose with an earlier character.
+    // This is true if the character needs no rewriting, as long as the marks around it are in
+    // order.
+    bool is_unchanged = true;
+    // This is true if the character can compose with an earlier one.
+    bool is_second = false;
   };
   struct Rule {
     std::vector<uint32_t> expansion;
-    std::string alone;  // The result where the character is a whole cluster.
+    // This is the finished UTF-8 for a cluster that consists of the character alone.
+    std::string alone;
   };
-  // The characters of a cluster. Origins are kept apart, and only where offsets are wanted.
-  struct Items {
+  // Holds the code points of the cluster that is being rewritten. `origins` stays empty unless
+  // offsets are wanted.
+  struct ClusterChars {
     Buffer<char32_t> codes;
     std::vector<Span> origins;
   };
-  // The first unsettled cluster from some place on. Both are the text's size if there is none.
   struct Cluster {
     size_t begin, end;
   };
 
-  Cluster next_unsettled(std::string_view text, size_t at, CharFilter::Search& search) const;
-  void copy_settled(const Traced& text, TracedBuffer& out) const;
-  void rewrite_cluster(const Traced& cluster, Items& items, TracedBuffer& out) const;
+  Cluster next_cluster_to_rewrite(std::string_view text, size_t at,
+                                  CharFilter::Search& search) const;
+  void copy_unchanged(const Traced& text, TracedBuffer& out) const;
+  void rewrite_cluster(const Traced& cluster, ClusterChars& chars, TracedBuffer& out) const;
   void reorder(Buffer<char32_t>& codes) const;
-  void compose(Items& items) const;
+  void compose(ClusterChars& chars) const;
 
   CodePointTable<Info> info_;
   std::vector<Rule> rules_;
   std::unordered_map<uint64_t, char32_t> compositions_;
 
-  // ASCII that maps to one ASCII character counts as settled, and is mapped while it is copied.
+  // An ASCII character that maps to one byte counts as unchanged, and is mapped while it is copied.
   ByteMap byte_map_{ByteMap::kItself};
   bool maps_ascii_ = false;
-  CharFilter notable_;  // All but settled characters of class 0 that start clusters.
+  // The quick check visits only the characters in this filter. Every other character is unchanged,
+  // has class 0, and starts a cluster.
+  CharFilter needs_check_;
 };
 
 }  // namespace hf_trie

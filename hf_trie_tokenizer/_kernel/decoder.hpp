@@ -1,4 +1,4 @@
-// Ids back to bytes.
+// Decodes ids to bytes, by concatenating the bytes that each id stands for.
 #pragma once
 
 #include <cstring>
@@ -15,11 +15,14 @@ class Decoder {
  public:
   struct Result {
     Buffer<char> bytes;
-    std::optional<int64_t> first_id;   // The first that was not skipped.
-    std::optional<size_t> unknown_at;  // Where decoding stopped at an id that has no bytes.
+    // This is the first id that was decoded and not skipped.
+    std::optional<int64_t> first_id;
+    // If decoding stopped at an unknown id, this is the index of that id in the input.
+    std::optional<size_t> unknown_at;
   };
 
-  // A surface whose data is null is a gap in the ids.
+  // `surfaces[id]` holds the bytes that the id decodes to. A view whose data is null marks a gap,
+  // which is an id that the vocabulary does not use.
   Decoder(const std::vector<std::string_view>& surfaces, const std::vector<uint32_t>& special_ids) {
     entries_.reserve(surfaces.size());
     for (const std::string_view surface : surfaces) {
@@ -30,11 +33,14 @@ class Decoder {
                           surface.data() ? kOrdinary : kGap});
       bytes_ += surface;
     }
-    bytes_.append(kStep, '\0');
+    // The padding lets `decode` copy `kCopyBytes` from the start of any surface.
+    bytes_.append(kCopyBytes, '\0');
     bytes_.shrink_to_fit();
     for (const uint32_t id : special_ids) entries_.at(id).kind = kSpecial;
   }
 
+  // Decodes `count` ids. An id is unknown if it is a gap or out of range. Decoding stops at the
+  // first unknown id, unless `skip_unknown` is set.
   template <class Int>
   Result decode(const Int* ids, size_t count, bool skip_unknown, bool skip_special) const {
     Result result;
@@ -44,24 +50,24 @@ class Decoder {
     const char* const bytes = bytes_.data();
     char *out = result.bytes.room_for(0), *room_end = out;
     for (size_t i = 0; i < count; ++i) {
-      // Read once: another thread may be writing to the caller's array.
-      const auto id = static_cast<uint64_t>(int64_t{ids[i]});
+      const auto id = static_cast<uint64_t>(int64_t{load_once(ids + i)});
       const Entry entry = id < known ? entries[id] : Entry{0, 0, kGap};
       if (entry.kind >= first_skipped) {
         if (entry.kind == kSpecial || skip_unknown) continue;
         result.unknown_at = i;
         break;
       }
-      if (static_cast<size_t>(room_end - out) < entry.size + kStep) {
+      if (static_cast<size_t>(room_end - out) < entry.size + kCopyBytes) {
+        // There is no room at first, so the first decoded id always reaches this line.
         if (!result.first_id) result.first_id = static_cast<int64_t>(id);
-        const size_t room = entry.size + kStep + 5 * (count - i);
+        const size_t room = entry.size + kCopyBytes + 5 * (count - i);
         result.bytes.end_at(out);
         out = result.bytes.room_for(room);
         room_end = out + room;
       }
-      // A copy of fixed size is one instruction, and most pieces need only one.
-      std::memcpy(out, bytes + entry.start, kStep);
-      if (entry.size > kStep) std::memcpy(out, bytes + entry.start, entry.size);
+      // A copy of fixed size compiles to one load and one store, and most pieces fit in it.
+      std::memcpy(out, bytes + entry.start, kCopyBytes);
+      if (entry.size > kCopyBytes) std::memcpy(out, bytes + entry.start, entry.size);
       out += entry.size;
     }
     result.bytes.end_at(out);
@@ -69,13 +75,24 @@ class Decoder {
   }
 
  private:
-  static constexpr size_t kStep = 16;
+  static constexpr size_t kCopyBytes = 16;
   enum Kind : uint8_t { kOrdinary, kSpecial, kGap };
   struct Entry {
     uint32_t start;
     uint16_t size;
     Kind kind;
   };
+
+  // Reads an id with a relaxed atomic load. Another Python thread may write to the caller's array
+  // while the GIL is released, and a plain load could be repeated after the bounds check.
+  template <class Int>
+  static Int load_once(const Int* id) {
+#ifdef __GNUC__
+    return __atomic_load_n(id, __ATOMIC_RELAXED);
+#else
+    return *static_cast<const volatile Int*>(id);
+#endif
+  }
 
   std::vector<Entry> entries_;
   std::string bytes_;

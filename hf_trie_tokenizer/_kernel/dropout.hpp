@@ -1,39 +1,42 @@
-// MaxMatch-Dropout (arXiv 2209.04126): greedy matching in which each candidate may be passed over.
+// Implements MaxMatch-Dropout (arXiv 2209.04126): greedy matching in which each matching key is
+// skipped at random, so that a shorter one is taken.
 #pragma once
 
+#include "poller.hpp"
 #include "trie.hpp"
 #include "utf8.hpp"
-#include "watch.hpp"
 
 namespace hf_trie {
 
 class Dropout {
  public:
-  // A candidate is dropped with probability `threshold / 2^32`.
+  // Each matching key is dropped with probability `threshold / 2^32`.
   Dropout(uint64_t threshold, uint64_t seed) : threshold_(threshold), state_(seed) {}
 
-  // Like `match`. Candidates within the first character are never dropped, nor is the space that
-  // marks a word counted as one.
-  Id* match(const Trie& trie, std::string_view text, bool marks_words, Watch& watch, Id* out) {
+  // Writes the ids of `text` to `out`, which has room for one id for each byte, and returns their
+  // end. A key that ends within the first character is never dropped. With `marks_words`, the space
+  // that WordPiece puts before a word does not count as that character.
+  Id* match(const Trie& trie, std::string_view text, bool marks_words, Poller& poller, Id* out) {
     const node::Bits* const nodes = trie.nodes();
     for (size_t at = 0; at < text.size(); at += trie.length(*out++)) {
       const size_t first = at + (marks_words && text[at] == ' ');
-      const size_t kept_end = first + char_at(text, first).size;
-      size_t end = at;
-      for (uint32_t base = 0; end < text.size();) {
-        const node::Bits child = nodes[base ^ byte_at(text, end)];
-        if (node::label(child) != byte_at(text, end++)) break;
-        const uint32_t found = node::match(child);
-        if (node::overshoot(found) == 0 && (end <= kept_end || !drops())) *out = node::id(found);
-        base = node::base(child);
+      const size_t protected_end = first + char_at(text, first).size;
+      uint32_t slot = byte_at(text, at);
+      *out = node::id(node::match(nodes[slot]));
+      size_t end = at + 1;
+      while (end < text.size() && node::descend(nodes, slot, byte_at(text, end++))) {
+        const uint32_t found = node::match(nodes[slot]);
+        if (node::overshoot(found) == 0 && (end <= protected_end || !drops()))
+          *out = node::id(found);
       }
-      watch.passed(end - at);
+      poller.count_work(end - at);
     }
     return out;
   }
 
  private:
-  // SplitMix64, which the reference can repeat exactly.
+  // Draws whether to drop one key. The generator is SplitMix64, which the Python reference
+  // reproduces exactly.
   bool drops() {
     uint64_t bits = state_ += 0x9E3779B97F4A7C15u;
     bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9u;

@@ -1,26 +1,31 @@
+// Implements the stages before matching, and the test for a safe cut.
 #include "encoder.hpp"
 
 namespace hf_trie {
 namespace {
 
-// The units on each side that decide a cut: `_CONTEXT` in Python.
+// Whether a cut is safe is decided from this many code units on each side of it.
+// `core/streaming.py` holds back the same number of bytes, and the two must agree.
 constexpr size_t kContext = 24;
 
-// Queues the added tokens that were found, and passes on the ordinary text between them.
+// Goes through `text` in order. It queues each added token in `found`, and calls
+// `on_text(segment, is_first, is_last)` for each non-empty segment of text around them.
 template <class OnText>
-void cut_out(const Traced& text, const std::vector<AddedTokens::Found>& found, Queue& queue,
-             OnText on_text) {
+void split_at_added_tokens(const Traced& text, const std::vector<AddedTokens::Found>& found,
+                           Queue& queue, OnText on_text) {
   size_t done = 0;
   for (const AddedTokens::Found& token : found) {
     if (token.begin > done) on_text(text.slice(done, token.begin), done == 0, false);
     queue.items.push_back(
         {Queue::Kind::kAddedToken, token.id, text.origin(token.begin, token.end)});
-    done = token.end;  // As in the Rust backend, even inside spaces that the last token stripped.
+    // As in the Rust backend, this can move back into spaces that the previous token stripped.
+    done = token.end;
   }
   if (done < text.size()) on_text(text.slice(done, text.size()), done == 0, true);
 }
 
-// No character is long enough to go on past such a place.
+// Returns whether the three bytes before `at` are continuation bytes. A character has at most
+// three, so none can span such an offset.
 bool follows_three_continuations(std::string_view text, size_t at) {
   return is_continuation(byte_at(text, at - 1)) && is_continuation(byte_at(text, at - 2)) &&
          is_continuation(byte_at(text, at - 3));
@@ -33,18 +38,20 @@ void Encoder::enqueue(const Text& text, Part part, Recognize recognize, bool off
   scratch.queue.text.tracing = offsets;
   const Traced raw = text.utf8(part.begin, part.end, offsets, scratch.utf8);
   raw_tokens.find(raw.bytes, recognize, scratch.raw_found);
-  scratch.watch.passed(raw.size());
-  cut_out(raw, scratch.raw_found, scratch.queue, [&](Traced stretch, bool is_first, bool is_last) {
-    const bool starts_text = part.starts_text && is_first;
-    stretch =
-        normalizer.normalize(stretch, starts_text, part.ends_text && is_last, scratch.normalized);
-    normalized_tokens.find(stretch.bytes, recognize, scratch.normalized_found);
-    cut_out(stretch, scratch.normalized_found, scratch.queue,
-            [&](const Traced& ordinary, bool leads, bool) {
-              matcher.add_stretch(ordinary, prefix_space && starts_text && leads, scratch.queue,
-                                  scratch.watch);
-            });
-  });
+  scratch.poller.count_work(raw.size());
+  split_at_added_tokens(
+      raw, scratch.raw_found, scratch.queue, [&](Traced segment, bool is_first, bool is_last) {
+        const bool starts_text = part.starts_text && is_first;
+        segment = normalizer.normalize(segment, starts_text, part.ends_text && is_last,
+                                       scratch.normalized);
+        normalized_tokens.find(segment.bytes, recognize, scratch.normalized_found);
+        split_at_added_tokens(segment, scratch.normalized_found, scratch.queue,
+                              [&](const Traced& ordinary, bool is_leading, bool) {
+                                matcher.add_segment(ordinary,
+                                                    prefix_space && starts_text && is_leading,
+                                                    scratch.queue, scratch.poller);
+                              });
+      });
 }
 
 size_t Encoder::next_cut(const Text& text, size_t from, size_t to, Scratch& scratch,
@@ -57,6 +64,8 @@ size_t Encoder::next_cut(const Text& text, size_t from, size_t to, Scratch& scra
     size_t unit = from - kContext;
     for (size_t at = 0; unit < end; ++at) {
       const bool starts_char = !is_continuation(byte_at(window.bytes, at));
+      // A long run of continuation bytes is invalid UTF-8, and may be cut although no character
+      // starts.
       const bool is_stray = !starts_char && text.unit == Text::Unit::kBytes && unit >= from &&
                             follows_three_continuations(window.bytes, at);
       if ((starts_char || is_stray) && unit >= from &&
@@ -70,8 +79,10 @@ size_t Encoder::next_cut(const Text& text, size_t from, size_t to, Scratch& scra
   return to;
 }
 
+// Returns true only if every stage allows a cut at the byte offset `at` of a window of raw text.
 bool Encoder::can_cut(std::string_view text, size_t at, Scratch& scratch,
                       bool between_tokens) const {
+  // This checks the stages after the rewriters, given the rewritten text on each side of the cut.
   const auto allows = [&](std::string_view left, std::string_view right) {
     if (normalizer.collapse_spaces && left.back() == ' ') return false;
     return matcher.can_cut(left, right, between_tokens) &&
@@ -81,20 +92,23 @@ bool Encoder::can_cut(std::string_view text, size_t at, Scratch& scratch,
   if (!raw_tokens.can_cut(before, after, between_tokens)) return false;
   if (normalizer.rewriters.empty()) return allows(before, after);
 
-  const auto separates = [&](size_t place) {
-    return normalizer.separates(char_before(text, place).code, char_at(text, place).code);
+  const auto separates = [&](size_t offset) {
+    return normalizer.separates(char_before(text, offset).code, char_at(text, offset).code);
   };
-  // The cluster on each side is normalized on its own, so its result is the real neighbour.
+  // Returns the normalized form of the cluster after or before the cut, or an empty string if the
+  // window does not determine it. A cluster is normalized independently of its neighbours, so this
+  // is the text that the later stages see beside the cut.
   const auto normalized_cluster = [&](bool forwards) -> std::string {
     for (size_t edge = at;;) {
       const Char next = forwards ? char_at(text, edge) : char_before(text, edge);
       edge = forwards ? edge + next.size : edge - next.size;
-      // Invalid bytes can fuse once what lay between them is dropped.
+      // Invalid bytes can join into a character once the normalizer drops what lay between them.
       if (is_surrogate(next.code) || edge < 4 || edge + 4 > text.size()) return {};
       if (separates(edge)) {
         const Traced cluster = Traced{text}.slice(std::min(at, edge), std::max(at, edge));
         return std::string(normalizer.normalize(cluster, false, false, scratch.normalized).bytes);
       }
+      // An added token that starts or ends here could take a part of the cluster.
       if (raw_tokens.has_edge(byte_at(text, edge - 1), byte_at(text, edge))) return {};
     }
   };

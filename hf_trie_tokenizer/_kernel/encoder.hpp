@@ -1,4 +1,5 @@
-// The whole way from text to ids, for one part of a text. `core/reference/` is its specification.
+// Combines the stages from text to ids: added tokens, normalization and matching.
+// `core/reference/encoder.py` is the specification.
 #pragma once
 
 #include "added_tokens.hpp"
@@ -8,33 +9,41 @@
 
 namespace hf_trie {
 
-// One for each thread of a call.
+// Holds the buffers that one thread reuses from part to part.
 struct Scratch {
   TracedBuffer utf8;
   Normalizer::Scratch normalized;
   std::vector<AddedTokens::Found> raw_found, normalized_found;
   Queue queue;
-  Watch watch;
+  Poller poller;
 };
 
+// An encoder is never changed once it is built, so threads can share it.
 struct Encoder {
-  // Some units of a text, and whether they are its very start and its very end.
+  // A part is the range [begin, end) of a text's code units. The flags say whether it is at the
+  // start and at the end of the whole text.
   struct Part {
     size_t begin, end;
     bool starts_text, ends_text;
   };
 
   Matcher matcher;
+  // `raw_tokens` are searched for before normalization, and `normalized_tokens` after it.
   AddedTokens raw_tokens, normalized_tokens;
   Normalizer normalizer;
   bool prefix_space;
 
-  // Does all that comes before matching. `matcher.flush` then gives the tokens.
+  // Runs every stage before matching on one part, and appends its added tokens and normalized
+  // segments to `scratch.queue`. A later `matcher.flush` turns the queue into tokens.
   void enqueue(const Text& text, Part part, Recognize recognize, bool offsets,
                Scratch& scratch) const;
 
-  // The first place in [from, to) where the text can be cut without changing an id, or else `to`.
-  // With `between_tokens` the caller knows that no token spans the place.
+  // Returns the first safe cut that it can prove in [from, to), or else `to`. A cut is safe if
+  // encoding the two sides separately gives the same ids as encoding the whole. No cut is reported
+  // within 24 code units of either end of the text.
+  //
+  // With `between_tokens`, the caller guarantees that no token spans the cut, so the pieces are not
+  // consulted.
   size_t next_cut(const Text& text, size_t from, size_t to, Scratch& scratch,
                   bool between_tokens = false) const;
 

@@ -1,5 +1,6 @@
-// Joins the tokens of numbered tasks in order, as threads finish them. Each task's memory is then
-// still in cache, and is free for the next.
+// Concatenates the tokens of numbered tasks in order, while threads are still finishing them.
+// Copying early reads a task's tokens while they are in the CPU cache, and frees their memory for
+// the next task.
 #pragma once
 
 #include <mutex>
@@ -11,11 +12,13 @@ namespace hf_trie {
 
 class Joiner {
  public:
-  // `all` is empty, but may have room.
+  // `all` receives the result. It must be empty, but may have reserved capacity.
   Joiner(size_t tasks, Tokens all) : waiting_(tasks), all_(std::move(all)) {}
 
+  // Takes the tokens of a finished task. Once all earlier tasks have finished too, they are copied
+  // to the result, along with those of any later tasks that were waiting. Any thread may call this.
   void add(size_t task, Tokens tokens) {
-    std::unique_lock order(order_);
+    std::unique_lock order(order_mutex_);
     waiting_[task].emplace(std::move(tokens));
     const size_t first = next_;
     size_t ids = 0, spans = 0;
@@ -26,33 +29,36 @@ class Joiner {
     const size_t last = next_;
     Id* id_out = claim(all_.ids, ids);
     Span* span_out = claim(all_.spans, spans);
-    // Many threads may copy at once, but not while the memory moves.
-    const std::shared_lock copying(moving_);
+    // Several threads may copy at once, but not while another reallocates the result.
+    const std::shared_lock copying(realloc_mutex_);
     order.unlock();
     for (size_t i = first; i < last; ++i) {
-      const Tokens some = std::move(*waiting_[i]);
-      id_out = std::copy(some.ids.begin(), some.ids.end(), id_out);
-      span_out = std::copy(some.spans.begin(), some.spans.end(), span_out);
+      const Tokens finished = std::move(*waiting_[i]);
+      id_out = std::copy(finished.ids.begin(), finished.ids.end(), id_out);
+      span_out = std::copy(finished.spans.begin(), finished.spans.end(), span_out);
     }
   }
 
   Tokens finish() { return std::move(all_); }
 
  private:
+  // Extends the buffer by `count` unwritten items, and returns the first. The caller holds
+  // `order_mutex_`.
   template <class T>
   T* claim(Buffer<T>& buffer, size_t count) {
     if (count > buffer.spare()) {
-      const std::unique_lock alone(moving_);
+      const std::unique_lock exclusive(realloc_mutex_);
       buffer.room_for(count);
     }
     buffer.end_at(buffer.end() + count);
     return buffer.end() - count;
   }
 
-  std::mutex order_;
-  std::shared_mutex moving_;
+  std::mutex order_mutex_;
+  std::shared_mutex realloc_mutex_;
   std::vector<std::optional<Tokens>> waiting_;
   Tokens all_;
+  // This is the first task whose tokens have no place in the result yet.
   size_t next_ = 0;
 };
 

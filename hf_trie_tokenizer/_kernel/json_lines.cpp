@@ -1,3 +1,4 @@
+// Implements a validating JSON parser that extracts one string from each line.
 #include "json_lines.hpp"
 
 #include <charconv>
@@ -11,6 +12,7 @@ namespace {
 
 constexpr size_t kBlock = ByteSet::kBlock;
 
+// These bytes end a run of literal text inside a JSON string.
 const ByteSet kNotLiteral = [] {
   ByteSet set;
   for (uint8_t control = 0; control < ' '; ++control) set.add(control);
@@ -19,7 +21,8 @@ const ByteSet kNotLiteral = [] {
   return set;
 }();
 
-// What a backslash and each byte stand for, or 0.
+// `kEscapes[byte]` is the character that a backslash and `byte` stand for, or 0 if they are not a
+// two-character escape.
 constexpr auto kEscapes = [] {
   constexpr std::string_view kLetters = "\"\\/bfnrt", kMeanings = "\"\\/\b\f\n\r\t";
   std::array<char, 256> escapes{};
@@ -28,7 +31,7 @@ constexpr auto kEscapes = [] {
   return escapes;
 }();
 
-// The number of a `\uXXXX` at that place, or else one that is no code point.
+// Returns the UTF-16 code unit of the `\uXXXX` escape at `at`, or `kCodePoints` if there is none.
 char32_t escaped_unit(std::string_view source, size_t at) {
   if (at + 6 > source.size() || source.substr(at, 2) != "\\u") return kCodePoints;
   uint32_t unit;
@@ -36,8 +39,9 @@ char32_t escaped_unit(std::string_view source, size_t at) {
   return std::from_chars(digits, digits + 4, unit, 16).ptr == digits + 4 ? unit : kCodePoints;
 }
 
-// Reads the three bytes before `text` too. With no branch, compilers make vector code of it.
-bool has_no_fault(const char* text, size_t size) {
+// Returns whether each byte is valid UTF-8 after the three bytes before it, so the three bytes
+// before `text` must be readable. The loop has no branch, which lets compilers vectorize it.
+bool is_utf8_block(const char* text, size_t size) {
   uint8_t faults = 0;
   for (const auto* at = reinterpret_cast<const uint8_t*>(text); size-- > 0; ++at) {
     const uint8_t byte = at[0], last = at[-1];
@@ -51,25 +55,26 @@ bool has_no_fault(const char* text, size_t size) {
   return faults == 0;
 }
 
-// Reads the three bytes before `text` too. Blocks of ASCII that follow ASCII need no closer look.
+// Does the same as `is_utf8_block`, but skips each block of ASCII that follows ASCII.
 bool is_utf8(const char* text, size_t size) {
   for (; size >= kBlock; text += kBlock, size -= kBlock) {
     uint64_t all_bits = load8(text - 3);
     for (size_t at = 0; at < kBlock; at += 8) all_bits |= load8(text + at);
-    if ((all_bits & 0x8080808080808080) != 0 && !has_no_fault(text, kBlock)) return false;
+    if ((all_bits & 0x8080808080808080) != 0 && !is_utf8_block(text, kBlock)) return false;
   }
-  return has_no_fault(text, size);
+  return is_utf8_block(text, size);
 }
 
-// `source` starts just after an opening quote. Appends the string's text to `out`, and returns the
-// place of its closing quote. Returns nothing unless it is valid, and has no lone surrogate.
+// Parses the JSON string whose opening quote comes just before `source`. Appends its unescaped text
+// to `out`, and returns the offset of its closing quote. Returns nothing if the string is invalid
+// or has a lone surrogate.
 std::optional<size_t> read_json_string(std::string_view source, Buffer<char>& out) {
   char* next = out.room_for(source.size() + kBlock);
   for (size_t at = 0; at < source.size();) {
     const std::string_view rest = source.substr(at);
     const uint64_t stops = kNotLiteral.members(rest);
     const size_t literal = stops != 0 ? lowest_bit(stops) : std::min(kBlock, rest.size());
-    // A copy of fixed size needs no call.
+    // A copy of fixed size is inlined, whereas one of variable size is a library call.
     rest.size() >= kBlock ? std::memcpy(next, rest.data(), kBlock)
                           : std::memcpy(next, rest.data(), literal);
     next += literal;
@@ -77,7 +82,8 @@ std::optional<size_t> read_json_string(std::string_view source, Buffer<char>& ou
     if (stops == 0) continue;
     if (source[at] == '"') {
       out.end_at(next);
-      // The first three bytes are checked in a copy, which has bytes before them.
+      // The check reads three bytes back, so the first three bytes are checked in a padded copy. It
+      // includes the closing quote, which exposes a truncated last character.
       char head[6] = {};
       const size_t first = source.substr(0, at + 1).copy(head + 3, 3);
       const bool is_valid =
@@ -102,16 +108,20 @@ std::optional<size_t> read_json_string(std::string_view source, Buffer<char>& ou
   return std::nullopt;
 }
 
-// Checks one line by the grammar of JSON. Each method returns whether what it has read is valid.
+// Parses one line by recursive descent. Each method that returns a `bool` consumes input from
+// `rest_`, and returns whether that input was what it expected.
 class LineReader {
  public:
   LineReader(const std::vector<std::string_view>& keys, Buffer<char>& texts)
       : keys_(keys), texts_(texts) {}
 
-  // Appends the text of a plain line to `texts`. Any other line may leave something there.
+  // Returns whether the line is plain, and if so appends its text to `texts_`. After any other
+  // line, the caller must remove what was appended.
   bool read(std::string_view line) {
     rest_ = line;
     const size_t start = texts_.size();
+    // `seen` has a bit for each of `keys_`, to detect a repeated key. `best` is the index of the
+    // most preferred key so far whose value is not null.
     uint64_t seen = 0;
     size_t best = keys_.size();
     bool has_text = false;
@@ -134,7 +144,7 @@ class LineReader {
  private:
   static constexpr size_t kMaxDepth = 32;
 
-  // Passes over whitespace, and gives the next byte, or 0 at the end.
+  // Skips whitespace, and returns the next byte without consuming it, or 0 at the end of the line.
   char peek() {
     while (!rest_.empty() && (rest_[0] == ' ' || rest_[0] == '\t' || rest_[0] == '\r'))
       rest_.remove_prefix(1);
@@ -143,10 +153,10 @@ class LineReader {
 
   bool take(char mark) {
     peek();
-    return word({&mark, 1});
+    return take_literal({&mark, 1});
   }
 
-  bool word(std::string_view expected) {
+  bool take_literal(std::string_view expected) {
     const bool is_next = rest_.substr(0, expected.size()) == expected;
     if (is_next) rest_.remove_prefix(expected.size());
     return is_next;
@@ -158,9 +168,9 @@ class LineReader {
     return size.has_value();
   }
 
-  bool other_string() {
-    other_.truncate(0);
-    return string(other_);
+  bool scratch_string() {
+    scratch_.truncate(0);
+    return string(scratch_);
   }
 
   bool digits() {
@@ -170,28 +180,29 @@ class LineReader {
   }
 
   bool number() {
-    word("-");
-    if (!word("0") && !digits()) return false;
-    if (word(".") && !digits()) return false;
-    if (!word("e") && !word("E")) return true;
-    if (!word("+")) word("-");
+    take_literal("-");
+    if (!take_literal("0") && !digits()) return false;
+    if (take_literal(".") && !digits()) return false;
+    if (!take_literal("e") && !take_literal("E")) return true;
+    if (!take_literal("+")) take_literal("-");
     return digits();
   }
 
-  // Reads the rest of an object. `read_value` is given each key, and reads what follows it.
+  // Reads an object whose opening brace has been consumed. `read_value` is called with each key,
+  // and must consume its value.
   template <class ReadValue>
   bool members(ReadValue read_value) {
     if (take('}')) return true;
     do {
-      if (!take('"') || !other_string() || !take(':')) return false;
-      if (!read_value(std::string_view(other_.data(), other_.size()))) return false;
+      if (!take('"') || !scratch_string() || !take(':')) return false;
+      if (!read_value(std::string_view(scratch_.data(), scratch_.size()))) return false;
     } while (take(','));
     return take('}');
   }
 
-  // `depth` is how many more objects and arrays may lie one inside another.
+  // Reads any value, in which objects and arrays may be nested at most `depth` deep.
   bool value(size_t depth) {
-    if (take('"')) return other_string();
+    if (take('"')) return scratch_string();
     if (depth > 0 && take('{')) return members([&](std::string_view) { return value(depth - 1); });
     if (depth > 0 && take('[')) {
       if (take(']')) return true;
@@ -200,12 +211,13 @@ class LineReader {
       } while (take(','));
       return take(']');
     }
-    return word("null") || word("true") || word("false") || number();
+    return take_literal("null") || take_literal("true") || take_literal("false") || number();
   }
 
   const std::vector<std::string_view>& keys_;
   Buffer<char>& texts_;
-  Buffer<char> other_;  // This holds the latest key, or string that is not the text.
+  // This holds the latest key, or the latest string that is not the line's text.
+  Buffer<char> scratch_;
   std::string_view rest_;
 };
 

@@ -1,9 +1,13 @@
-// One cursor in a trie waits on every load and mispredicts at every token. So several lanes match
-// different stretches of the text in turn, without branches, each guessing that a token starts
-// where it does. Greedy matching has no memory: once the true segmentation reaches one of a lane's
-// token boundaries, the rest of that lane is true too. `Trie::scan` bridges the gaps.
+// Implements greedy matching with lanes. `docs/architecture.md` has the proof and a traced example.
 //
-// Lanes back up after a near miss, but get a fixed number of steps, so time stays linear.
+// A single cursor in a trie waits for every load, and mispredicts a branch at every token. A lane
+// is a branch-free cursor, and several lanes advance in turn through different regions of the text,
+// so that their loads overlap. Each lane guesses that a token starts at its first byte. Greedy
+// matching keeps no state between tokens, so once the true tokenization reaches one of a lane's
+// token boundaries, the rest of that lane is correct. `Trie::scan` matches the gaps.
+//
+// A lane rereads bytes when it has walked past its longest match. It gets a fixed number of steps
+// for each byte, so the total time stays linear.
 #include "lanes.hpp"
 
 #include <algorithm>
@@ -17,78 +21,90 @@ namespace hf_trie {
 namespace {
 
 constexpr size_t kLanes = 8;
+// The stride is the distance in bytes between the starts of neighbouring lanes.
 constexpr size_t kMinStride = 14, kMinVectorStride = 48, kMaxStride = 512;
 constexpr size_t kStepsPerByte = 2;
 
-// The slot that a lane is in after each step. Those below 256 are the first of a token.
+// A trail records the slot that a lane is in after each step. A slot below 256 is a child of the
+// root, and so marks the start of a token.
 using Trail = std::array<uint32_t, kStepsPerByte * kMaxStride + 16>;
 
-// Reads `text[place]`. If the match cannot take that byte, goes back to start the next match.
-// All lanes share `text`, which moves on by one for each step.
-inline uint32_t step(const node::Bits* nodes, size_t slot, const uint8_t* text, ptrdiff_t& place) {
-  const size_t byte = text[place];
+// Advances one lane, which is in `slot` and reads `text[offset]`, and returns its new slot. If the
+// node has no child for that byte, the token ends at the node's longest match: `offset` moves back
+// by the overshoot, and the byte there starts the next token. This is `node::descend` without a
+// branch.
+//
+// All lanes share `text`, which the caller advances by one byte in each step, so `offset` changes
+// only when the lane backs up.
+inline uint32_t step(const node::Bits* nodes, size_t slot, const uint8_t* text, ptrdiff_t& offset) {
+  const size_t byte = text[offset];
   size_t child = node::base(nodes[slot]) ^ byte;
-  const ptrdiff_t restart = place - node::overshoot(node::match(nodes[slot]));
+  const ptrdiff_t restart = offset - node::overshoot(node::match(nodes[slot]));
   const size_t first = text[restart];
 #if defined(__x86_64__) && defined(__GNUC__) && !defined(HF_TRIE_PORTABLE)
-  // Compilers turn two selects on one condition into the very branch that lanes exist to avoid.
+  // Compilers turn two selects on one condition into a branch, which lanes exist to avoid.
   asm("cmpb %b[byte], %[node]\n\t"
-      "cmovne %[restart], %[place]\n\t"
+      "cmovne %[restart], %[offset]\n\t"
       "cmovne %[first], %[child]"
-      : [child] "+r"(child), [place] "+&r"(place)
+      : [child] "+r"(child), [offset] "+&r"(offset)
       : [byte] "r"(byte), [node] "m"(nodes[child]), [first] "r"(first), [restart] "r"(restart)
       : "cc");
 #else
   const ptrdiff_t missed = -ptrdiff_t{node::label(nodes[child]) != byte};
   child ^= (child ^ first) & static_cast<size_t>(missed);
-  place ^= (place ^ restart) & missed;
+  offset ^= (offset ^ restart) & missed;
 #endif
   return static_cast<uint32_t>(child);
 }
 
-// Takes the steps from `from` to `to`. Spelled out for each lane, so that places are in registers.
+// Runs the steps [from, to) of all lanes. The fold expression unrolls the loop over the lanes, so
+// that their offsets stay in registers.
 template <size_t... kLane>
-void run(const node::Bits* nodes, const uint8_t* begin, size_t from, size_t to,
-         std::array<ptrdiff_t, kLanes>& places, std::array<Trail, kLanes>& trails,
-         std::index_sequence<kLane...>) {
-  ptrdiff_t held[] = {places[kLane]...};
+void run_steps(const node::Bits* nodes, const uint8_t* begin, size_t from, size_t to,
+               std::array<ptrdiff_t, kLanes>& offsets, std::array<Trail, kLanes>& trails,
+               std::index_sequence<kLane...>) {
+  ptrdiff_t lane_offsets[] = {offsets[kLane]...};
   for (size_t n = from; n < to; ++n) {
-    ((trails[kLane][n + 1] = step(nodes, trails[kLane][n], begin + n, held[kLane])), ...);
+    ((trails[kLane][n + 1] = step(nodes, trails[kLane][n], begin + n, lane_offsets[kLane])), ...);
   }
-  places = {held[kLane]...};
+  offsets = {lane_offsets[kLane]...};
 }
 
-std::array<Guess, kLanes> guess(const Trie& trie, const uint8_t* begin, size_t size,
-                                std::array<Trail, kLanes>& trails) {
+// Runs eight lanes, spaced evenly over the `size` bytes at `begin`, and returns the tokens that
+// each has finished. The results point into `trails`.
+std::array<Guess, kLanes> guess_with_scalar_lanes(const Trie& trie, const uint8_t* begin,
+                                                  size_t size, std::array<Trail, kLanes>& trails) {
   const node::Bits* const nodes = trie.nodes();
   const size_t stride = (size - 4) / kLanes;
-  std::array<ptrdiff_t, kLanes> places;
+  std::array<ptrdiff_t, kLanes> offsets;
   for (size_t i = 0; i < kLanes; ++i) {
     trails[i][0] = begin[i * stride];
-    places[i] = static_cast<ptrdiff_t>(i * stride + 1);
+    offsets[i] = static_cast<ptrdiff_t>(i * stride + 1);
   }
   size_t steps = 0;
   for (;;) {
-    // A step reads at most one new byte, so up to here the steps need no bounds checks.
+    // A step advances by at most one byte, so the steps up to `limit` need no bounds checks.
     ptrdiff_t furthest = 0;
-    for (const ptrdiff_t place : places) furthest = std::max(furthest, place);
+    for (const ptrdiff_t offset : offsets) furthest = std::max(furthest, offset);
     const size_t limit = std::min(kStepsPerByte * stride, size - static_cast<size_t>(furthest));
     if (limit < steps + 4) break;
-    run(nodes, begin, std::exchange(steps, limit), limit, places, trails,
-        std::make_index_sequence<kLanes>());
+    run_steps(nodes, begin, std::exchange(steps, limit), limit, offsets, trails,
+              std::make_index_sequence<kLanes>());
   }
   std::array<Guess, kLanes> guesses;
   for (size_t i = 0; i < kLanes; ++i) {
     uint32_t* const trail = trails[i].data();
+    // The token that the lane is still reading might grow, so the guess ends where it starts.
     const uint32_t match = node::match(nodes[trail[steps]]);
     const size_t unfinished = trie.length(node::id(match)) + node::overshoot(match);
-    guesses[i] = {begin + i * stride, begin + steps + places[i] - unfinished, trail,
-                  keep_before_bytes(trail, steps)};
+    guesses[i] = {begin + i * stride, begin + steps + offsets[i] - unfinished, trail,
+                  keep_token_ends(trail, steps)};
   }
   return guesses;
 }
 
-// The true segmentation, which has come as far as `at`.
+// Produces the true tokenization. `at` is always a true token boundary, and the ids of all text
+// before it have been written before `out`.
 struct Cursor {
   const Trie& trie;
   const uint8_t *at, *end;
@@ -103,7 +119,9 @@ struct Cursor {
     out = next;
   }
 
-  // Goes on until it meets one of the lane's boundaries, and from there takes the lane's tokens.
+  // Scans until it reaches a token boundary that the lane has too, and then copies the rest of the
+  // lane's tokens. If the scan reaches the lane's end first, the lane is ignored. `id_in` maps one
+  // of the lane's slots to its id.
   template <class IdIn>
   void follow(Guess lane, IdIn id_in) {
     scan([&](const uint8_t* boundary) {
@@ -117,18 +135,20 @@ struct Cursor {
   }
 };
 
-// Equal shares of what is left, each no larger than `most`.
-size_t next_share(size_t left, size_t most) { return left / ((left - 1) / most + 1); }
+// Returns the size of the next chunk, if `left` is divided evenly into the fewest chunks that are
+// no larger than `max_size`.
+size_t next_chunk_size(size_t left, size_t max_size) { return left / ((left - 1) / max_size + 1); }
 
-void follow_vector_lanes(const VectorLanes& lanes, Cursor& cursor) {
+void match_with_vector_lanes(const VectorLanes& lanes, Cursor& cursor) {
   constexpr size_t kCount = VectorLanes::kLanes;
   if (cursor.left() < kCount * kMinVectorStride) return;
-  // Too large for the stack of some threads.
+  // The trails are on the heap, because they are too large for the stack of some threads.
   const std::unique_ptr<VectorLanes::Trails[]> trails(new VectorLanes::Trails[1]);
   while (cursor.left() >= kCount * kMinVectorStride) {
-    // An eighth of a stride is spare, so that the last lane need not stop before the others are
-    // done.
-    const size_t stride = next_share(8 * cursor.left() / (8 * kCount + 1), VectorLanes::kMaxStride);
+    // An eighth of a stride is left after the last lane, so that it does not reach the end of the
+    // text, and stop all lanes, before the others are done.
+    const size_t stride =
+        next_chunk_size(8 * cursor.left() / (8 * kCount + 1), VectorLanes::kMaxStride);
     const std::string_view text(reinterpret_cast<const char*>(cursor.at), cursor.left());
     for (const Guess& lane : lanes.guess(cursor.trie, text, stride, trails[0])) {
       cursor.follow(lane, [&lanes](uint32_t slot) { return lanes.id_in(slot); });
@@ -136,14 +156,14 @@ void follow_vector_lanes(const VectorLanes& lanes, Cursor& cursor) {
   }
 }
 
-void follow_plain_lanes(Cursor& cursor) {
+void match_with_scalar_lanes(Cursor& cursor) {
   const auto id_in = [nodes = cursor.trie.nodes()](uint32_t slot) {
     return node::id(node::match(nodes[slot]));
   };
   std::array<Trail, kLanes> trails;
   while (cursor.left() >= kLanes * kMinStride) {
-    const size_t size = next_share(cursor.left(), kLanes * kMaxStride);
-    for (const Guess& lane : guess(cursor.trie, cursor.at, size, trails))
+    const size_t size = next_chunk_size(cursor.left(), kLanes * kMaxStride);
+    for (const Guess& lane : guess_with_scalar_lanes(cursor.trie, cursor.at, size, trails))
       cursor.follow(lane, id_in);
   }
 }
@@ -153,8 +173,9 @@ void follow_plain_lanes(Cursor& cursor) {
 Id* LanedTrie::match(std::string_view text, Id* out) const {
   const auto* const begin = reinterpret_cast<const uint8_t*>(text.data());
   Cursor cursor{*this, begin, begin + text.size(), out};
-  if (vector_lanes_.can_run()) follow_vector_lanes(vector_lanes_, cursor);
-  follow_plain_lanes(cursor);
+  // Each method leaves a remainder that is too short for it to the next.
+  if (vector_lanes_.can_run()) match_with_vector_lanes(vector_lanes_, cursor);
+  match_with_scalar_lanes(cursor);
   cursor.scan([](const uint8_t*) { return false; });
   return cursor.out;
 }

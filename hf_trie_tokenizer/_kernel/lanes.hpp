@@ -1,4 +1,4 @@
-// Greedy longest-prefix matching at many places of a text at once.
+// Declares the fast greedy matcher, which works at several offsets of a text at once.
 #pragma once
 
 #include <string_view>
@@ -8,13 +8,14 @@
 
 namespace hf_trie {
 
-// The trie of a vocabulary, with what it takes to match long texts fast.
+// Extends the trie of a vocabulary with the tables that the vector lanes need.
 class LanedTrie : public Trie {
  public:
   explicit LanedTrie(const std::vector<std::string_view>& keys)
       : Trie(keys), vector_lanes_(*this) {}
 
-  // Writes the ids of `text` to `out`, which has room for one a byte, and returns their end.
+  // Writes the greedy ids of `text` to `out`, which has room for one id for each byte, and returns
+  // their end. The ids are exactly those that `Trie::scan` gives.
   Id* match(std::string_view text, Id* out) const;
 
  private:

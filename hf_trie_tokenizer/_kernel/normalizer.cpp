@@ -1,3 +1,4 @@
+// Runs the rewriters of a normalizer, and collapses runs of spaces.
 #include "normalizer.hpp"
 
 namespace hf_trie {
@@ -9,6 +10,8 @@ const ByteSet kSpaces = [] {
   return set;
 }();
 
+// Reduces each run of spaces to one, and strips the spaces at the ends of the whole text. Returns a
+// slice of `text` if no run is found, and otherwise a view of `out`.
 Traced collapse(Traced text, bool starts_text, bool ends_text, TracedBuffer& out) {
   if (starts_text)
     text = text.slice(std::min(text.bytes.find_first_not_of(' '), text.size()), text.size());
@@ -19,6 +22,8 @@ Traced collapse(Traced text, bool starts_text, bool ends_text, TracedBuffer& out
   for (size_t at = 0; at < text.size(); at += ByteSet::kBlock) {
     const uint64_t space_before = spaces >> 63;
     spaces = kSpaces.members(text.bytes.substr(at));
+    // `extra` marks each space that follows a space. `firsts` and `lasts` mark the ends of its
+    // runs.
     const uint64_t extra = spaces & (spaces << 1 | space_before);
     uint64_t firsts = extra & ~(extra << 1), lasts = extra & ~(extra >> 1);
     for (; firsts != 0; firsts &= firsts - 1, lasts &= lasts - 1) {

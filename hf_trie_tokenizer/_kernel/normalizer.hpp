@@ -1,4 +1,4 @@
-// What is done to ordinary text before it is matched.
+// Declares the normalizer, which rewrites the text between added tokens before it is matched.
 #pragma once
 
 #include <memory>
@@ -8,23 +8,29 @@
 
 namespace hf_trie {
 
+// A rewriter is one pass of a normalizer, such as NFC, lowercasing or a character map.
 class Rewriter {
  public:
   virtual ~Rewriter() = default;
-  // Returns `text` itself where it can, or else a view of `out`.
+  // Returns the rewritten text. The result is a view of `out`, or `text` itself if nothing changes.
   virtual Traced rewrite(const Traced& text, TracedBuffer& out) const = 0;
-  // Whether what comes before a cut between these characters never affects what comes after.
+  // Returns true only if the text on the two sides of a cut between these characters can be
+  // rewritten separately, with the same result.
   virtual bool separates(char32_t left, char32_t right) const = 0;
 };
 
 struct Normalizer {
+  // There is an output buffer for each of the two rewriters, and one for collapsing spaces.
   using Scratch = std::array<TracedBuffer, 3>;
 
-  // At most two, and only the first may let neighbouring characters interact.
+  // There are at most two rewriters, and only the first may let neighbouring characters interact.
   std::vector<std::shared_ptr<const Rewriter>> rewriters;
-  // SentencePiece's rule: runs of spaces become one, and none at the two ends of the whole text.
+  // This is SentencePiece's rule: each run of spaces becomes one space, and the spaces at both ends
+  // of the whole text are removed.
   bool collapse_spaces = false;
 
+  // Returns the normalized text, as a view of `text` or of `scratch`. The flags say whether `text`
+  // is at the start and at the end of the whole text.
   Traced normalize(Traced text, bool starts_text, bool ends_text, Scratch& scratch) const;
   bool separates(char32_t left, char32_t right) const {
     return rewriters.empty() || rewriters[0]->separates(left, right);

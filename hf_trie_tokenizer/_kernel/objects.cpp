@@ -1,17 +1,19 @@
+// Implements the conversions between Python objects and the kernel's types.
 #include "objects.hpp"
 
 namespace hf_trie {
 namespace {
 
-// Making a Python int for each token would take longer than finding the token, so all lists share
-// one int for each id. Guarded by the GIL, and never freed: lists may outlive the module.
+// Creating a Python int for each token would take longer than matching the token, so all lists
+// share one cached int for each value. The GIL guards the cache. It is never freed, because lists
+// may outlive the module.
 auto& shared_ints = *new std::vector<PyObject*>();
 constexpr uint64_t kSharedOffsets = 1 << 16;
 
-// A new reference, to a shared int if the number is below `most`.
-PyObject* to_int(int64_t number, uint64_t most) {
+// Returns a new reference to an int, which comes from the cache if it is below `shared_below`.
+PyObject* to_int(int64_t number, uint64_t shared_below) {
   const auto index = static_cast<uint64_t>(number);
-  if (index >= most) return checked(PyLong_FromLongLong(number)).release().ptr();
+  if (index >= shared_below) return checked(PyLong_FromLongLong(number)).release().ptr();
   if (index >= shared_ints.size()) shared_ints.resize(index + 1);
   if (!shared_ints[index])
     shared_ints[index] = checked(PyLong_FromLongLong(number)).release().ptr();
@@ -54,7 +56,7 @@ std::vector<Text> texts_of(const nb::tuple& items) {
       texts.push_back(text_of(item));
       continue;
     }
-    // A converted copy would not outlive this loop.
+    // Conversion is turned off, because a converted copy of the bytes would not outlive this loop.
     const auto bytes = nb::cast<Vector<uint8_t>>(item[0], false);
     const auto bounds = nb::cast<Vector<int64_t>>(item[1]);
     for (size_t row = 0; row + 1 < bounds.size(); ++row) {
@@ -85,42 +87,48 @@ nb::object to_list(const Id* ids, size_t count) {
   nb::object list = checked(PyList_New(static_cast<Py_ssize_t>(count)));
   PyObject** const items = reinterpret_cast<PyListObject*>(list.ptr())->ob_item;
   for (size_t i = 0; i < count; ++i) {
-    // Eight are looked up before any is counted: see `pack_cells` in vectors.cpp.
-    for (PyObject* eight[8]; i + 8 < count; i += 8) {
-      bool are_made = true;
+    // Eight ints are looked up before any reference count is written, so that the loads need not
+    // wait for those stores. `pack_cells` in `vectors.cpp` does the same.
+    for (PyObject* cached[8]; i + 8 < count; i += 8) {
+      bool all_cached = true;
       for (size_t k = 0; k < 8; ++k) {
         const auto index = static_cast<uint32_t>(ids[i + k]);
-        eight[k] = index < shared_ints.size() ? shared_ints[index] : nullptr;
-        are_made &= eight[k] != nullptr;
+        cached[k] = index < shared_ints.size() ? shared_ints[index] : nullptr;
+        all_cached &= cached[k] != nullptr;
       }
-      if (!are_made) break;
-      for (size_t k = 0; k < 8; ++k) items[i + k] = Py_NewRef(eight[k]);
+      if (!all_cached) break;
+      for (size_t k = 0; k < 8; ++k) items[i + k] = Py_NewRef(cached[k]);
     }
     items[i] = to_int(ids[i], node::kMaxIds);
   }
   return list;
 }
 
-// Few rows reach far beyond the mean length, and so spans that start there are seldom shared.
+// Only spans that start early enough are shared. Few rows are far longer than the mean, so a span
+// that starts later seldom occurs twice. A batch of a few rows shares nothing.
 SpanLists::SpanLists(size_t rows, size_t spans)
-    : starts_(rows < 8 ? 0 : std::min({16 * (spans / rows), spans / 4, size_t{1} << 16})),
-      tuples_(starts_ * kLengths) {}
+    : shared_starts_(rows < 8 ? 0 : std::min({16 * (spans / rows), spans / 4, size_t{1} << 16})),
+      tuples_(shared_starts_ * kSharedLengths) {}
 
 PyObject** SpanLists::slot(Span span) {
   const auto start = static_cast<uint64_t>(span.begin);
   const uint64_t length = static_cast<uint64_t>(span.end) - start;
-  return start < starts_ && length < kLengths ? &tuples_[start * kLengths + length] : nullptr;
+  return start < shared_starts_ && length < kSharedLengths
+             ? &tuples_[start * kSharedLengths + length]
+             : nullptr;
 }
 
 nb::object SpanLists::operator()(const Span* spans, size_t count) {
-  constexpr size_t kAhead = 12;  // The shared tuples lie all over memory.
+  // The shared tuples are scattered over memory, so each is prefetched this many spans ahead.
+  constexpr size_t kLookAhead = 12;
   nb::object list = checked(PyList_New(static_cast<Py_ssize_t>(count)));
-  // Numbers form no cycle, and a collection would otherwise visit each of these.
+  // Tuples of ints form no cycle, so the garbage collector is kept from visiting them while the
+  // list is filled.
   PyObject_GC_UnTrack(list.ptr());
   PyObject** const items = reinterpret_cast<PyListObject*>(list.ptr())->ob_item;
   for (size_t i = 0; i < count; ++i) {
-    if (i + kAhead < count) {
-      if (PyObject** const later = slot(spans[i + kAhead])) prefetch(*later, 0);
+    if (i + kLookAhead < count) {
+      if (PyObject** const later = slot(spans[i + kLookAhead])) prefetch(*later, 0);
     }
     const auto [begin, end] = spans[i];
     PyObject* unshared = nullptr;
@@ -132,6 +140,7 @@ nb::object SpanLists::operator()(const Span* spans, size_t count) {
     }
     items[i] = pair = checked(PyTuple_New(2)).release().ptr();
     PyObject_GC_UnTrack(pair);
+    // A span usually starts where the previous one ends, so the two tuples can share that int.
     const bool follows = i > 0 && begin == spans[i - 1].end;
     PyTuple_SET_ITEM(
         pair, 0,

@@ -1,4 +1,5 @@
-// Python's texts in, and its lists and arrays out.
+// Reads Python's texts in place, and builds the lists and NumPy arrays that the kernel returns.
+// Everything here needs the GIL.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -17,6 +18,7 @@ namespace nb = nanobind;
 template <class T>
 using Vector = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
+// Takes ownership of the result of a call to Python's C API, or throws the error if it failed.
 inline nb::object checked(PyObject* result) {
   if (result == nullptr) throw nb::python_error();
   return nb::steal(result);
@@ -24,13 +26,17 @@ inline nb::object checked(PyObject* result) {
 
 inline std::string_view view_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
-// A tuple keeps its items alive, and no other thread can change it. These are bytes or None.
+// Returns a view of each item, which is `bytes` or None. None gives a view whose data is null. The
+// views stay valid without the GIL, because a tuple is immutable and keeps its items alive.
 std::vector<std::string_view> views_of(const nb::tuple& items);
 
+// Returns a view of a `str` or `bytes`, without copying it.
 Text text_of(nb::handle object);
-// Each item is a text, or many as Arrow keeps them: a pair of their bytes and their bounds.
+// Returns a view of each text. An item is one text, or many texts packed as in Arrow: a pair of
+// arrays, with their concatenated bytes and their bounds.
 std::vector<Text> texts_of(const nb::tuple& items);
 
+// Moves the buffer's memory into a NumPy array of the given shape, and leaves the buffer empty.
 template <class Item, class T, class... Shape>
 nb::object to_array(Buffer<T>& buffer, Shape... shape) {
   std::unique_ptr<void, void (*)(void*)> data(buffer.release(), std::free);
@@ -38,32 +44,35 @@ nb::object to_array(Buffer<T>& buffer, Shape... shape) {
   return nb::cast(nb::ndarray<nb::numpy, Item>(data.release(), {shape...}, owner));
 }
 
-// An array of NumPy's own, which is the quickest kind to make, and its cells, yet to be written.
-// With `has_pairs` it has a third axis, of length 2.
+// Returns an uninitialized int64 array of shape (rows, width), and a pointer to its cells. With
+// `has_pairs`, the shape is (rows, width, 2). `numpy.empty` allocates it, which is faster than
+// wrapping the kernel's own memory.
 std::pair<nb::object, int64_t*> new_table(size_t rows, size_t width, bool has_pairs);
 
 nb::object to_list(const Id* ids, size_t count);
 
-// Makes lists of spans, each span a tuple. The rows of a batch have many spans in common, and
-// making a tuple takes several times as long as finding a token, so equal spans share one.
+// Builds lists of (begin, end) tuples. Creating a tuple takes several times as long as matching a
+// token, and the rows of a batch have many spans in common, so equal spans share one tuple.
 class SpanLists {
  public:
-  // It is told how many rows it will make, and how many spans they have in all.
+  // `rows` is the number of lists that will be built, and `spans` is their total length.
   SpanLists(size_t rows, size_t spans);
-  // The earlier lists must still be alive, since they own the shared tuples.
+  // Builds one list. All earlier lists must still be alive, because they own the shared tuples.
   nb::object operator()(const Span* spans, size_t count);
 
  private:
-  // Gives the place of a span's shared tuple, or null if such a span is not shared.
+  // Returns the cache slot for a span's tuple, or null if such a span is not shared.
   PyObject** slot(Span span);
 
-  static constexpr size_t kLengths = 16;
-  size_t starts_;
-  std::vector<PyObject*> tuples_;  // By start, and then by length.
+  static constexpr size_t kSharedLengths = 16;
+  size_t shared_starts_;
+  // This cache holds borrowed references, indexed by a span's start and then by its length.
+  std::vector<PyObject*> tuples_;
 };
 
-// A list of `make_row(i)`, each a list that the garbage collector does not see until `track_rows`.
-// Or else making the later rows starts collections, which read every item of the earlier ones.
+// Returns the list of `make_row(i)` for each i below `count`. Each row is a list, and is hidden
+// from the garbage collector until `track_rows` is called. Otherwise, creating the later rows would
+// trigger collections that read every item of the earlier ones.
 template <class MakeRow>
 nb::list to_untracked_rows(size_t count, MakeRow make_row) {
   nb::list rows;
@@ -89,7 +98,8 @@ nb::list to_rows(size_t count, MakeRow make_row) {
   return rows;
 }
 
-// Where row `row` starts and how long it is, among `size` items.
+// Returns the start and the length of a row, and raises ValueError unless it lies within `size`
+// items.
 std::pair<size_t, size_t> checked_row(const Vector<int64_t>& bounds, size_t row, size_t size);
 
 }  // namespace hf_trie

@@ -1,4 +1,5 @@
-// A value for each place in a text, by the kinds of the two characters that meet there.
+// Assigns a value to each offset of a text, by the kinds of the two characters that meet there. The
+// trainer uses such tables to decide where units end, and what a token that starts there costs.
 #pragma once
 
 #include <algorithm>
@@ -7,14 +8,17 @@
 
 namespace hf_trie {
 
-// This byte is never UTF-8. It follows each unit, and stands where an added token was cut out.
+// This byte never occurs in UTF-8. The trainer puts it after each unit and each segment of text, so
+// that no candidate can span the gap.
 constexpr char kBarrier = '\xFF';
 
 class PairTable {
  public:
   static constexpr size_t kKinds = 16;
 
-  // `kinds` has the kind of each code point, and `values` a row for each kind that comes first.
+  // `kinds` has the kind of each code point. `values[left * kKinds + right]` is the value between a
+  // character of kind `left` and one of kind `right`. An offset inside a character gets
+  // `inside_character`.
   PairTable(std::vector<uint8_t> kinds, std::vector<uint8_t> values, uint8_t inside_character)
       : kinds_(std::move(kinds)), values_(std::move(values)), inside_(inside_character) {
     if (kinds_.size() != kCodePoints || values_.size() != kKinds * kKinds ||
@@ -23,7 +27,8 @@ class PairTable {
     }
   }
 
-  // Writes the value of the place before each byte. The text is taken to follow a barrier.
+  // Sets `out[i]` to the value of the offset before byte i. The text is treated as if a barrier
+  // came before it.
   void apply(std::string_view text, uint8_t* out) const {
     const uint8_t* const kinds = kinds_.data();
     const uint8_t* const values = values_.data();
@@ -43,6 +48,7 @@ class PairTable {
       while (at < block_end) {
         const Char found = char_at(text, at);
         write(at, found.code);
+        // These three stores cover every continuation byte of a character of two to four bytes.
         if (found.size > 1) out[at + 1] = out[at + found.size / 2] = inside;
         if (found.size > 2) out[at + found.size - 1] = inside;
         at += found.size;

@@ -1,3 +1,4 @@
+// Implements the pricing of candidates, in blocks of units that fit in the CPU cache.
 #include "pricer.hpp"
 
 #include <stdexcept>
@@ -7,64 +8,66 @@
 namespace hf_trie {
 namespace {
 
-constexpr size_t kBlockBytes = 4096;  // So many are priced together, with all of it in the cache.
+// Units are priced in blocks of about this many bytes, so that a block's arrays stay in the cache.
+constexpr size_t kBlockBytes = 4096;
 
+// Returns the size of the longest key that `text` starts with, or 1 if there is none.
 size_t longest_match(const Trie& trie, std::string_view text) {
   const node::Bits* const nodes = trie.nodes();
-  node::Bits last = nodes[byte_at(text, 0)];
+  uint32_t slot = byte_at(text, 0);
   size_t at = 1;
-  for (; at < text.size(); ++at) {
-    const node::Bits child = nodes[node::base(last) ^ byte_at(text, at)];
-    if (node::label(child) != byte_at(text, at)) break;
-    last = child;
-  }
-  return at - node::overshoot(node::match(last));
+  while (at < text.size() && node::descend(nodes, slot, byte_at(text, at))) ++at;
+  return at - node::overshoot(node::match(nodes[slot]));
 }
 
-struct Account {
+// Holds a candidate's running value beside the fields that pricing reads, so that one cache miss
+// loads them all.
+struct Tally {
   int64_t value;
   uint32_t parent;
   uint8_t size;
-  uint8_t shorter_size;  // That of the longest chosen candidate that it starts with, or else 0.
+  // This is the size of the candidate's longest proper prefix that is chosen, or 0 if none is.
+  uint8_t shorter_size;
 };
 
 }  // namespace
 
 Pricer::Pricer(const Trie& fixed, const Units& units, const uint8_t* costs, const uint32_t* longest,
-               std::vector<Candidate> candidates, bool whole_words, Watch& watch)
+               std::vector<Candidate> candidates, bool whole_words, Poller& poller)
     : bounds_(units.bounds, units.bounds + units.count + 1),
       candidates_(std::move(candidates)),
       whole_words_(whole_words) {
-  bool is_sound = !candidates_.empty() && candidates_[0].size == 0 && candidates_[0].parent == 0;
-  for (size_t number = 1; is_sound && number < size(); ++number) {
+  bool is_valid = !candidates_.empty() && candidates_[0].size == 0 && candidates_[0].parent == 0;
+  for (size_t number = 1; is_valid && number < size(); ++number) {
     const Candidate each = candidates_[number];
-    is_sound = each.parent < number && candidates_[each.parent].size < each.size;
+    is_valid = each.parent < number && candidates_[each.parent].size < each.size;
   }
-  Place* const places = places_.room_for(units.text.size());
-  for (size_t unit = 0; is_sound && unit < units.count; ++unit) {
+  ByteInfo* const infos = byte_infos_.room_for(units.text.size());
+  for (size_t unit = 0; is_valid && unit < units.count; ++unit) {
     const size_t end = bounds_[unit + 1];
-    watch.passed(end - bounds_[unit]);
+    poller.count_work(end - bounds_[unit]);
     for (size_t at = bounds_[unit]; at < end; ++at) {
       const size_t fixed_size = longest_match(fixed, {units.text.data() + at, end - at});
-      places[at] = {longest[at], static_cast<uint16_t>(fixed_size), costs[at]};
-      is_sound = is_sound && longest[at] < size() && at + candidates_[longest[at]].size < end;
+      infos[at] = {longest[at], static_cast<uint16_t>(fixed_size), costs[at]};
+      is_valid = is_valid && longest[at] < size() && at + candidates_[longest[at]].size < end;
     }
   }
-  if (!is_sound) throw std::invalid_argument("the candidates are not those of the units");
+  if (!is_valid) throw std::invalid_argument("the candidates are not those of the units");
 }
 
 Buffer<int64_t> Pricer::price(const uint8_t* is_chosen, const int64_t* weights, size_t first,
-                              size_t last, bool counts_uses, Watch& watch) const {
-  Buffer<Account> account_buffer;
-  // For each candidate, this has the size of the longest chosen one among it and its prefixes.
+                              size_t last, bool counts_uses, Poller& poller) const {
+  Buffer<Tally> tally_buffer;
+  // For each candidate, this holds the size of the longest chosen one among itself and its
+  // prefixes.
   Buffer<uint8_t> chosen_size_buffer;
-  Account* const accounts = account_buffer.room_for(size());
+  Tally* const tallies = tally_buffer.room_for(size());
   uint8_t* const chosen_sizes = chosen_size_buffer.room_for(size());
   chosen_sizes[0] = 0;
   for (size_t number = 0; number < size(); ++number) {
     const Candidate each = candidates_[number];
     const uint8_t shorter = chosen_sizes[each.parent];
-    accounts[number] = {0, each.parent, each.size, shorter};
+    tallies[number] = {0, each.parent, each.size, shorter};
     chosen_sizes[number] = is_chosen[number] ? each.size : shorter;
   }
 
@@ -78,55 +81,59 @@ Buffer<int64_t> Pricer::price(const uint8_t* is_chosen, const int64_t* weights, 
     const uint32_t offset = bounds_[first];
     while (block_end < last && bounds_[block_end] - offset < kBlockBytes) ++block_end;
     const uint32_t bytes = bounds_[block_end] - offset;
-    const Place* const places = places_.data() + offset;
-    watch.passed(bytes);
+    const ByteInfo* const infos = byte_infos_.data() + offset;
+    poller.count_work(bytes);
 
-    // For each place: the size of the match there, and the cost of all tokens from there on.
+    // `sizes[at]` is the size of the greedy match at `at`, and `cost_from[at]` is the cost of the
+    // greedy tokens from there to the end of the block.
     uint16_t* const sizes = size_buffer.room_for(bytes);
     int32_t* const cost_from = cost_buffer.room_for(bytes + 1);
     for (size_t at = 0; at < bytes; ++at) {
-      sizes[at] = std::max<uint16_t>(places[at].fixed_size, chosen_sizes[places[at].longest]);
+      sizes[at] = std::max<uint16_t>(infos[at].fixed_size, chosen_sizes[infos[at].longest]);
     }
     cost_from[bytes] = 0;
-    for (size_t at = bytes; at-- > 0;) cost_from[at] = places[at].cost + cost_from[at + sizes[at]];
+    for (size_t at = bytes; at-- > 0;) cost_from[at] = infos[at].cost + cost_from[at + sizes[at]];
 
-    // The tokens are listed first, so that their accounts are loaded side by side.
+    // The tokens are listed before they are priced, so that the loads of their tallies overlap. A
+    // token at whose start there is no candidate is left out.
     Token* const tokens = token_buffer.room_for(bytes);
     size_t count = 0;
     for (uint32_t at = 0, unit = static_cast<uint32_t>(first); at < bytes; at += sizes[at]) {
       unit += at + offset >= bounds_[unit + 1];
-      tokens[count] = {at, unit, places[at].longest};
-      count += places[at].longest != 0;
-      prefetch(accounts + places[at].longest, 0);
+      tokens[count] = {at, unit, infos[at].longest};
+      count += infos[at].longest != 0;
+      prefetch(tallies + infos[at].longest, 0);
     }
 
-    // Each token goes through its candidates, from the longest down to its own piece. All tokens
-    // take one step at a time, and without a branch, which could not be predicted.
+    // Each token visits the candidates at its start, from the longest down to the size of its own
+    // match. A longer candidate earns what taking it would save, and the matched candidate earns
+    // what losing it would cost. In each round every token visits one candidate. The flags are
+    // multiplied in, because a branch on them could not be predicted.
     while (count != 0) {
       const size_t waiting = std::exchange(count, 0);
       for (size_t i = 0; i < waiting; ++i) {
         const auto [start, unit, candidate] = tokens[i];
-        Account& account = accounts[candidate];
-        const uint32_t size = sizes[start], fixed_size = places[start].fixed_size;
-        const uint32_t is_longer = account.size > size;
-        const uint32_t is_taken = (account.size == size) & (size != fixed_size);
-        const uint32_t shorter = std::max<uint32_t>(account.shorter_size, fixed_size);
+        Tally& tally = tallies[candidate];
+        const uint32_t size = sizes[start], fixed_size = infos[start].fixed_size;
+        const uint32_t is_longer = tally.size > size;
+        const uint32_t is_taken = (tally.size == size) & (size != fixed_size);
+        const uint32_t shorter = std::max<uint32_t>(tally.shorter_size, fixed_size);
         const uint32_t size_without = size - is_taken * (size - shorter);
-        int32_t saved = cost_from[start + size_without] - cost_from[start + account.size];
+        int32_t saved = cost_from[start + size_without] - cost_from[start + tally.size];
         saved *= static_cast<int32_t>(is_longer | is_taken);
         if (counts_uses) saved = static_cast<int32_t>(is_taken);
-        if (whole_words_ && places[start + account.size].cost > 1) saved = std::min(saved, 0);
-        account.value += weights[unit] * saved;
-        tokens[count] = {start, unit, account.parent};
-        count += is_longer & (account.parent != 0);
-        prefetch(accounts + is_longer * account.parent, 0);
+        if (whole_words_ && infos[start + tally.size].cost > 1) saved = std::min(saved, 0);
+        tally.value += weights[unit] * saved;
+        tokens[count] = {start, unit, tally.parent};
+        count += is_longer & (tally.parent != 0);
+        prefetch(tallies + is_longer * tally.parent, 0);
       }
     }
   }
 
   Buffer<int64_t> values;
   int64_t* const out = values.room_for(size());
-  for (size_t number = 0; number < size(); ++number) out[number] = accounts[number].value;
+  for (size_t number = 0; number < size(); ++number) out[number] = tallies[number].value;
   values.end_at(out + size());
   return values;
 }

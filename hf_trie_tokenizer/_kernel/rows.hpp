@@ -1,4 +1,5 @@
-// From the tokens of texts to rows for a model. `core/reference/rows.py` is the specification.
+// Lays out the tokens of texts as a model's input rows, with templates, truncation and padding.
+// `core/reference/rows.py` is the specification.
 #pragma once
 
 #include <array>
@@ -10,34 +11,38 @@
 
 namespace hf_trie {
 
-// The tokens that one row takes from each of a sample's texts.
+// A window selects the tokens of one row: a range from a sample's first text and, if the sample is
+// a pair, a range from its second.
 struct Window {
   std::array<size_t, 2> starts, counts;
   bool is_pair;
 };
 
-// One output of a call, such as the ids or the attention mask.
+// A column describes one output of a call, such as `input_ids` or `attention_mask`.
 struct Column {
-  // What a text's tokens give. The values are those of `Source` in Python.
+  // The source says what the column holds for each token of a text: the template's constant, the
+  // token's id, or its offsets. The values are those of `Source` in Python.
   enum class Source { kConstant, kIds, kOffsets };
   struct Item {
-    int text;  // 0 or 1 for a sample's first or second text, and negative for a special token.
+    // This is 0 or 1 for a sample's first or second text, and negative for a special token.
+    int text;
     Id value;
   };
 
   Source source;
-  std::array<std::vector<Item>, 2> templates;  // For single texts, and for pairs.
+  // The first template is for single texts, and the second is for pairs.
+  std::array<std::vector<Item>, 2> templates;
   Id filler;
   bool pads_left;
 
-  // The length of a row before it is padded.
+  // Returns the length of a row before it is padded.
   size_t length(const Window& window) const {
     const size_t special = templates[window.is_pair].size() - (window.is_pair ? 2 : 1);
     return special + window.counts[0] + window.counts[1];
   }
 
-  // Writes a row, padded to `width` if it is shorter, and returns its end. `tokens` holds a value
-  // for each token of the texts, unless the source is a constant.
+  // Writes one row to `out`, padded to `width` if it is shorter, and returns its end. The window
+  // indexes `tokens`, which is not read if the source is a constant.
   template <class Value, class Cell>
   Cell* write(const Window& window, size_t width, const Value* tokens, Cell* out) const {
     const size_t padding = width - std::min(width, length(window));
@@ -66,8 +71,8 @@ struct Column {
   }
 };
 
-// Cuts a window's texts until they have `budget` tokens together. The shorter text keeps up to
-// half, rounded down, and on a tie the first counts as the shorter.
+// Truncates a window until its texts have at most `budget` tokens together. The shorter text keeps
+// up to half of the budget, rounded down. On a tie, the first text counts as the shorter.
 inline void truncate_longest_first(Window& window, size_t budget, bool cuts_left) {
   const auto keep = [&](bool which, size_t most) {
     const size_t kept = std::min(window.counts[which], most);
@@ -80,11 +85,12 @@ inline void truncate_longest_first(Window& window, size_t budget, bool cuts_left
 }
 
 inline bool is_space_at(const Text& text, int64_t at, const CharClasses& classes) {
-  const auto place = static_cast<size_t>(at);
-  return place < text.size && classes[text.at(place)] == CharClass::kSpace;
+  const auto offset = static_cast<size_t>(at);
+  return offset < text.size && classes[text.at(offset)] == CharClass::kSpace;
 }
 
-// Moves both ends of each span past spaces. A span of spaces alone becomes empty, at its end.
+// Shrinks each span to exclude the spaces at its ends. A span that has only spaces becomes an empty
+// span at its end.
 inline void trim_spans(const Text& text, const CharClasses& classes, Span* spans, size_t count) {
   for (Span* span = spans; span < spans + count; ++span) {
     while (span->begin < span->end && is_space_at(text, span->begin, classes)) ++span->begin;
@@ -92,11 +98,11 @@ inline void trim_spans(const Text& text, const CharClasses& classes, Span* spans
   }
 }
 
-// Numbers the words between spaces. A token belongs to the first word that ends after its start,
-// or else to the last word.
+// Writes the index of each token's word to `out`, where words are separated by spaces. A token
+// belongs to the first word that ends after the token's start, or else to the last word.
 inline void number_words(const Text& text, const CharClasses& classes, const Span* spans,
                          size_t count, Id* out) {
-  // For each place, this holds how many words have ended there or before.
+  // `ended[at]` is the number of words that end at or before the offset `at`.
   Buffer<Id> counts;
   Id* const ended = counts.room_for(text.size + 1);
   Id words = 0;

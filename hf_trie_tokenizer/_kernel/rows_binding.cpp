@@ -1,4 +1,4 @@
-// The exports that make rows, for a model or for a shard.
+// Binds the functions that build rows, either as a model's inputs or as the documents of a shard.
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -19,6 +19,7 @@ const Span* spans_of(const Offsets& offsets) {
   return reinterpret_cast<const Span*>(offsets.data());
 }
 
+// Builds a column, and checks that each template has each of its texts exactly once.
 Column column_of(int source, const std::array<std::vector<std::pair<int, Id>>, 2>& templates,
                  Id filler, bool pads_left) {
   if (source < 0 || source > 2) throw nb::value_error("not a source");
@@ -35,21 +36,27 @@ Column column_of(int source, const std::array<std::vector<std::pair<int, Id>>, 2
   return column;
 }
 
-// Turns texts into the finished columns of a call, with no step in Python between.
+// Turns texts into all the columns of a call, without returning to Python between the steps.
 struct RowWriter {
   std::shared_ptr<const BoundEncoder> bound;
   int recognize;
   std::vector<std::pair<nb::str, Column>> columns;
-  std::array<std::optional<size_t>, 2> budgets;  // For single texts, and for pairs.
+  // A budget is the most tokens of text that a row may have. The first is for single texts, and the
+  // second is for pairs. If one is absent, `write` declines that kind of sample.
+  std::array<std::optional<size_t>, 2> budgets;
   bool cuts_left;
-  // The length to pad to, which is that of the longest row if it is absent, and its multiple.
+  // If rows are padded, this holds the target length and the multiple that it is rounded up to. An
+  // absent target means the length of the longest row.
   std::optional<std::pair<std::optional<size_t>, size_t>> padding;
   bool wants_arrays;
-  std::shared_ptr<const CharClasses> trimmed;  // The spaces to leave out of offsets, or null.
+  // Unless this is null, the characters that it classes as spaces are trimmed from offsets.
+  std::shared_ptr<const CharClasses> trimmed;
+  // This Python function returns the number of threads to use.
   nb::object thread_count;
 
-  // `firsts` is one str or a tuple of them, and `seconds` is None or the same. Anything else gives
-  // None, and is left to the caller.
+  // Returns a dict of the columns, and the length of the longest row. `firsts` is a `str` or a
+  // tuple of them, and `seconds` is None or has the same form. For any other input it returns None,
+  // and the caller takes the general path.
   nb::object write(nb::handle firsts, nb::handle seconds) const {
     const bool is_pair = !seconds.is_none(), is_batch = PyTuple_Check(firsts.ptr());
     std::vector<Text> texts;
@@ -82,20 +89,21 @@ struct RowWriter {
 
     const Shape shape{windows, width, longest, is_batch || wants_arrays,
                       wants_arrays && std::max(shortest, width) >= longest};
-    nb::dict made;
+    nb::dict result;
     for (const auto& [name, column] : columns) {
-      made[name] = column.source == Column::Source::kOffsets
-                       ? shape.fill<Span>(column, batch.tokens.spans.data())
-                       : shape.fill<int64_t>(column, batch.tokens.ids.data());
+      result[name] = column.source == Column::Source::kOffsets
+                         ? shape.fill<Span>(column, batch.tokens.spans.data())
+                         : shape.fill<int64_t>(column, batch.tokens.ids.data());
     }
     if (shape.is_batch && !shape.is_table) {
-      for (const auto& [name, column] : made) track_rows(nb::borrow<nb::list>(column));
+      for (const auto& [name, column] : result) track_rows(nb::borrow<nb::list>(column));
     }
-    return nb::make_tuple(made, longest);
+    return nb::make_tuple(result, longest);
   }
 
  private:
-  // What all the columns of one result share.
+  // Describes the form that all columns of one result share. A table is a NumPy array, which needs
+  // rows of equal length. Any other result consists of lists.
   struct Shape {
     const std::vector<Window>& windows;
     size_t width, longest;
@@ -128,6 +136,8 @@ struct RowWriter {
     }
   };
 
+  // Appends one `str`, or with `is_batch` a tuple of them. Returns false if `given` is anything
+  // else.
   static bool append_strings(nb::handle given, bool is_batch, std::vector<Text>& texts) {
     if (is_batch && !PyTuple_Check(given.ptr())) return false;
     const Py_ssize_t count = is_batch ? PyTuple_GET_SIZE(given.ptr()) : 1;
@@ -141,12 +151,14 @@ struct RowWriter {
   }
 
   Batch encode(const std::vector<Text>& texts, bool is_pair) const {
-    // A text's end need not be read if it is cut off, unless its length decides a pair's shares.
+    // The end of a text need not be encoded if truncation drops it. In a pair, however, the full
+    // lengths decide how the budget is divided.
     BatchOptions options =
         bound->options(recognize, 1, is_pair || cuts_left ? std::nullopt : budgets[0]);
     for (const auto& [name, column] : columns)
       options.offsets |= column.source == Column::Source::kOffsets;
-    // Asking Python takes as long as encoding a sentence, and one part needs no second thread.
+    // Calling Python takes as long as encoding a sentence, so it is skipped for a batch that is too
+    // small for a second thread.
     if (total_size(texts) > options.part_size) options.threads = nb::cast<size_t>(thread_count());
     Batch batch = run_batch(bound->encoder, texts, options);
     for (size_t i = 0; options.offsets && trimmed && i < texts.size(); ++i)
@@ -155,11 +167,12 @@ struct RowWriter {
   }
 };
 
-// Each has the start and the count of the first text's tokens, the same for the second text's, and
-// whether the sample is a pair.
+// Python passes a window as the start and the count of the first text's tokens, the same for the
+// second text, and whether the sample is a pair.
 using WindowFields = std::tuple<size_t, size_t, size_t, size_t, bool>;
 
-// All rows of one column, end to end.
+// Returns all rows of one column, end to end. Each window is checked against `size`, which is the
+// number of tokens.
 template <class Value>
 Buffer<Value> join_rows(const Column& column, const std::vector<WindowFields>& windows,
                         size_t width, const Value* tokens, size_t size) {
@@ -175,7 +188,7 @@ Buffer<Value> join_rows(const Column& column, const std::vector<WindowFields>& w
   return cells;
 }
 
-// Calls `work` with each text, the place of its first token, and the count of its tokens.
+// Calls `work` with each text, the index of its first token, and the number of its tokens.
 template <class Work>
 void for_each_text(const nb::tuple& objects, const Vector<int64_t>& bounds, size_t size,
                    Work work) {
@@ -187,9 +200,9 @@ void for_each_text(const nb::tuple& objects, const Vector<int64_t>& bounds, size
   }
 }
 
-// Writes ids as little-endian numbers of `kWidth` bytes, and returns their end.
+// Writes ids as little-endian integers of `kWidth` bytes, and returns the end of the output.
 template <size_t kWidth>
-char* write_narrow(const Id* ids, size_t count, char* out) {
+char* write_little_endian(const Id* ids, size_t count, char* out) {
   for (size_t i = 0; i < count; ++i) {
     for (size_t k = 0; k < kWidth; ++k) out[kWidth * i + k] = static_cast<char>(ids[i] >> 8 * k);
   }
@@ -211,7 +224,7 @@ nb::tuple to_documents(const Batch& batch, const std::vector<Id>& before,
   const nb::object bytes = checked(
       PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(total * (is_wide ? 4 : 2))));
   char* out = PyBytes_AS_STRING(bytes.ptr());
-  const auto write = is_wide ? write_narrow<4> : write_narrow<2>;
+  const auto write = is_wide ? write_little_endian<4> : write_little_endian<2>;
   for (size_t row = 0; row < batch.rows(); ++row) {
     if (batch.length(row) == 0) continue;
     out = write(before.data(), before.size(), out);

@@ -1,5 +1,6 @@
-// The places where a string starts are sorted by the character that follows it, which gives its
-// children and their places. This goes depth first, so that the places soon fit in the cache.
+// Grows the trie of frequent substrings. The occurrences of a string are partitioned by the
+// character that follows them, which gives the string's children and their occurrences. The search
+// is depth first, so that the occurrences at hand soon fit in the CPU cache.
 #include "substrings.hpp"
 
 #include <functional>
@@ -9,22 +10,25 @@
 namespace hf_trie {
 namespace {
 
-// These stand in for a document's number, as in the reference.
+// These values replace a unit's document number, as in `core/plan.py`. The first says that the unit
+// occurs in several documents. With the second, each occurrence of a string in the unit counts as a
+// document of its own.
 constexpr int64_t kSeveralDocuments = -1, kAnyDocument = -2;
 constexpr size_t kLookAhead = 32;
 
-// A higher rank is better: by weight, and then by shortness. A child ranks below its parent.
+// Orders strings by weight, and on a tie prefers the shorter. A higher rank is better, and a child
+// always ranks below its parent, so a subtree can be pruned at its root.
 uint64_t rank_of(int64_t weight, size_t size) {
   return static_cast<uint64_t>(weight) << 8 | (255 - size);
 }
 
 class Finder {
  public:
-  Finder(const Units& units, const int64_t* documents, size_t most, size_t max_characters,
-         Watch& watch)
-      : units_(units), most_(most), max_characters_(max_characters), watch_(watch) {
+  Finder(const Units& units, const int64_t* documents, size_t max_count, size_t max_characters,
+         Poller& poller)
+      : units_(units), max_count_(max_count), max_characters_(max_characters), poller_(poller) {
     for (size_t unit = 0; unit < units.count; ++unit)
-      facts_.push({units.weights[unit], documents[unit]});
+      unit_infos_.push({units.weights[unit], documents[unit]});
     child_by_code_.repeat(0, kCodePoints);
     longest_.repeat(0, units.text.size());
     nodes_.push({});
@@ -36,25 +40,28 @@ class Finder {
         const auto end = static_cast<uint32_t>(units_.bounds[unit + 1]);
         for (auto at = static_cast<uint32_t>(units_.bounds[unit]); at < end;) {
           const Char first = char_at(units_.text, at);
-          if (can_start[at]) visit(Place{at, unit}, first.code);
+          if (can_start[at]) visit(Occurrence{at, unit}, first.code);
           at += first.size;
         }
       }
     };
-    every_start([&](Place place, char32_t code) { tally(place, code); });
-    Place* const places = places_.room_for(choose_children(0, 0));
-    every_start([&](Place place, char32_t code) { move_to_child(place, code, 0, places); });
-    visit_children(0, 0, places, 1);
-    return best();
+    every_start([&](Occurrence occurrence, char32_t code) { tally(occurrence, code); });
+    Occurrence* const occurrences = occurrences_.room_for(choose_children(0, 0));
+    every_start([&](Occurrence occurrence, char32_t code) {
+      move_to_child(occurrence, code, 0, occurrences);
+    });
+    visit_children(0, 0, occurrences, 1);
+    return collect_best();
   }
 
  private:
-  struct Place {
+  struct Occurrence {
     uint32_t start, unit;
   };
-  struct UnitFacts {
+  struct UnitInfo {
     int64_t weight, document;
   };
+  // A node is a string that was visited. `start` is the offset of its first occurrence.
   struct Node {
     int64_t weight;
     uint32_t parent, start;
@@ -62,36 +69,42 @@ class Finder {
     uint8_t size;
     bool is_shared;
   };
+  // A child is a string that extends the current node by one character, and may become a node.
   struct Child {
     int64_t weight, document;
     char32_t code;
-    uint32_t count, end;  // Its places end at `end` among its parent's, once all have moved.
+    // Once all occurrences have been moved, the child's `count` occurrences end at the index `end`
+    // among its parent's.
+    uint32_t count, end;
     uint8_t size;
     bool is_shared, is_chosen;
   };
 
-  void tally(Place place, char32_t code) {
-    const UnitFacts facts = facts_[place.unit];
+  // Counts an occurrence towards the child for the character `code`, and creates that child if it
+  // is new.
+  void tally(Occurrence occurrence, char32_t code) {
+    const UnitInfo info = unit_infos_[occurrence.unit];
     uint32_t& number = child_by_code_[code];
     if (number == 0) {
       Child& added = children_.emplace_back();
-      added.document = facts.document;
+      added.document = info.document;
       added.code = code;
-      added.is_shared = facts.document == kSeveralDocuments;
+      added.is_shared = info.document == kSeveralDocuments;
       number = static_cast<uint32_t>(children_.size());
     }
     Child& child = children_[number - 1];
-    child.is_shared |= (facts.document != child.document) |
-                       ((facts.document == kAnyDocument) & (child.count != 0));
-    child.weight += facts.weight;
+    child.is_shared |=
+        (info.document != child.document) | ((info.document == kAnyDocument) & (child.count != 0));
+    child.weight += info.weight;
     child.count += 1;
   }
 
-  // Decides which of the children from `first` on are worth a visit. Returns their places in all.
+  // Decides which of the children from the index `first` on are worth a visit, and assigns each a
+  // range of occurrences. Returns the total number of occurrences of the chosen children.
   uint32_t choose_children(size_t first, size_t parent_size) {
     std::sort(children_.begin() + static_cast<ptrdiff_t>(first), children_.end(),
               [](const Child& left, const Child& right) { return left.code < right.code; });
-    uint32_t places = 0;
+    uint32_t occurrences = 0;
     for (size_t number = first; number < children_.size(); ++number) {
       Child& child = children_[number];
       child_by_code_[child.code] = static_cast<uint32_t>(number + 1);
@@ -100,81 +113,90 @@ class Finder {
       child.size = static_cast<uint8_t>(size);
       child.is_chosen = !is_surrogate(child.code) && (child.is_shared || parent_size == 0) &&
                         size <= Substrings::kMaxBytes && rank_of(child.weight, size) > cutoff_;
-      child.end = places;
-      if (child.is_chosen) places += child.count;
+      child.end = occurrences;
+      if (child.is_chosen) occurrences += child.count;
     }
-    return places;
+    return occurrences;
   }
 
-  void move_to_child(Place place, char32_t code, uint32_t parent, Place* places) {
+  // Moves an occurrence into the range of its child. If that child was not chosen, the parent is
+  // the longest string that starts there.
+  void move_to_child(Occurrence occurrence, char32_t code, uint32_t parent,
+                     Occurrence* occurrences) {
     Child& child = children_[child_by_code_[code] - 1];
     if (child.is_chosen) {
-      places[child.end++] = place;
+      occurrences[child.end++] = occurrence;
     } else {
-      longest_[place.start] = parent;
+      longest_[occurrence.start] = parent;
     }
   }
 
-  void expand(uint32_t node, Place* places, size_t count, size_t characters) {
-    watch_.passed(count);
-    if (characters == max_characters_) return end_at(node, places, count);
+  // Finds and visits the children of a node that has `characters` characters and `count`
+  // occurrences.
+  void expand(uint32_t node, Occurrence* occurrences, size_t count, size_t characters) {
+    poller_.count_work(count);
+    if (characters == max_characters_) return set_longest(node, occurrences, count);
     const size_t size = nodes_[node].size, first = children_.size();
     char32_t* const codes = codes_.room_for(count);
-    const auto load = [&](Place place) {
-      prefetch(units_.text.data(), place.start + size);
-      prefetch(&facts_[place.unit], 0);
+    const auto load = [&](Occurrence occurrence) {
+      prefetch(units_.text.data(), occurrence.start + size);
+      prefetch(&unit_infos_[occurrence.unit], 0);
     };
-    std::for_each_n(places, std::min(count, kLookAhead), load);
+    std::for_each_n(occurrences, std::min(count, kLookAhead), load);
     for (size_t i = 0; i < count; ++i) {
-      if (i + kLookAhead < count) load(places[i + kLookAhead]);
-      tally(places[i], codes[i] = char_at(units_.text, places[i].start + size).code);
+      if (i + kLookAhead < count) load(occurrences[i + kLookAhead]);
+      tally(occurrences[i], codes[i] = char_at(units_.text, occurrences[i].start + size).code);
     }
     choose_children(first, size);
     if (Child& last = children_.back(); last.count == count && last.is_chosen) {
-      last.end = last.count;  // An only child has the places as they are.
+      // An only child has all of its parent's occurrences, so none needs to move.
+      last.end = last.count;
     } else {
-      Place* const copy = copy_.room_for(count);
-      std::copy_n(places, count, copy);
-      for (size_t i = 0; i < count; ++i) move_to_child(copy[i], codes[i], node, places);
+      Occurrence* const copy = copy_.room_for(count);
+      std::copy_n(occurrences, count, copy);
+      for (size_t i = 0; i < count; ++i) move_to_child(copy[i], codes[i], node, occurrences);
     }
-    visit_children(node, first, places, characters + 1);
+    visit_children(node, first, occurrences, characters + 1);
   }
 
-  void visit_children(uint32_t parent, size_t first, Place* places, size_t characters) {
+  // Makes a node of each chosen child from the index `first` on, expands it, and then pops the
+  // children from the stack.
+  void visit_children(uint32_t parent, size_t first, Occurrence* occurrences, size_t characters) {
     const size_t last = children_.size();
     for (size_t number = first; number < last; ++number) child_by_code_[children_[number].code] = 0;
     for (size_t number = first; number < last; ++number) {
       const Child child = children_[number];
       if (!child.is_chosen) continue;
-      Place* const own = places + child.end - child.count;
+      Occurrence* const own = occurrences + child.end - child.count;
       ranks_.push_back(rank_of(child.weight, child.size));
-      if (ranks_.size() > most_ + most_ / 4) raise_cutoff();
+      if (ranks_.size() > max_count_ + max_count_ / 4) raise_cutoff();
       nodes_.push({child.weight, parent, own->start, child.code, child.size, child.is_shared});
       expand(static_cast<uint32_t>(nodes_.size() - 1), own, child.count, characters);
     }
     children_.resize(first);
   }
 
-  void end_at(uint32_t node, const Place* places, size_t count) {
-    for (size_t i = 0; i < count; ++i) longest_[places[i].start] = node;
+  void set_longest(uint32_t node, const Occurrence* occurrences, size_t count) {
+    for (size_t i = 0; i < count; ++i) longest_[occurrences[i].start] = node;
   }
 
-  // Keeps the `most_` best ranks. A later string must beat the last of them, as it would lose a
-  // tie.
+  // Keeps the best `max_count_` ranks, and makes the lowest of them the cutoff. A later string must
+  // exceed the cutoff, because it would lose a tie.
   void raise_cutoff() {
-    const auto last = ranks_.begin() + static_cast<ptrdiff_t>(most_ - 1);
+    const auto last = ranks_.begin() + static_cast<ptrdiff_t>(max_count_ - 1);
     std::nth_element(ranks_.begin(), last, ranks_.end(), std::greater<>());
     cutoff_ = *last;
-    ranks_.resize(most_);
+    ranks_.resize(max_count_);
   }
 
-  Substrings best() {
-    if (ranks_.size() > most_) raise_cutoff();
+  // Returns the nodes that make the final cutoff, renumbered consecutively.
+  Substrings collect_best() {
+    if (ranks_.size() > max_count_) raise_cutoff();
     auto ties = std::count(ranks_.begin(), ranks_.end(), cutoff_);
     const size_t count = ranks_.size() + 1;
     Substrings found;
     found.columns.repeat(0, Substrings::kColumns * count);
-    // A node that is left out has the new number of its nearest ancestor that is not.
+    // A node that is left out maps to the new number of its nearest ancestor that is kept.
     std::vector<uint32_t> numbers(nodes_.size());
     for (uint32_t old = 1, kept = 0; old < nodes_.size(); ++old) {
       const Node node = nodes_[old];
@@ -193,15 +215,18 @@ class Finder {
   }
 
   const Units units_;
-  const size_t most_, max_characters_;
-  Watch& watch_;
-  Buffer<UnitFacts> facts_;
-  Buffer<Place> places_, copy_;
+  const size_t max_count_, max_characters_;
+  Poller& poller_;
+  Buffer<UnitInfo> unit_infos_;
+  Buffer<Occurrence> occurrences_, copy_;
   Buffer<char32_t> codes_;
   Buffer<uint32_t> longest_;
   Buffer<Node> nodes_;
-  std::vector<Child> children_;     // A stack, with those of each node on the present path.
-  Buffer<uint32_t> child_by_code_;  // One more than the place in `children_`, or else 0.
+  // This stack holds the children of each node on the current path.
+  std::vector<Child> children_;
+  // For each code point, this holds one more than its child's index in `children_`, or 0 if it has
+  // no child.
+  Buffer<uint32_t> child_by_code_;
   std::vector<uint64_t> ranks_;
   uint64_t cutoff_ = 0;
 };
@@ -209,9 +234,10 @@ class Finder {
 }  // namespace
 
 Substrings find_substrings(const Units& units, const int64_t* documents, const uint8_t* can_start,
-                           size_t most, size_t max_characters, Watch& watch) {
-  if (most == 0 || max_characters == 0) throw std::invalid_argument("no substrings are asked for");
-  return Finder(units, documents, most, max_characters, watch).find(can_start);
+                           size_t max_count, size_t max_characters, Poller& poller) {
+  if (max_count == 0 || max_characters == 0)
+    throw std::invalid_argument("no substrings are asked for");
+  return Finder(units, documents, max_count, max_characters, poller).find(can_start);
 }
 
 }  // namespace hf_trie

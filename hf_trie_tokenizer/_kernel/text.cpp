@@ -1,3 +1,4 @@
+// Transcodes Python's internal string formats to UTF-8.
 #include "text.hpp"
 
 #include <limits>
@@ -9,8 +10,9 @@ namespace {
 
 constexpr size_t kBlock = 16;
 
-// For code points below U+10000. Mixed scripts would mispredict a branch on the length at every
-// word, so the first loop has none, and compiles to vector code.
+// Writes a block of code points below U+10000 as UTF-8, and returns the end of the output. In mixed
+// scripts, a branch on the encoded length would be mispredicted at every word, so the loop has no
+// branch, and compilers vectorize it.
 template <class Unit>
 char* write_block(const Unit (&block)[kBlock], char* out) {
   uint8_t bytes[kBlock][4], sizes[kBlock];
@@ -33,6 +35,8 @@ char* write_unit(char32_t unit, char* out) {
   return write_char(is_surrogate(unit) ? 0xFFFD : unit, out);
 }
 
+// Appends the code units [begin, end) to `bytes` as UTF-8. Each block takes the fastest of three
+// paths: for ASCII, for code points below U+10000, or for any code point.
 template <class Unit>
 void transcode(const void* data, size_t begin, size_t end, Buffer<char>& bytes) {
   const Unit* const units = static_cast<const Unit*>(data);
@@ -44,6 +48,7 @@ void transcode(const void* data, size_t begin, size_t end, Buffer<char>& bytes) 
     uint64_t all_bits = 0;
     for (size_t at = 0; at < sizeof block; at += 8)
       all_bits |= load8(reinterpret_cast<const char*>(block) + at);
+    // Multiplying by this constant repeats a mask in each code unit of a 64-bit word.
     constexpr uint64_t kEachUnit = UINT64_MAX / std::numeric_limits<Unit>::max();
     if ((all_bits & ~(0x7F * kEachUnit)) == 0) {
       for (const Unit unit : block) *out++ = static_cast<char>(unit);
@@ -68,10 +73,10 @@ Traced Text::utf8(size_t begin, size_t end, bool tracing, TracedBuffer& scratch)
   if (unit == Unit::kBytes) text.bytes = {static_cast<const char*>(data) + begin, end - begin};
   if (tracing) {
     Span* const origins = scratch.origins.room_for(text.size());
-    auto passed = static_cast<int64_t>(begin);
+    auto units_read = static_cast<int64_t>(begin);
     for (size_t i = 0; i < text.size(); ++i) {
-      passed += unit == Unit::kBytes || !is_continuation(byte_at(text.bytes, i));
-      origins[i] = {passed - 1, passed};
+      units_read += unit == Unit::kBytes || !is_continuation(byte_at(text.bytes, i));
+      origins[i] = {units_read - 1, units_read};
     }
     text.origins = origins;
   }

@@ -1,4 +1,5 @@
-// The trainer's loops, for Python. Arrays are checked here, so that no index can leave one.
+// Binds the trainer's loops. The sizes of arrays are checked here, so that no index can go out of
+// bounds.
 #include <nanobind/stl/shared_ptr.h>
 
 #include "binding.hpp"
@@ -26,14 +27,16 @@ std::vector<uint8_t> as_vector(const Bytes& bytes) {
   return {bytes.data(), bytes.data() + bytes.size()};
 }
 
-// Runs `work(watch)` without the GIL, where Ctrl-C can stop it.
+// Runs `work(poller)` without the GIL. Each poll lets Ctrl-C cancel the work.
 template <class Work>
-auto watched(Work work) {
+auto run_interruptibly(Work work) {
   ReleasedGil released(SIZE_MAX);
-  Watch watch{[&released] { released.check_signals(); }};
-  return work(watch);
+  Poller poller{[&released] { released.check_signals(); }};
+  return work(poller);
 }
 
+// Checks that the bounds divide the text into units that each end in a barrier, and returns a view
+// of them.
 Units units_of(const Bytes& text, const Numbers& bounds, const int64_t* weights) {
   require(bounds.size() > 0 && bounds(0) == 0 && text.size() <= INT32_MAX &&
               bounds(bounds.size() - 1) == static_cast<int64_t>(text.size()),
@@ -72,7 +75,8 @@ void bind_counter(nb::module_& module) {
            [](UnitCounter& self, const nb::tuple& objects, const Numbers& documents) {
              const std::vector<std::string_view> texts = views_of(objects);
              require(documents.size() == texts.size(), "each text needs a document");
-             watched([&](Watch& watch) { self.add(texts, documents.data(), watch.poll); });
+             run_interruptibly(
+                 [&](Poller& poller) { self.add(texts, documents.data(), poller.poll); });
            })
       .def("size", &UnitCounter::size)
       .def("text_bytes", &UnitCounter::text_bytes)
@@ -106,14 +110,15 @@ void bind_search(nb::module_& module) {
   });
 
   module.def("find_substrings", [](const Bytes& text, const Numbers& bounds, const Numbers& weights,
-                                   const Numbers& documents, const Bytes& can_start, size_t most,
-                                   size_t characters) {
+                                   const Numbers& documents, const Bytes& can_start,
+                                   size_t max_count, size_t characters) {
     const Units units = units_of(text, bounds, weights.data());
     require(weights.size() == units.count && documents.size() == units.count &&
                 can_start.size() == text.size(),
             "the arrays are not those of the units");
-    Substrings found = watched([&](Watch& watch) {
-      return find_substrings(units, documents.data(), can_start.data(), most, characters, watch);
+    Substrings found = run_interruptibly([&](Poller& poller) {
+      return find_substrings(units, documents.data(), can_start.data(), max_count, characters,
+                             poller);
     });
     const size_t columns = Substrings::kColumns, count = found.columns.size() / columns;
     return nb::make_tuple(to_array<int64_t>(found.columns, columns, count),
@@ -131,9 +136,9 @@ void bind_search(nb::module_& module) {
                      "the arrays are not those of the units");
              std::vector<Pricer::Candidate> candidates;
              for (size_t i = 0; i < sizes.size(); ++i) candidates.push_back({parents(i), sizes(i)});
-             watched([&](Watch& watch) {
+             run_interruptibly([&](Poller& poller) {
                new (self) Pricer(fixed, units, costs.data(), longest.data(), std::move(candidates),
-                                 whole_words, watch);
+                                 whole_words, poller);
              });
            })
       .def("price", [](const Pricer& self, const Bytes& is_chosen, const Numbers& weights,
@@ -141,8 +146,8 @@ void bind_search(nb::module_& module) {
         require(
             is_chosen.size() == self.size() && last <= std::min(weights.size(), self.unit_count()),
             "the arrays are not those of the units");
-        Buffer<int64_t> values = watched([&](Watch& watch) {
-          return self.price(is_chosen.data(), weights.data(), first, last, counts_uses, watch);
+        Buffer<int64_t> values = run_interruptibly([&](Poller& poller) {
+          return self.price(is_chosen.data(), weights.data(), first, last, counts_uses, poller);
         });
         return to_array<int64_t>(values, values.size());
       });

@@ -1,3 +1,4 @@
+// Builds the double array and the failure links of a `Trie`.
 #include "trie.hpp"
 
 #include <algorithm>
@@ -11,25 +12,29 @@
 namespace hf_trie {
 namespace {
 
+// XOR with a byte changes only the low eight bits, so all children of a node lie in one block.
 constexpr uint32_t kBlock = 256;
-// Two bases that no parent takes: one in the root's block for leaves, and the first of each
-// block, which the labels of empty slots point to.
+// Leaves have this base, which points into the root's block, where no label can agree with it. No
+// parent is given the first base of a block either: an empty slot is labelled with the low byte of
+// its own index, which only that base would accept.
 constexpr uint32_t kLeafBase = 1;
 
 constexpr node::Bits pack(uint8_t label, uint32_t base, uint32_t match) {
   return label | node::Bits{base} << 8 | node::Bits{match} << 32;
 }
 
-// Finds room for a node's children, first fit over the newest few blocks.
+// Allocates slots for the children of a node, by first fit over the newest few blocks.
 class SlotAllocator {
  public:
   uint32_t size() const { return size_; }
 
+  // Returns an unused base for which the slot `base ^ label` is free for each label, and takes
+  // those slots.
   uint32_t claim_base(const std::vector<uint8_t>& labels) {
     for (auto block = open_.begin(); block != open_.end();) {
       if (const uint32_t base = block->claim(labels)) return base;
-      const bool is_spent = block->free.empty() || labels.size() == 1;
-      block = is_spent ? open_.erase(block) : block + 1;
+      const bool is_exhausted = block->free.empty() || labels.size() == 1;
+      block = is_exhausted ? open_.erase(block) : block + 1;
     }
     if (size_ == node::kMaxSlots) throw std::length_error("the pieces do not fit in one trie");
     if (open_.size() == kOpenBlocks) open_.erase(open_.begin());
@@ -47,7 +52,8 @@ class SlotAllocator {
       taken_bases.set(0);
     }
 
-    // Returns 0 where the labels do not fit.
+    // Takes a base and the slots for the labels in this block. Returns the base, or 0 if they do
+    // not fit.
     uint32_t claim(const std::vector<uint8_t>& labels) {
       if (labels.size() > free.size()) return 0;
       for (auto slot = free.rbegin(); slot != free.rend(); ++slot) {
@@ -97,11 +103,13 @@ class TrieBuilder {
   }
 
  private:
-  // A node's parent, and the stretch of `order_` with the keys below it that have no nodes yet.
-  struct Draft {
+  // Holds a node's parent, and the range of `order_` with the longer keys that pass through the
+  // node. The node's children are made from that range.
+  struct PendingKeys {
     uint32_t parent, first, last;
   };
 
+  // Records the length of each key, and the pairs of adjacent bytes in it.
   void measure_keys() {
     if (keys_.size() + 1 >= node::kMaxIds) throw std::length_error("too many ids for one trie");
     trie_.joined_.resize(kBlock * kBlock);
@@ -114,10 +122,12 @@ class TrieBuilder {
         trie_.joined_[size_t{byte_at(key, i - 1)} << 8 | byte_at(key, i)] = true;
       }
     }
+    // The ids `unmatched()` and `unmatched() + 1` each stand for one byte.
     trie_.lengths_.insert(trie_.lengths_.end(), {1, 1});
   }
 
-  // UTF-8 has no use for the bytes from 0xF5 on.
+  // Chooses a byte that occurs in no key of two or more bytes. Only the bytes from 0xF5 on are
+  // tried, because they never occur in UTF-8.
   void choose_separator() {
     for (size_t byte = 0xF5; byte < kBlock; ++byte) {
       bool joins = false;
@@ -128,8 +138,10 @@ class TrieBuilder {
     }
   }
 
-  // Puts nodes that are used together side by side. A text keeps to a few scripts, which a key's
-  // highest byte tells apart, and vocabularies list frequent pieces first.
+  // Returns the ids in the order in which their nodes are placed, each with a sort key above its
+  // low 22 bits. Nodes that are used together should share cache lines. A text keeps to a few
+  // scripts, which a key's highest byte tells apart, and vocabularies list frequent pieces first,
+  // so the order is by script and then by id.
   std::vector<uint32_t> placing_order() const {
     std::vector<uint32_t> order(keys_.size());
     for (uint32_t id = 0; id < order.size(); ++id) {
@@ -142,31 +154,35 @@ class TrieBuilder {
     return order;
   }
 
+  // Extends the array to `size` slots, all of them empty.
   void grow(uint32_t size) {
     while (trie_.nodes_.size() < size) {
       trie_.nodes_.push_back(pack(static_cast<uint8_t>(trie_.nodes_.size()), kLeafBase, 0));
     }
-    drafts_.resize(size);
+    pending_.resize(size);
   }
 
+  // Makes the children of each node on the key's path that has none yet.
   void add_path(std::string_view key) {
     uint32_t base = 0;
     for (size_t depth = 1; depth < key.size(); ++depth) {
       const uint32_t slot = base ^ byte_at(key, depth - 1);
       if (node::base(trie_.nodes_[slot]) == kLeafBase) {
-        sort_by_next_byte(drafts_[slot].first, drafts_[slot].last, depth);
+        sort_by_next_byte(pending_[slot].first, pending_[slot].last, depth);
         const uint32_t claimed = slots_.claim_base(labels_);
         grow(slots_.size());
         const node::Bits leaf = trie_.nodes_[slot];
         trie_.nodes_[slot] = pack(node::label(leaf), claimed, node::match(leaf));
+        // Adding `kMaxIds` to a match raises its overshoot by one.
         add_children(slot, claimed, node::match(leaf) + node::kMaxIds, depth);
       }
       base = node::base(trie_.nodes_[slot]);
     }
   }
 
-  // Groups a stretch of `order_` by the byte at `depth`, into `labels_` and `group_starts_`.
-  // Keys that end with that byte lead their group, in order of id.
+  // Sorts a range of `order_` by each key's byte at `depth`, and describes the resulting groups in
+  // `labels_` and `group_starts_`. The keys that end with that byte come first in their group, in
+  // order of id.
   void sort_by_next_byte(uint32_t first, uint32_t last, size_t depth) {
     for (uint32_t i = first; i < last; ++i) {
       const uint32_t id = order_[i] % node::kMaxIds;
@@ -186,6 +202,8 @@ class TrieBuilder {
     group_starts_.push_back(last);
   }
 
+  // Writes a node for each group that `sort_by_next_byte` found. A node at which no key ends gets
+  // `inherited_match`, which is its parent's match with one more byte of overshoot.
   void add_children(uint32_t parent, uint32_t base, uint32_t inherited_match, size_t depth) {
     if (by_depth_.size() <= depth) by_depth_.resize(depth + 1);
     for (size_t group = 0; group < labels_.size(); ++group) {
@@ -195,12 +213,13 @@ class TrieBuilder {
         match = order_[first] % node::kMaxIds;
       }
       trie_.nodes_[slot] = pack(labels_[group], kLeafBase, match);
-      drafts_[slot] = {parent, first, last};
+      pending_[slot] = {parent, first, last};
       if (node::overshoot(match) != 0) by_depth_[depth].push_back(slot);
     }
   }
 
-  // As in Aho-Corasick, a node's link follows from its parent's, so shallow nodes go first.
+  // Computes the failure link of each node that ends no key. As in Aho-Corasick, a node's link
+  // follows from its parent's, so the nodes are visited by increasing depth.
   void link_failures() {
     const std::vector<node::Bits>& nodes = trie_.nodes_;
     const auto ends_key = [&](uint32_t slot) {
@@ -211,7 +230,7 @@ class TrieBuilder {
     for (const std::vector<uint32_t>& level : by_depth_) {
       for (const uint32_t slot : level) {
         const uint8_t byte = node::label(nodes[slot]);
-        uint32_t from = drafts_[slot].parent;
+        uint32_t from = pending_[slot].parent;
         Trie::Failure link{byte, trie_.failures_[from].last_pop};
         auto pop = [&](Id id) {
           trie_.pops_.push_back({id, link.last_pop});
@@ -219,8 +238,7 @@ class TrieBuilder {
         };
         while (!ends_key(from)) {
           from = trie_.failures_[from].resume;
-          const uint32_t child = node::base(nodes[from]) ^ byte;
-          if (node::label(nodes[child]) == byte) {
+          if (uint32_t child = from; node::descend(nodes.data(), child, byte)) {
             link.resume = child;
             break;
           }
@@ -235,11 +253,14 @@ class TrieBuilder {
   Trie& trie_;
   const std::vector<std::string_view>& keys_;
   SlotAllocator slots_;
-  std::vector<Draft> drafts_;
-  std::vector<uint32_t> order_;  // Ids, each under the rank that it was last sorted by.
+  std::vector<PendingKeys> pending_;
+  // Each entry has a key's id in its low 22 bits, and above them the rank that it was last sorted
+  // by.
+  std::vector<uint32_t> order_;
   std::vector<uint8_t> labels_;
   std::vector<uint32_t> group_starts_;
-  std::vector<std::vector<uint32_t>> by_depth_;  // The nodes that need a failure link.
+  // For each depth, this lists the nodes that need a failure link.
+  std::vector<std::vector<uint32_t>> by_depth_;
 };
 
 Trie::Trie(const std::vector<std::string_view>& keys) { TrieBuilder(*this, keys).build(); }

@@ -1,4 +1,8 @@
-// A byte trie in a double array, with the failure links that make greedy matching linear.
+// Defines a byte trie in a double array, with failure links that make greedy matching take linear
+// time.
+//
+// A key is a byte string in the trie. A slot is an index into the array of nodes, and a node's path
+// is the string that leads to it from the root.
 #pragma once
 
 #include <cstddef>
@@ -11,11 +15,16 @@ namespace hf_trie {
 
 using Id = int32_t;
 
-// One node in 64 bits, from the low end: label (8), base (24), id (22), overshoot (10).
+// A node is packed into 64 bits. Its fields, from the low end, are these:
+//   label (8 bits): the last byte of the node's path.
+//   base (24 bits): the number from which the slots of its children are computed.
+//   id (22 bits): the longest key that is a prefix of the path.
+//   overshoot (10 bits): how many bytes the path extends past that key. It is 0 if a key ends here.
 //
-// The child of `node` by `byte` is in slot `base(node) ^ byte`, if that slot's label is `byte`.
-// No two parents share a base, so the label alone proves the edge. Slots 0 to 255 are the root's
-// children. All of them exist and end a key, so a match never fails and the root needs no node.
+// The child of a node for `byte` is in the slot `base ^ byte`, if that slot's label is `byte`. No
+// two parents share a base, so the label alone proves the edge. Slots 0 to 255 are the root's
+// children. All of them exist and have overshoot 0, so a match never fails, and the root needs no
+// node.
 namespace node {
 using Bits = uint64_t;
 constexpr uint32_t kMaxSlots = 1u << 24;
@@ -24,20 +33,31 @@ constexpr size_t kMaxKeyBytes = 1024;
 
 constexpr uint8_t label(Bits bits) { return static_cast<uint8_t>(bits); }
 constexpr uint32_t base(Bits bits) { return static_cast<uint32_t>(bits) >> 8; }
-// The longest key that the node's path starts with, and how far past that key the node is.
+// Returns the id and the overshoot as one word, which the next two functions take apart.
 constexpr uint32_t match(Bits bits) { return static_cast<uint32_t>(bits >> 32); }
 constexpr Id id(uint32_t match) { return static_cast<Id>(match & (kMaxIds - 1)); }
 constexpr uint32_t overshoot(uint32_t match) { return match / kMaxIds; }
+
+// Moves `slot` to its child for `byte`, and returns true. If there is no such child, it leaves
+// `slot` unchanged and returns false.
+inline bool descend(const Bits* nodes, uint32_t& slot, uint8_t byte) {
+  const uint32_t child = base(nodes[slot]) ^ byte;
+  if (label(nodes[child]) != byte) return false;
+  slot = child;
+  return true;
+}
 }  // namespace node
 
 class Trie {
  public:
-  // A key's id is its index. Empty keys are left out, and of equal keys the last wins.
+  // A key's id is its index. Empty keys are left out, and among equal keys the last one is matched.
   explicit Trie(const std::vector<std::string_view>& keys);
 
-  // A byte that starts no key is matched as this id, or as the next if it is the separator.
+  // Returns the id that a single byte is matched as where no key matches. The separator is matched
+  // as the next id instead, unless it is a key.
   Id unmatched() const { return static_cast<Id>(lengths_.size() - 2); }
-  // A byte that no text has and no token spans, if there is one, and its id, which is its alone.
+  // Returns a byte that is in no valid UTF-8 and that no token can span, if there is such a byte.
+  // It is always a token by itself, with `separator_id()`, which no other text is matched as.
   std::optional<char> separator() const { return separator_; }
   Id separator_id() const {
     return node::id(node::match(nodes_[static_cast<uint8_t>(*separator_)]));
@@ -45,22 +65,19 @@ class Trie {
   size_t length(Id id) const { return lengths_[static_cast<size_t>(id)]; }
   const node::Bits* nodes() const { return nodes_.data(); }
   size_t size() const { return nodes_.size(); }
-  // Whether some key holds these two bytes side by side.
+  // Returns whether some key has these two bytes side by side. If none has, no token can span them.
   bool joins(uint8_t left, uint8_t right) const { return joined_[size_t{left} << 8 | right]; }
 
-  // Calls `emit(id)` for each greedy match from `at`, reading no byte twice (LinMaxMatch, arXiv
-  // 2012.15524). Whenever no match is under way, `stop(at)` may end the scan; returns that place.
+  // Calls `emit(id)` for each greedy match in [at, end), without ever moving back in the text
+  // (LinMaxMatch, arXiv 2012.15524). At each token boundary where no byte has been read ahead, it
+  // calls `stop(at)`, and ends if that returns true. Returns the boundary at which it ended.
   template <class Emit, class Stop>
   const uint8_t* scan(const uint8_t* at, const uint8_t* end, Emit emit, Stop stop) const {
     const node::Bits* const nodes = nodes_.data();
     while (at < end && !stop(at)) {
       uint32_t slot = *at++;
       for (;;) {
-        for (; at < end; ++at) {
-          const uint32_t child = node::base(nodes[slot]) ^ *at;
-          if (node::label(nodes[child]) != *at) break;
-          slot = child;
-        }
+        while (at < end && node::descend(nodes, slot, *at)) ++at;
         const uint32_t match = node::match(nodes[slot]);
         emit(node::id(match));
         if (node::overshoot(match) == 0) break;
@@ -75,13 +92,15 @@ class Trie {
  private:
   friend class TrieBuilder;
 
-  // For a node that ends no key: after its own match come these pops, and the bytes left over
-  // lead to the slot `resume`.
+  // A failure link says what to do when matching cannot go on from a node that ends no key. The
+  // node's own match is emitted first. The overshot bytes may hold more complete tokens, called
+  // pops, which are emitted next. The bytes that remain are the path of the slot `resume`.
   struct Failure {
     uint32_t resume;
     uint32_t last_pop;
   };
-  // A list linked backwards, so that a child shares its parent's. Index 0 is the empty list.
+  // Pops form lists that are linked backwards, so that a child can extend its parent's list. Index
+  // 0 is the empty list.
   struct Pop {
     Id id;
     uint32_t previous;
@@ -99,6 +118,7 @@ class Trie {
   std::vector<Failure> failures_;
   std::vector<Pop> pops_;
   std::vector<uint16_t> lengths_;
+  // This has a flag for each pair of bytes, which `joins` reads.
   std::vector<bool> joined_;
   std::optional<char> separator_;
 };

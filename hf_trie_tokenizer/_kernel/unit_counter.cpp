@@ -1,6 +1,7 @@
-// Three steps take turns. Threads cut and hash parts of the text, one thread then divides the parts
-// into stretches, and each thread counts the units of its own table. Every table thus sees its
-// units in the order of the corpus, whatever the number of threads.
+// Counts units in rounds of three steps. First, threads cut parts of the text into units, and hash
+// them. Then one thread divides the parts into stretches. Last, each thread counts the units that
+// belong to its own table. Every table thus sees its units in corpus order, whatever the number of
+// threads.
 #include "unit_counter.hpp"
 
 #include "parallel.hpp"
@@ -8,13 +9,14 @@
 namespace hf_trie {
 namespace {
 
-// These are explained in the reference.
+// These constants affect the counts, and must equal those in `core/reference/unit_counter.py`.
 constexpr size_t kMaxUnitBytes = 1024;
 constexpr size_t kShortestStretch = 4096, kLongestStretch = 32768;
 constexpr size_t kRecentPairs = size_t{1} << 16;
 constexpr uint64_t kMixer = 0x9E3779B97F4A7C15;
 
-constexpr size_t kPartBytes = size_t{1} << 17;  // With its units, a part stays in the cache.
+// A part of this size stays in the CPU cache, together with the bounds and hashes of its units.
+constexpr size_t kPartBytes = size_t{1} << 17;
 constexpr size_t kBlock = 64;
 constexpr size_t kLookAhead = 16;
 
@@ -25,23 +27,24 @@ uint64_t mixed(uint64_t bits) {
 
 bool is_digit(char byte) { return static_cast<uint8_t>(byte - '0') < 10; }
 
-constexpr auto kFirstBytes = [] {
+constexpr auto kLowByteMasks = [] {
   std::array<uint64_t, 9> masks{};
   for (size_t size = 1; size <= 8; ++size) masks[size] = masks[size - 1] << 8 | 0xFF;
   return masks;
 }();
 
-// Reads up to 16 bytes past the unit, so that most words need no branch on their size.
+// Returns the hash of a unit, which is never 0. It reads up to 16 bytes past the unit and masks
+// them out, so that most units need no branch on their size.
 uint64_t hash_of(const char* unit, size_t size) {
   const auto word = [&](size_t at) {
-    return load8(unit + at) & kFirstBytes[std::min<size_t>(8, size - std::min(size, at))];
+    return load8(unit + at) & kLowByteMasks[std::min<size_t>(8, size - std::min(size, at))];
   };
   uint64_t hash = mixed(mixed(size * kMixer ^ word(0)) ^ word(8));
   for (size_t at = 16; at < size; at += 8) hash = mixed(hash ^ word(at));
   return hash | 1;
 }
 
-// A bit for each of `kBlock` bytes, which are 0 or 1.
+// Packs `kBlock` bytes, each of them 0 or 1, into one bit each.
 uint64_t as_bits(const uint8_t* flags) {
   uint64_t bits = 0;
   for (size_t i = 0; i < kBlock; i += 8) {
@@ -75,20 +78,26 @@ UnitTable::Entry& UnitTable::insert(uint64_t hash, std::string_view text) {
   return probe(hash) = added;
 }
 
-// Some texts, as they reach the trie, and their units.
+// A part holds consecutive texts, in the form in which the trie would see them, and their units.
 struct UnitCounter::Part {
   struct Stretch {
-    size_t end;  // Among the units.
+    // This is the index of the first unit after the stretch.
+    size_t end;
+    // Stretches are numbered in corpus order. The number is odd if the stretch mostly repeats
+    // earlier text.
     uint32_t number;
-    uint32_t since;  // A unit that was last counted before this stretch has one more document.
+    // A unit gains a document here if its `last_stretch` is below this number.
+    uint32_t since;
   };
 
   size_t first_text = 0, last_text = 0;
   Scratch scratch;
   Buffer<uint8_t> cuts;
-  Buffer<uint32_t> bounds;  // Of the units, in the text of `scratch.queue`.
+  // These are the byte offsets of the units in the text of `scratch.queue`.
+  Buffer<uint32_t> bounds;
   Buffer<uint64_t> hashes;
-  std::vector<size_t> text_ends;  // Among the units.
+  // For each text, this holds the index of the first unit after it.
+  std::vector<size_t> text_ends;
   std::vector<Stretch> stretches;
 
   Buffer<char>& text() { return scratch.queue.text.bytes; }
@@ -122,14 +131,15 @@ void UnitCounter::add(const std::vector<std::string_view>& texts, const int64_t*
       parts[used].last_text = next;
     }
     run_parallel(used, threads, poll,
-                 [&](size_t part, Watch&) { cut(parts[part], texts, documents); });
+                 [&](size_t part, Poller&) { cut(parts[part], texts, documents); });
     for (size_t part = 0; part < used; ++part) find_stretches(parts[part], documents);
-    run_parallel(threads, used, poll, [&](size_t table, Watch&) {
+    run_parallel(threads, used, poll, [&](size_t table, Poller&) {
       for (size_t part = 0; part < used; ++part) count(parts[part], table);
     });
   }
 }
 
+// Normalizes the texts of a part, cuts them into units, and hashes each unit.
 void UnitCounter::cut(Part& part, const std::vector<std::string_view>& texts,
                       const int64_t* documents) const {
   Queue& queue = part.scratch.queue;
@@ -144,13 +154,13 @@ void UnitCounter::cut(Part& part, const std::vector<std::string_view>& texts,
     queue.items.clear();
     encoder_.enqueue(given, {0, given.size, starts, true}, Recognize::kAll, false, part.scratch);
     for (const Queue::Item& item : queue.items) {
-      if (item.kind == Queue::Kind::kStretch)
+      if (item.kind == Queue::Kind::kSegment)
         part.text()[static_cast<size_t>(item.span.end)] = kBarrier;
     }
     if (part.text().size() > UINT32_MAX) throw std::length_error("a text is too long to count");
     const std::string_view text = queue.text.view().bytes.substr(begin);
 
-    // From here on, `cuts[i]` says whether a unit ends after the byte i.
+    // From here on, `cuts[i]` says whether a unit ends after byte i.
     uint8_t* const cuts = part.cuts.room_for(text.size() + kBlock + 1) + 1;
     cuts_->apply(text, cuts - 1);
     for (size_t at = 1; !joined_.empty() && at < text.size(); ++at) {
@@ -162,6 +172,7 @@ void UnitCounter::cut(Part& part, const std::vector<std::string_view>& texts,
     uint32_t* out = part.bounds.room_for(text.size());
     for (size_t block = 0; block < text.size(); block += kBlock) {
       uint64_t ends = as_bits(cuts + block);
+      // A unit that would grow too long is cut at the next character boundary.
       if (ends == 0 && begin + block + 2 * kBlock - out[-1] > kMaxUnitBytes) {
         size_t at = block + 1;
         while (at < block + 4 && is_continuation(byte_at(text, at))) ++at;
@@ -176,6 +187,7 @@ void UnitCounter::cut(Part& part, const std::vector<std::string_view>& texts,
   }
 
   const size_t units = part.bounds.size() - 1;
+  // The padding is there for `hash_of`, which reads past the last unit.
   std::fill_n(part.text().room_for(16), 16, '\0');
   uint64_t* const hashes = part.hashes.room_for(units);
   const uint32_t* const bounds = part.bounds.data();
@@ -184,6 +196,8 @@ void UnitCounter::cut(Part& part, const std::vector<std::string_view>& texts,
     hashes[i] = hash_of(text + bounds[i], bounds[i + 1] - bounds[i]);
 }
 
+// Divides the units of a part into stretches. Each stretch is as long as all earlier ones of its
+// document together, within the two limits. This must see the parts in corpus order.
 void UnitCounter::find_stretches(Part& part, const int64_t* documents) {
   part.stretches.clear();
   const uint32_t* const bounds = part.bounds.data();
@@ -209,13 +223,16 @@ void UnitCounter::find_stretches(Part& part, const int64_t* documents) {
   }
 }
 
+// Returns whether at least half of the words in the units [first, last), by size, have recently
+// followed the same word in this document. Short units, and those beside digits, are not words
+// here, since they are what varies in a log.
 bool UnitCounter::mostly_repeats(const Part& part, size_t first, size_t last) {
   const uint32_t* const bounds = part.bounds.data();
   const char* const text = part.scratch.queue.text.bytes.data();
   const uint64_t salt = mixed(static_cast<uint64_t>(document_));
   size_t word_bytes = 0, repeated_bytes = 0;
   uint64_t before = 0;
-  // Words are gathered first, because a branch on each unit could not be predicted.
+  // The words are gathered first, because a branch on each unit could not be predicted.
   for (uint32_t words[256]; first < last;) {
     size_t found = 0;
     for (; first < last && found < std::size(words); ++first) {
@@ -239,6 +256,8 @@ bool UnitCounter::mostly_repeats(const Part& part, size_t first, size_t last) {
   return 2 * repeated_bytes >= word_bytes;
 }
 
+// Counts those units of a part whose hashes belong to one table. They are gathered in groups, so
+// that their slots can be prefetched.
 void UnitCounter::count(const Part& part, size_t table_number) {
   UnitTable& table = tables_[table_number];
   const uint64_t* const hashes = part.hashes.data();
@@ -255,6 +274,7 @@ void UnitCounter::count(const Part& part, size_t table_number) {
       for (size_t i = 0; i < found; ++i) {
         if (i + kLookAhead < found) table.prefetch_slot(hashes[own[i + kLookAhead]]);
         UnitTable::Entry& entry = table.entry(hashes[own[i]], part.unit(own[i]));
+        // The flag is multiplied in, because a branch on it could not be predicted.
         const uint32_t is_new = entry.last_stretch < stretch.since;
         entry.count += 1;
         entry.documents += is_new;

@@ -1,4 +1,4 @@
-// UTF-8 that may be broken, and tables indexed by code point.
+// Reads and writes UTF-8 that may be invalid, and provides a table that is indexed by code point.
 #pragma once
 
 #include <array>
@@ -11,7 +11,7 @@
 namespace hf_trie {
 
 constexpr char32_t kCodePoints = 0x110000;
-// An invalid byte reads as this plus its value, as with Python's "surrogateescape".
+// An invalid byte is decoded as this code point plus its value, as with Python's "surrogateescape".
 constexpr char32_t kEscapedByte = 0xDC00;
 
 inline uint8_t byte_at(std::string_view text, size_t at) { return static_cast<uint8_t>(text[at]); }
@@ -29,10 +29,12 @@ struct Char {
   uint32_t size;
 };
 
+// Decodes the character that starts at `at`. An invalid byte gives an escaped byte of size 1.
 inline Char char_at(std::string_view text, size_t at) {
   const uint32_t lead = byte_at(text, at);
   if (lead < 0x80) return {lead, 1};
-  // Six bits, or far more where the byte is missing or is no continuation.
+  // This gives the six payload bits of a continuation byte, or at least 0x40 if the byte is missing
+  // or is not a continuation byte.
   const auto tail = [&](size_t i) {
     return at + i < text.size() ? byte_at(text, at + i) ^ 0x80u : 0xFFu;
   };
@@ -49,7 +51,7 @@ inline Char char_at(std::string_view text, size_t at) {
   return {kEscapedByte + lead, 1};
 }
 
-// The character that ends at `end`, which is not 0.
+// Decodes the character that ends at the offset `end`, which must not be 0.
 inline Char char_before(std::string_view text, size_t end) {
   size_t at = end - 1;
   while (at > 0 && end - at < 4 && is_continuation(byte_at(text, at))) --at;
@@ -57,7 +59,8 @@ inline Char char_before(std::string_view text, size_t end) {
   return at + found.size == end ? found : Char{kEscapedByte + byte_at(text, end - 1), 1};
 }
 
-// The inverse of `char_at`. Writes at most four bytes.
+// Writes a code point as one to four bytes, and returns their end. An escaped byte is written as
+// that byte, so this is the inverse of `char_at`.
 inline char* write_char(char32_t code, char* out) {
   const auto put = [&out](char32_t byte) { *out++ = static_cast<char>(byte); };
   if (code < 0x80 || is_surrogate(code)) {
@@ -79,7 +82,8 @@ inline char* write_char(char32_t code, char* out) {
   return out;
 }
 
-// A value for every code point. Pages that were never written share one page of defaults.
+// Maps every code point to a value, through pages of 256. All pages that were never edited share
+// one page of defaults.
 template <class T>
 class CodePointTable {
  public:
@@ -97,7 +101,7 @@ class CodePointTable {
     return values_[page + code % kPage];
   }
 
-  // Calls `visit(code, value)` for all code points on the pages that were written.
+  // Calls `visit(code, value)` for every code point on the pages that were edited.
   template <class Visit>
   void for_each_edited(Visit visit) const {
     for (char32_t first = 0; first < kCodePoints; first += kPage) {

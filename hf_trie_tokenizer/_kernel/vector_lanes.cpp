@@ -1,3 +1,4 @@
+// Implements 32 lanes as four groups of eight, each group in the elements of AVX2 vectors.
 #include "vector_lanes.hpp"
 
 #include <algorithm>
@@ -9,63 +10,76 @@
 namespace hf_trie {
 namespace {
 
-// The slots: a block that no byte leads into, the root's children, a block for the children of each
-// of those, and the trie's own. So a lane starts a token by arithmetic, with no second load.
-constexpr uint32_t kRoot = 256, kSeconds = 2 * kRoot, kRest = kSeconds + 256 * 256;
+// The vector lanes use a copy of the trie that has four regions of slots:
+//   from 0: a dead block, into which no byte leads.
+//   from `kRoot`: the root's children.
+//   from `kSecondLevel`: one block for the children of each of the root's children.
+//   from `kDeepLevels`: the slots of the original trie.
+// The base of a token's first byte thus follows from that byte, and starting a token needs no load.
+constexpr uint32_t kRoot = 256, kSecondLevel = 2 * kRoot, kDeepLevels = kSecondLevel + 256 * 256;
 
-// An edge, from the low end: label (8), whether its node ends a key (1), base (23).
+// An edge is packed into 32 bits. From the low end, it has the label (8 bits), whether a key ends
+// at its node (1 bit), and the base (23 bits).
 constexpr uint32_t kEndsKey = 1 << 8, kBaseShift = 9;
 constexpr size_t kMaxSlots = size_t{1} << (32 - kBaseShift);
 
 #ifdef AVX2
-using Eight = uint32_t __attribute__((vector_size(32)));
+using Uint32x8 = uint32_t __attribute__((vector_size(32)));
 using Mask = int32_t __attribute__((vector_size(32)));
 constexpr size_t kGroups = VectorLanes::kLanes / 8;
 
-// Four bytes from each of eight places. AMD's own gather instruction is slower than this.
+// Loads four bytes from each of eight indexes of a table. On AMD CPUs, these scalar loads are
+// faster than the gather instruction.
 template <class T>
-AVX2 inline Eight gather(const T* table, const Eight& indexes) {
+AVX2 inline Uint32x8 gather(const T* table, const Uint32x8& indexes) {
   const auto at = [&](size_t i) {
     uint32_t value;
     std::memcpy(&value, table + indexes[i], sizeof value);
     return value;
   };
-  return Eight{at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7)};
+  return Uint32x8{at(0), at(1), at(2), at(3), at(4), at(5), at(6), at(7)};
 }
 
-// Eight lanes. They read four bytes at a time, so one that must back up cannot do so at once. It
-// goes to slot 0, which leads nowhere, and counts the bytes that pass until the next four.
+// Holds the state of eight lanes. A lane loads four bytes of text at a time, so it cannot back up
+// at once when it has overshot its match. Instead it waits in slot 0, which has no children, and
+// goes on counting the overshoot until `after_four_steps` moves it back.
 struct Group {
-  Eight place, bytes;  // In the text, and the bytes from there that are still to be read.
-  Eight slot, base;
-  Eight child;      // Where the next byte leads, if the label there agrees.
-  Eight overshoot;  // How many bytes ago the longest match ended.
+  // `bytes` holds what is still unread of the four bytes that were loaded from `offset` in the
+  // text.
+  Uint32x8 offset, bytes;
+  Uint32x8 slot, base;
+  // The next byte leads to this slot, if the label there agrees.
+  Uint32x8 child;
+  // This counts the bytes that have been read since the longest match ended.
+  Uint32x8 overshoot;
 
-  // `found` has the edges at `child`. Returns the slot in which each lane has ended a token, or
-  // else 0.
-  AVX2 Eight step(Eight found) {
-    const Eight byte = bytes & 0xFF;
-    const Mask takes = (found & 0xFF) == byte;
-    const Eight ended = slot & ~Eight(takes), can_restart = Eight(overshoot == 0);
-    const Eight first = (byte << (8 + kBaseShift)) + (kSeconds << kBaseShift | kEndsKey);
-    const Eight edge = takes ? found : first & can_restart;
-    slot = takes ? child : (byte + kRoot) & can_restart;
+  // Consumes one byte in each lane, given the edges `found` at `child`. For each lane, it returns
+  // the slot in which a token ended, or 0 if none did.
+  AVX2 Uint32x8 step(Uint32x8 found) {
+    const Uint32x8 byte = bytes & 0xFF;
+    const Mask has_child = (found & 0xFF) == byte;
+    const Uint32x8 ended = slot & ~Uint32x8(has_child), can_restart = Uint32x8(overshoot == 0);
+    const Uint32x8 first = (byte << (8 + kBaseShift)) + (kSecondLevel << kBaseShift | kEndsKey);
+    const Uint32x8 edge = has_child ? found : first & can_restart;
+    slot = has_child ? child : (byte + kRoot) & can_restart;
     base = edge >> kBaseShift;
-    overshoot = (overshoot + 1) & Eight((edge & kEndsKey) == 0);
+    overshoot = (overshoot + 1) & Uint32x8((edge & kEndsKey) == 0);
     bytes >>= 8;
     return ended;
   }
 
+  // Advances each lane past its four bytes, and moves each waiting lane back to the end of its last
+  // token.
   AVX2 void after_four_steps() {
-    const Eight is_waiting = Eight(slot == 0);
-    place += 4 - (overshoot & is_waiting);
+    const Uint32x8 is_waiting = Uint32x8(slot == 0);
+    offset += 4 - (overshoot & is_waiting);
     overshoot &= ~is_waiting;
     base |= kRoot & is_waiting;
   }
 };
 
-// From a row for each of eight steps to a row for each of eight lanes.
-AVX2 inline void transpose(const Eight (&rows)[8], __m256i (&columns)[8]) {
+// Transposes an 8 by 8 matrix, from one vector for each step to one vector for each lane.
+AVX2 inline void transpose(const Uint32x8 (&rows)[8], __m256i (&columns)[8]) {
   __m256i twos[8], fours[8];
   for (size_t i = 0; i < 8; i += 2) {
     twos[i] = _mm256_unpacklo_epi32(__m256i(rows[i]), __m256i(rows[i + 1]));
@@ -81,21 +95,23 @@ AVX2 inline void transpose(const Eight (&rows)[8], __m256i (&columns)[8]) {
   }
 }
 
-// Then a gather loads its indexes, which is cheaper than taking them out of a register.
+// Forces the groups into memory. A gather then loads its indexes, which is cheaper than extracting
+// them from a register.
 inline void keep_in_memory(Group (&groups)[kGroups]) { asm("" : "+m"(groups)); }
 
-// Takes eight steps, and appends the tokens of each lane to its trail.
+// Takes eight steps in every lane, and appends the slots of the finished tokens to each lane's
+// trail.
 AVX2 inline void advance(const uint32_t* edges, const uint8_t* text, Group (&groups)[kGroups],
                          uint32_t** trails) {
-  Eight ended[kGroups][8];
+  Uint32x8 ended[kGroups][8];
   for (size_t first = 0; first < 8; first += 4) {
     keep_in_memory(groups);
-    for (Group& group : groups) group.bytes = gather(text, group.place);
+    for (Group& group : groups) group.bytes = gather(text, group.offset);
     for (size_t n = first; n < first + 4; ++n) {
       for (Group& group : groups) group.child = group.base ^ (group.bytes & 0xFF);
       keep_in_memory(groups);
-      // All loads come first, so that their cache misses overlap.
-      Eight found[kGroups];
+      // All loads are issued before any step, so that their cache misses overlap.
+      Uint32x8 found[kGroups];
 #pragma GCC unroll 8
       for (size_t i = 0; i < kGroups; ++i) found[i] = gather(edges, groups[i].child);
 #pragma GCC unroll 8
@@ -113,27 +129,29 @@ AVX2 inline void advance(const uint32_t* edges, const uint8_t* text, Group (&gro
   }
 }
 
-AVX2 std::array<Guess, VectorLanes::kLanes> run(const Trie& trie, const uint32_t* edges,
-                                                const uint32_t* matches, const uint8_t* text,
-                                                uint32_t size, uint32_t stride,
-                                                VectorLanes::Trails& trails) {
+// Advances the lanes until nearly all have passed the start of the next lane, one is near the end
+// of the text, or the steps are used up. Returns the tokens that each lane has finished.
+AVX2 std::array<Guess, VectorLanes::kLanes> run_lanes(const Trie& trie, const uint32_t* edges,
+                                                      const uint32_t* matches, const uint8_t* text,
+                                                      uint32_t size, uint32_t stride,
+                                                      VectorLanes::Trails& trails) {
   Group groups[kGroups] = {};
-  Eight goals[kGroups];
+  Uint32x8 goals[kGroups];
   uint32_t* ends[VectorLanes::kLanes];
   for (uint32_t i = 0; i < VectorLanes::kLanes; ++i) {
-    groups[i / 8].place[i % 8] = i * stride;
+    groups[i / 8].offset[i % 8] = i * stride;
     groups[i / 8].base[i % 8] = kRoot;
     goals[i / 8][i % 8] = (i + 1) * stride + 4;
     ends[i] = trails[i];
   }
-  const size_t most_steps = std::min<size_t>(VectorLanes::kMaxSteps, 2 * stride);
-  for (size_t steps = 0; steps < most_steps; steps += 8) {
+  const size_t max_steps = std::min<size_t>(VectorLanes::kMaxSteps, 2 * stride);
+  for (size_t steps = 0; steps < max_steps; steps += 8) {
     int behind = 0, at_end = 0;
     for (size_t i = 0; i < kGroups; ++i) {
-      behind += __builtin_popcount(bits_of(__m256i(Mask(groups[i].place) < Mask(goals[i]))));
-      at_end |= bits_of(__m256i(Mask(groups[i].place + 8) > static_cast<int32_t>(size))) != 0;
+      behind += __builtin_popcount(bits_of(__m256i(Mask(groups[i].offset) < Mask(goals[i]))));
+      at_end |= bits_of(__m256i(Mask(groups[i].offset + 8) > static_cast<int32_t>(size))) != 0;
     }
-    // The last few stragglers are cheaper to finish one by one.
+    // The scalar cursor finishes the last few slow lanes more cheaply than more vector steps would.
     if (behind <= 3 || at_end) break;
     advance(edges, text, groups, ends);
   }
@@ -141,7 +159,7 @@ AVX2 std::array<Guess, VectorLanes::kLanes> run(const Trie& trie, const uint32_t
   for (size_t i = 0; i < guesses.size(); ++i) {
     const uint32_t slot = groups[i / 8].slot[i % 8], match = matches[slot];
     const size_t unfinished = slot == 0 ? 0 : trie.length(node::id(match)) + node::overshoot(match);
-    guesses[i] = {text + i * stride, text + groups[i / 8].place[i % 8] - unfinished, trails[i],
+    guesses[i] = {text + i * stride, text + groups[i / 8].offset[i % 8] - unfinished, trails[i],
                   ends[i]};
   }
   return guesses;
@@ -151,8 +169,8 @@ AVX2 std::array<Guess, VectorLanes::kLanes> run(const Trie& trie, const uint32_t
 }  // namespace
 
 VectorLanes::VectorLanes(const Trie& trie) {
-  if (!has_vectors() || kRest + trie.size() > kMaxSlots) return;
-  edges_.repeat(0, kRest + trie.size());
+  if (!has_avx2() || kDeepLevels + trie.size() > kMaxSlots) return;
+  edges_.repeat(0, kDeepLevels + trie.size());
   matches_.repeat(0, edges_.size());
   const node::Bits* const nodes = trie.nodes();
   const auto copy = [&](node::Bits from, size_t slot, uint32_t base) {
@@ -161,28 +179,30 @@ VectorLanes::VectorLanes(const Trie& trie) {
     if (node::overshoot(node::match(from)) == 0) edges_[slot] |= kEndsKey;
   };
   const auto copy_deep = [&](node::Bits from, size_t slot) {
-    copy(from, slot, kRest + node::base(from));
+    copy(from, slot, kDeepLevels + node::base(from));
   };
   for (uint32_t first = 0; first < 256; ++first) {
-    edges_[first] = first ^ 1;  // No byte leads here, since the label is never its own.
-    copy(nodes[first], kRoot + first, kSeconds + 256 * first);
+    // From base 0, the byte `first` leads to this slot, so any other label makes it a dead end.
+    edges_[first] = first ^ 1;
+    copy(nodes[first], kRoot + first, kSecondLevel + 256 * first);
     for (uint32_t second = 0; second < 256; ++second) {
-      copy_deep(nodes[node::base(nodes[first]) ^ second], kSeconds + 256 * first + second);
+      copy_deep(nodes[node::base(nodes[first]) ^ second], kSecondLevel + 256 * first + second);
     }
   }
-  for (size_t slot = 0; slot < trie.size(); ++slot) copy_deep(nodes[slot], kRest + slot);
+  for (size_t slot = 0; slot < trie.size(); ++slot) copy_deep(nodes[slot], kDeepLevels + slot);
 }
 
-bool VectorLanes::can_run() const { return edges_.size() != 0 && uses_vectors(); }
+bool VectorLanes::can_run() const { return edges_.size() != 0 && uses_avx2(); }
 
 std::array<Guess, VectorLanes::kLanes> VectorLanes::guess([[maybe_unused]] const Trie& trie,
                                                           [[maybe_unused]] std::string_view text,
                                                           [[maybe_unused]] size_t stride,
                                                           [[maybe_unused]] Trails& trails) const {
 #ifdef AVX2
-  return run(trie, edges_.data(), matches_.data(), reinterpret_cast<const uint8_t*>(text.data()),
-             static_cast<uint32_t>(std::min(text.size(), 2 * kLanes * kMaxStride)),
-             static_cast<uint32_t>(stride), trails);
+  return run_lanes(trie, edges_.data(), matches_.data(),
+                   reinterpret_cast<const uint8_t*>(text.data()),
+                   static_cast<uint32_t>(std::min(text.size(), 2 * kLanes * kMaxStride)),
+                   static_cast<uint32_t>(stride), trails);
 #else
   throw std::logic_error("this build has no vector lanes");
 #endif

@@ -1,5 +1,6 @@
-// The lanes of `lanes.cpp`, 32 at once in AVX2 registers. They take fewer instructions a byte,
-// and 32 loads wait for the cache together, which counts most with a large vocabulary.
+// Runs the lanes that `lanes.cpp` describes, 32 at once with AVX2. They need fewer instructions for
+// each byte than scalar lanes, and 32 cache misses can overlap, which matters most with a large
+// vocabulary.
 #pragma once
 
 #include <array>
@@ -9,7 +10,8 @@
 
 namespace hf_trie {
 
-// The tokens of a stretch of text, if one starts at `begin`, each as the slot that it ended in.
+// A guess is the result of one lane: the greedy tokens of the text [begin, end), on the assumption
+// that a token starts at `begin`. [first, last) holds the slot in which each token ended.
 struct Guess {
   const uint8_t *begin, *end;
   const uint32_t *first, *last;
@@ -22,16 +24,19 @@ class VectorLanes {
 
   explicit VectorLanes(const Trie& trie);
 
-  // False on other CPUs, and for a trie of over eight million slots.
+  // Returns false if AVX2 is missing or turned off, or if the trie has over eight million slots.
   bool can_run() const;
-  // Lane `i` starts at `i * stride`. None reads past the text.
+  // Runs the lanes, of which lane i starts at the offset `i * stride`, and returns their guesses,
+  // which point into `trails`. No lane reads past the end of the text.
   std::array<Guess, kLanes> guess(const Trie& trie, std::string_view text, size_t stride,
                                   Trails& trails) const;
-  // Its slots are not those of the trie.
+  // Returns the id of the token that ended in a slot of a guess. These slots differ from the
+  // trie's.
   Id id_in(uint32_t slot) const { return node::id(matches_[slot]); }
 
  private:
-  // The trie again, in two halves, of which a step reads only the first.
+  // These arrays hold a copy of the trie. A step reads only `edges_`, so the data that it needs in
+  // the cache is half the size of the nodes.
   Buffer<uint32_t> edges_, matches_;
 };
 

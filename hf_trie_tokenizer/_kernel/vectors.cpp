@@ -1,3 +1,4 @@
+// Implements the byte and id loops of `vectors.hpp`, each for AVX2 and in portable code.
 #include "vectors.hpp"
 
 #include <algorithm>
@@ -10,14 +11,14 @@
 namespace hf_trie {
 namespace {
 
-std::atomic<bool> vectors_are_on{has_vectors()};
+std::atomic<bool> avx2_is_on{has_avx2()};
 
 #ifdef AVX2
 AVX2 __m128i load16(const void* at) { return _mm_loadu_si128(static_cast<const __m128i*>(at)); }
 AVX2 __m256i load32(const void* at) { return _mm256_loadu_si256(static_cast<const __m256i*>(at)); }
 AVX2 __m256i splat(int byte) { return _mm256_set1_epi8(static_cast<char>(byte)); }
-AVX2 __m256i high_halves(__m256i bytes) { return _mm256_srli_epi16(bytes, 4) & splat(15); }
-// Indexes 16 bytes by the low half of each byte, or gives 0 where its top bit is set.
+AVX2 __m256i high_nibbles(__m256i bytes) { return _mm256_srli_epi16(bytes, 4) & splat(15); }
+// Looks up the low nibble of each byte in a table of 16 bytes. A byte whose top bit is set gives 0.
 AVX2 __m256i look_up(const uint8_t* table, __m256i bytes) {
   return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load16(table)), bytes);
 }
@@ -28,20 +29,22 @@ AVX2 uint64_t vector_members(const uint8_t* columns, const char* block) {
   for (size_t at = 0; at < ByteSet::kBlock; at += 32) {
     const __m256i bytes = load32(block + at);
     const __m256i column = look_up(columns, bytes) | look_up(columns + 16, bytes ^ splat(0x80));
-    const __m256i found = column & look_up(kBits, high_halves(bytes));
+    const __m256i found = column & look_up(kBits, high_nibbles(bytes));
     const int zeros = _mm256_movemask_epi8(_mm256_cmpeq_epi8(found, splat(0)));
     absent |= uint64_t{static_cast<uint32_t>(zeros)} << at;
   }
   return ~absent;
 }
 
-// The text has at least 32 bytes. A byte takes the steps of its own row of 16 and of those before
-// it. One outside ASCII takes none.
-AVX2 char* vector_map(const uint8_t* steps, uint8_t keep, std::string_view text, char* out) {
+// Applies a `ByteMap` to a text of at least 32 bytes. A shuffle can look up only 16 entries, so
+// ASCII is split into eight rows. A byte is XORed with the deltas of its own row and of all rows
+// before it, which cancel out to its own change. A byte outside ASCII gets no delta.
+AVX2 char* vector_map(const uint8_t* deltas, uint8_t keep, std::string_view text, char* out) {
   __m256i rows[8];
-  for (size_t i = 0; i < 8; ++i) rows[i] = _mm256_broadcastsi128_si256(load16(steps + 16 * i));
+  for (size_t i = 0; i < 8; ++i) rows[i] = _mm256_broadcastsi128_si256(load16(deltas + 16 * i));
   for (size_t at = 0; at < text.size(); at += 32) {
     prefetch(text.data(), at + 1024);
+    // The last vector overlaps the one before it, so that it ends with the text.
     at = std::min(at, text.size() - 32);
     __m256i bytes = load32(text.data() + at), result = bytes & splat(keep);
     for (const __m256i row : rows) {
@@ -53,7 +56,8 @@ AVX2 char* vector_map(const uint8_t* steps, uint8_t keep, std::string_view text,
   return out + text.size();
 }
 
-// For each four sizes of two bits, which bytes of four cells are kept.
+// This table is indexed by the sizes of four cells, at two bits each. An entry is the shuffle that
+// moves the used bytes of those cells together.
 template <size_t kWidth>
 constexpr auto kShuffles = [] {
   std::array<std::array<uint8_t, 16>, 256> shuffles{};
@@ -76,7 +80,7 @@ AVX2 char* vector_pack(const uint8_t (&cells)[kCount][kWidth], const uint8_t (&s
     for (size_t i = 0; i < 4; ++i) {
       __m128i bytes = _mm_setzero_si128();
       std::memcpy(&bytes, cells + first + 4 * i, 4 * kWidth);
-      // One product gathers the four sizes in its top byte, and the other sums them there.
+      // The first product packs the four sizes into its top byte, and the second sums them there.
       const __m128i shuffle = load16(kShuffles<kWidth>[fours[i] * 0x01041040 >> 24].data());
       _mm_storeu_si128(reinterpret_cast<__m128i*>(out), _mm_shuffle_epi8(bytes, shuffle));
       out += fours[i] * 0x01010101 >> 24;
@@ -85,8 +89,8 @@ AVX2 char* vector_pack(const uint8_t (&cells)[kCount][kWidth], const uint8_t (&s
   return out;
 }
 
-// `count` is a multiple of 8.
-AVX2 uint32_t* vector_keep(uint32_t* values, size_t count) {
+// Does the work of `keep_token_ends` for a `count` that is a multiple of 8.
+AVX2 uint32_t* vector_keep_token_ends(uint32_t* values, size_t count) {
   uint32_t* out = values;
   for (size_t at = 0; at < count; at += 8) {
     const __m256i kept = _mm256_cmpgt_epi32(_mm256_set1_epi32(256), load32(values + at + 1));
@@ -110,10 +114,10 @@ template <size_t kCount, size_t kWidth>
 char* pack_cells(const uint8_t (&cells)[kCount][kWidth], const uint8_t (&sizes)[kCount],
                  char* out) {
 #ifdef AVX2
-  if (uses_vectors()) return vector_pack(cells, sizes, out);
+  if (uses_avx2()) return vector_pack(cells, sizes, out);
 #endif
-  // Sizes are read ahead of the stores: where the CPU may not guess, a load waits for the address
-  // of every earlier store.
+  // Eight sizes are loaded before any store. Where speculative store bypass is disabled, a load
+  // must wait until the address of every earlier store is known.
   for (size_t first = 0; first < kCount; first += 8) {
     uint64_t eight = 0;
     for (size_t i = 0; i < 8; ++i) eight |= uint64_t{sizes[first + i]} << 8 * i;
@@ -127,7 +131,7 @@ char* pack_cells(const uint8_t (&cells)[kCount][kWidth], const uint8_t (&sizes)[
 
 }  // namespace
 
-bool has_vectors() {
+bool has_avx2() {
 #ifdef AVX2
   __builtin_cpu_init();
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("popcnt");
@@ -136,9 +140,9 @@ bool has_vectors() {
 #endif
 }
 
-bool uses_vectors() { return vectors_are_on.load(std::memory_order_relaxed); }
+bool uses_avx2() { return avx2_is_on.load(std::memory_order_relaxed); }
 
-bool allow_vectors(bool allowed) { return vectors_are_on = allowed && has_vectors(); }
+bool allow_vectors(bool allowed) { return avx2_is_on = allowed && has_avx2(); }
 
 void ByteSet::add(uint8_t byte) {
   has_[byte] = 1;
@@ -148,7 +152,7 @@ void ByteSet::add(uint8_t byte) {
 
 uint64_t ByteSet::members(std::string_view text) const {
 #ifdef AVX2
-  if (uses_vectors() && text.size() >= kBlock) return vector_members(columns_.data(), text.data());
+  if (uses_avx2() && text.size() >= kBlock) return vector_members(columns_.data(), text.data());
 #endif
   const size_t size = std::min(text.size(), kBlock);
   uint64_t found = 0;
@@ -170,14 +174,14 @@ ByteMap::ByteMap(Default otherwise) : otherwise_(otherwise) {
 void ByteMap::set(uint8_t from, uint8_t to) {
   const uint8_t change = values_[from] ^ to;
   values_[from] = to;
-  steps_.at(from) ^= change;
-  if (from + 16u < steps_.size()) steps_[from + 16u] ^= change;
+  deltas_.at(from) ^= change;
+  if (from + 16u < deltas_.size()) deltas_[from + 16u] ^= change;
 }
 
 char* ByteMap::apply(std::string_view text, char* out) const {
 #ifdef AVX2
-  if (uses_vectors() && text.size() >= 32) {
-    return vector_map(steps_.data(), otherwise_, text, out);
+  if (uses_avx2() && text.size() >= 32) {
+    return vector_map(deltas_.data(), otherwise_, text, out);
   }
 #endif
   for (const char byte : text) *out++ = static_cast<char>(values_[static_cast<uint8_t>(byte)]);
@@ -186,7 +190,7 @@ char* ByteMap::apply(std::string_view text, char* out) const {
 
 const int32_t* find_first(const int32_t* values, int32_t wanted) {
 #ifdef AVX2
-  if (uses_vectors()) return vector_find(values, wanted);
+  if (uses_avx2()) return vector_find(values, wanted);
 #endif
   while (*values != wanted) ++values;
   return values;
@@ -200,13 +204,13 @@ char* pack(const uint8_t (&cells)[64][2], const uint8_t (&sizes)[64], char* out)
   return pack_cells(cells, sizes, out);
 }
 
-uint32_t* keep_before_bytes(uint32_t* values, size_t count) {
+uint32_t* keep_token_ends(uint32_t* values, size_t count) {
   uint32_t* out = values;
   size_t at = 0;
 #ifdef AVX2
-  if (uses_vectors()) out = vector_keep(values, at = count - count % 8);
+  if (uses_avx2()) out = vector_keep_token_ends(values, at = count - count % 8);
 #endif
-  // Eight are read ahead of the stores, as in `pack_cells`.
+  // The values are loaded ahead of the stores, for the reason given in `pack_cells`.
   for (uint32_t nine[9]; at + 8 <= count; at += 8) {
     for (size_t i = 0; i < 9; ++i) nine[i] = values[at + i];
     for (size_t i = 0; i < 8; out += nine[++i] < 256) *out = nine[i];
