@@ -1,3 +1,6 @@
+"""Checks that the C++ kernel gives the same results as its reference in plain Python."""
+
+import bisect
 import itertools
 import json
 import random
@@ -17,33 +20,56 @@ from hf_trie_tokenizer.tokenizer import engine_of
 from ..helpers import make
 from .strategies import cases
 
-many = settings(max_examples=6 * settings().max_examples)
+more_examples = settings(max_examples=6 * settings().max_examples)
 
 
 def in_python(tokenizer):
+    """Returns the same tokenizer, running on the reference."""
     return Tokenizer(Engine(engine_of(tokenizer).definition, backend=reference))
 
 
-def listed(arrays):
+def as_lists(arrays):
     return [array.tolist() for array in arrays]
 
 
-@many
+@more_examples
 @given(cases(), st.sampled_from(Recognize), st.sampled_from([1, 7, 32_768]), st.integers(1, 3))
 def test_ids_and_offsets_are_equal_for_any_parts_and_threads(case, recognize, part_size, threads):
     definition, text = case
     kernel = Engine(definition, part_size=part_size)
     python = Engine(definition, backend=reference)
     texts = (text, text[:0], text[len(text) // 2 :])
-    expected = listed(python.encode_arrays(texts, recognize, offsets=True))
-    found = listed(kernel.encode_arrays(texts, recognize, threads, offsets=True))
+    expected = as_lists(python.encode_arrays(texts, recognize, offsets=True))
+    found = as_lists(kernel.encode_arrays(texts, recognize, threads, offsets=True))
     assert found[:2] == expected[:2]
-    # Offsets inside a character mean nothing once it is normalized, so bytes promise none.
-    assert found[2] == expected[2] or isinstance(text, bytes)
-    assert [
-        id_ for row in kernel.encode_lists(texts, recognize, threads, None) for id_ in row
-    ] == expected[0]
+    # The next test covers the offsets of bytes that are normalized.
+    config = definition.config
+    if isinstance(text, str) or (config.normalization == "none" and not config.lowercase):
+        assert found[2] == expected[2]
+    rows = kernel.encode_lists(texts, recognize, threads, None)
+    assert list(itertools.chain(*rows)) == expected[0]
     assert kernel.count(texts, recognize, threads) == len(expected[0])
+
+
+@more_examples
+@given(cases(), st.sampled_from(Recognize), st.sampled_from([1, 7, 32_768]))
+def test_offsets_of_bytes_cover_the_same_characters(case, recognize, part_size):
+    """A normalizer may give a byte its own offsets or those of its whole character."""
+    definition, text = case
+    if isinstance(text, bytes):
+        text = text.decode(errors="replace")
+    data = text.encode(errors="replace")
+    boundaries = [0, *itertools.accumulate(len(char.encode()) for char in data.decode())]
+
+    def character_offsets(engine):
+        offsets = engine.encode_arrays((data,), recognize, offsets=True).offsets.tolist()
+        return [
+            (bisect.bisect_right(boundaries, begin) - 1, bisect.bisect_left(boundaries, end))
+            for begin, end in offsets
+        ]
+
+    expected = character_offsets(Engine(definition, backend=reference))
+    assert character_offsets(Engine(definition, part_size=part_size)) == expected
 
 
 @given(cases(), st.integers(0, 40))
@@ -72,12 +98,12 @@ def test_decoding_is_equal(case, ids, skip_unknown, skip_special):
 @pytest.mark.parametrize("seed", range(40))
 def test_long_near_misses_are_equal(seed):
     """Long pieces over few letters make deep failure links, and lanes that never meet."""
-    chance = random.Random(seed)
-    letters, longest = chance.choice(["a", "ab", "abc"]), chance.choice([3, 9, 60, 1023])
-    pieces = ["".join(chance.choices(letters, k=chance.randint(1, longest))) for _ in range(30)]
-    pieces += [chance.choice(letters) * chance.randint(1, longest) + "z" for _ in range(3)]
-    parts = [piece[: chance.randint(1, len(piece) + 2)] for piece in chance.choices(pieces, k=9000)]
-    tokenizer, text = make(pieces), "".join(parts)[: chance.choice([150, 5200, 12_000])]
+    rng = random.Random(seed)
+    letters, longest = rng.choice(["a", "ab", "abc"]), rng.choice([3, 9, 60, 1023])
+    pieces = ["".join(rng.choices(letters, k=rng.randint(1, longest))) for _ in range(30)]
+    pieces += [rng.choice(letters) * rng.randint(1, longest) + "z" for _ in range(3)]
+    parts = [piece[: rng.randint(1, len(piece) + 2)] for piece in rng.choices(pieces, k=9000)]
+    tokenizer, text = make(pieces), "".join(parts)[: rng.choice([150, 5200, 12_000])]
     assert tokenizer.tokenize(text) == in_python(tokenizer).tokenize(text)
 
 
@@ -95,7 +121,10 @@ def test_a_limit_gives_the_first_ids_of_text_with_no_safe_cut(gpt2, limit):
 
 
 def double_array(keys):
-    """The units and replacements of a character map, with a block of slots for each node."""
+    """Builds the units and the replacements of a SentencePiece character map.
+
+    `keys` maps each key to its replacement. Each node gets a block of 256 slots to itself.
+    """
     units, replacements, bases = [256 << 10] + [0x80000000] * 511, b"", {b"": 256}
     for prefix in sorted({key[: i + 1] for key in keys for i in range(len(key))}):
         slot, bases[prefix] = bases[prefix[:-1]] ^ prefix[-1], len(units)
@@ -105,25 +134,25 @@ def double_array(keys):
     return units, replacements
 
 
-BITS = st.sampled_from([*map(str.encode, "ab \né語話🥝🥑"), b"\xe8", b"\xaa", b"\xff"])
+FRAGMENTS = st.sampled_from([*map(str.encode, "ab \né語話🥝🥑"), b"\xe8", b"\xaa", b"\xff"])
 
 
-def joined(least, most):
-    return st.lists(BITS, min_size=least, max_size=most).map(b"".join)
+def joined_fragments(min_size, max_size):
+    return st.lists(FRAGMENTS, min_size=min_size, max_size=max_size).map(b"".join)
 
 
-@many
+@more_examples
 @given(
-    st.dictionaries(joined(1, 3), joined(0, 2), max_size=5),
-    joined(0, 50),
+    st.dictionaries(joined_fragments(1, 3), joined_fragments(0, 2), max_size=5),
+    joined_fragments(0, 50),
     st.booleans(),
     st.lists(st.tuples(st.integers(0), st.integers(0, 31)), max_size=2),
 )
 def test_any_character_map_rewrites_alike(keys, text, collapse_spaces, damage):
     units, replacements = double_array(keys)
     used = [slot for slot, unit in enumerate(units) if unit < 0x80000000]
-    for place, bit in damage:
-        units[used[place % len(used)]] ^= 1 << bit
+    for index, bit in damage:
+        units[used[index % len(used)]] ^= 1 << bit
     kernel, python = (
         backend.Normalizer([backend.CharacterMap(units, replacements)], collapse_spaces)
         for backend in (native, reference)
@@ -140,21 +169,23 @@ def test_a_character_map_that_loops_is_read_to_a_bounded_depth():
         assert normalizer.normalize(b"ab" * 40 + b" b", True) == b"xx x"
 
 
-SPACED = st.text("ab é\u3000🥝", max_size=6)
+TEXTS_WITH_SPACES = st.text("ab é\u3000🥝", max_size=6)
 
 
 def both_engines():
+    """Returns the kernel's engine and then the reference's, for one small vocabulary."""
     tokenizer = make(["ab", " a", "b "])
     return map(engine_of, (tokenizer, in_python(tokenizer)))
 
 
 def columns_of(engine, pads_left):
+    """Returns a named column for each source, with arbitrary templates and a filler of 9."""
     templates = [(-1, 7), (0, 8)], [(1, 3), (-1, 4), (0, 5)]
     return [(source.name, engine.column(source, templates, 9, pads_left)) for source in Source]
 
 
 @given(
-    SPACED | st.lists(SPACED | st.none(), max_size=9).map(tuple),
+    TEXTS_WITH_SPACES | st.lists(TEXTS_WITH_SPACES | st.none(), max_size=9).map(tuple),
     st.sampled_from([lambda _: None, lambda texts: texts[::-1], lambda texts: texts[1:]]),
     st.builds(
         RowRules,
@@ -166,15 +197,16 @@ def columns_of(engine, pads_left):
     st.tuples(st.booleans(), st.booleans()),
 )
 def test_written_rows_are_equal(firsts, seconds_of, rules, flags):
+    pads_left, trims_offsets = flags
     kernel, python = (
-        engine.row_writer(0, columns_of(engine, flags[0]), rules, flags[1])
+        engine.row_writer(0, columns_of(engine, pads_left), rules, trims_offsets)
         for engine in both_engines()
     )
     texts = firsts, seconds_of(firsts)
     assert repr(kernel.write(*texts)) == repr(python.write(*texts))
 
 
-@given(st.lists(SPACED, max_size=4).map(tuple), st.integers(0, 9), st.booleans())
+@given(st.lists(TEXTS_WITH_SPACES, max_size=4).map(tuple), st.integers(0, 9), st.booleans())
 def test_joined_rows_words_and_trimmed_offsets_are_equal(texts, width, pads_left):
     found = []
     for engine in both_engines():
@@ -199,7 +231,7 @@ def test_the_kernel_refuses_a_window_outside_the_tokens(window):
 
 
 @given(
-    st.lists(SPACED, max_size=4).map(tuple),
+    st.lists(TEXTS_WITH_SPACES, max_size=4).map(tuple),
     st.tuples(*[st.lists(st.integers(0, 9), max_size=2)] * 2),
     st.sampled_from([16, 32]),
 )
@@ -219,7 +251,7 @@ def test_lists_of_pairs_are_equal(rows, copies):
     assert native.to_pair_lists(offsets, bounds) == reference.to_pair_lists(offsets, bounds) == rows
 
 
-JSON_BITS = [
+JSON_FRAGMENTS = [
     *map(
         str.encode,
         ["a" * 61, "é", "語", "🥝", "\U0010ffff", "\x7f", '"', "\\", "\n", "u", "d8", "00"],
@@ -230,7 +262,7 @@ JSON_BITS = [
 
 
 def plain_lines(lines, keys=(b"t",)):
-    """Checks that both backends read the lines alike, and gives how many of them are plain."""
+    """Checks that both backends read the lines alike, and counts those whose text they extract."""
     kernel, python = (each.read_json_lines(lines, keys) for each in (native, reference))
     assert kernel[2] == python[2]
     assert (kernel[0].tobytes(), kernel[1].tolist()) == (python[0].tobytes(), python[1].tolist())
@@ -238,13 +270,17 @@ def plain_lines(lines, keys=(b"t",)):
 
 
 def test_json_strings_are_equal():
-    chance = random.Random(0)
-    short = (bits for size in range(4) for bits in itertools.product(JSON_BITS, repeat=size))
-    fours = itertools.product([b"\xf0", b"\xf4"], *[JSON_BITS[-14:-8]] * 3)
-    longer = (chance.choices(chance.sample(JSON_BITS, 3), k=9) for _ in range(5000))
+    rng = random.Random(0)
+    short = (
+        fragments
+        for size in range(4)
+        for fragments in itertools.product(JSON_FRAGMENTS, repeat=size)
+    )
+    four_byte_sequences = itertools.product([b"\xf0", b"\xf4"], *[JSON_FRAGMENTS[-14:-8]] * 3)
+    longer = (rng.choices(rng.sample(JSON_FRAGMENTS, 3), k=9) for _ in range(5000))
     lines = [
-        b'{"t":"' + b"".join(bits) + chance.choice([b'"}', b'"}' + b" " * 80, b""])
-        for bits in itertools.chain(short, fours, longer)
+        b'{"t":"' + b"".join(fragments) + rng.choice([b'"}', b'"}' + b" " * 80, b""])
+        for fragments in itertools.chain(short, four_byte_sequences, longer)
     ]
     assert plain_lines(b"\n".join(lines)) > 2000
 
@@ -282,11 +318,14 @@ def test_the_limits_of_a_plain_json_record(other, is_plain):
 @pytest.mark.parametrize("fields", [{}, {"fallback": "unk", "unk": "?"}])
 @pytest.mark.parametrize("pieces", [[], [b"\xff"], [bytes([97, n]) for n in range(0xF5, 256)]])
 def test_texts_that_are_matched_together_stay_apart(pieces, fields):
-    """Whether or not the byte that parts them is in a text, is a piece, or is part of one."""
+    """The kernel matches short texts as one, with a separator byte between them.
+
+    The ids must be right even if that byte is in a text, is a piece, or is part of a piece.
+    """
     tokenizer = make(["a", "aa", "ab", *pieces], match="byte", **fields)
-    for bits in ([b"a", b"b", b"c"], [b"a", b"\xff", b"\xfe"]):
-        chance = random.Random(0)
-        texts = [b"".join(chance.choices(bits, k=chance.randrange(9))) for _ in range(600)]
+    for alphabet in ([b"a", b"b", b"c"], [b"a", b"\xff", b"\xfe"]):
+        rng = random.Random(0)
+        texts = [b"".join(rng.choices(alphabet, k=rng.randrange(9))) for _ in range(600)]
         assert tokenizer.tokenize_batch(texts).tolist() == list(
             map(in_python(tokenizer).tokenize, texts)
         )
