@@ -1,6 +1,11 @@
-"""transformers' own tokenizer tests, from the source distribution of the installed version."""
+"""Runs transformers' own tokenizer tests, from the source distribution of the installed version.
+
+Those tests are not in the wheel, so they have to be downloaded. To keep collection offline, the
+download happens inside a test, which then runs the whole suite with unittest.
+"""
 
 import importlib
+import io
 import os
 import subprocess
 import sys
@@ -19,7 +24,7 @@ from hf_trie_tokenizer import TrieTokenizer
 from .helpers import small, small_wordpiece
 
 VERSION = transformers.__version__
-# Its own name, `tests`, is taken.
+# The downloaded package is called `tests`, like ours, so it is imported under another name.
 PACKAGE = "transformers_tests_" + VERSION.replace(".", "_")
 MODULES = ("tokenization_common", "tokenizers_backend_mixin", "sentencepiece_backend_mixin")
 
@@ -27,7 +32,10 @@ pytestmark = pytest.mark.filterwarnings("ignore:TrieTokenizer does not know.*src
 
 
 def download(package):
-    """The folder appears in one step, so an interrupted run leaves no half of it."""
+    """Downloads the tests into the folder `package`.
+
+    The folder is renamed into place at the end, so an interrupted run leaves no partial copy.
+    """
     with tempfile.TemporaryDirectory(dir=package.parent) as work:
         pip = [sys.executable, "-m", "pip", "download", "--no-deps", "--no-binary", "transformers"]
         done = subprocess.run(
@@ -37,7 +45,7 @@ def download(package):
             problem = f"the source of transformers cannot be downloaded: {done.stderr[-300:]}"
             if os.environ.get("CI"):
                 pytest.fail(problem)
-            pytest.skip(problem, allow_module_level=True)
+            pytest.skip(problem)
         # `get_tests_dir` looks for a folder whose name ends in "tests".
         tests = Path(work, "package", "tests")
         (tests / "fixtures").mkdir(parents=True)
@@ -50,6 +58,7 @@ def download(package):
 
 
 def import_tests():
+    """Returns transformers' module `test_tokenization_common`, and downloads it if necessary."""
     cache = Path(__file__).parents[2] / ".pytest_cache" / "downloads"
     cache.mkdir(parents=True, exist_ok=True)
     with FileLock(cache / "lock"):
@@ -60,50 +69,59 @@ def import_tests():
         return importlib.import_module(f"{PACKAGE}.tests.test_tokenization_common")
 
 
-common = import_tests()
+def make_test_case(common, make_tokenizer):
+    """Returns a `unittest.TestCase` that runs the mixin in the module `common` on a tokenizer."""
+
+    class Checks(common.TokenizerTesterMixin, unittest.TestCase):
+        tokenizer_class = TrieTokenizer
+
+        @classmethod
+        def setUpClass(cls):
+            folder = cls.enterClassContext(tempfile.TemporaryDirectory())
+            make_tokenizer().save_pretrained(folder)
+            cls.from_pretrained_id = folder
+            super().setUpClass()
+
+            # The expected values come from the stock class, which reads the saved tokenizer.json.
+            stock = transformers.TokenizersBackend.from_pretrained(folder)
+            ids = stock.encode(cls.integration_test_input_string, add_special_tokens=False)
+            cls.integration_expected_token_ids = ids
+            cls.integration_expected_tokens = cls.get_tokenizer().convert_ids_to_tokens(ids)
+            cls.integration_expected_decoded_text = stock.decode(ids)
+
+        # The next two tests expect overflow as windows only from instances of the stock class, and
+        # as one flat list from all others. We return windows, so pose as that class.
+        @mock.patch.object(common, "TokenizersBackend", TrieTokenizer)
+        def test_maximum_encoding_length_single_input(self):
+            super().test_maximum_encoding_length_single_input()
+
+        @mock.patch.object(common, "TokenizersBackend", TrieTokenizer)
+        def test_maximum_encoding_length_pair_input(self):
+            super().test_maximum_encoding_length_pair_input()
+
+        @unittest.skip("it is written for processors: it reads `tokenizer.tokenizer`")
+        def test_chat_template_save_loading(self):
+            super().test_chat_template_save_loading()
+
+        @unittest.skip("it builds the class from a vocab and merges, and ours is built from a core")
+        def test_integration_from_extractor(self):
+            super().test_integration_from_extractor()
+
+    return Checks
 
 
-class Checks(common.TokenizerTesterMixin):
-    tokenizer_class = TrieTokenizer
-
-    @classmethod
-    def setUpClass(cls):
-        folder = cls.enterClassContext(tempfile.TemporaryDirectory())
-        cls.make_tokenizer().save_pretrained(folder)
-        cls.from_pretrained_id = folder
-        super().setUpClass()
-
-        # The expected values come from the stock class, on the export.
-        stock = transformers.TokenizersBackend.from_pretrained(folder)
-        ids = stock.encode(cls.integration_test_input_string, add_special_tokens=False)
-        cls.integration_expected_token_ids = ids
-        cls.integration_expected_tokens = cls.get_tokenizer().convert_ids_to_tokens(ids)
-        cls.integration_expected_decoded_text = stock.decode(ids)
-
-    # These expect windows from instances of the stock class, and a flat overflow from all others.
-    @mock.patch.object(common, "TokenizersBackend", TrieTokenizer)
-    def test_maximum_encoding_length_single_input(self):
-        super().test_maximum_encoding_length_single_input()
-
-    @mock.patch.object(common, "TokenizersBackend", TrieTokenizer)
-    def test_maximum_encoding_length_pair_input(self):
-        super().test_maximum_encoding_length_pair_input()
-
-    @unittest.skip("it is written for processors: it reads `tokenizer.tokenizer`")
-    def test_chat_template_save_loading(self):
-        super().test_chat_template_save_loading()
-
-    @unittest.skip("it builds the class from a vocab and merges, and ours is built from a core")
-    def test_integration_from_extractor(self):
-        super().test_integration_from_extractor()
+def small_default():
+    words = ["This", " is", " a", " test", "Hello", " the", "ing", "er", " th", "low", " and"]
+    return small([*words, *(f" {letter}" for letter in "bcdefghijklmnopqrstuvwxyz")])
 
 
-class TestDefault(Checks, unittest.TestCase):
-    @staticmethod
-    def make_tokenizer():
-        words = ["This", " is", " a", " test", "Hello", " the", "ing", "er", " th", "low", " and"]
-        return small([*words, *(f" {letter}" for letter in "bcdefghijklmnopqrstuvwxyz")])
-
-
-class TestWordPiece(Checks, unittest.TestCase):
-    make_tokenizer = staticmethod(small_wordpiece)
+@pytest.mark.slow
+@pytest.mark.parametrize("make_tokenizer", [small_default, small_wordpiece])
+def test_the_tokenizer_tests_of_transformers_pass(make_tokenizer):
+    case = make_test_case(import_tests(), make_tokenizer)
+    suite = unittest.defaultTestLoader.loadTestsFromTestCase(case)
+    report = io.StringIO()
+    result = unittest.TextTestRunner(report).run(suite)
+    assert result.wasSuccessful(), report.getvalue()
+    # A change in transformers could otherwise skip every test without anyone noticing.
+    assert result.testsRun - len(result.skipped) >= 40, result.skipped
