@@ -1,7 +1,10 @@
-"""What `hf_trie_tokenizer.pth`, or from Python 3.15 `hf_trie_tokenizer.start`, runs at each start.
+"""Installs the import hook that registers `TrieTokenizer` with AutoTokenizer, when Python starts.
 
-The hook itself is `hf_trie_tokenizer/_hook.py`, so that the package's folder works alone. Importing
-it by that name would import the whole package first, which is far too slow for every start.
+`hf_trie_tokenizer.pth` calls `at_startup`. From Python 3.15, `hf_trie_tokenizer.start` does.
+
+The hook itself is in `hf_trie_tokenizer/_hook.py`, so that a copy of the package's folder works
+without this file. Importing it as `hf_trie_tokenizer._hook` would import the whole package first,
+which is far too slow for every start of Python.
 """
 
 import os

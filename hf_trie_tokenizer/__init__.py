@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 __all__ = ["Config", "Tokenizer", "TrieTokenizer", "build", "convert", "export", "load", "train"]
 
-# Importing transformers takes seconds, which users of the core should not wait for.
+# These names are imported on first use. Importing transformers takes seconds, and a program that
+# only uses `Tokenizer` should not have to wait for that.
 _LAZY_MODULES = {
     "TrieTokenizer": ".hf.tokenizer",
     "convert": ".converters",

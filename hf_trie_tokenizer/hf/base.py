@@ -1,4 +1,4 @@
-"""The part of `TrieTokenizer` that holds its state: the core, and the special tokens."""
+"""Defines the base class of `TrieTokenizer`, which manages its core and its special tokens."""
 
 import os
 import threading
@@ -14,9 +14,12 @@ from ..tokenizer import Tokenizer, as_tokenizer, engine_of
 from . import compat, subclasses
 from .state import State
 
-_LISTS = ("extra_special_tokens", "additional_special_tokens")  # The second is the older name.
-# Changes take turns, and calls need no lock. It is not on the instance, which `datasets` pickles.
+# transformers accepts the list of extra special tokens under either key. The second key is older.
+_EXTRA_TOKEN_KEYS = ("extra_special_tokens", "additional_special_tokens")
+# This lock serializes changes to a tokenizer. Encoding and decoding do not need it. It is global
+# and not an attribute, because `datasets` pickles a tokenizer's attributes to hash them.
 CHANGE_LOCK = threading.RLock()
+# Holding the lock during a fork keeps the child from inheriting it in the middle of a change.
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=CHANGE_LOCK.acquire,
@@ -26,16 +29,23 @@ if hasattr(os, "register_at_fork"):
 
 
 class TrieBase(compat.PrivateHooks):
-    """Every change ends in one assignment to `_trie_state`, which a call reads once."""
+    """Holds the tokenizer's immutable `State`, and implements the methods that replace it.
+
+    A change takes effect through an assignment to `_trie_state`, and a call reads that attribute
+    once. So a call on another thread sees the old state or the new one, and never a mixture.
+    """
 
     _trie_state: State
-    # This is true where a subclass or the object overrides something that transformers' own methods
-    # would call. Our methods then hand over to those.
+    # This flag is true if a subclass or the instance overrides a hook, which is a method that
+    # transformers' own implementation would call. Our methods then delegate to transformers'
+    # implementation, so that the override runs.
     _has_hooks = False
 
     @property
     def core(self) -> Tokenizer:
-        """The `Tokenizer`. Assign to swap it: a call that is under way finishes with the old one.
+        """The `Tokenizer` that this object wraps.
+
+        Assign another `Tokenizer` to replace it. A call in progress finishes with the old one.
 
         Example:
             >>> hf = TrieTokenizer.from_core(build(["play", "ing"]))
@@ -49,16 +59,16 @@ class TrieBase(compat.PrivateHooks):
     def core(self, core: Tokenizer) -> None:
         core, old = subclasses.without_saved_name(as_tokenizer(core)), self._trie_state.engine
         changes = {"_trie_state": self._trie_state.with_core(core)}
-        # Where one core is the other after a renaming, the chat template gets the new names.
+        # If the two cores differ by a renaming of tokens, apply that renaming to the chat settings.
         if names := renamed_between(old.definition, engine_of(core).definition):
-            spelled = {
+            chat_settings = {
                 name: getattr(self, name) for name in ("chat_template", "chat_control_tokens")
             }
-            changes |= renamed_settings(spelled, names, old.added_ids)
+            changes |= renamed_settings(chat_settings, names, old.added_ids)
         vars(self).update(changes)
 
     def __getattr__(self, name: str) -> Any:
-        """Gives the special tokens and their ids, such as `eos_token` and `eos_token_id`."""
+        """Returns a special token or its id, for names such as `eos_token` and `eos_token_id`."""
         role = name.removesuffix("_ids").removesuffix("_id")
         if role in self.SPECIAL_TOKENS_ATTRIBUTES:
             state = self._trie_state
@@ -69,16 +79,19 @@ class TrieBase(compat.PrivateHooks):
         if role == "extra_special_tokens":
             state = self._trie_state
             return list(state.extra if name == role else map(state.id_of, state.extra))
-        # This raises. If a property has failed, its own error comes out.
+        # Python also calls `__getattr__` when a property raises AttributeError. Repeating the
+        # normal lookup raises that property's own error, or else the usual one for a missing name.
         return object.__getattribute__(self, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
+        """Sets an attribute, and empties the cache of resolved calls, which may depend on it."""
         role = name.removesuffix("_ids").removesuffix("_id")
         if role in self.SPECIAL_TOKENS_ATTRIBUTES or role == "extra_special_tokens":
-            self._set_special(role, value, as_ids=name != role)
+            self._set_special_token(role, value, as_ids=name != role)
             return
-        if name == DOCUMENT_END and value is not None:  # Most tokenizers do not have this one yet.
-            self._name_tokens({name: value})
+        # `document_end_token` is not a standard role, so its first assignment has to create it.
+        if name == DOCUMENT_END and value is not None:
+            self._set_named_tokens({name: value})
             return
         if name in OPTION_NAMES:
             raise AttributeError(f"{name} is fixed: pass it to from_pretrained or from_core")
@@ -86,20 +99,24 @@ class TrieBase(compat.PrivateHooks):
             raise AttributeError(subclasses.why_never_called(name))
         with CHANGE_LOCK:
             object.__setattr__(self, name, value)
-            own = self.__dict__
+            attributes = self.__dict__
             if name in subclasses.HOOKS:
-                own["_has_hooks"] = self._has_hooks or callable(value)
+                attributes["_has_hooks"] = self._has_hooks or callable(value)
             # A subclass may set attributes before it calls our constructor.
-            if "_trie_state" in own:
-                own["_trie_state"] = own["_trie_state"].without_calls()
+            if "_trie_state" in attributes:
+                attributes["_trie_state"] = attributes["_trie_state"].without_calls()
 
     def __delattr__(self, name: str) -> None:
         with CHANGE_LOCK:
             object.__delattr__(self, name)
             vars(self)["_trie_state"] = self._trie_state.without_calls()
 
-    def _set_special(self, role: str, value: Any, *, as_ids: bool) -> None:
-        """Gives a token a role. As in the stock class, this does not add it to the vocabulary."""
+    def _set_special_token(self, role: str, value: Any, *, as_ids: bool) -> None:
+        """Assigns a token to a role such as `pad_token`, or a list to `extra_special_tokens`.
+
+        As in the stock class, the assignment adds nothing to the vocabulary. With `as_ids`, `value`
+        holds ids in place of tokens.
+        """
         is_list = role == "extra_special_tokens"
         if is_list and not isinstance(value, list | tuple | None):
             raise ValueError(f"{role} must be a list or a tuple, not {type(value).__name__}")
@@ -113,8 +130,8 @@ class TrieBase(compat.PrivateHooks):
             else:
                 raise ValueError(f"{role} must be a str or an AddedToken, not {value!r:.60}")
 
-    def _name_tokens(self, tokens: Mapping[str, Any]) -> None:
-        """Makes an attribute for each token, such as `image_token`, and gives it that token."""
+    def _set_named_tokens(self, tokens: Mapping[str, Any]) -> None:
+        """Assigns special tokens to attributes such as `image_token`, and creates any new ones."""
         for name, token in tokens.items():
             check_token(name, token, TypeError)
         with CHANGE_LOCK:
@@ -130,7 +147,7 @@ class TrieBase(compat.PrivateHooks):
         return int(self._add_tokens(tokens, special_tokens=special_tokens))
 
     def _grow_vocabulary(self, tokens: Any, special: bool) -> int:
-        """Adds tokens, and returns how many ids are new."""
+        """Adds `tokens` to the core as added tokens, and returns the number of new ids."""
         with CHANGE_LOCK:
             old = self._trie_state
             self._trie_state = old.changed(
@@ -143,27 +160,34 @@ class TrieBase(compat.PrivateHooks):
     ) -> int:
         if not (named := dict(special_tokens_dict or {})):
             return 0
-        lists = [named.pop(name) for name in list(named) if name in _LISTS]
-        if not all(isinstance(each, list | tuple) for each in lists):
+        extra_lists = [named.pop(name) for name in list(named) if name in _EXTRA_TOKEN_KEYS]
+        if not all(isinstance(each, list | tuple) for each in extra_lists):
             raise ValueError("extra_special_tokens must be a list of tokens")
-        listed = [token for each in lists for token in each]
-        for name, token in [*named.items(), *(("extra_special_tokens", each) for each in listed)]:
+        extra_tokens = [token for each in extra_lists for token in each]
+        for name, token in [
+            *named.items(),
+            *(("extra_special_tokens", each) for each in extra_tokens),
+        ]:
             if name not in (*self.SPECIAL_TOKENS_ATTRIBUTES, "extra_special_tokens"):
                 known = ", ".join(self.SPECIAL_TOKENS_ATTRIBUTES)
                 raise ValueError(f"{name} is no special token: use {known} or extra_special_tokens")
             check_token(name, token, ValueError)
 
         with CHANGE_LOCK:
-            kept = () if replace_extra_special_tokens and listed else self._trie_state.extra
+            kept = () if replace_extra_special_tokens and extra_tokens else self._trie_state.extra
             known_texts = set(kept)
-            new = [token for token in listed if str(token) not in known_texts]
-            # The new ids follow the order of the dictionary.
+            new_extra = [token for token in extra_tokens if str(token) not in known_texts]
+            # New ids are assigned in the dictionary's order. The key None stands for the position
+            # of the extra tokens in that order.
             keys = dict.fromkeys(name if name in named else None for name in special_tokens_dict)
-            in_order = (new if name is None else [named[name]] for name in keys)
-            # The ids come first, so that no other thread sees a role whose token has none.
-            count = self.add_tokens(_as_special(in_order), special_tokens=True)
+            in_order = (new_extra if name is None else [named[name]] for name in keys)
+            # Add the tokens before assigning their roles, so that no other thread sees a role whose
+            # token has no id yet.
+            count = self.add_tokens(_as_special_tokens(in_order), special_tokens=True)
             texts = {name: str(token) for name, token in named.items()}
-            self._trie_state = self._trie_state.changed(named=texts, extra=[*kept, *map(str, new)])
+            self._trie_state = self._trie_state.changed(
+                named=texts, extra=[*kept, *map(str, new_extra)]
+            )
             return count
 
     @property
@@ -204,17 +228,21 @@ class TrieBase(compat.PrivateHooks):
 
     @property
     def backend_tokenizer(self) -> tokenizers.Tokenizer:
-        """A stock copy of the core, for code that needs one. Any edit to it raises."""
+        """A read-only `tokenizers.Tokenizer` copy of the core, for libraries that require one."""
         return self._trie_state.stock_backend
 
 
 def check_token(name: str, token: object, error: type[Exception]) -> None:
+    """Raises `error` unless `token` is a `str` or an `AddedToken`.
+
+    The caller chooses the type of the error, to match what the stock class raises in its place.
+    """
     if not isinstance(token, str | tokenizers.AddedToken):
         raise error(f"{name} must be a str or an AddedToken, not {token!r:.60}")
 
 
-def _as_special(groups: Iterable[list[Any]]) -> list[tokenizers.AddedToken]:
-    """As in the stock class, a plain text becomes a special token with no flag set."""
+def _as_special_tokens(groups: Iterable[list[Any]]) -> list[tokenizers.AddedToken]:
+    """Flattens `groups`, and turns each `str` into a special token, as the stock class does."""
     return [
         tokenizers.AddedToken(token, normalized=False, special=True)
         if isinstance(token, str)

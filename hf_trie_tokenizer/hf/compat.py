@@ -1,7 +1,8 @@
-"""All that this package relies on in transformers and that is private there.
+"""Holds every use of a name that is private to transformers.
 
-Nothing private is looked up until it is used, so a rename costs one feature and never the import.
-After an upgrade of transformers, look here first. A test checks that each name still exists.
+No private name is looked up until it is needed. So if transformers renames one, a single feature
+breaks and the import still works. After an upgrade of transformers, look here first.
+`tests/hf/test_compat.py` checks that the private methods and attributes still exist.
 """
 
 import functools
@@ -19,27 +20,29 @@ from transformers import (
 from transformers.utils import chat_template_utils
 
 AUTO_MODULE = "transformers.models.auto.tokenization_auto"
-# A subclass may override these private methods, and they then run as they do in a fast tokenizer.
+# A subclass may override the private methods in these two tuples, and they are then called as they
+# are in the stock class. Those in the first tuple can change the ids of a text.
 HOOKS_FOR_IDS = (
-    *("_encode_plus", "_get_padding_truncation_strategies"),
-    *("_switch_to_input_mode", "_switch_to_target_mode"),
+    "_encode_plus",
+    "_get_padding_truncation_strategies",
+    "_switch_to_input_mode",
+    "_switch_to_target_mode",
 )
 HOOKS_THAT_RUN = (
-    *(
-        *HOOKS_FOR_IDS,
-        "_pad",
-        "_decode",
-        "_add_tokens",
-        "_from_pretrained",
-        "_upload_modified_files",
-    ),
+    *HOOKS_FOR_IDS,
+    "_pad",
+    "_decode",
+    "_add_tokens",
+    "_from_pretrained",
+    "_upload_modified_files",
 )
 
 
 class PrivateHooks(PreTrainedTokenizer, TokenizersBackend):  # type: ignore[misc]
-    """Answers the private methods that transformers calls, by passing each on to one of ours.
+    """Implements the private methods that transformers calls, by delegating to our own methods.
 
-    The second base is for scripts that test for `PreTrainedTokenizerFast` before they use offsets.
+    It inherits from `TokenizersBackend`, which is also known as `PreTrainedTokenizerFast`, because
+    scripts check for that class before they use offsets.
     """
 
     def _encode_plus(  # type: ignore[override]
@@ -58,7 +61,7 @@ class PrivateHooks(PreTrainedTokenizer, TokenizersBackend):  # type: ignore[misc
         return self._resolved_call(self._trie_state, keywords).run(self, text, text_pair)
 
     def _decode(self: Any, token_ids: Any, *arguments: Any, **keywords: Any) -> Any:
-        return self._text_of_row(self._trie_state, token_ids, *arguments, **keywords)
+        return self._decode_row(self._trie_state, token_ids, *arguments, **keywords)
 
     def _pad(self: Any, encoded_inputs: Any, *arguments: Any, **keywords: Any) -> Any:
         padded = super()._pad(encoded_inputs, *arguments, **keywords)
@@ -68,7 +71,7 @@ class PrivateHooks(PreTrainedTokenizer, TokenizersBackend):  # type: ignore[misc
         return self._grow_vocabulary(new_tokens, special_tokens)
 
     def _set_model_specific_special_tokens(self: Any, special_tokens: Any) -> None:
-        self._name_tokens(special_tokens)
+        self._set_named_tokens(special_tokens)
 
     def _convert_token_to_id_with_added_voc(self: Any, token: Any) -> Any:
         return self._trie_state.id_of(token)
@@ -87,7 +90,7 @@ class PrivateHooks(PreTrainedTokenizer, TokenizersBackend):  # type: ignore[misc
         template_kwargs: Any,
         *flags: Any,
     ) -> Any:
-        """A processor calls this, and then renders what it gives with the template as it is."""
+        """Marks typed control tokens for a processor, which then renders the template itself."""
         given = chat_template, conversations, tools, documents, self._data_keywords(template_kwargs)
         return self._checked_for_processor(
             chat_template, *super()._mark_chat_inputs(*given, *flags)
@@ -100,8 +103,9 @@ class PrivateHooks(PreTrainedTokenizer, TokenizersBackend):  # type: ignore[misc
     def _tokenizer(self: Any) -> Any:  # type: ignore[override]
         return self.backend_tokenizer
 
-    # transformers keeps the special tokens under these two names, and we keep them in the `State`.
-    # So each is a read-only view, and takes only the empty table that the constructor assigns.
+    # transformers stores the special tokens in the next two attributes, whereas we store them in
+    # the `State`. So each attribute is a read-only view. Its setter accepts only the empty value
+    # that transformers' constructor assigns.
     @property
     def _special_tokens_map(self: Any) -> Any:
         added = {token.content: token for token in self.added_tokens_decoder.values()}
@@ -124,14 +128,17 @@ class PrivateHooks(PreTrainedTokenizer, TokenizersBackend):  # type: ignore[misc
     def _from_pretrained(  # type: ignore[override]
         cls: Any, files: dict[str, str | None], name: str, _: Any, *arguments: Any, **keywords: Any
     ) -> Any:
-        """transformers has found or fetched the files. It gets none back, since we read them."""
+        """Reads the core from the files that transformers has found, and builds the tokenizer.
+
+        The base method is passed no files, so that it does not parse them by its own rules.
+        """
         keywords = cls._saved_keywords(name, files.get("trie_file")) | keywords
         return super()._from_pretrained({}, name, {}, *arguments, **keywords)  # type: ignore[no-untyped-call]
 
     def _upload_modified_files(  # type: ignore[override]
         self: Any, working_dir: str, repo_id: str, files_timestamps: Any, **keywords: Any
     ) -> Any:
-        """`push_to_hub` ends here, with a new folder that holds the files and a card."""
+        """Uploads the temporary folder in which `push_to_hub` has saved the files and a card."""
         return self._upload_folder(working_dir, repo_id, **keywords)
 
 
@@ -142,7 +149,7 @@ def _refuse_tokens(tokens: Any) -> None:
 
 @functools.cache
 def private_methods() -> frozenset[str]:
-    """Names the private methods of transformers' tokenizer classes."""
+    """Returns the names of the private methods of transformers' tokenizer classes."""
     members = (member for kind in PrivateHooks.__mro__ for member in vars(kind).items())
     return frozenset(
         name for name, value in members if re.match("_[a-z]", name) and callable(value)
@@ -151,18 +158,19 @@ def private_methods() -> frozenset[str]:
 
 @functools.cache
 def stock_attributes() -> frozenset[str]:
-    """Names the attributes that transformers' constructor sets."""
+    """Returns the names of the attributes that transformers' constructor sets."""
     return frozenset(vars(PreTrainedTokenizerBase()))
 
 
 def batch_encoding(columns: dict[str, Any], encodings: Any, n_sequences: Any) -> BatchEncoding[Any]:
-    """The constructor would take as long as encoding a sentence does."""
+    """Builds a `BatchEncoding` without its constructor, which is as slow as encoding a sentence."""
     encoded: BatchEncoding[Any] = object.__new__(BatchEncoding)
     encoded.data, encoded._encodings, encoded._n_sequences = columns, encodings, n_sequences
     return encoded
 
 
 def warn_of_length(tokenizer: Any, length: int) -> None:
+    """Logs transformers' warning that a row of `length` tokens is too long for the model."""
     if warn := getattr(tokenizer, "_eventual_warn_about_too_long_sequence", None):
         warn(range(length), None, True)
 
@@ -172,31 +180,39 @@ def set_pad_token_type(tokenizer: Any, token_type: int) -> None:
 
 
 def pad_token_type(tokenizer: Any) -> int:
-    """Gives the stored value, whatever a subclass's `pad_token_type_id` makes of it."""
+    """Returns the stored token type of padding, even if a subclass overrides the property."""
     return int(vars(tokenizer).get("_pad_token_type_id", 0))
 
 
 def processor_class(tokenizer: Any) -> Any:
+    """Returns the name of the processor class that the tokenizer belongs to, or None."""
     return vars(tokenizer).get("_processor_class")
 
 
 def stock_marks() -> tuple[str, str]:
-    """Gives what transformers puts around a control token that a user typed."""
+    """Returns the two characters that transformers puts around a control token in a chat's data."""
     return chat_template_utils._CONTROL_TOKEN_START, chat_template_utils._CONTROL_TOKEN_END
 
 
 def normalized_chat(chat: Any) -> Any:
-    """Gives the messages as transformers hands them to a template. Older versions change none."""
+    """Returns a chat's messages in the form in which transformers passes them to a template.
+
+    Older versions of transformers pass the messages on unchanged.
+    """
     normalize = getattr(chat_template_utils, "_normalize_chat_messages", None)
     return normalize(chat) if normalize else getattr(chat, "messages", chat)
 
 
 def forces_tokenizer_class(model_config: dict[str, Any]) -> bool:
-    """Whether AutoTokenizer overrules `tokenizer_class` beside this model, as it does for Qwen2."""
+    """Returns whether AutoTokenizer ignores the saved `tokenizer_class` for this kind of model.
+
+    For some models, such as Qwen2, it always loads the model's own tokenizer class.
+    """
     from transformers.models.auto import tokenization_auto
 
     names = [str(model_config.get(key)) for key in ("model_type", "model_name")]
-    # For most of the listed models the class that is forced is the plain one, which does no harm.
+    # For most of the listed models it forces the generic `TokenizersBackend`. That is harmless,
+    # because this class runs tokenizer.json as it is written.
     forced = tokenization_auto.TOKENIZER_MAPPING_NAMES.get(names[0])
     return forced not in (None, "TokenizersBackend") and any(
         name in tokenization_auto.MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS for name in names

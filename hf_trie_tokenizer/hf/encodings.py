@@ -1,6 +1,7 @@
-"""Stand-ins for `tokenizers.Encoding`, behind `word_ids`, `char_to_token` and their kin.
+"""Replaces `tokenizers.Encoding`, on which `word_ids`, `char_to_token` and similar methods rely.
 
-An `Encoding` is a view of one row of a `Table`, and makes each list or index on first use.
+An `Encoding` is a view of one row of a `Table`. It computes each list and index on first use.
+Stored pickles refer to `Encoding`, `_views` and `_Windows` by name, so those cannot be renamed.
 """
 
 import operator
@@ -15,8 +16,11 @@ from .tables import COLUMNS, LazyTable, Table
 Span = tuple[int, int]
 
 
-class _Listed:
-    """An attribute that is a row of a column, made into a list on first use."""
+class _ColumnRow:
+    """A descriptor that reads an `Encoding`'s row of one column, and caches it as a list.
+
+    With `has_none`, the placeholder `NONE` in the column becomes None in the list.
+    """
 
     def __init__(self, column: str, *, has_none: bool = False) -> None:
         self._column, self._has_none = column, has_none
@@ -35,12 +39,14 @@ class _Listed:
 
 
 class Encoding:
-    ids = _Listed("input_ids")
-    type_ids = _Listed("token_type_ids")
-    attention_mask = _Listed("attention_mask")
-    special_tokens_mask = _Listed("special_tokens_mask")
-    word_ids = _Listed("word_ids", has_none=True)
-    sequence_ids = _Listed("sequence_ids", has_none=True)
+    """Offers the read-only methods of `tokenizers.Encoding` for one row of a `Table`."""
+
+    ids = _ColumnRow("input_ids")
+    type_ids = _ColumnRow("token_type_ids")
+    attention_mask = _ColumnRow("attention_mask")
+    special_tokens_mask = _ColumnRow("special_tokens_mask")
+    word_ids = _ColumnRow("word_ids", has_none=True)
+    sequence_ids = _ColumnRow("sequence_ids", has_none=True)
 
     def __init__(self, table: Table, row: int) -> None:
         self.table, self.row = table, row
@@ -59,10 +65,10 @@ class Encoding:
 
     @property
     def overflowing(self) -> list["Encoding"]:
-        """The other windows of a sample, if this is its first."""
-        table, own = self.table.among_windows(self.row)
-        first, *others = table.rows_of_sample(own)
-        return [Encoding(table, row) for row in others] if first == own else []
+        """The later windows of this row's sample. The list is empty unless this is the first."""
+        table, row_in_table = self.table.locate_in_all_windows(self.row)
+        first, *others = table.rows_of_sample(row_in_table)
+        return [Encoding(table, row) for row in others] if first == row_in_table else []
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -71,9 +77,9 @@ class Encoding:
         return isinstance(other, Encoding) and self._contents() == other._contents()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        table, own = self.table.among_windows(self.row)
-        rows = table.rows_of_sample(own)
-        return Encoding, (table.detached(rows), own - rows.start)
+        table, row_in_table = self.table.locate_in_all_windows(self.row)
+        rows = table.rows_of_sample(row_in_table)
+        return Encoding, (table.detached(rows), row_in_table - rows.start)
 
     def __repr__(self) -> str:
         return f"Encoding(num_tokens={len(self)})"
@@ -104,6 +110,7 @@ class Encoding:
 
     @cached_property
     def _tokens_by_word(self) -> dict[tuple[int, int], Span]:
+        """Maps a sequence id and a word id to the start and the end of that word's tokens."""
         found: dict[tuple[int, int], Span] = {}
         for token, word in enumerate(zip(self.sequence_ids, self.word_ids, strict=True)):
             found[word] = found.get(word, (token,))[0], token + 1
@@ -111,27 +118,38 @@ class Encoding:
 
     @cached_property
     def _token_by_char(self) -> dict[int, list[int | None]]:
-        """Has a list for each sequence. Of the tokens that share a character, the first has it."""
+        """Maps each sequence id to a list with the index of the token at each character.
+
+        If several tokens share a character, the list has the first of them.
+        """
         spans = self.table.row("offset_mapping", self.row)
         size = max(map(operator.itemgetter(1), spans), default=0)
-        # Special tokens and padding cover no character, so they can count to any sequence.
+        # Special tokens and padding cover no character, so their sequence id does not matter.
         is_pair = self.n_sequences == 2
-        owners = self.table.row("sequence_ids", self.row) if is_pair else [0] * len(spans)
-        found: dict[int, list[int | None]] = {owner: [None] * size for owner in set(owners)}
+        sequence_ids = self.table.row("sequence_ids", self.row) if is_pair else [0] * len(spans)
+        found: dict[int, list[int | None]] = {
+            sequence_id: [None] * size for sequence_id in set(sequence_ids)
+        }
         for token in reversed(range(len(spans))):
             start, end = spans[token]
-            found[owners[token]][start:end] = [token] * (end - start)
+            found[sequence_ids[token]][start:end] = [token] * (end - start)
         return found
 
     def _contents(self) -> list[object]:
+        """Returns the values that decide whether two encodings are equal."""
         columns = [self.table.row(name, self.row) for name in COLUMNS]
         return [columns, self.tokens, self.n_sequences, self.overflowing]
 
 
 class Encodings(Sequence[Encoding]):
-    """Has an `Encoding` for each row of a result, all made on first use. Other calls pay nothing.
+    """The `encodings` of a result: a list with one `Encoding` for each row, built on first use.
 
-    `given` is the call's `Inputs`, or else the text or the tuple of texts that it was given.
+    A caller that never looks at the encodings thus pays almost nothing for them.
+
+    Attributes:
+        layout: The `Layout` of the call.
+        given: The call's `Inputs`. The fast path stores its text or its tuple of texts instead.
+        rows: The call's `Rows`, or None if the fast path served the call.
     """
 
     __slots__ = ("_encodings", "given", "layout", "rows")
@@ -143,7 +161,7 @@ class Encodings(Sequence[Encoding]):
     def inputs(self) -> Inputs:
         return self.given if type(self.given) is Inputs else read_inputs(self.given, None, False)
 
-    def _made(self) -> list[Encoding]:
+    def _as_list(self) -> list[Encoding]:
         if self._encodings is None:
             inputs = self.inputs()
             count = len(self.rows.windows if self.rows else inputs.firsts)
@@ -151,29 +169,31 @@ class Encodings(Sequence[Encoding]):
         return self._encodings
 
     def __len__(self) -> int:
-        return len(self._made())
+        return len(self._as_list())
 
     def __getitem__(self, index: Any) -> Any:
-        return self._made()[index]
+        return self._as_list()[index]
 
     def __iter__(self) -> Iterator[Encoding]:
-        return iter(self._made())
+        return iter(self._as_list())
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Sequence) and self._made() == list(other)
+        return isinstance(other, Sequence) and self._as_list() == list(other)
 
     def __add__(self, other: Sequence[Encoding]) -> list[Encoding]:
         return [*self, *other]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if not self._made():
+        if not self._as_list():
             return list, ()
-        tables, rows = zip(*(each.table.among_windows(each.row) for each in self), strict=True)
+        tables, rows = zip(
+            *(each.table.locate_in_all_windows(each.row) for each in self), strict=True
+        )
         return _views, (tables[0].detached(range(len(tables[0].samples))), rows)
 
 
 class _Windows(Table):
-    """Results that version 0.2 pickled hold their table under this name, and with these fields."""
+    """Loads the tables in results that version 0.2 pickled, under their old class and fields."""
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         vars(self).update(stored, token_names=stored["names"], samples=stored["samples"].tolist())

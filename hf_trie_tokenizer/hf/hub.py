@@ -1,4 +1,4 @@
-"""Uploading a saved folder, so that no older file stays in the repository to be read instead."""
+"""Uploads a saved tokenizer to the Hub, and deletes older files that could be loaded instead."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,7 +16,11 @@ _COMMIT_OPTIONS = ("commit_message", "commit_description", "create_pr", "revisio
 def create_and_upload(
     folder: Path, files: list[Path], prefix: str, options: dict[str, Any]
 ) -> None:
-    """For `save_pretrained`, whose other keywords are options of the repository."""
+    """Creates the repository if necessary and uploads `files`, for `save_pretrained`.
+
+    `options` holds the extra keywords of that method. Those that do not describe the commit are
+    passed to `create_repo`.
+    """
     commit = {name: options.pop(name) for name in _COMMIT_OPTIONS if name in options}
     name = options.pop("repo_id", None) or folder.absolute().name
     options.setdefault("exist_ok", True)
@@ -36,18 +40,21 @@ def upload(
     create_pr: bool = False,
     revision: str | None = None,
 ) -> CommitInfo:
-    """One commit, which adds `files` and deletes what they outdate."""
+    """Makes one commit that adds `files` and deletes the tokenizer files that they supersede.
+
+    `prefix` is the start of the saved files' names, from `filename_prefix`.
+    """
     api = hub.hf_api()
     if revision and not revision.startswith("refs/pr"):
         try:
             api.create_branch(repo_id=repo_id, branch=revision, token=token, exist_ok=True)
         except HfHubHTTPError as error:
-            # Those who may only propose changes cannot make a branch, and need none.
+            # A user who may only open pull requests cannot create a branch, and does not need to.
             if not (create_pr and error.response.status_code == 403):
                 raise
     try:
         present = api.list_repo_files(repo_id, revision=revision, token=token)
-    except RevisionNotFoundError:  # A repository without a commit.
+    except RevisionNotFoundError:  # The repository has no commit yet.
         present = []
     added = {path.relative_to(folder).as_posix(): path for path in files}
     return api.create_commit(

@@ -1,4 +1,4 @@
-"""The many shapes in which a call can give its texts."""
+"""Converts the many forms in which a call can pass its texts into one form, `Inputs`."""
 
 import itertools
 from collections.abc import Sequence
@@ -7,17 +7,31 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-# A text, or its words.
+# An input is a text, or with `is_split_into_words` the tuple of its words.
 Input = str | tuple[str, ...]
 
 
 class Inputs(NamedTuple):
+    """The texts of one call.
+
+    Attributes:
+        firsts: The first text of each sample.
+        seconds: The second text of each sample, or None for a sample that has none. The whole field
+            is None if no sample is a pair.
+        is_batched: Whether the caller passed a batch, and so expects a list of rows.
+    """
+
     firsts: tuple[Input, ...]
-    seconds: tuple[Input | None, ...] | None  # None where no sample is a pair.
+    seconds: tuple[Input | None, ...] | None
     is_batched: bool
 
 
 def read_inputs(text: Any, text_pair: Any, are_words: bool) -> Inputs:
+    """Checks a call's `text` and `text_pair`, and returns them as `Inputs`.
+
+    `are_words` is the call's `is_split_into_words`. The result holds tuples, so later changes to
+    the caller's lists do not affect it.
+    """
     if isinstance(text, str) and not are_words and isinstance(text_pair, (str, NoneType)):
         return Inputs((text,), (text_pair,) if text_pair else None, False)
     if text is None:
@@ -47,7 +61,7 @@ def read_inputs(text: Any, text_pair: Any, are_words: bool) -> Inputs:
 
 
 def _as_list(value: Any) -> Any:
-    """Also a column of `datasets`, NumPy or pandas."""
+    """Converts a column of `datasets`, NumPy or pandas to a list, and leaves other values alone."""
     if isinstance(value, (str, bytes, list, tuple, NoneType)):
         return value
     if isinstance(value, np.ndarray) or hasattr(value, "tolist"):
@@ -68,14 +82,13 @@ def _is_pair(item: Any, are_words: bool) -> bool:
 
 
 def _checked(item: Any, index: int, are_words: bool) -> Input:
+    """Returns the input of sample number `index`, or raises a `ValueError` if its type is wrong."""
     if not are_words and isinstance(item, str):
         return item
     if are_words and _are_strings(item):
         return tuple(item)
     expected = "a list of str" if are_words else "a str, or a pair of them"
-    hint = (
-        "; for lists of words, pass is_split_into_words=True"
-        if _is_list(item) and not are_words
-        else ""
-    )
+    hint = ""
+    if _is_list(item) and not are_words:
+        hint = "; for lists of words, pass is_split_into_words=True"
     raise ValueError(f"text input {index} must be {expected}, not {item!r:.60}{hint}")

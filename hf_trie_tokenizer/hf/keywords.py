@@ -1,4 +1,8 @@
-"""Keywords that this class does not take. One that would change ids is refused, never ignored."""
+"""Checks the keywords that `TrieTokenizer` does not implement.
+
+A keyword that would change ids in another library is refused, and never ignored. A keyword that
+might hold a credential is kept out of saved files.
+"""
 
 import numbers
 import re
@@ -10,17 +14,22 @@ from ..core.config import ROLES
 from ..formats.policy_options import OPTION_NAMES
 from ..formats.schema import SUBCLASS, is_credential
 
-_SAMPLING = "for sampled ids, use core.tokenize with dropout"
-_SPECIALS = "split_special_tokens=True reads special tokens as text, and False as tokens"
-_ENDS = "set add_bos_token, add_eos_token or template in from_pretrained or from_core"
-# Names from the core, SentencePiece, tiktoken and older transformers, each with the way here.
+_SAMPLING_ADVICE = "for sampled ids, use core.tokenize with dropout"
+_SPECIAL_TOKEN_ADVICE = (
+    "split_special_tokens=True reads special tokens as text, and False as tokens"
+)
+_TEMPLATE_ADVICE = "set add_bos_token, add_eos_token or template in from_pretrained or from_core"
+# These keywords belong to the core, SentencePiece, tiktoken or older versions of transformers. Each
+# maps to advice on how to get the same effect from `TrieTokenizer`.
 _FOREIGN = {
-    **dict.fromkeys(["dropout", "bpe_dropout", "enable_sampling", "sample"], _SAMPLING),
-    **dict.fromkeys(["nbest_size", "alpha", "sp_model_kwargs"], _SAMPLING),
-    **dict.fromkeys(["allow_special", "allowed_special", "disallowed_special"], _SPECIALS),
-    "encode_special_tokens": _SPECIALS,
-    **dict.fromkeys(["add_bos", "add_eos", "prepend_bos", "append_eos"], _ENDS),
-    **dict.fromkeys(["post_processor", "special_tokens_pattern"], _ENDS),
+    **dict.fromkeys(["dropout", "bpe_dropout", "enable_sampling", "sample"], _SAMPLING_ADVICE),
+    **dict.fromkeys(["nbest_size", "alpha", "sp_model_kwargs"], _SAMPLING_ADVICE),
+    **dict.fromkeys(
+        ["allow_special", "allowed_special", "disallowed_special"], _SPECIAL_TOKEN_ADVICE
+    ),
+    "encode_special_tokens": _SPECIAL_TOKEN_ADVICE,
+    **dict.fromkeys(["add_bos", "add_eos", "prepend_bos", "append_eos"], _TEMPLATE_ADVICE),
+    **dict.fromkeys(["post_processor", "special_tokens_pattern"], _TEMPLATE_ADVICE),
     **{
         role: f"use {role}_token in from_pretrained or from_core" for role in (*ROLES, "cls", "sep")
     },
@@ -36,24 +45,34 @@ _FOREIGN = {
     "pad_to_max_length": 'use padding="max_length"',
     "is_pretokenized": "use is_split_into_words",
 }
-# These ask for something even when they are false.
-_NEVER_NEUTRAL = {"allow_special", "allowed_special", "bos", "eos"}
-_NEVER_NEUTRAL |= {name for name, way in _FOREIGN.items() if way == _ENDS}
-# Options of the tokenizer, which one call cannot have otherwise.
+# Most foreign keywords ask for nothing when they are false, and are then accepted. These ask for
+# something even then: `add_bos=False` asks for the template's first token to be left out.
+_REFUSED_EVEN_IF_FALSE = {"allow_special", "allowed_special", "bos", "eos"}
+_REFUSED_EVEN_IF_FALSE |= {name for name, advice in _FOREIGN.items() if advice == _TEMPLATE_ADVICE}
+# These options belong to the tokenizer. A call may repeat their values, but cannot change them.
 _FIXED = {*OPTION_NAMES, "add_bos_token", "add_eos_token", "truncation_side"}
 _FIXED |= {f"{role}_token" for role in (*ROLES, "cls", "sep")}
-_LOADING = {"cache_dir", "revision", "subfolder", "proxies", "token", "gguf_file"}
-_KNOWN = {
-    *(*_FIXED, *_LOADING, "name_or_path", "padding_side", "model_input_names", "processor_class"),
+_LOADING_OPTIONS = {"cache_dir", "revision", "subfolder", "proxies", "token", "gguf_file"}
+_KNOWN_OPTIONS = {
+    *(
+        *_FIXED,
+        *_LOADING_OPTIONS,
+        "name_or_path",
+        "padding_side",
+        "model_input_names",
+        "processor_class",
+    ),
     SUBCLASS,
     *("chat_template", "response_template", "chat_control_tokens"),
     *("extra_special_tokens", "additional_special_tokens", "model_specific_special_tokens"),
 }
-_KEY_LIKE = re.compile(r"(?=.*([0-9]|[A-Za-z]{20}|[a-z][A-Z]))[\w.~+/=-]{16,}")
+# An API key is taken to be 16 or more characters without spaces or brackets, which include a digit,
+# a run of 20 letters, or a capital letter after a small one.
+_LOOKS_LIKE_KEY = re.compile(r"(?=.*([0-9]|[A-Za-z]{20}|[a-z][A-Z]))[\w.~+/=-]{16,}")
 
 
 def check_call_keywords(tokenizer: Any, unknown: Mapping[str, Any]) -> None:
-    """Refuses the keywords of a call that would change ids, and warns of the others."""
+    """Raises a `TypeError` for an unknown keyword that would change ids, and warns of the rest."""
     _refuse_foreign(unknown)
     for name in _FIXED.intersection(unknown):
         owner = tokenizer if hasattr(tokenizer, name) else tokenizer.core.config
@@ -65,20 +84,27 @@ def check_call_keywords(tokenizer: Any, unknown: Mapping[str, Any]) -> None:
         warnings.warn(f"TrieTokenizer does not know, and ignores: {', '.join(stray)}", stacklevel=5)
 
 
-def checked_options(options: Mapping[str, Any], own: Collection[str]) -> dict[str, Any]:
-    """Of a caller's options for a new tokenizer, those that it may keep, and so save.
+def checked_options(
+    options: Mapping[str, Any], subclass_options: Collection[str]
+) -> dict[str, Any]:
+    """Returns those of a caller's options that a new tokenizer may keep, and therefore save.
 
-    transformers makes a special token of any text whose keyword ends in `_token`, and saves every
-    other keyword. So an unknown one stays only if it is a number or a flag, which holds no secret.
-    Those that a subclass's constructor takes, its `own`, are left to it.
+    transformers turns any string whose keyword ends in `_token` into a special token, and saves
+    every other keyword. Either could publish a credential. So an unknown option is kept only if it
+    is None, a number or a flag, or if it names a special token that does not look like a key. The
+    options named in `subclass_options` belong to a subclass's constructor, and are kept unchecked.
     """
-    kept = {name: value for name, value in options.items() if name in own}
-    options = {name: value for name, value in options.items() if name not in own}
+    kept = {name: value for name, value in options.items() if name in subclass_options}
+    options = {name: value for name, value in options.items() if name not in subclass_options}
     _refuse_foreign(options)
     for name, value in options.items():
-        if name in _FOREIGN or (is_credential(name, value) and name not in _LOADING):
+        if name in _FOREIGN or (is_credential(name, value) and name not in _LOADING_OPTIONS):
             continue
-        if name.endswith("_token") and name not in _KNOWN and _KEY_LIKE.fullmatch(str(value)):
+        if (
+            name.endswith("_token")
+            and name not in _KNOWN_OPTIONS
+            and _LOOKS_LIKE_KEY.fullmatch(str(value))
+        ):
             raise ValueError(
                 f"{name} looks like a key, and would be saved as a special token. The Hub's key "
                 "goes in token=. If it is a special token, pass "
@@ -86,13 +112,14 @@ def checked_options(options: Mapping[str, Any], own: Collection[str]) -> dict[st
             )
         if isinstance(value, Mapping) and name.endswith("_special_tokens"):
             _refuse_credentials(value)
-        is_plain = value is None or isinstance(value, numbers.Number)
-        if is_plain or name in _KNOWN or name.endswith("_token"):
+        is_harmless = value is None or isinstance(value, numbers.Number)
+        if is_harmless or name in _KNOWN_OPTIONS or name.endswith("_token"):
             kept[name] = value
     return kept
 
 
 def _refuse_credentials(tokens: Mapping[str, Any]) -> None:
+    """Raises a `ValueError` for a special token that saving would drop as a credential."""
     for name, token in tokens.items():
         if is_credential(name, token):
             raise ValueError(
@@ -102,6 +129,7 @@ def _refuse_credentials(tokens: Mapping[str, Any]) -> None:
 
 
 def _refuse_foreign(keywords: Mapping[str, Any]) -> None:
+    """Raises a `TypeError` for a keyword of another library that asks for a change of ids."""
     for name, value in keywords.items():
-        if name in _FOREIGN and (value or (name in _NEVER_NEUTRAL and value is not None)):
+        if name in _FOREIGN and (value or (name in _REFUSED_EVEN_IF_FALSE and value is not None)):
             raise TypeError(f"TrieTokenizer does not take {name}: {_FOREIGN[name]}")

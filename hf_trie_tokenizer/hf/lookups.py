@@ -1,4 +1,4 @@
-"""The part of `TrieTokenizer` that goes between ids, the names of tokens, and their text."""
+"""Implements the methods of `TrieTokenizer` that convert between ids, token names and text."""
 
 import itertools
 from collections.abc import Iterable, Mapping
@@ -15,12 +15,14 @@ from .state import State
 
 
 class TrieLookups(TrieBase):
+    """Adds the vocabulary, the `convert_*` methods and decoding to `TrieBase`."""
+
     def __len__(self) -> int:
         return self._trie_state.size
 
     @property
     def vocab_size(self) -> int:
-        """Every id but those that `add_tokens` appended. Size embeddings with `len`."""
+        """The number of ids, without those that `add_tokens` appended. Size embeddings by `len`."""
         return self._trie_state.size_without_added
 
     def get_vocab(self) -> dict[str, int]:
@@ -45,7 +47,7 @@ class TrieLookups(TrieBase):
         if tokens is None:
             return None
         if isinstance(tokens, str):
-            # An added token is found without building the table of all names.
+            # Try the added tokens first, because `state.ids` builds a table of all names.
             id_ = state.added_ids.get(tokens)
             if id_ is None and (id_ := state.ids.get(tokens)) is None:
                 return state.id_of(tokens)
@@ -55,7 +57,7 @@ class TrieLookups(TrieBase):
         return list(map(state.id_of, tokens)) if None in ids else ids
 
     def convert_ids_to_tokens(self, ids: Any, skip_special_tokens: bool = False) -> Any:
-        """None for an id that is not in the vocabulary."""
+        """Returns the name of one id or of each id, with None for an id outside the vocabulary."""
         state = self._trie_state
         names = state.names
         if type(ids) is int:
@@ -70,11 +72,15 @@ class TrieLookups(TrieBase):
         ]
 
     def _name_for_stop_strings(self, id_: int) -> Any:
+        """Returns the name of an id as a `_ProbeName`, for transformers' `_convert_id_to_token`."""
         name = self.convert_ids_to_tokens(id_)
         return name and _ProbeName(name)
 
     def convert_tokens_to_string(self, tokens: Iterable[str]) -> str:
-        """A string that names no token is taken as text: pipelines pass decoded words back."""
+        """Joins token names into the text that they stand for.
+
+        A string that names no token is kept as text, because pipelines pass decoded words back in.
+        """
         state, names = self._trie_state, list(tokens)
         ids: Any = list(map(state.ids.get, names))
         if None not in ids and (not names or type(names[0]) is str):
@@ -91,19 +97,23 @@ class TrieLookups(TrieBase):
             else:
                 parts.append(utf8("".join(run)))
         data = b"".join(parts)
+        # Only `StopStringCriteria` passes this mixture of types. `_ProbeName` explains it.
         if len(names) > 1 and isinstance(names[0], _ProbeName) and type(names[-1]) is str:
             return _TextWithBytes(data.decode("utf-8", "surrogateescape"))
         return data.decode("utf-8", "replace")
 
     def decode(self, token_ids: Any, skip_special_tokens: bool = False, **kwargs: Any) -> Any:
-        """The text of ids, or a list of texts for rows of them. Skips unknown ids, such as -100."""
+        """Returns the text of one row of ids, or a list of texts for a batch of rows.
+
+        Ids that are not in the vocabulary, such as -100, are skipped.
+        """
         if not isinstance(token_ids, (int, list)) and isinstance(token_ids, Mapping):
             token_ids = token_ids["input_ids"]
         if self._has_hooks:
             return PreTrainedTokenizerBase.decode(self, token_ids, skip_special_tokens, **kwargs)
         if type(token_ids) is not int and _is_batch(token_ids):
             return self.batch_decode(token_ids, skip_special_tokens, **kwargs)
-        return self._text_of_row(self._trie_state, token_ids, skip_special_tokens, **kwargs)
+        return self._decode_row(self._trie_state, token_ids, skip_special_tokens, **kwargs)
 
     def batch_decode(
         self,
@@ -115,15 +125,15 @@ class TrieLookups(TrieBase):
         rows = sequences if _is_batch(sequences) or len(sequences) == 0 else [sequences]
         if hasattr(rows, "detach"):
             rows = rows.detach().cpu().numpy()
-        cleans, state = clean_up_tokenization_spaces, self._trie_state
+        clean_up, state = clean_up_tokenization_spaces, self._trie_state
         if self._has_hooks:
             kwargs.update(
-                skip_special_tokens=skip_special_tokens, clean_up_tokenization_spaces=cleans
+                skip_special_tokens=skip_special_tokens, clean_up_tokenization_spaces=clean_up
             )
             return [self.decode(row, **kwargs) for row in rows]
-        return [self._text_of_row(state, row, skip_special_tokens, cleans) for row in rows]
+        return [self._decode_row(state, row, skip_special_tokens, clean_up) for row in rows]
 
-    def _text_of_row(
+    def _decode_row(
         self,
         state: State,
         token_ids: Any,
@@ -140,6 +150,7 @@ class TrieLookups(TrieBase):
 
 
 def _is_batch(ids: Any) -> bool:
+    """Returns whether `ids` holds several rows, as opposed to one row or one id."""
     if isinstance(ids, (list, tuple)):
         first = ids[0] if ids else 0
         return type(first) is not int and (
@@ -147,12 +158,12 @@ def _is_batch(ids: Any) -> bool:
         )
     if getattr(ids, "ndim", 0) > 1:
         return True
-    # Rows of unequal length make an array of objects.
+    # NumPy holds rows of unequal length as a one-dimensional array of objects.
     return isinstance(ids, np.ndarray) and ids.dtype.kind == "O" and _is_batch(list(ids))
 
 
 class _ProbeName(str):
-    """Marks a name that transformers asked for by its private hook.
+    """Marks a token name that came from `_convert_id_to_token`.
 
     `StopStringCriteria` passes such names followed by a plain `str`. `convert_tokens_to_string`
     detects that, and keeps invalid bytes instead of writing U+FFFD.
@@ -162,9 +173,10 @@ class _ProbeName(str):
 
 
 class _TextWithBytes(str):
-    """`StopStringCriteria` gets a piece's bytes by slicing and encoding its text.
+    """A string that holds invalid bytes as surrogates, and restores them when it is encoded.
 
-    U+FFFD would lose those of a piece that is part of a character.
+    `StopStringCriteria` finds a piece's bytes by slicing its decoded text and encoding the slice.
+    If the piece is only part of a character, decoding it to U+FFFD would lose those bytes.
     """
 
     __slots__ = ()

@@ -1,7 +1,9 @@
-"""Encodes a rendered chat in which each typed control token stands between two marks.
+"""Encodes a rendered chat so that the control tokens typed in its data become ordinary text.
 
-The ids are those of transformers' own scheme, which cuts the chat at the marks. Its marks are real
-characters, which it deletes from messages. Ours are lone surrogates, which no text has.
+Each typed token is first enclosed in two marker characters, the "marks". The chat is then cut at
+the marks, and the enclosed parts are encoded without recognizing added tokens. transformers uses
+the same scheme, so the ids agree with its ids. Its marks are real characters, which it has to
+delete from messages. Ours are lone surrogates, which valid text cannot contain.
 """
 
 import enum
@@ -21,13 +23,18 @@ _MARK = re.compile(f"[{_OPEN}{_CLOSE}]")
 
 
 class Marks(enum.Enum):
+    """Says which pair of characters encloses the typed tokens of a chat."""
+
     OURS = enum.auto()
-    STOCK = enum.auto()  # A processor's chats have these.
+    STOCK = enum.auto()  # These are transformers' marks, as in a chat that a processor rendered.
 
 
 def with_marks(chat: str, typed: Iterable[Span]) -> str:
-    # Any surrogate is encoded as U+FFFD, so this replacement changes no id.
-    chat, parts, done = _MARK.sub("\ufffd", chat), [], 0
+    """Returns `chat` with our marks around each `typed` span. The spans must be in order."""
+    # Replace any marks that the chat contains already. That changes no id, because every lone
+    # surrogate is encoded as U+FFFD anyway.
+    chat = _MARK.sub("\ufffd", chat)
+    parts, done = [], 0
     for begin, end in typed:
         parts += [chat[done:begin], _OPEN, chat[begin:end], _CLOSE]
         done = end
@@ -37,11 +44,15 @@ def with_marks(chat: str, typed: Iterable[Span]) -> str:
 def encode_marked(
     engine: Engine, chats: Iterable[str], recognize: int, marks: Marks
 ) -> tuple[tuple[str, ...], Encoded]:
-    """Gives the chats without their marks, and their tokens with offsets into those."""
+    """Encodes marked chats, and returns the chats without their marks and their tokens.
+
+    The offsets refer to the returned texts. `recognize` says which added tokens to match outside
+    the marks.
+    """
     texts, counts = [], []
     ids, offsets = [np.empty(0, np.int32)], [np.empty((0, 2), np.int64)]
     for chat in chats:
-        parts = list(_parts(engine, chat, marks))
+        parts = list(_split_at_marks(engine, chat, marks))
         length = count = 0
         for number, (text, is_typed) in enumerate(parts):
             found, _, spans = engine.encode_arrays(
@@ -60,22 +71,30 @@ def encode_marked(
     return tuple(texts), Encoded(np.concatenate(ids), bounds, np.concatenate(offsets))
 
 
-def _parts(engine: Engine, chat: str, marks: Marks) -> Iterator[tuple[str, bool]]:
-    """Gives each stretch between marks, and whether it is a typed token."""
+def _split_at_marks(engine: Engine, chat: str, marks: Marks) -> Iterator[tuple[str, bool]]:
+    """Yields each part of `chat` between marks, and whether the part belongs to a typed token."""
     start, end = compat.stock_marks() if marks is Marks.STOCK else (_OPEN, _CLOSE)
-    # The stretches are at the even places, and the marks between them.
+    # The pattern has a group, so the text is at the even indexes and the marks at the odd ones.
     parts = re.split(f"([{start}{end}])", chat)
-    for at in range(0, len(parts), 2):
-        is_enclosed = at > 0 and parts[at - 1] == start and parts[at + 1 : at + 2] == [end]
-        # A processor's template can split a message, and so leave lone marks around its own text.
-        if is_enclosed and (marks is Marks.OURS or parts[at] in engine.added_ids):
-            yield from ((text, True) for text in _harmless_parts(engine, parts[at]))
+    for index in range(0, len(parts), 2):
+        is_enclosed = (
+            index > 0 and parts[index - 1] == start and parts[index + 1 : index + 2] == [end]
+        )
+        # A processor's template may split a message and drop one mark of a pair. Two leftover marks
+        # can then enclose the template's own text. So transformers' marks count only if they
+        # enclose exactly one added token.
+        if is_enclosed and (marks is Marks.OURS or parts[index] in engine.added_ids):
+            yield from ((text, True) for text in _split_to_avoid_id(engine, parts[index]))
         else:
-            yield parts[at], False
+            yield parts[index], False
 
 
-def _harmless_parts(engine: Engine, typed: str) -> list[str]:
-    """A control token may be an ordinary piece too, which the text would then match."""
+def _split_to_avoid_id(engine: Engine, typed: str) -> list[str]:
+    """Splits a typed token into parts that cannot be encoded as that token's id.
+
+    A control token can also be an ordinary piece, in which case its text would match that piece
+    even with added tokens turned off. Encoding its first character separately prevents the match.
+    """
     config, own_id = engine.definition.config, engine.added_ids.get(typed)
     ids = engine.encode_arrays((typed,), Recognize.NONE, starts_text=False).ids.tolist()
     if own_id not in ids or (config.fallback == "unk" and typed == config.unk):

@@ -1,7 +1,7 @@
-"""From the keywords of a call and the tokenizer's settings, to what the call must do.
+"""Combines the keywords of a call with the tokenizer's settings, into the call's `Options`.
 
-The rules are those of transformers' fast tokenizers. `resolve` sees nothing of the tokenizer but
-its arguments, so its result holds for as long as they do.
+The rules are those of transformers' fast tokenizers. `resolve` reads nothing but its arguments, so
+its result can be cached for as long as they stay the same.
 """
 
 import math
@@ -16,11 +16,12 @@ from ..core.plan import Recognize, padded_length
 from .marks import Marks
 from .truncation import Truncation
 
-_LONGEST_ROW = 2**62  # The kernel counts in 64 bits.
+# Lengths are capped at this value, so that they fit the kernel's 64-bit integers.
+_LONGEST_ROW = 2**62
 
 
 class Settings(NamedTuple):
-    """The attributes of a tokenizer that bear on a call, apart from its core."""
+    """The attributes of a tokenizer that affect a call, apart from its core."""
 
     pad_token: str | None
     pad_token_type_id: int
@@ -33,28 +34,55 @@ class Settings(NamedTuple):
 
 
 class Padding(NamedTuple):
-    length: int | None  # None stands for that of the longest row.
+    """Describes how rows are padded.
+
+    Attributes:
+        length: The length to pad to, or None for that of the longest row.
+        multiple: The padded length is rounded up to a multiple of this number.
+        side: "left" or "right".
+        fillers: The padding value of each column of integers, by the column's name.
+    """
+
+    length: int | None
     multiple: int
     side: str
-    fillers: dict[str, int]  # This has the value that pads each column of numbers.
+    fillers: dict[str, int]
 
     def target(self, longest: int) -> int:
+        """Returns the length to pad to, given the length of the longest row."""
         return padded_length(longest, self.length, self.multiple)
 
 
 class Options(NamedTuple):
+    """Describes everything that one call has to do with its texts.
+
+    Attributes:
+        recognize: Which added tokens are matched in the texts, as a `Recognize` value.
+        add_special_tokens: Whether the template's special tokens are added to each row.
+        truncation: How rows are truncated, or None if they are not.
+        padding: How rows are padded, or None if they are not.
+        trims_offsets: Whether offsets leave out the spaces at the ends of a token.
+        names: The names of the columns to return.
+        tensors: The kind of tensor to return, such as "pt", or None for lists.
+        are_words: Whether each input is a list of words, as with `is_split_into_words`.
+        overflow: Whether truncated tokens are returned in further rows.
+        with_length: Whether the result has a `length` column.
+        warns_above: A row with more tokens than this triggers transformers' warning about length.
+        marks: The marks that enclose typed control tokens in the texts, or None if there are none.
+    """
+
     recognize: int = Recognize.ALL
     add_special_tokens: bool = True
     truncation: Truncation | None = None
     padding: Padding | None = None
     trims_offsets: bool = False
-    names: tuple[str, ...] = ("input_ids",)  # These are the columns to return.
+    names: tuple[str, ...] = ("input_ids",)
     tensors: str | None = None
     are_words: bool = False
     overflow: bool = False
     with_length: bool = False
-    warns_above: float = math.inf  # A longer row gets transformers' warning.
-    marks: Marks | None = None  # This is set for chats in which typed tokens are marked.
+    warns_above: float = math.inf
+    marks: Marks | None = None
 
 
 def resolve(
@@ -80,15 +108,24 @@ def resolve(
     split_special_tokens: bool | None = None,
     sanitize_control_tokens: bool | Marks | None = False,
 ) -> Options:
-    pads, cuts, max_length = strategies(settings, padding, truncation, max_length, verbose)
-    pad_rule, cut_rule = None, None
-    if pads != "do_not_pad":
-        length = max_length if pads == "max_length" else None
+    """Returns the `Options` of a call, or raises a `ValueError` if its keywords cannot work.
+
+    The keywords are those of a stock tokenizer's `__call__`. For `sanitize_control_tokens`, a
+    processor passes True and our `apply_chat_template` passes a member of `Marks`.
+    """
+    pad_strategy, truncation_strategy, max_length = _strategies(
+        settings, padding, truncation, max_length, verbose
+    )
+    pad_rule, truncation_rule = None, None
+    if pad_strategy != "do_not_pad":
+        length = max_length if pad_strategy == "max_length" else None
         pad_rule = _padding(engine, settings, length, pad_to_multiple_of, padding_side)
-    if cuts != "do_not_truncate" and max_length is not None:
+    if truncation_strategy != "do_not_truncate" and max_length is not None:
         side = _checked_side(settings.truncation_side, "truncation_side")
-        cut_rule = Truncation(cuts, int(min(max_length, _LONGEST_ROW)), int(stride), side)
-    if pad_rule and cut_rule and cut_rule.max_length % pad_rule.multiple:
+        truncation_rule = Truncation(
+            truncation_strategy, int(min(max_length, _LONGEST_ROW)), int(stride), side
+        )
+    if pad_rule and truncation_rule and truncation_rule.max_length % pad_rule.multiple:
         raise ValueError(
             f"max_length={max_length} must be a multiple of pad_to_multiple_of={pad_rule.multiple} "
             "where rows are both truncated and padded"
@@ -113,7 +150,7 @@ def resolve(
     return Options(
         recognize=Recognize.ORDINARY if split_special_tokens else Recognize.ALL,
         add_special_tokens=add_special_tokens,
-        truncation=cut_rule,
+        truncation=truncation_rule,
         padding=pad_rule,
         trims_offsets=has_mask if settings.trim_offsets is None else settings.trim_offsets,
         names=tuple(names),
@@ -129,27 +166,40 @@ def resolve(
 KEYWORDS = frozenset(resolve.__kwdefaults__ or ())
 
 
-def strategies(
+def _strategies(
     settings: Settings, padding: Any, truncation: Any, max_length: int | None, verbose: bool
 ) -> tuple[str, str, int | None]:
-    """Gives the names of the strategies for padding and for truncation, and the length for both."""
+    """Returns the padding strategy, the truncation strategy, and the length that both use."""
     if max_length is not None and padding == False and truncation is None:  # noqa: E712
         truncation = True
-    pads = PaddingStrategy({True: "longest", False: "do_not_pad"}.get(padding, padding)).value
+    pad_strategy = PaddingStrategy(
+        {True: "longest", False: "do_not_pad"}.get(padding, padding)
+    ).value
     shorthands = {True: "longest_first", False: "do_not_truncate", None: "do_not_truncate"}
-    cuts = TruncationStrategy(shorthands.get(truncation, truncation)).value
-    if padding is True and verbose and max_length is not None and cuts == "do_not_truncate":
+    truncation_strategy = TruncationStrategy(shorthands.get(truncation, truncation)).value
+    if (
+        padding is True
+        and verbose
+        and max_length is not None
+        and truncation_strategy == "do_not_truncate"
+    ):
         warnings.warn(
             "`max_length` is ignored with padding=True and no truncation. To pad to it, pass "
             'padding="max_length".',
             stacklevel=6,
         )
-    if max_length is None and (pads == "max_length" or cuts != "do_not_truncate"):
-        # transformers gives a model that has no limit a huge one.
+    if max_length is None and (
+        pad_strategy == "max_length" or truncation_strategy != "do_not_truncate"
+    ):
+        # transformers represents "no limit" by a huge `model_max_length`.
         if settings.model_max_length > LARGE_INTEGER:
-            return "do_not_pad" if pads == "max_length" else pads, "do_not_truncate", None
+            return (
+                "do_not_pad" if pad_strategy == "max_length" else pad_strategy,
+                "do_not_truncate",
+                None,
+            )
         max_length = settings.model_max_length
-    return pads, cuts, max_length
+    return pad_strategy, truncation_strategy, max_length
 
 
 def _padding(

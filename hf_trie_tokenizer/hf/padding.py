@@ -1,4 +1,8 @@
-"""`pad` for what collators pass it, a batch of lists, without the base class's loop over rows."""
+"""Implements `pad` for the lists that collators pass, a column at a time and not row by row.
+
+It also pads packed rows. A packed row holds several documents, and its `position_ids` restart at
+each of them.
+"""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -12,11 +16,14 @@ from .options import Padding
 Columns = dict[str, Any]
 
 _PACKED_FILLERS = {"position_ids": 0, "labels": -100}
-_NUMBERS = ("input_ids", "attention_mask", "token_type_ids", "special_tokens_mask")
+_INTEGER_COLUMNS = ("input_ids", "attention_mask", "token_type_ids", "special_tokens_mask")
 
 
 def as_columns(examples: Any) -> Columns | None:
-    """Gives a mapping, or a list of them, as a new dict. It is None if it has no `input_ids`."""
+    """Converts a mapping of columns, or a list of examples, to a new dict of columns.
+
+    Returns None if there is no `input_ids` column.
+    """
     if isinstance(examples, (list, tuple)):
         if not examples or not _is_mapping(examples[0]) or "input_ids" not in examples[0]:
             return None
@@ -25,43 +32,47 @@ def as_columns(examples: Any) -> Columns | None:
 
 
 def _is_mapping(value: Any) -> bool:
-    return isinstance(value, (dict, Mapping))  # The test for a dict is the quicker.
+    return isinstance(value, (dict, Mapping))  # `dict` comes first because it is faster to check.
 
 
-def _is_series(value: Any) -> TypeGuard[Sequence[Any]]:
+def _is_sequence(value: Any) -> TypeGuard[Sequence[Any]]:
     return isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) > 0
 
 
 def is_one_row(columns: Columns) -> bool:
-    """Whether the ids are one list of ints, and any masks are lists too."""
+    """Returns whether the ids are one list of ints, and any masks and token types are lists."""
     ids = columns["input_ids"]
     is_row = type(ids) is list and len(ids) > 0 and type(ids[0]) is int
-    return is_row and all(type(columns.get(name, ids)) is list for name in _NUMBERS)
+    return is_row and all(type(columns.get(name, ids)) is list for name in _INTEGER_COLUMNS)
 
 
 def is_batch(columns: Columns) -> bool:
-    """Whether the ids are rows, and each column has an item for each of them."""
+    """Returns whether the ids are a batch of rows, and every column has an item for each row."""
     rows = columns["input_ids"]
-    if not (_is_series(rows) and len(rows) > 0 and _is_series(rows[0])):
+    if not (_is_sequence(rows) and len(rows) > 0 and _is_sequence(rows[0])):
         return False
-    return all(_is_series(column) and len(column) == len(rows) for column in columns.values())
+    return all(_is_sequence(column) and len(column) == len(rows) for column in columns.values())
 
 
 def are_lists(columns: Columns) -> bool:
-    """Whether the columns are lists, and the ids and masks lists of ints."""
+    """Returns whether all columns are lists, and the rows of ids and masks are lists of ints."""
     return all(isinstance(column, list) for column in columns.values()) and all(
         type(row) is list and (not row or type(row[0]) is int)
-        for name in _NUMBERS
+        for name in _INTEGER_COLUMNS
         for row in columns.get(name, ())
     )
 
 
 def is_packed(columns: Columns) -> bool:
-    """Models keep documents apart by their positions, but only where they get no mask."""
+    """Returns whether the rows may be packed: they have `position_ids` and no attention mask.
+
+    A model uses the positions to keep documents apart, but only if it is given no attention mask.
+    """
     return "position_ids" in columns and "attention_mask" not in columns
 
 
-def are_even(columns: Columns, multiple: int | None) -> bool:
+def are_equally_long(columns: Columns, multiple: int | None) -> bool:
+    """Returns whether all rows have the same length, which must be a multiple of `multiple`."""
     first, *others = set(map(len, columns["input_ids"]))
     return not others and first % (multiple or 1) == 0
 
@@ -69,20 +80,24 @@ def are_even(columns: Columns, multiple: int | None) -> bool:
 def pad_packed(
     columns: Columns, padding: Padding | None, wants_mask: bool | None, tensors: str | None
 ) -> tuple[Columns, str | None]:
-    """Each padding token is a document of its own, with no label. Also gives the kind of tensor."""
+    """Pads packed rows, and returns their columns and the kind of tensor to convert them to.
+
+    Each padding token gets position 0, which makes it a document of its own, and the label -100,
+    which the loss ignores. So the rows need no attention mask.
+    """
     first, lengths = columns["input_ids"][0], list(map(len, columns["input_ids"]))
     if tensors is None and hasattr(first, "ndim"):
         tensors = "np" if isinstance(first, np.ndarray) else "pt"
     padded = {name: list(map(to_py_obj, column)) for name, column in columns.items()}
     target = padding.target(max(lengths)) if padding else 0
     if wants_mask is None and min(lengths) < target:
-        # Where no row holds two documents, a mask costs nothing, and an encoder needs it.
+        # If no row holds two documents, a mask does no harm, and an encoder needs one.
         wants_mask = all((np.diff(row) == 1).all() for row in padded["position_ids"])
     if wants_mask:
         padded["attention_mask"] = [[1] * length for length in lengths]
     if padding:
         for name, filler in _PACKED_FILLERS.items():
-            if name in padded and all(map(_is_series, padded[name])):
+            if name in padded and all(map(_is_sequence, padded[name])):
                 padded[name] = [
                     pad_row(row, filler, target - len(row), padding.side) for row in padded[name]
                 ]
@@ -91,6 +106,7 @@ def pad_packed(
 
 
 def pad_columns(columns: Columns, padding: Padding, tensors: str | None) -> Columns:
+    """Pads a batch, and returns a new dict. Columns that have no padding value are unchanged."""
     lengths = list(map(len, columns["input_ids"]))
     target = padding.target(max(lengths))
     fillers = padding.fillers
@@ -99,6 +115,7 @@ def pad_columns(columns: Columns, padding: Padding, tensors: str | None) -> Colu
         if name not in columns:
             continue
         rows = columns[name]
+        # For tensors, fill one array directly, provided that all rows will be equally long.
         if (
             name in fillers
             and tensors in ("np", "pt")
@@ -119,6 +136,7 @@ def pad_columns(columns: Columns, padding: Padding, tensors: str | None) -> Colu
 
 
 def pad_one_row(row: Columns, padding: Padding) -> Columns:
+    """Pads the columns of a single row. It modifies the dict `row`, and returns it."""
     length = len(row["input_ids"])
     missing = padding.target(length) - length
     for name, filler in (*padding.fillers.items(), ("offset_mapping", (0, 0))):
@@ -128,4 +146,5 @@ def pad_one_row(row: Columns, padding: Padding) -> Columns:
 
 
 def pad_row(row: Any, filler: object, count: int, side: str) -> list[Any]:
+    """Returns `row` as a list, with `count` copies of `filler` added on the given side."""
     return [*[filler] * count, *row] if side == "left" else [*row, *[filler] * count]

@@ -1,4 +1,8 @@
-"""The options of a `TrieTokenizer` that are not the core's policies, as JSON."""
+"""Collects the settings of a `TrieTokenizer` that are saved beside its core, as JSON values.
+
+The settings are options such as `padding_side` and `chat_template`, which are not part of the
+core's `Config`.
+"""
 
 import dataclasses
 import functools
@@ -16,6 +20,7 @@ from ..tokenizer import Tokenizer, derive, engine_of
 from . import compat
 from .state import State
 
+# Each of these attributes is saved if it differs from the default that is given here.
 ATTRIBUTES = {
     "model_max_length": VERY_LARGE_INTEGER,
     "padding_side": "right",
@@ -29,7 +34,8 @@ ATTRIBUTES = {
     "sanitize_control_tokens": True,
     "trim_offsets": None,
 }
-# Options that describe one act of loading, or that are saved in another way.
+# These constructor options either describe how one particular load was done, or are saved in
+# another form.
 _NOT_SAVED = {
     *("name_or_path", "is_local", "local_files_only", "tokenizer_file", "files_loaded", "backend"),
     *("device_map", "max_len", "model_specific_special_tokens", "extra_special_tokens"),
@@ -38,10 +44,11 @@ _NOT_SAVED = {
 
 
 def current(tokenizer: Any, state: State) -> dict[str, Any]:
-    """Gives the settings of a tokenizer, with the special tokens of `state`."""
+    """Returns the settings to save for `tokenizer`, with the special tokens of `state`."""
     read = functools.partial(getattr, tokenizer)
     saved = gather(state, tokenizer.init_kwargs, read, compat.processor_class(tokenizer))
-    # A subclass can have defaults of its own, which would otherwise come back on loading.
+    # If a subclass has its own default, always save the value. Otherwise a value that equals our
+    # default would be left out, and loading would replace it with the subclass's.
     for name in ("padding_side", "truncation_side"):
         if getattr(type(tokenizer), name) != ATTRIBUTES[name]:
             saved[name] = read(name)
@@ -51,12 +58,12 @@ def current(tokenizer: Any, state: State) -> dict[str, Any]:
 def gather(
     state: State, given: Mapping[str, Any], read: Callable[[str, Any], Any], processor: str | None
 ) -> dict[str, Any]:
-    """Gives what differs from the defaults, and from the core's own special tokens.
+    """Returns the settings that differ from the defaults, or from the core's own special tokens.
 
     Args:
         state: The core and the special tokens.
-        given: The constructor's options. As in the base class, those that it did not use are kept.
-        read: Gives the value of an attribute, or else the default that it is passed.
+        given: The constructor's options. As in the stock class, unused ones are saved too.
+        read: A function of an attribute's name and a default, which returns the attribute's value.
         processor: The name of the processor class that the tokenizer belongs to.
     """
     config, not_saved = state.core.config, {*_NOT_SAVED, *ATTRIBUTES, *state.named}
@@ -68,6 +75,8 @@ def gather(
             saved[name] = value
 
     in_core = {f"{role}_token": getattr(config, role) for role in ROLES}
+    # A role can name an ordinary token, as after `pad_token_id = 0`. Such tokens are saved under
+    # `PLAIN_TOKENS`, since under their usual key loading would make them special.
     special, plain = {None, *config.special_tokens}, dict[str, Any]()
     for name, text in state.named.items():
         if text not in special:
@@ -76,7 +85,8 @@ def gather(
             continue
         if name.endswith("_token"):
             saved[name] = text
-        else:  # Only under this key does an option of any other name count as a token.
+        else:
+            # Loading recognizes a name that does not end in `_token` only under this key.
             saved.setdefault("model_specific_special_tokens", {})[name] = text
     saved["extra_special_tokens"] = [text for text in state.extra if text in special]
     if not special.issuperset(state.extra):
@@ -89,6 +99,7 @@ def gather(
 
 
 def with_settings(core: Tokenizer, settings: Mapping[str, Any]) -> Tokenizer:
+    """Returns a tokenizer like `core` whose saved settings are replaced by `settings`."""
     return derive(core, dataclasses.replace(engine_of(core).definition, settings=settings))
 
 

@@ -1,4 +1,4 @@
-"""The core and the special tokens of a `TrieTokenizer`, as one immutable value."""
+"""Defines `State`, which holds the core and the special tokens of a `TrieTokenizer`."""
 
 import dataclasses
 from collections.abc import Callable, Iterable, Mapping
@@ -18,16 +18,20 @@ from .typed_tokens import ChatRules
 
 
 class State:
-    """A call reads one state, and a change makes another, so threads can share a tokenizer.
+    """An immutable snapshot of a tokenizer's core and special tokens, with caches derived from it.
+
+    A call reads one state, and a change builds a new one. That is why threads can share a
+    tokenizer.
 
     Attributes:
-        core: The `Tokenizer`, whose config has the same roles as `named`.
+        core: The `Tokenizer`. Its config has the roles in `named` whose tokens are special.
         engine: The core's engine.
-        named: The text of each special token that has an attribute, such as `eos_token`, or None.
-        extra: The texts of the other special tokens.
-        calls: The calls that have been resolved under this state, by their keywords. Setting any
-            attribute of the tokenizer replaces its state, so none of them can go stale.
-        chat_rules: What was learned about each chat template, which no attribute bears on.
+        named: Maps each special-token attribute, such as `eos_token`, to its text or to None.
+        extra: The texts of the special tokens that have no attribute of their own.
+        calls: A cache from a call's keywords to its `ResolvedCall`. Setting any attribute of the
+            tokenizer installs a state in which this cache is empty, so no entry can go stale.
+        chat_rules: A cache from a chat template and `chat_control_tokens` to their `ChatRules`.
+            These depend on no other attribute, so `without_calls` keeps them.
     """
 
     def __init__(
@@ -38,10 +42,12 @@ class State:
         self.chat_rules: dict[object, ChatRules] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # `datasets` hashes a tokenizer's attributes, and the hash must not depend on past use.
+        # Leave out the caches. `datasets` hashes a tokenizer's pickled attributes, and the hash
+        # must not depend on how the tokenizer has been used.
         return State, (self.core, self.named, self.extra)
 
     def without_calls(self) -> "State":
+        """Returns a copy whose cache of calls is empty, and which shares all other caches."""
         state = object.__new__(State)
         state.__dict__ = self.__dict__ | {"calls": {}}
         return state
@@ -68,7 +74,7 @@ class State:
 
     @cached_property
     def size_without_added(self) -> int:
-        """Counts every id but those that `add_tokens` appended."""
+        """The number of ids, without those that `add_tokens` appended at the end."""
         definition, size = self.engine.definition, self.size
         first_size = definition.ancestors[0].size if definition.ancestors else size
         while size > first_size and definition.vocabulary.pieces[size - 1] is None:
@@ -86,19 +92,19 @@ class State:
 
     @cached_property
     def added_tokens(self) -> dict[int, tuple[str, dict[str, bool]]]:
-        """Has the text and the flags of each added token, in the order of their ids."""
+        """Maps the id of each added token to its text and its flags, in the order of the ids."""
         added = sorted(self.engine.definition.vocabulary.added.items())
         return {id_: (token.text, _needed_flags(token)) for id_, token in added}
 
     @cached_property
     def template_sizes(self) -> tuple[int, int]:
-        """Counts the special tokens that the templates add to one text, and to a pair."""
+        """The numbers of special tokens that the templates add to one text and to a pair."""
         single, pair = templates(self.core.config)
         return len(single) - 1, len(pair) - 2
 
     @cached_property
     def template_ends(self) -> tuple[bool, bool]:
-        """Says whether the template starts with the `bos_token`, and ends with the `eos_token`."""
+        """Whether the template starts with `bos_token`, and whether it ends with `eos_token`."""
         single, _ = templates(self.core.config)
         return single[0][0] == self.named["bos_token"], single[-1][0] == self.named["eos_token"]
 
@@ -107,7 +113,10 @@ class State:
         return read_only_backend(self.engine)
 
     def id_of(self, name: str | None) -> int | None:
-        """Also reads names as other tokenizers spell them. An unknown one gets the unknown id."""
+        """Returns the id of a token name, which may be spelled as in another tokenizer.
+
+        An unknown name gets the id of `unk_token`, or None if there is no such token.
+        """
         engine = self.engine
         if (id_ := engine.find(name)) is not None or name is None:
             return id_
@@ -115,7 +124,10 @@ class State:
         return next((id_ for id_ in ids if id_ is not None), engine.find(self.named["unk_token"]))
 
     def core_token(self, token: object, special: bool) -> AddedToken:
-        """Reads a token as transformers' methods take it. A known text keeps its flags."""
+        """Converts a `str` or a `tokenizers.AddedToken` to the core's `AddedToken`.
+
+        A `str` that is an added token already keeps its flags, but `special` can make it special.
+        """
         if isinstance(token, tokenizers.AddedToken):
             flags = (token.single_word, token.lstrip, token.rstrip, token.normalized)
             return AddedToken(token.content, token.special or special, *flags)
@@ -132,12 +144,19 @@ class State:
         named: Mapping[str, str | None] | None = None,
         extra: Iterable[str] | None = None,
     ) -> "State":
-        """Gives the state with these added tokens too, and with these special tokens instead."""
+        """Returns a new state with more added tokens, or with other special tokens.
+
+        Args:
+            tokens: Tokens to add to the vocabulary, or whose flags are to be updated.
+            named: The special-token attributes to set. All others keep their values.
+            extra: The new extra special tokens, or None to keep the present ones.
+        """
         engine, old, tokens = self.engine, self.engine.definition, list(tokens)
         vocabulary, named = old.vocabulary, {**self.named, **(named or {})}
         if any(vocabulary.added.get(engine.added_ids.get(t.text, -1)) != t for t in tokens):
             prefix_space = old.config.add_prefix_space
             vocabulary = vocabulary.with_tokens(tokens, prefix_space=prefix_space, expect_more=True)
+            # The new engine is compiled lazily, so check here that each token can be matched.
             for token in tokens:
                 engine.matched_text(token)
 
@@ -146,20 +165,29 @@ class State:
         texts = {role: named[f"{role}_token"] for role in ROLES}
         roles = {role: text if text in special else None for role, text in texts.items()}
         if old.config.fallback == "unk":
-            del roles["unk"]  # Like a stock model's, it stays whatever the attribute says.
+            # The token for unmatched text stays the same when `unk_token` is reassigned, as it does
+            # in the stock class.
+            del roles["unk"]
 
         core = self.core
+        # Derive a new core only if the vocabulary or a role has changed.
         if vocabulary is not old.vocabulary or not roles.items() <= vars(old.config).items():
             core = derive(core, old.changed(vocabulary, **roles), lazily=True)
         return State(core, named, self.extra if extra is None else tuple(extra))
 
     def with_template_end(self, role: str, wanted: bool) -> "State":
+        """Returns a state whose templates have, or lack, the token of `role`: "bos" or "eos"."""
         token = self.named[f"{role}_token"]
         definition = with_template_end(self.engine.definition, role, token, wanted)
         return State(derive(self.core, definition), self.named, self.extra).changed()
 
     def with_core(self, core: Tokenizer) -> "State":
-        """Gives the state of another core, with the special tokens that this core has too."""
+        """Returns the state for another core.
+
+        Special tokens carry over if the new core has them, under their new names if they were
+        renamed. A role that the new core assigns differently from the old core takes the new core's
+        token.
+        """
         old, engine = self.core.config, engine_of(core)
         new_names = renamed_between(self.engine.definition, engine.definition)
         named = {name: text and new_names.get(text, text) for name, text in self.named.items()}
@@ -167,10 +195,10 @@ class State:
             text = getattr(core.config, role)
             if text and (text != getattr(old, role) or named[f"{role}_token"] is None):
                 named[f"{role}_token"] = text
-        # A token that the new core lacks would have no id.
+        # Unset each role whose token is not in the new core, since it would have no id.
         named = {name: None if engine.find(text) is None else text for name, text in named.items()}
 
-        # A renaming can also make a token ordinary.
+        # A renaming can also turn a special token into an ordinary one, which then leaves `extra`.
         made_ordinary = set(new_names.values()).difference(core.config.special_tokens)
         renamed = (new_names.get(text, text) for text in self.extra)
         extra = [text for text in renamed if text in engine.added_ids and text not in made_ordinary]
@@ -180,5 +208,9 @@ class State:
 
 
 def _needed_flags(token: AddedToken) -> dict[str, bool]:
-    """Leaves out the flags that are off by default, since `tokenizers` takes long over each."""
+    """Returns the flags that must be passed to `tokenizers.AddedToken` to recreate `token`.
+
+    Each keyword slows that constructor down, so flags that are off by default are left out when
+    they are false.
+    """
     return {name: value for name, value in token.flags().items() if value or name == "normalized"}

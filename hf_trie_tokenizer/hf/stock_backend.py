@@ -1,8 +1,9 @@
-"""`backend_tokenizer`: a stock copy of the core, for code that needs one. Any edit to it raises.
+"""Builds `backend_tokenizer`, a read-only copy of the core as a `tokenizers.Tokenizer`.
 
-It has to be a real `tokenizers.Tokenizer`, because `DecodeStream` takes no other, and that class
-cannot be subclassed. So its editing methods are shadowed on the instance, and its attributes get a
-guard on the class. The guard passes everything through for every other instance.
+An edit to the copy would not reach the core, so every edit raises an error. The copy has to be a
+real `tokenizers.Tokenizer`, because `DecodeStream` accepts nothing else, and that class cannot be
+subclassed. So its editing methods are shadowed on the instance, and its attributes are wrapped in a
+guard on the class itself. For all other instances, the guard changes nothing.
 """
 
 import functools
@@ -22,33 +23,45 @@ from ..formats.tokenizer_json import decoding_parts, stock_parts
 
 _IS_READ_ONLY = "_is_read_only"
 _PARTS = ("normalizer", "pre_tokenizer", "model", "post_processor", "decoder")
-# These methods change nothing. `no_padding` and `no_truncation` turn off what is never on.
-_READERS = re.compile("(async_)?(en|de)code.*|(get|num|no|from|to)_.*|.*_to_.*|save|post_process")
+# Methods with these names do not modify the tokenizer, and all other public ones are blocked.
+# `no_padding` and `no_truncation` are harmless, since the copy never pads or truncates.
+_READING_METHODS = re.compile(
+    "(async_)?(en|de)code.*|(get|num|no|from|to)_.*|.*_to_.*|save|post_process"
+)
 
 
 def read_only_backend(engine: Engine) -> tokenizers.Tokenizer:
-    """It always decodes. Where the export would be inexact, encoding raises instead."""
+    """Returns the read-only copy of the tokenizer that `engine` runs.
+
+    The copy can always decode. If no tokenizer.json would give exactly our ids, encoding with the
+    copy raises an error.
+    """
     definition = engine.definition
     try:
         parts = stock_parts(definition)
     except NotExportableError:
         parts = decoding_parts(definition)
-    stock = tokenizers.Tokenizer.from_str(plain := json.dumps(parts))
-    own = vars(stock)
+    stock_json = json.dumps(parts)
+    stock = tokenizers.Tokenizer.from_str(stock_json)
+    overrides = vars(stock)
     if not definition.config.wordpiece:
-        # transformers' stop strings read our names for bytes, `<0xE2>`, only if they find a
-        # ByteFallback step. The two replacements keep that step from ever acting.
+        # `StopStringCriteria` understands our names for bytes, such as `<0xE2>`, only if the
+        # decoder has a ByteFallback step. That step must not change the decoded text, so one
+        # replacement hides such names from it and another restores them.
         steps = tokenizers.decoders
         hiding, showing = steps.Replace("<0x", " <0x"), steps.Replace(" <0x", "<0x")
         stock.decoder = steps.Sequence([hiding, steps.ByteFallback(), showing, stock.decoder])
-        # llguidance works on a copy, and would read the stock names by that step.
-        own["__getstate__"] = plain.encode
-    own["to_str"] = _refusing_xgrammar(stock.to_str, engine)
+        # llguidance serializes the tokenizer, and would misread its token names if it saw the
+        # ByteFallback step. So the serialized state is the one without that step.
+        overrides["__getstate__"] = stock_json.encode
+    overrides["to_str"] = _refusing_xgrammar(stock.to_str, engine)
 
     _guard_attributes()
     methods = [name for name, value in vars(tokenizers.Tokenizer).items() if callable(value)]
-    editors = [name for name in methods if name[0] != "_" and not _READERS.fullmatch(name)]
-    own.update(dict.fromkeys([*editors, "__setstate__"], _refuse_edit), **{_IS_READ_ONLY: True})
+    editors = [name for name in methods if name[0] != "_" and not _READING_METHODS.fullmatch(name)]
+    overrides.update(
+        dict.fromkeys([*editors, "__setstate__"], _refuse_edit), **{_IS_READ_ONLY: True}
+    )
     return stock
 
 
@@ -61,12 +74,18 @@ def _refuse_edit(*arguments: Any, **keywords: Any) -> NoReturn:
 
 @functools.cache
 def _guard_attributes() -> None:
+    """Wraps each public attribute of the class `tokenizers.Tokenizer` in a guard, only once."""
     for name, attribute in list(vars(tokenizers.Tokenizer).items()):
         if name[0] != "_" and hasattr(attribute, "__set__"):
             setattr(tokenizers.Tokenizer, name, _guarded(attribute, is_part=name in _PARTS))
 
 
 def _guarded(attribute: Any, *, is_part: bool) -> property:
+    """Returns a property that acts as `attribute` does, but refuses writes to a read-only copy.
+
+    With `is_part`, the value is a component such as the normalizer, and is made read-only too.
+    """
+
     def read(stock: Any) -> Any:
         value = attribute.__get__(stock)
         is_ours = value is not None and _IS_READ_ONLY in vars(stock)
@@ -82,7 +101,7 @@ def _guarded(attribute: Any, *, is_part: bool) -> property:
 
 
 class _ReadOnlyPart:
-    """Stands for a part of the copy, such as its normalizer. `copy.copy` gives a real one."""
+    """A read-only proxy for a component, such as the normalizer. `copy.copy` gives a real one."""
 
     __slots__ = ("_part",)
 
@@ -90,7 +109,7 @@ class _ReadOnlyPart:
         object.__setattr__(self, "_part", part)
 
     def __getattribute__(self, name: str) -> Any:
-        # This includes `__class__`, so that `isinstance` answers as it does for the part.
+        # `__class__` is forwarded too, so that `isinstance` treats the proxy as the component.
         return _refuse_edit if name == "__setstate__" else getattr(_part_of(self), name)
 
     def __getitem__(self, index: int) -> "_ReadOnlyPart":
@@ -103,23 +122,27 @@ class _ReadOnlyPart:
 
 
 def _read_only(part: Any) -> _ReadOnlyPart:
-    return _stand_in_class(type(part).__name__)(part)
+    return _proxy_class(type(part).__name__)(part)
 
 
 @functools.cache
-def _stand_in_class(name: str) -> type[_ReadOnlyPart]:
-    """SGLang compares the name of each part's type with that in tokenizer.json."""
+def _proxy_class(name: str) -> type[_ReadOnlyPart]:
+    """Returns a subclass of `_ReadOnlyPart` that has the name of a component's class.
+
+    SGLang compares the name of each component's class with the type in tokenizer.json.
+    """
     return type(name, (_ReadOnlyPart,), {"__slots__": ()})
 
 
-def _part_of(stand_in: _ReadOnlyPart) -> Any:
-    return object.__getattribute__(stand_in, "_part")
+def _part_of(proxy: _ReadOnlyPart) -> Any:
+    return object.__getattribute__(proxy, "_part")
 
 
 def _refusing_xgrammar(to_str: Callable[..., str], engine: Engine) -> Callable[..., str]:
-    """xgrammar guesses each token's bytes from our name for it, and nothing can tell it otherwise.
+    """Wraps `to_str`, so that it raises if xgrammar calls it and would misread a token.
 
-    `to_str` is the one thing that it asks of this copy, and so the one place to stop it.
+    xgrammar infers each token's bytes from our name for it, and cannot be told otherwise. `to_str`
+    is the only method that it calls on this copy, and so the only place to stop it.
     """
 
     def checked(*arguments: Any, **keywords: Any) -> str:
@@ -135,7 +158,10 @@ def _refusing_xgrammar(to_str: Callable[..., str], engine: Engine) -> Callable[.
 
 
 def _misread_by_xgrammar(engine: Engine) -> str | None:
-    """Finds a token whose bytes are not those that SentencePiece's rules make of its name."""
+    """Returns the first token name that xgrammar would turn into the wrong bytes, or None.
+
+    xgrammar follows SentencePiece's rules, in which `▁` is a space and `<0x41>` is a byte.
+    """
     surfaces = plan.surfaces(engine.definition.vocabulary, engine.definition.config)
     for name, surface in zip(engine.names.names, surfaces, strict=True):
         if name is not None:

@@ -1,4 +1,4 @@
-"""From columns of NumPy arrays or of lists, to the kind of tensor that a call asks for."""
+"""Converts the columns of a result to the kind of tensor that the call asked for."""
 
 from typing import Any
 
@@ -7,7 +7,11 @@ from transformers import BatchEncoding
 
 
 def convert_to_tensors(encoded: BatchEncoding[Any], kind: str) -> None:
-    """Arrays are kept or shared. Lists go to transformers, which says if their rows are ragged."""
+    """Converts the columns of `encoded` in place, to tensors of a `kind` such as "pt".
+
+    NumPy arrays are not copied. Lists are left to transformers, which raises its usual error if
+    their rows differ in length.
+    """
     columns, has_lists = encoded.data, False
     for name, column in columns.items():
         if type(column) is list:

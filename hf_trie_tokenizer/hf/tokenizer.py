@@ -1,4 +1,8 @@
-"""`TrieTokenizer`: making, loading and saving it. Its base classes have the rest."""
+"""Defines `TrieTokenizer`, with the methods that create, load and save it.
+
+Its base classes have the other methods: `base.py` manages special tokens, `calls.py` encodes,
+`lookups.py` decodes, `chats.py` applies chat templates, and `healing.py` heals prompts.
+"""
 
 import os
 import sys
@@ -26,11 +30,11 @@ from .keywords import checked_options
 from .lookups import TrieLookups
 from .state import State
 
-Made = TypeVar("Made", bound="TrieTokenizer")
+TokenizerT = TypeVar("TokenizerT", bound="TrieTokenizer")
 
 
 class TrieTokenizerConfig(PreTrainedConfig):
-    """No model has this config. `AutoTokenizer.register` needs one to file our class under."""
+    """A placeholder that no model uses. `AutoTokenizer.register` needs a config class as a key."""
 
     model_type = "hf_trie_tokenizer"
 
@@ -43,8 +47,8 @@ class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
     `tokenize` gives pieces.
 
     Args:
-        *positional: Refused. Do not call the constructor.
-        **options: What `from_core` and `from_pretrained` pass on.
+        *positional: These are refused. Use `from_core` or `from_pretrained`, not the constructor.
+        **options: The core and the options, which those two methods pass on.
 
     Example:
         >>> hf = TrieTokenizer.from_core(build(["play", "ing"], Config(template="$A </s>")))
@@ -52,7 +56,8 @@ class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
         {'input_ids': [0, 1, 258], 'attention_mask': [1, 1, 1]}
     """
 
-    # Under the usual key, transformers would pass any tokenizer.model that lies in the folder.
+    # The usual key is "vocab_file". Under that key, transformers would substitute any
+    # tokenizer.model that it finds in the folder.
     vocab_files_names = {"trie_file": trie_vocab.FILE_NAME}  # noqa: RUF012
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -70,35 +75,41 @@ class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
         core = subclasses.without_saved_name(derive(core, with_policy_options(saved, options)))
         self._trie_state = State(core, dict.fromkeys(self.SPECIAL_TOKENS_ATTRIBUTES))
 
-        ends = {name: options.pop(name, None) for name in ("add_bos_token", "add_eos_token")}
+        template_ends = {
+            name: options.pop(name, None) for name in ("add_bos_token", "add_eos_token")
+        }
         options.pop("added_tokens_decoder", None)
         plain_tokens = dict(options.pop(PLAIN_TOKENS, {}))
         self.trim_offsets = options.pop("trim_offsets", None)
         named, extra = self._take_special_tokens(options)
-        # This skips the set-up of both base classes, which keep tables of added tokens. Processors
-        # and pipelines ask for offsets and masks only from a backend of this name.
+        # Skip the constructors of `PreTrainedTokenizer` and `TokenizersBackend`, which build their
+        # own tables of added tokens. The backend is called "tokenizers", because processors and
+        # pipelines ask for offsets and masks only from a backend of that name.
         PreTrainedTokenizerBase.__init__(self, **options | {"backend": "tokenizers"})
-        # Older versions of transformers leave these unset, or share the list with the class.
-        # A processor would pass the first, if it stayed among the options, to every call.
+        # Older versions of transformers do not set the next two attributes, and share
+        # `model_input_names` with the class. `sanitize_control_tokens` must also leave
+        # `init_kwargs`, or a processor would pass it to every call.
         self.sanitize_control_tokens = self.init_kwargs.pop("sanitize_control_tokens")
         self.chat_control_tokens = options.get("chat_control_tokens")
         self.model_input_names = list(self.model_input_names)
 
-        # A token that the core has already keeps its flags.
+        # Pass a token that the core already has as a `str`, so that it keeps its flags.
         known = self._trie_state.added_ids
         tokens = [*filter(None, named.values()), *extra]
         self.add_tokens(
             [str(token) if str(token) in known else token for token in tokens], special_tokens=True
         )
         self.extra_special_tokens = [*extra, *plain_tokens.pop("extra_special_tokens", ())]
-        self._name_tokens(plain_tokens | {name: token for name, token in named.items() if token})
+        self._set_named_tokens(
+            plain_tokens | {name: token for name, token in named.items() if token}
+        )
         self.init_kwargs |= self.special_tokens_map
-        for name, value in ends.items():
+        for name, value in template_ends.items():
             if value is not None:
                 setattr(self, name, value)
 
     def _take_special_tokens(self, options: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
-        """Takes the tokens out of `options`. Gives those that have a name, and then the others."""
+        """Removes the special tokens from `options`, and returns the named and the extra ones."""
         named = {name: options.pop(name, None) for name in self.SPECIAL_TOKENS_ATTRIBUTES}
         older = options.pop("additional_special_tokens", None)
         extra = options.pop("extra_special_tokens", None) or older or []
@@ -121,7 +132,8 @@ class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         pickled = pickling.read(stored)
-        # A subclass's hooks may need its attributes during the set-up, and may change them there.
+        # Restore the attributes both before and after the constructor. A subclass's hooks may need
+        # them while it runs, and may also change them.
         pickling.restore_attributes(self, pickled)
         TrieTokenizer.__init__(
             self, core=saved_options.with_settings(pickled.core, pickled.settings)
@@ -134,18 +146,18 @@ class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
         """Wrap a `Tokenizer` for transformers.
 
         Args:
-            core: From `build`, `convert`, `load` or `train`.
-            **options: Those of any Hugging Face tokenizer, such as `model_max_length`; the policy
-                and template fields of `Config`; and `trim_offsets`.
+            core: The tokenizer to wrap, as `build`, `convert`, `load` or `train` returns it.
+            **options: The options of any Hugging Face tokenizer, such as `model_max_length`, the
+                policy and template fields of `Config`, and `trim_offsets`.
 
         Example:
             >>> hf = TrieTokenizer.from_core(load(), model_max_length=2)
             >>> hf.decode(hf("This is cut", truncation=True)["input_ids"])
             'This is'
         """
-        own = subclasses.own_options(cls, TrieTokenizer)
-        made = cls(core=as_tokenizer(core), **checked_options(options, own))
-        return _remembering(made, options, own)
+        subclass_options = subclasses.own_options(cls, TrieTokenizer)
+        tokenizer = cls(core=as_tokenizer(core), **checked_options(options, subclass_options))
+        return _with_subclass_options(tokenizer, options, subclass_options)
 
     @classmethod
     def from_pretrained(
@@ -155,29 +167,34 @@ class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
 
         Args:
             pretrained_model_name_or_path: The folder, or the repository's name.
-            *args: Refused.
-            **options: Those of `from_core`, and Hugging Face's for finding files, such as `token`.
+            *args: Further positional arguments are refused.
+            **options: The options of `from_core`, and Hugging Face's options for finding files,
+                such as `token`.
 
         Example:
             >>> load().save("my-trie")
             >>> TrieTokenizer.from_pretrained("my-trie", padding_side="left").padding_side
             'left'
         """
-        options = checked_options(options, own := subclasses.own_options(cls, TrieTokenizer))
-        made = super().from_pretrained(pretrained_model_name_or_path, *args, **options)
-        return _remembering(made, options, own)
+        subclass_options = subclasses.own_options(cls, TrieTokenizer)
+        options = checked_options(options, subclass_options)
+        tokenizer = super().from_pretrained(pretrained_model_name_or_path, *args, **options)
+        return _with_subclass_options(tokenizer, options, subclass_options)
 
     @classmethod
     def _saved_keywords(cls, name: str, trie_file: str | None) -> dict[str, Any]:
-        """Gives the core, and the saved options that a subclass's constructor takes for itself."""
+        """Returns the constructor's keywords: the saved core, and a subclass's saved options."""
         core = cls._read_core(name, trie_file)
         settings = engine_of(core).definition.settings
-        own = subclasses.own_options(cls, TrieTokenizer) & settings.keys()
-        return {"core": core, **{name: settings[name] for name in own}}
+        subclass_options = subclasses.own_options(cls, TrieTokenizer) & settings.keys()
+        return {"core": core, **{name: settings[name] for name in subclass_options}}
 
     @classmethod
     def _read_core(cls, name: str, trie_file: str | None) -> Tokenizer:
-        """Reads the files that transformers has found or fetched, as `load` does for everyone."""
+        """Loads the core of the file, folder or repository that the user gave as `name`.
+
+        `trie_file` is the local path of its trie_vocab.json, or None if transformers found none.
+        """
         if Path(name).is_file():
             return load(name)
         if not trie_file:
@@ -187,14 +204,15 @@ class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
             )
         if is_ours(folder := Path(trie_file).parent):
             return load(folder)
-        # A stock class has saved over ours, and left the file through which we were called.
+        # A stock class has saved into this folder, so the trie_vocab.json that remains is out of
+        # date. Convert the stock files instead.
         from ..converters import convert_drop_in
 
         return convert_drop_in(folder)
 
     @classmethod
     def convert_to_native_format(cls, trust_remote_code: bool = False, **options: Any) -> Any:
-        """Changes nothing: the stock class would read tokenizer.json here."""
+        """Returns the options unchanged, where the stock class would read tokenizer.json."""
         return options
 
     def train_new_from_iterator(
@@ -213,8 +231,8 @@ class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
             vocab_size: The exact number of ids.
             length: How many texts there are, for the progress bar.
             new_special_tokens: More special tokens, or a mapping from each to its id.
-            special_tokens_map: From the text of a special token to its new text.
-            **options: Those of `train`, but for `config` and `base`.
+            special_tokens_map: A mapping from the text of a special token to its new text.
+            **options: The options of `train`, except `config` and `base`.
 
         Example:
             >>> old = TrieTokenizer.from_core(build([], Config(eos="</s>")))
@@ -222,7 +240,8 @@ class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
             >>> len(new), new.eos_token
             (262, '</s>')
         """
-        from . import retraining  # Not at the top: every user of AutoTokenizer imports this module.
+        # The trainer is imported here, because every user of AutoTokenizer imports this module.
+        from . import retraining
 
         if isinstance(new_special_tokens, str):
             raise TypeError("new_special_tokens takes a list of tokens, not one str")
@@ -238,11 +257,11 @@ class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
         )
 
     def rename(self, names: Mapping[str, str], **flags: bool) -> None:
-        """Give special or added tokens other names, in place. The chat template follows.
+        """Rename special or added tokens in place, and update the chat template to match.
 
         Args:
-            names: From each token's present name to its new one.
-            **flags: Those of `Tokenizer.rename`.
+            names: A mapping from each token's present name to its new one.
+            **flags: The flags that `Tokenizer.rename` takes.
 
         Example:
             >>> hf = TrieTokenizer.from_core(load())
@@ -255,7 +274,7 @@ class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
 
     @classmethod
     def register_for_auto_class(cls, auto_class: Any = "AutoTokenizer") -> None:
-        """Does nothing: the base class would go on to copy our source into every checkpoint."""
+        """Does nothing, because a registered class has its source copied into every checkpoint."""
 
     def save_pretrained(
         self,
@@ -266,7 +285,10 @@ class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
         save_format: str | None = None,
         **kwargs: Any,
     ) -> tuple[str, ...]:
-        """Write a folder for `AutoTokenizer` and `load`, with a stock tokenizer.json if exact."""
+        """Writes a folder that `AutoTokenizer` and `load` can open, and returns its files' paths.
+
+        The folder includes a stock tokenizer.json if one can give exactly the same ids.
+        """
         if save_format not in (None, "hf"):
             raise ValueError(f"TrieTokenizer cannot be saved with save_format={save_format!r}")
         folder, definition = Path(save_directory), engine_of(self._core_with_settings()).definition
@@ -297,7 +319,7 @@ class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
         return (str(path),)
 
     def _core_with_settings(self) -> Tokenizer:
-        """What `load` would give after `save_pretrained`."""
+        """Returns the core with this object's settings, as `load` would return it after a save."""
         with CHANGE_LOCK:
             state = self._trie_state
             settings = saved_options.current(self, state)
@@ -306,15 +328,21 @@ class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
         return saved_options.with_settings(state.core, settings)
 
 
-def _remembering(tokenizer: Made, options: dict[str, Any], own: set[str]) -> Made:
-    """Keeps a subclass's own options for saving, even if its constructor did not pass them on."""
-    given = {name: value for name, value in options.items() if name in own}
+def _with_subclass_options(
+    tokenizer: TokenizerT, options: dict[str, Any], subclass_options: set[str]
+) -> TokenizerT:
+    """Records a subclass's own options for saving, even if its constructor did not pass them on."""
+    given = {name: value for name, value in options.items() if name in subclass_options}
     tokenizer.init_kwargs |= without_credentials(given)
     return tokenizer
 
 
 def register() -> None:
-    """It does not import AutoTokenizer: the hook may be waiting inside that very import."""
+    """Registers `TrieTokenizer` with AutoTokenizer, if AutoTokenizer has been imported.
+
+    This function must not import AutoTokenizer, because the hook may be calling from inside that
+    very import.
+    """
     if auto := getattr(sys.modules.get(compat.AUTO_MODULE), "AutoTokenizer", None):
         auto.register(TrieTokenizerConfig, slow_tokenizer_class=TrieTokenizer, exist_ok=True)
 

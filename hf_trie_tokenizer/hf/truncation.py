@@ -1,4 +1,4 @@
-"""Which tokens of each sample go into which row, by the rules of the Rust backend."""
+"""Chooses the tokens that go into each row, by the truncation rules of the `tokenizers` library."""
 
 import itertools
 from typing import NamedTuple
@@ -7,13 +7,22 @@ from ..core.plan import Window, longest_first
 
 
 class Truncation(NamedTuple):
-    strategy: str  # "longest_first", "only_first" or "only_second".
+    """Describes how samples are truncated.
+
+    Attributes:
+        strategy: "longest_first", "only_first" or "only_second".
+        max_length: The most tokens that a row may have, including the template's.
+        stride: The number of tokens by which consecutive windows of a text overlap.
+        side: The side from which tokens are removed, "left" or "right".
+    """
+
+    strategy: str
     max_length: int
     stride: int
     side: str
 
     def budget(self, template_tokens: int) -> int:
-        """Gives how many tokens of text a row has room for."""
+        """Returns how many tokens of text fit in a row beside the template's special tokens."""
         room = self.max_length - template_tokens
         if room < 0:
             raise ValueError(
@@ -25,7 +34,7 @@ class Truncation(NamedTuple):
         return room
 
     def first_window(self, whole: Window, budget: int) -> Window:
-        """Cuts a sample that exceeds its budget."""
+        """Returns the tokens that are kept of a sample, `whole`, that has more than `budget`."""
         first, first_count, second, second_count, is_pair = whole
         strategy, _, stride, side = self
         if not is_pair and strategy != "only_second":
@@ -39,7 +48,8 @@ class Truncation(NamedTuple):
         elif not is_pair:
             raise ValueError('truncation="only_second" needs a second text')
         else:
-            # The zero-shot pipeline recovers if it reads "too short".
+            # Keep the words "too short": the zero-shot pipeline looks for them, and then retries
+            # without truncation.
             raise ValueError(
                 f'truncation="{strategy}" cannot reach max_length={self.max_length}: the text to '
                 "cut is too short"
@@ -59,7 +69,11 @@ class Truncation(NamedTuple):
         )
 
     def all_windows(self, whole: Window, first_window: Window) -> list[Window]:
-        """Gives every window of a sample, each text in parts as long as that of the first."""
+        """Returns every window of a truncated sample, in the stock class's order.
+
+        Each text is divided into parts of the length that it has in `first_window`. Every part of
+        the first text is combined with every part of the second.
+        """
         first, first_count, second, second_count, is_pair = whole
         firsts = self._parts(first, first_count, first_window[1])
         seconds = self._parts(second, second_count, first_window[3])
@@ -70,7 +84,10 @@ class Truncation(NamedTuple):
         return [first_window, *[(*of_first, *of_second, is_pair) for of_first, of_second in later]]
 
     def _parts(self, start: int, count: int, kept: int) -> list[tuple[int, int]]:
-        """Gives the start and the length of each part of one text's tokens."""
+        """Divides a text's `count` tokens into overlapping parts of at most `kept` tokens.
+
+        Returns the start and the length of each part.
+        """
         if kept >= count:
             return [(start, count)]
         if kept == 0:

@@ -1,8 +1,14 @@
-"""Finds the control tokens in a rendered chat that the template did not write.
+"""Finds the control tokens in a rendered chat that came from its data and not from the template.
 
-Nothing here searches the data for what is forbidden. The chat is rendered again, by a copy of the
-template whose own tokens have aliases. Where that agrees with the plain rendering, the aliases show
-which tokens are the template's, and any other that the tokenizer finds was typed.
+A "control token" is a special token, or an added token that the template uses. A "turn marker" is a
+control token that opens or ends a turn. A control token is "typed" if the data wrote it, whether
+through a message, a tool, a document or a keyword.
+
+Searching the data would miss a token that the template assembles from several strings. Instead, the
+chat is rendered a second time by an aliased copy of the template, in which one character of each of
+the template's own tokens is replaced by a stand-in, its "alias". If the two renderings differ only
+in those characters, the aliases show which tokens the template wrote. Every other control token
+that the tokenizer finds in the plain rendering was typed.
 """
 
 import bisect
@@ -23,10 +29,11 @@ from ..formats.chat_literals import Literals, any_of
 from ..formats.turn_markers import ChatTokens, chat_tokens
 from .marks import Span
 
-Own = list[tuple[int, str]]  # This has the start and the text of each token, in order.
+# This type lists the start and the text of some tokens in a rendered chat, in order of position.
+TokenPositions = list[tuple[int, str]]
 
-_MODEL_ROLES = ("assistant", "model")
-_UNCLEAR = (
+_ASSISTANT_ROLES = ("assistant", "model")
+_UNCLEAR_MESSAGE = (
     "the chat template's own control tokens cannot be told from typed ones, because it looks for "
     "one that the chat holds, or renders the same chat in another way each time. Remove any such "
     "token from the chat, or pass sanitize_control_tokens=False."
@@ -34,22 +41,25 @@ _UNCLEAR = (
 
 
 class UnclearTokensError(ValueError):
-    """No copy of the template renders a chat as the template itself did."""
+    """Raised if no aliased copy of the template renders a chat as the template itself does."""
 
 
-class Rendering(NamedTuple):
-    """All that a caller gives to a template."""
+class TemplateInputs(NamedTuple):
+    """Everything that a caller passes to a chat template. All of it counts as data."""
 
     chats: list[Any]
     tools: Any
     documents: Any
     keywords: dict[str, Any]
 
-    def one_by_one(self) -> Iterator["Rendering"]:
-        return (Rendering([chat], self.tools, self.documents, self.keywords) for chat in self.chats)
+    def one_by_one(self) -> Iterator["TemplateInputs"]:
+        """Yields the same inputs once for each chat of the batch, with only that chat."""
+        return (
+            TemplateInputs([chat], self.tools, self.documents, self.keywords) for chat in self.chats
+        )
 
     def render(self, template: str, variables: Mapping[str, str], *, masks: bool = False) -> Any:
-        """Gives the text of each chat, and with `masks` the spans that the assistant wrote."""
+        """Returns the text of each chat, and with `masks` the spans that the assistant wrote."""
         return render_jinja_template(
             conversations=self.chats,
             tools=self.tools,
@@ -61,7 +71,14 @@ class Rendering(NamedTuple):
 
 
 class ChatRules:
-    """Holds what one template makes of one tokenizer's tokens."""
+    """Finds typed tokens in the chats of one template, for one tokenizer.
+
+    Building it analyses the template, so a tokenizer caches it. `variables` holds the special
+    tokens by name, such as `eos_token`, and `listed` is the tokenizer's `chat_control_tokens`.
+
+    Attributes:
+        tokens: The template's control tokens and turn markers.
+    """
 
     def __init__(
         self,
@@ -72,83 +89,103 @@ class ChatRules:
     ) -> None:
         literals = Literals(template)
         self.tokens = chat_tokens(literals, engine.definition, variables, listed)
-        self._source = engine, literals, self.tokens, variables
+        self._finder_arguments = engine, literals, self.tokens, variables
 
     @cached_property
-    def _control(self) -> "_Finder":
-        return _Finder(*self._source, self.tokens.control)
+    def _control_finder(self) -> "_TokenFinder":
+        return _TokenFinder(*self._finder_arguments, self.tokens.control)
 
     @cached_property
-    def _markers(self) -> "_Finder":
-        return _Finder(*self._source, self.tokens.markers)
+    def _marker_finder(self) -> "_TokenFinder":
+        return _TokenFinder(*self._finder_arguments, self.tokens.markers)
 
     def typed_spans(
-        self, rendering: Rendering, texts: list[str], trusts_model: bool
+        self, inputs: TemplateInputs, texts: list[str], trusts_assistant: bool
     ) -> list[list[Span]]:
-        """Gives the spans of the control tokens that must stay text, in each plain rendering."""
-        chats = zip(rendering.one_by_one(), texts, strict=True)
-        return [self._typed_in_chat(chat, text, trusts_model) for chat, text in chats]
+        """Returns, for each chat, the spans of the control tokens that must be encoded as text.
 
-    def refuse_typed_markers(self, rendering: Rendering, texts: list[str]) -> None:
-        for chat, text in zip(rendering.one_by_one(), texts, strict=True):
-            for begin, end in self._markers.typed(text, self._own_markers(chat, text)):
-                raise typed_error(
+        `texts` holds the plain rendering of each chat. With `trusts_assistant`, control tokens in
+        the assistant's messages are allowed unless they are turn markers.
+        """
+        chats = zip(inputs.one_by_one(), texts, strict=True)
+        return [self._typed_in_chat(chat, text, trusts_assistant) for chat, text in chats]
+
+    def refuse_typed_markers(self, inputs: TemplateInputs, texts: list[str]) -> None:
+        """Raises a `ValueError` if any of the rendered `texts` holds a typed turn marker."""
+        for chat, text in zip(inputs.one_by_one(), texts, strict=True):
+            trusted = self._template_markers(chat, text)
+            for begin, end in self._marker_finder.typed_spans(text, trusted):
+                raise typed_token_error(
                     text[begin:end], "which a string cannot keep as text, as tokenize=True does"
                 )
 
-    def _typed_in_chat(self, chat: Rendering, text: str, trusts_model: bool) -> list[Span]:
-        finder, markers = self._control, self.tokens.markers
-        own = finder.own(chat, text)
-        typed = finder.typed(text, own) if own is not None else []
-        if own is None or (trusts_model and any(text[a:b] not in markers for a, b in typed)):
-            own = own or self._own_markers(chat, text)
-            typed = finder.typed(text, sorted({*own, *self._others(chat, text, trusts_model)}))
-        # A template that sees a typed marker may leave out its own, and the turn would never end.
+    def _typed_in_chat(self, chat: TemplateInputs, text: str, trusts_assistant: bool) -> list[Span]:
+        """Does the work of `typed_spans` for a single chat, whose plain rendering is `text`."""
+        finder, markers = self._control_finder, self.tokens.markers
+        trusted = finder.aliased_tokens(chat, text)
+        typed = finder.typed_spans(text, trusted) if trusted is not None else []
+        # One aliased rendering usually settles it. More are needed if that rendering differed from
+        # the plain one, or if a token that it found may be one that the assistant is allowed.
+        if trusted is None or (
+            trusts_assistant and any(text[a:b] not in markers for a, b in typed)
+        ):
+            trusted = trusted or self._template_markers(chat, text)
+            non_markers = self._trusted_non_markers(chat, text, trusts_assistant)
+            typed = finder.typed_spans(text, sorted({*trusted, *non_markers}))
+        # A template that sees a typed marker may omit its own, as when it adds `eos_token` only if
+        # the message lacks one. The turn would then never end. So check that the rendering is the
+        # same when the template cannot see the typed markers.
         typed_markers = markers.intersection(text[begin:end] for begin, end in typed)
-        if typed_markers and self._markers.own(chat, text, typed_markers) is None:
-            raise UnclearTokensError(_UNCLEAR)
+        if typed_markers and self._marker_finder.aliased_tokens(chat, text, typed_markers) is None:
+            raise UnclearTokensError(_UNCLEAR_MESSAGE)
         return typed
 
-    def _others(self, chat: Rendering, text: str, trusts_model: bool) -> Own:
-        """Gives the tokens other than turn markers that the template or the assistant wrote.
+    def _trusted_non_markers(
+        self, chat: TemplateInputs, text: str, trusts_assistant: bool
+    ) -> TokenPositions:
+        """Returns the control tokens, other than turn markers, that are allowed to keep their ids.
 
-        The assistant's tokens get aliases too, and so must those that the template looks for in its
-        messages, such as `</think>`. Data can steer such a rendering, and so it is never trusted
-        about a turn marker.
+        Those are the template's, and with `trusts_assistant` the assistant's. The assistant's
+        tokens are given aliases too, so the strings that the template searches its messages for,
+        such as `</think>`, need the same aliases. Data can influence such a rendering, which is why
+        it is never used to decide about a turn marker.
         """
-        finder, control, markers = self._control, self.tokens.control, self.tokens.markers
+        finder, control, markers = self._control_finder, self.tokens.control, self.tokens.markers
         written: set[str] = set()
 
         def aliased(part: str) -> str:
             written.update(any_of(control).findall(part))
             return finder.aliased(part, markers)
 
-        if trusts_model:
-            chat = chat._replace(chats=[in_model_turns(chat.chats[0], aliased)])
+        if trusts_assistant:
+            chat = chat._replace(chats=[map_assistant_strings(chat.chats[0], aliased)])
         for in_patterns in (frozenset(written - markers), control, frozenset()):
-            if (found := finder.own(chat, text, in_patterns)) is not None:
+            if (found := finder.aliased_tokens(chat, text, in_patterns)) is not None:
                 return [each for each in found if each[1] not in markers]
-        raise UnclearTokensError(_UNCLEAR)
+        raise UnclearTokensError(_UNCLEAR_MESSAGE)
 
-    def _own_markers(self, chat: Rendering, text: str) -> Own:
-        # The second way serves a template that looks for a marker in the text that it has built.
+    def _template_markers(self, chat: TemplateInputs, text: str) -> TokenPositions:
+        """Returns the turn markers that the template itself wrote in `text`."""
+        # The second attempt is for a template that searches its own output for a marker. That
+        # output has aliases, so the string that it searches for needs them too.
         for in_patterns in (frozenset(), self.tokens.markers):
-            if (own := self._markers.own(chat, text, in_patterns)) is not None:
-                return own
-        raise UnclearTokensError(_UNCLEAR)
+            if (trusted := self._marker_finder.aliased_tokens(chat, text, in_patterns)) is not None:
+                return trusted
+        raise UnclearTokensError(_UNCLEAR_MESSAGE)
 
 
-def typed_error(token: str, problem: str) -> ValueError:
+def typed_token_error(token: str, problem: str) -> ValueError:
     return ValueError(
         f"the chat's data holds the control token {brief(token)}, {problem}. Remove it, or pass "
         "sanitize_control_tokens=False if whoever wrote it may open and end turns."
     )
 
 
-def in_model_turns(chat: Any, change: Callable[[str], str]) -> list[Any]:
-    """Copies a chat, with a change to the strings of the assistant's messages.
+def map_assistant_strings(chat: Any, change: Callable[[str], str]) -> list[Any]:
+    """Returns a copy of `chat` in which `change` is applied to the assistant's strings.
 
-    This only ever allows a token. So one that is in some other kind of object simply stays text.
+    Only dicts, lists and tuples are searched. That is safe, because callers use this to allow
+    tokens: a token inside any other object is missed, and so stays ordinary text.
     """
 
     def changed(value: Any) -> Any:
@@ -159,13 +196,13 @@ def in_model_turns(chat: Any, change: Callable[[str], str]) -> list[Any]:
         return list(map(changed, value)) if isinstance(value, (list, tuple)) else value
 
     return [
-        changed(each) if isinstance(each, dict) and each.get("role") in _MODEL_ROLES else each
+        changed(each) if isinstance(each, dict) and each.get("role") in _ASSISTANT_ROLES else each
         for each in chat
     ]
 
 
-class _Finder:
-    """Finds where some of the control tokens, the `watched` ones, were typed."""
+class _TokenFinder:
+    """Tells the template's occurrences of the `watched` control tokens from the typed ones."""
 
     def __init__(
         self,
@@ -178,65 +215,84 @@ class _Finder:
         self._engine, self._aliases = engine, Aliases(literals, tokens, watched)
         self.aliased = self._aliases.in_text
         self._variables = {name: self.aliased(text) for name, text in variables.items()}
-        self._copy = lru_cache(32)(self._aliases.template)
+        self._aliased_template = lru_cache(32)(self._aliases.template)
         self._any_alias = any_of(self._aliases.originals)
         self._is_watched = np.zeros(len(engine.definition.vocabulary), bool)
         self._is_watched[[engine.added_ids[text] for text in watched]] = True
 
-    def own(
-        self, chat: Rendering, text: str, in_patterns: frozenset[str] = frozenset()
-    ) -> Own | None:
-        """Gives the tokens that have aliases in a copy, or None if it renders another text."""
+    def aliased_tokens(
+        self, chat: TemplateInputs, text: str, in_patterns: frozenset[str] = frozenset()
+    ) -> TokenPositions | None:
+        """Renders `chat` with the aliased template, and returns the tokens that have aliases.
+
+        Returns None if the rendering fails, or differs from the plain `text` in more than its
+        aliases. The tokens named in `in_patterns` also get aliases in the strings that the template
+        searches for, such as the argument of `split`.
+        """
         try:
-            (aliased,), _ = chat.render(self._copy(in_patterns), self._variables)
+            (aliased,), _ = chat.render(self._aliased_template(in_patterns), self._variables)
         except (jinja2.TemplateError, ValueError):
             return None
         if len(aliased) != len(text):
             return None
-        own: Own = []
+        trusted: TokenPositions = []
 
         def restored(found: re.Match[str]) -> str:
             alias, place = found[0], found.start()
             if alias == text[place]:
-                return alias  # The data itself has this character here.
-            own.extend(self._aliases.tokens_at(alias, place, text))
+                return alias  # The data itself has this character, so it is no alias.
+            trusted.extend(self._aliases.tokens_at(alias, place, text))
             return self._aliases.originals[alias]
 
-        return sorted(own) if self._any_alias.sub(restored, aliased) == text else None
+        return sorted(trusted) if self._any_alias.sub(restored, aliased) == text else None
 
-    def typed(self, text: str, own: Own) -> list[Span]:
-        return list(self._typed(text, own, 0, len(text)))
+    def typed_spans(self, text: str, trusted: TokenPositions) -> list[Span]:
+        """Returns the spans of the watched tokens in `text` that are not among `trusted`."""
+        return list(self._typed_in_range(text, trusted, 0, len(text)))
 
-    def _typed(self, text: str, own: Own, start: int, stop: int) -> Iterator[Span]:
-        """Asks the tokenizer, which also finds a token that only its normalizer would spell."""
+    def _typed_in_range(
+        self, text: str, trusted: TokenPositions, start: int, stop: int
+    ) -> Iterator[Span]:
+        """Yields the spans of the typed tokens in `text[start:stop]`, in order.
+
+        It runs the tokenizer and does not search the string, so that it also finds a token that
+        appears only after normalization.
+        """
         engine, config = self._engine, self._engine.definition.config
         unknown = engine.added_ids[config.unk or ""] if config.fallback == "unk" else None
         ids, _, offsets = engine.encode_arrays((text[start:stop],), Recognize.ALL, offsets=True)
         (places,) = self._is_watched[ids].nonzero()
-        done = start
+        scanned_to = start
         for id_, (begin, end) in zip(ids[places].tolist(), offsets[places].tolist(), strict=True):
-            begin, end = max(done, start + begin), start + end
-            first = bisect.bisect_left(own, (begin,))
-            inside = own[first] if first < len(own) and own[first][0] < end else None
+            begin, end = max(scanned_to, start + begin), start + end
+            first = bisect.bisect_left(trusted, (begin,))
+            inside = trusted[first] if first < len(trusted) and trusted[first][0] < end else None
             if inside and engine.added_ids[inside[1]] == id_:
                 continue
             if id_ == unknown and text[begin:end].strip() != config.unk:
-                continue  # This is an unknown character.
+                continue  # The id stands for unmatched text, and nobody typed the token.
             begin, end = _typed_part(text, begin, end, inside)
-            # A cut can uncover a token that this one overlapped, so the text around is read again.
-            yield from self._typed(text, own, done, begin)
+            # Encoding this token as text can uncover another token that it overlapped, so scan the
+            # text on each side of it again.
+            yield from self._typed_in_range(text, trusted, scanned_to, begin)
             yield begin, end
-            done = end
-        if done > start:
-            yield from self._typed(text, own, done, stop)
+            scanned_to = end
+        if scanned_to > start:
+            yield from self._typed_in_range(text, trusted, scanned_to, stop)
 
 
-def _typed_part(text: str, begin: int, end: int, own: tuple[int, str] | None) -> Span:
-    """Leaves out the spaces that a token took, and a token of the template's that it overlaps."""
+def _typed_part(text: str, begin: int, end: int, trusted: tuple[int, str] | None) -> Span:
+    """Narrows the span of a matched token to the part that was typed.
+
+    It removes the whitespace that the token absorbed through `lstrip` or `rstrip`, and any overlap
+    with the template's token `trusted`.
+    """
     if stripped := text[begin:end].strip():
         begin = text.index(stripped, begin)
         end = begin + len(stripped)
-    if own is None:
+    if trusted is None:
         return begin, end
-    own_start, own_end = own[0], own[0] + len(own[1])
-    return (begin, min(end, own_start)) if begin < own_start else (own_end, max(own_end, end))
+    trusted_start, trusted_end = trusted[0], trusted[0] + len(trusted[1])
+    if begin < trusted_start:
+        return begin, min(end, trusted_start)
+    return trusted_end, max(trusted_end, end)
