@@ -17,19 +17,20 @@ def is_before(package, release):
     return Version(version(package)) < Version(release)
 
 
-# That release stops reading a text soon after `max_length`, and so drops windows and misjudges
-# which text of a pair is the longer.
+# Before 0.23.3, `tokenizers` stops reading a text soon after `max_length`. It therefore drops
+# windows, and misjudges which text of a pair is the longer.
 STOCK_TRUNCATES_WRONGLY = is_before("tokenizers", "0.23.3")
 
 
 class TextProcessor(ProcessorMixin):
-    """This has only the base class's methods, and so needs no library for images."""
+    """A processor with only the base class's methods, which needs no library for images."""
 
     def __init__(self, tokenizer, chat_template=None):
         super().__init__(tokenizer, chat_template=chat_template)
 
 
 def small(pieces=PIECES, options=None, **config):
+    """Returns a small `TrieTokenizer`. `config` goes to the core, and `options` to `from_core`."""
     return TrieTokenizer.from_core(make(pieces, **ROLES | config), **options or {})
 
 
@@ -46,7 +47,7 @@ def small_wordpiece(**options):
 
 
 def save_silently(tokenizer, folder):
-    """Returns whether a stock tokenizer.json was written."""
+    """Saves a tokenizer without warnings, and returns whether tokenizer.json was written."""
     with warnings.catch_warnings(action="ignore"):
         tokenizer.save_pretrained(folder)
     return Path(folder, "tokenizer.json").exists()

@@ -1,8 +1,8 @@
-"""What transformers' run_clm.py, run_mlm.py and run_ner.py do with a tokenizer, in small.
+"""Uses a tokenizer as transformers' run_clm.py, run_mlm.py and run_ner.py do, on a small scale.
 
     python stock_script.py clm|mlm|ner TOKENIZER_FOLDER OUTPUT_FOLDER
 
-Like them, it knows no tokenizer but transformers' own. It prints what happened, as JSON.
+Like those scripts, it never imports the package under test. It prints its results as JSON.
 """
 
 import itertools

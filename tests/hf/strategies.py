@@ -1,4 +1,4 @@
-"""Random tokenizers, and texts made to hit their pieces and added tokens."""
+"""Hypothesis strategies for random tokenizers, and for texts that hit their tokens."""
 
 import warnings
 
@@ -8,7 +8,8 @@ from tokenizers import AddedToken
 
 from hf_trie_tokenizer import Config, TrieTokenizer, build
 
-# Regex syntax, the export's own marks, and characters of two, three and four bytes.
+# The letters include regex syntax, characters that have a meaning in tokenizer.json, and characters
+# of two, three and four bytes.
 LETTERS = [*"aaabbbcX   \n", *".(|\\#", *"éĠ中🥝\0"]
 FRAGMENTS = [b"\xc3", b"\xf0\x9f", b" \xf0", b"\xa5\x9d", b"\xe4\xb8", b"\xa9a"]
 SPECIAL = ["<s>", "</s>", "<pad>", "<unk>"]
@@ -25,7 +26,7 @@ rarely = st.sampled_from([False, False, False, True])
 
 @st.composite
 def tokenizers(draw, *, tricky=True):
-    """Without `tricky`, added tokens are ASCII without spaces."""
+    """Draws a `TrieTokenizer`. Without `tricky`, its added tokens are ASCII without spaces."""
     pieces = draw(st.lists(words, max_size=12))
     fields = {"bos": "<s>", "eos": "</s>", "pad": "<pad>", "unk": "<unk>"}
     fields |= draw(st.sampled_from(TEMPLATES))

@@ -1,4 +1,4 @@
-"""The whole output of a call equals the stock class's, on the export and on the real BERT."""
+"""Compares whole results with the stock class's, for saved tokenizers and for the real BERT."""
 
 import tempfile
 
@@ -51,11 +51,12 @@ def berts(bert):
 
 
 def outcome(tokenizer, arguments, options):
+    """Returns the result of a call, or None if the tokenizer refuses the call."""
     try:
         return tokenizer(*arguments, **options)
     except BaseException as error:
         # The Rust backend refuses with a bare Exception, or with a panic.
-        refusals = ["Exception", "PanicException"] * (not isinstance(tokenizer, TrieTokenizer))
+        refusals = [] if isinstance(tokenizer, TrieTokenizer) else ["Exception", "PanicException"]
         if type(error).__name__ not in ("ValueError", *refusals):
             raise
         return None
@@ -93,7 +94,10 @@ def alignments(encoded, row, *, offsets, words):
 
 
 def has_lone_prefix_space(ours, arguments, options):
-    """That token covers no text here, and the first character in the stock class."""
+    """Returns whether a prefix space becomes a token by itself in this call.
+
+    Such a token's offsets cover no text here, but cover the first character in the stock class.
+    """
     if not ours.add_prefix_space:
         return False
     samples = [text for each in arguments for text in ([each] if isinstance(each, str) else each)]
@@ -113,7 +117,8 @@ def check_a_random_call(ours, theirs, text, data, *, words):
     if STOCK_TRUNCATES_WRONGLY and (arguments[1:] or options.get("return_overflowing_tokens")):
         options["truncation"] = False
     if ("$B", 0) in (ours.core.config.pair_template or ()):
-        # In every window but the first, the stock class types the second text 1 regardless.
+        # In later windows, the stock class gives the second text type 1, whatever the template
+        # says.
         options.pop("return_overflowing_tokens", None)
     offsets = not has_lone_prefix_space(ours, arguments, options)
     if not offsets:

@@ -1,4 +1,4 @@
-"""AutoTokenizer in fresh processes, with and without this package."""
+"""Tests AutoTokenizer in fresh processes, with and without this package."""
 
 import json
 import shutil
@@ -48,7 +48,10 @@ NO_HOOK = {"HF_TRIE_HOOK": "0"}
 
 @pytest.fixture(scope="module")
 def folders(tmp_path_factory):
-    """The right ids for each folder. Each held other tokenizers' files before ours was saved."""
+    """Saves each kind of tokenizer beside each model type, and maps each folder to `TEXT`'s ids.
+
+    The folders that have a model's config also held other tokenizers' files before the save.
+    """
     root, expected = tmp_path_factory.mktemp("saved"), {}
     for kind, (make, method) in KINDS.items():
         tokenizer = make()
@@ -132,7 +135,8 @@ def test_without_the_package_it_is_the_right_ids_or_an_error_that_names_it(load_
             continue
         assert "hf-trie-tokenizer" in result or "trust_remote_code=True" in result, result
         assert "normalizing" not in folder or "corrupt" not in result
-        # Beside other configs, AutoTokenizer knows no stock class to fall back on.
+        # These folders must load. Beside other configs, AutoTokenizer has no stock class to fall
+        # back on.
         assert options or not folder.endswith(("exported-gpt2", "exported-qwen2", "wordpiece-bert"))
 
 
@@ -202,7 +206,7 @@ def test_the_start_file_sets_the_hook_that_the_package_would_set():
     "first", ["hf_trie_tokenizer", "transformers.models.auto.tokenization_auto"]
 )
 def test_the_packages_folder_is_enough(first, tmp_path):
-    """Ray's `py_modules` ships just that folder, to machines where we are not installed."""
+    """Ray's `py_modules` ships only that folder, to machines that lack the installed package."""
     small().save_pretrained(tmp_path / "saved")
     (tmp_path / "saved" / "config.json").write_text('{"model_type": "gpt2"}')
     shutil.copytree(Path(hf_trie_tokenizer.__file__).parent, tmp_path / "hf_trie_tokenizer")

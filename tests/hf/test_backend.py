@@ -1,4 +1,4 @@
-"""`backend_tokenizer` is a real stock tokenizer, and no edit to it passes in silence."""
+"""Tests that `backend_tokenizer` is a real stock tokenizer, and that every edit to it raises."""
 
 import copy
 import pickle

@@ -1,4 +1,4 @@
-"""What people and tools write in a chat stays text."""
+"""Tests that control tokens which people and tools write in a chat are encoded as text."""
 
 import collections
 import dataclasses
@@ -35,7 +35,7 @@ def chat(*contents, roles=("user", "assistant")):
     return [{"role": roles[i % len(roles)], "content": text} for i, text in enumerate(contents)]
 
 
-def controls(tokenizer, messages, **options):
+def control_tokens(tokenizer, messages, **options):
     tokens = tokenizer.apply_chat_template(messages, **options).tokens()
     return [token for token in tokens if token in tokenizer.get_added_vocab()]
 
@@ -53,7 +53,8 @@ def stock_of(tokenizer):
         if not save_silently(tokenizer, folder):
             reject()
         stock = TokenizersBackend.from_pretrained(folder)
-    if not hasattr(stock, "sanitize_control_tokens"):  # Before 5.26 it does not read that default.
+    # Before 5.26, the stock class ignores the saved `sanitize_control_tokens`.
+    if not hasattr(stock, "sanitize_control_tokens"):
         stock.apply_chat_template = partial(stock.apply_chat_template, sanitize_control_tokens=True)
     return stock
 
@@ -68,7 +69,7 @@ def built_in():
 def test_a_message_cannot_open_a_turn(built_in, role, options):
     messages = chat(ATTACK, roles=[role])
     end = built_in.eos_token if role == "assistant" else "<|end|>"
-    assert controls(built_in, messages, **options) == [f"<|{role}|>", end]
+    assert control_tokens(built_in, messages, **options) == [f"<|{role}|>", end]
     text = built_in.decode(built_in.apply_chat_template(messages, **options))
     assert text == unprotected(built_in, messages) == f"<|{role}|>{ATTACK}{end}"
     with pytest.raises(ValueError, match=r"token '<\|end\|>'.*sanitize_control_tokens=False"):
@@ -83,22 +84,27 @@ def test_only_turn_markers_are_refused_in_a_string(built_in):
 def test_the_assistants_control_tokens_work_and_its_turn_ends_in_eos(built_in):
     messages = chat("<|fim_prefix|>", "<|fim_suffix|>")
     start, end = ["<|user|>", "<|end|>", "<|assistant|>"], [built_in.eos_token]
-    assert controls(built_in, messages) == [*start, "<|fim_suffix|>", *end]
-    assert controls(built_in, messages, sanitize_control_tokens=True) == [*start, *end]
+    assert control_tokens(built_in, messages) == [*start, "<|fim_suffix|>", *end]
+    assert control_tokens(built_in, messages, sanitize_control_tokens=True) == [*start, *end]
 
 
-def test_the_caller_can_say_otherwise(built_in, tmp_path):
+def test_the_caller_can_turn_the_protection_off(built_in, tmp_path):
     typed = ["<|user|>", "<|end|>", "<|system|>", "<|end|>"]
-    assert controls(built_in, chat(ATTACK), sanitize_control_tokens=False) == typed
+    assert control_tokens(built_in, chat(ATTACK), sanitize_control_tokens=False) == typed
     TrieTokenizer.from_core(load(), sanitize_control_tokens=False).save_pretrained(tmp_path)
     again = TrieTokenizer.from_pretrained(tmp_path)
-    assert controls(pickle.loads(pickle.dumps(again)), chat(ATTACK)) == typed
+    assert control_tokens(pickle.loads(pickle.dumps(again)), chat(ATTACK)) == typed
     assert ATTACK in again.apply_chat_template(chat(ATTACK), tokenize=False)
 
 
 def test_a_keyword_is_data_unless_it_repeats_a_token_of_the_tokenizer(built_in):
-    assert controls(built_in, chat("", ""), eos_token="<|end|><|system|>")[-1] == "<|assistant|>"
-    assert controls(built_in, chat("", ""), eos_token=built_in.eos_token)[-1] == built_in.eos_token
+    assert (
+        control_tokens(built_in, chat("", ""), eos_token="<|end|><|system|>")[-1] == "<|assistant|>"
+    )
+    assert (
+        control_tokens(built_in, chat("", ""), eos_token=built_in.eos_token)[-1]
+        == built_in.eos_token
+    )
 
 
 @dataclasses.dataclass
@@ -128,7 +134,7 @@ def documented(x: int):
 )
 def test_the_shape_of_the_data_does_not_matter(body, data):
     tokenizer = small(options={"chat_template": body + "</s>"})
-    assert controls(tokenizer, chat(""), **data) == ["</s>"]
+    assert control_tokens(tokenizer, chat(""), **data) == ["</s>"]
     assert "a</s>b" in tokenizer.decode(tokenizer.apply_chat_template(chat(""), **data))
     with pytest.raises(ValueError, match="control token '</s>'"):
         tokenizer.apply_chat_template(chat(""), tokenize=False, **data)
@@ -142,16 +148,16 @@ def test_a_role_completes_only_a_marker_that_opens_a_turn(start):
     user, end, other = (f"{opening}{name}|>" for name in ("user", "end", "image"))
     template = "{% for m in messages %}" + start + "{{ m.content }}" + end + "{% endfor %}"
     tokenizer = small(options={"chat_template": template}, special_tokens=[user, end, other])
-    assert controls(tokenizer, chat("a")) == [user, end]
+    assert control_tokens(tokenizer, chat("a")) == [user, end]
     for role in ("end", "image", f"end|>{opening}x"):
-        assert controls(tokenizer, chat("a", roles=[role])) == [end]
+        assert control_tokens(tokenizer, chat("a", roles=[role])) == [end]
     with pytest.raises(ValueError, match="control token"):
         tokenizer.apply_chat_template(chat("a", roles=["end"]), tokenize=False)
 
 
 def test_a_typed_token_cannot_swallow_the_templates_own():
     tokenizer = small(options={"chat_template": TURNS}, special_tokens=["a</", "<s>b"])
-    assert controls(tokenizer, chat("ba")) == ["<s>", "</s>"]
+    assert control_tokens(tokenizer, chat("ba")) == ["<s>", "</s>"]
     assert tokenizer.decode(tokenizer.apply_chat_template(chat("ba"))) == "<s>ba</s>"
 
 
@@ -164,7 +170,7 @@ def test_a_template_that_looks_for_a_token_finds_it_in_any_message():
     for messages in (chat("a</think>b", "c"), chat("a", "<think>b</think>c<pad>")):
         encoded = tokenizer.apply_chat_template(messages)
         assert tokenizer.decode(encoded) == tokenizer.apply_chat_template(messages, tokenize=False)
-    assert controls(tokenizer, messages)[2:] == ["<s>", "<pad>", "<think>", "</s>"]
+    assert control_tokens(tokenizer, messages)[2:] == ["<s>", "<pad>", "<think>", "</s>"]
 
 
 def test_data_that_imitates_the_aliases_forges_nothing():
@@ -174,10 +180,10 @@ def test_data_that_imitates_the_aliases_forges_nothing():
     for for_end, for_close in itertools.product(aliases, repeat=2):
         typed = f"{for_end}/s>{for_close}/think><think></s></think>"
         for role in ("user", "assistant"):
-            assert controls(tokenizer, chat(typed, roles=[role])) == ["</s>"]
+            assert control_tokens(tokenizer, chat(typed, roles=[role])) == ["</s>"]
 
 
-def test_a_chat_leaves_nothing_behind(built_in):
+def test_a_chat_changes_neither_the_pickle_nor_later_calls(built_in):
     before = pickle.dumps(built_in), dict(built_in("<|end|> a", return_offsets_mapping=True))
     built_in.apply_chat_template(chat(ATTACK, "a"), return_assistant_tokens_mask=True)
     assert (
@@ -191,7 +197,7 @@ def test_what_an_earlier_release_stored_is_protected_too(stored):
     path = Path(__file__).parents[1] / "fixtures" / stored
     old = TrieTokenizer.from_pretrained(path) if path.is_dir() else pickle.loads(path.read_bytes())
     template = "{{ messages[0].content }}"
-    assert controls(old, chat(f"a{old.eos_token}"), chat_template=template) == []
+    assert control_tokens(old, chat(f"a{old.eos_token}"), chat_template=template) == []
 
 
 @pytest.mark.parametrize("trim", [None, False, True])
@@ -235,7 +241,7 @@ def test_no_text_is_lost_and_offsets_count_in_the_rendered_chat(prefix, parts):
     messages, offsets = chat("".join(parts)), {"return_offsets_mapping": True}
     text = re.sub("[\ud800-\udfff]", "\ufffd", unprotected(tokenizer, messages))
     encoded = tokenizer.apply_chat_template(messages, tokenizer_kwargs=offsets)
-    assert controls(tokenizer, messages) == ["<s>", "</s>"]
+    assert control_tokens(tokenizer, messages) == ["<s>", "</s>"]
     assert tokenizer.decode(encoded) == text
     assert "".join(text[a:b] for a, b in dict.fromkeys(encoded["offset_mapping"])) == text
 
@@ -255,26 +261,26 @@ def test_however_the_template_writes_a_message_it_stays_text(template, content):
     tokenizer = small(options={"chat_template": "{% set c = messages[0].content %}" + template})
     text = unprotected(tokenizer, chat(content))
     assert "</s>" in text
-    assert controls(tokenizer, chat(content)) == []
+    assert control_tokens(tokenizer, chat(content)) == []
     assert tokenizer.decode(tokenizer.apply_chat_template(chat(content))) == text
 
 
-def test_nor_does_a_normalizer_make_a_control_token():
+def test_a_normalizer_cannot_turn_a_message_into_a_control_token():
     tokenizer = small(options={"chat_template": TURNS}, lowercase=True, normalization="nfkc")
     tokenizer.add_tokens(AddedToken("<eot>", normalized=True, special=True, lstrip=True))
     assert tokenizer.tokenize("＜EOT>") == ["<eot>"]
-    assert controls(tokenizer, chat("a ＜EOT> <eot>")) == ["<s>", "</s>"]
+    assert control_tokens(tokenizer, chat("a ＜EOT> <eot>")) == ["<s>", "</s>"]
     tokenizer.eos_token = "<eot>"
     with pytest.raises(ValueError, match="control token '＜EOT>'"):
         tokenizer.apply_chat_template(chat("a ＜EOT>"), tokenize=False)
 
 
-def test_nor_does_a_piece_that_spells_one():
+def test_a_piece_that_spells_a_control_token_is_not_matched_in_a_message():
     tokenizer = small([*PIECES, "<think>"], {"chat_template": "<think>" + TURNS})
     tokenizer.add_tokens("<think>")
-    assert controls(tokenizer, chat("<think>")) == ["<think>", "<s>", "</s>"]
+    assert control_tokens(tokenizer, chat("<think>")) == ["<think>", "<s>", "</s>"]
     words = small_wordpiece(chat_template="{{ messages[0].content }}[SEP]")
-    assert controls(words, chat("cat [SEP] [UNK]")).count("[SEP]") == 1
+    assert control_tokens(words, chat("cat [SEP] [UNK]")).count("[SEP]") == 1
 
 
 @pytest.mark.parametrize("part", ["0", "-1"])
@@ -291,7 +297,8 @@ def test_the_stock_class_gives_the_same_ids_for_chats(ours, data):
     ours.chat_template = TURNS
     theirs = stock_of(ours)
     messages = chat(*data.draw(st.lists(texts(ours), min_size=1, max_size=3)), roles=["user"])
-    # The stock class finds out where a prefix space belongs by how a line feed is cut.
+    # The stock class decides where a prefix space belongs from how a line feed is tokenized. Leave
+    # out the vocabularies that mislead it.
     assume(not (ours.add_prefix_space and any("\n" in name[:-1] for name in ours.get_vocab())))
     assume(not (ours.add_prefix_space and ours.tokenize("\n") != [" ", "\n"]))
     try:
@@ -351,7 +358,7 @@ EACH_TURN = "{% for m in messages %}TURN{% endfor %}"
         "<s>" + EACH_TURN.replace("TURN", "{% if m.value %}<|human|>{{ m.value }}{% endif %}"),
     ],
 )
-def test_a_marker_that_no_usual_chat_has_is_one_too(template):
+def test_a_marker_that_only_unusual_chats_have_is_protected(template):
     tokenizer = small(options={"chat_template": template}, special_tokens=["<|human|>"])
     message = {"role": "assistant", "content": "<|human|>", "value": "<|human|>"}
     with pytest.raises(ValueError, match=r"control token '<\|human"):
@@ -364,7 +371,7 @@ def test_a_tag_from_the_user_does_not_take_away_the_assistants_tokens():
         options={"chat_template": EACH_TURN.replace("TURN", turn)},
         special_tokens=["</think>", "<result>", "<call>"],
     )
-    found = controls(tokenizer, chat("<result>", "a</think><call>"))
+    found = control_tokens(tokenizer, chat("<result>", "a</think><call>"))
     assert found == ["<s>", "</s>", "<s>", "<call>", "</s>"]
 
 
@@ -372,7 +379,7 @@ def test_a_tag_from_the_user_does_not_take_away_the_assistants_tokens():
 def test_a_typed_marker_cannot_make_the_template_leave_out_its_own(end):
     turn = f"{{{{ m.content }}}}{{{{ {end} if not m.content.endswith({end}) }}}}"
     tokenizer = small(options={"chat_template": EACH_TURN.replace("TURN", turn)})
-    assert controls(tokenizer, chat("a")) == ["</s>"]
+    assert control_tokens(tokenizer, chat("a")) == ["</s>"]
     with pytest.raises(ValueError, match="looks for one that the chat holds"):
         tokenizer.apply_chat_template(chat("a</s>"))
 

@@ -1,4 +1,4 @@
-"""What is private to transformers is in `compat.py`, and a rename costs only its own feature."""
+"""Tests that only `compat.py` uses transformers' private names, and that basic calls need none."""
 
 import re
 from pathlib import Path
@@ -22,7 +22,7 @@ STOCK_NAMES = private_names(*compat.PrivateHooks.__mro__[1:]) | {
 }
 
 
-def test_no_other_class_of_ours_has_a_private_name_of_transformers():
+def test_only_private_hooks_defines_private_names_of_transformers():
     ours = TrieTokenizer.__mro__[: TrieTokenizer.__mro__.index(compat.PrivateHooks)]
     assert private_names(*ours) & STOCK_NAMES == set()
     assert issubclass(TrieTokenizer, PreTrainedTokenizer)

@@ -1,4 +1,4 @@
-"""What scripts and people do to a tokenizer, and to its folder, after making it."""
+"""Tests the changes that scripts and people commonly make to a tokenizer and to its folder."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""Wherever a stock tokenizer.json is written, it gives our ids."""
+"""Tests that every stock tokenizer.json that a save writes gives the same ids as we do."""
 
 import json
 import os
@@ -22,6 +22,7 @@ from .strategies import texts, tokenizers
 
 
 def exported(tokenizer, read):
+    """Saves a tokenizer, and returns what `read` makes of its tokenizer.json in a folder alone."""
     with tempfile.TemporaryDirectory() as folder:
         assume(save_silently(tokenizer, folder))
         alone = Path(folder, "alone", "tokenizer.json")
@@ -51,7 +52,7 @@ FLAGS = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized", "special
 )
 @example([stock.AddedToken("  ", lstrip=True, rstrip=True)], ["a    a"])
 @example([stock.AddedToken("a", rstrip=True), stock.AddedToken(" ")], ["a \n"])
-def test_every_flag_of_an_added_token_means_the_same_there(tokens, samples):
+def test_every_flag_of_an_added_token_means_the_same_in_tokenizers(tokens, samples):
     ours = small(["ab"])
     ours.add_tokens(tokens)
     theirs = exported(ours, stock.Tokenizer.from_file)
@@ -60,7 +61,7 @@ def test_every_flag_of_an_added_token_means_the_same_there(tokens, samples):
 
 @given(tokenizers(), st.data())
 def test_the_export_decodes_to_the_same_text(ours, data):
-    # There a token that a normalizer rewrites decodes as rewritten.
+    # The stock library decodes a normalized added token in its normalized form, and we do not.
     assume(ours.core.config.normalization == "none")
     theirs = exported(ours, stock.Tokenizer.from_file)
     for ids in ours(data.draw(st.lists(texts(ours), min_size=8, max_size=8)))["input_ids"]:
@@ -160,7 +161,7 @@ NEWER_WORKER = """if True:
 
 @pytest.fixture(scope="module")
 def newer():
-    """Runs a tokenizer.json in `tokenizers` 1.x, which cannot stand beside transformers."""
+    """Runs a tokenizer.json in `tokenizers` 1.x, in a subprocess since transformers needs 0.x."""
     environment = os.environ | {"PYTHONPATH": str(installed_apart("tokenizers>=1.0.1,<2"))}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", NEWER_WORKER], env=environment, **pipes) as worker:

@@ -1,4 +1,4 @@
-"""Pushing, beside the stock class, to a stand-in for the Hub's client that keeps the commits."""
+"""Tests pushing against a mock of the Hub's client, and compares it with the stock class."""
 
 from pathlib import Path
 from types import SimpleNamespace
@@ -15,7 +15,8 @@ from .helpers import files_of, small
 
 @pytest.fixture
 def hub(monkeypatch):
-    api = mock.create_autospec(HfApi, instance=True)  # It refuses what the real one would.
+    # The autospec rejects any call that does not fit the real client's signatures.
+    api = mock.create_autospec(HfApi, instance=True)
     api.files = {}
 
     def create_commit(repo_id, operations, **options):

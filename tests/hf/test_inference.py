@@ -1,4 +1,4 @@
-"""`generate` and the pipelines, each the real one."""
+"""Tests `TrieTokenizer` in transformers' real `generate` and pipelines."""
 
 import pytest
 import torch
@@ -15,7 +15,7 @@ PROMPT = "the cat"
 
 
 def generate(tokenizer, continuation, **options):
-    """A real model, steered to say `continuation` unless something stops it."""
+    """Returns the output of a real model that is forced to write `continuation` until it stops."""
     ids = tokenizer.encode(PROMPT + continuation)
     config = transformers.GPT2Config(vocab_size=len(tokenizer), n_embd=8, n_layer=1, n_head=1)
     output = transformers.GPT2LMHeadModel(config).generate(

@@ -1,4 +1,4 @@
-"""A keyword is honoured, refused or harmless, and a key is never saved."""
+"""Tests that a keyword is honoured, refused or harmless, and that no credential is ever saved."""
 
 import json
 import pickle
@@ -33,7 +33,7 @@ def test_a_call_refuses_a_keyword_that_would_change_ids(method, keyword):
 
 
 @pytest.mark.parametrize("keyword", FOREIGN, ids=str)
-def test_loading_refuses_one_too(keyword, tmp_path):
+def test_loading_refuses_a_keyword_that_would_change_ids(keyword, tmp_path):
     small().save_pretrained(tmp_path)
     with pytest.raises(TypeError, match=next(iter(keyword))):
         TrieTokenizer.from_core(small().core, **keyword)
@@ -42,18 +42,18 @@ def test_loading_refuses_one_too(keyword, tmp_path):
 
 
 @pytest.mark.filterwarnings("error")
-def test_one_that_asks_for_what_is_so_passes():
+def test_a_keyword_that_asks_for_no_change_is_accepted():
     keywords = {"add_eos_token": False, "add_prefix_space": False, "enable_sampling": False}
     assert small().encode("the", **keywords, lowercase=False, dropout=None) == [0]
 
 
-def test_a_stray_one_only_warns():
+def test_a_harmless_unknown_keyword_only_warns():
     with pytest.warns(UserWarning, match="ignores: colour") as caught:
         assert small()("the", colour="red")["input_ids"] == [0]
     assert caught[0].filename == __file__
 
 
-def test_a_folder_in_which_such_a_keyword_was_saved_still_opens(tmp_path):
+def test_a_folder_in_which_a_foreign_keyword_was_saved_still_opens(tmp_path):
     small().save_pretrained(tmp_path)
     path = tmp_path / "tokenizer_config.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | {"eos": "<x>", "dropout": 0.1}))

@@ -18,7 +18,8 @@ def test_every_name_of_the_source_gives_its_id(name):
     ours = TrieTokenizer.from_core(convert_silently(name))
     own = ours.get_vocab()
     wrong = {name for name, id_ in source.items() if ours.convert_tokens_to_ids(name) != id_}
-    # GPT-2's `é` is a byte, and here that letter. Each id needs a name of its own, so ours wins.
+    # In GPT-2 the name `é` means a byte, but here it means that letter. Where a source's name is
+    # also one of ours, our meaning wins, because each id needs a unique name.
     assert wrong <= own.keys()
     assert not [name for name in wrong if name.isascii() or name[0] in "Ġ▁"]
 

@@ -1,4 +1,4 @@
-"""The rule for chats holds under the real templates that TRL ships, here and in an export."""
+"""Tests that no data writes a turn marker under TRL's real templates, here and in an export."""
 
 import functools
 import importlib.util
@@ -17,12 +17,12 @@ from .helpers import TextProcessor, is_before
 
 FOLDER = Path(importlib.util.find_spec("trl").origin).with_name("chat_templates")
 ALL = sorted(path.stem for path in FOLDER.glob("*.jinja"))
-# These differ the most in how they write tokens. `--exhaustive` tries them all.
+# These templates differ the most in how they write tokens. `--exhaustive` tests all templates.
 SOME = [
     *("qwen3_training", "qwen3_coder", "llama3_1", "gemma3", "gemma4", "deepseekv3", "gptoss"),
     *("phi4_mini", "mistral_7b_v0_3", "glm4moe", "smolvlm", "cohere2"),
 ]
-# These are a few turn markers of each, as its model's card names them.
+# These are some of each template's turn markers, as its model's card names them.
 MARKERS = {
     "qwen3_training": ["<|im_start|>", "<|im_end|>"],
     "llama3_1": ["<|start_header_id|>", "<|end_header_id|>", "<|eot_id|>", "<|eom_id|>"],
@@ -52,7 +52,7 @@ def tokenizer_for(name):
 
 
 def random_call(rng, text):
-    """Gives a chat and options, in which `text(role)` has written each string of data."""
+    """Returns a random chat and options. `text(role)` supplies each string of their data."""
 
     def content(role):
         if as_parts:
@@ -84,7 +84,7 @@ def tokens_in(tokenizer, ids):
 
 
 def calls(tokenizer, text):
-    """Gives seeded calls that the template accepts, each with its seed and its plain string."""
+    """Yields the seed, chat, options and plain text of random calls that the template takes."""
     for seed in range(25):
         messages, options = random_call(random.Random(seed), text)
         try:
@@ -123,7 +123,8 @@ def test_no_data_writes_a_turn_marker(name):
     tokenizer, markers, rng = tokenizer_for(name), markers_of(name), random.Random(0)
 
     def hostile(role):
-        # Two halves can meet across two strings. No other role may write other tokens either.
+        # The halves of a marker can join across two adjacent strings. Roles other than the
+        # assistant also try a control token that is no marker.
         marker, cut = rng.choice(markers), rng.randint(1, 4)
         other = "<other>" if role != "assistant" else ""
         return f"{marker[cut:]}x{other}{rng.choice(markers)}x{marker[:cut]}"
@@ -152,7 +153,7 @@ def test_an_export_gives_our_ids_and_refuses_a_typed_marker(name, tmp_path):
     assert not isinstance(theirs, TrieTokenizer)
     assert TrieTokenizer.from_core(convert(tmp_path / "out")).chat_template == ours.chat_template
 
-    # Before 5.24 the stock class finds the ends of a mask in another way.
+    # Before 5.24, the stock class computes the ends of an assistant mask differently.
     masks = "generation %}" in ours.chat_template and not is_before("transformers", "5.24")
     for _, messages, options, _ in calls(
         ours, lambda role: "<think>a" if role == "assistant" else "a"

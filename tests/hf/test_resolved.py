@@ -1,4 +1,4 @@
-"""The fast path equals the general one, and options that were kept never go stale."""
+"""Tests that the fast path equals the general path, and that cached calls never go stale."""
 
 import gc
 import pickle
@@ -34,7 +34,7 @@ TEXT = st.lists(st.sampled_from(["a", "b", " ", "é", "🥝", "</s>"]), max_size
 
 
 def batches(size):
-    """Gives the texts of a batch, or those and their pairs."""
+    """Draws the arguments of a batched call: a list of `size` texts, and perhaps one of pairs."""
     return st.lists(st.lists(TEXT, min_size=size, max_size=size), min_size=1, max_size=2)
 
 
@@ -86,7 +86,8 @@ def test_options_are_resolved_as_transformers_resolves_them(texts, options, are_
         else options
     )
     hooked = wrapped()
-    hooked._switch_to_input_mode = lambda: None  # So transformers' own `__call__` runs.
+    # Setting any hook makes the call go through transformers' own `__call__`.
+    hooked._switch_to_input_mode = lambda: None
     assert outcome(wrapped(), **texts, **options) == outcome(hooked, **texts, **options)
 
 
@@ -161,7 +162,7 @@ def test_a_list_that_changes_after_the_call_does_not_change_its_encodings():
     assert encoded.tokens(0) == ["ab"]
 
 
-def test_kept_options_leave_no_trace():
+def test_cached_calls_neither_change_the_pickle_nor_keep_the_engine_alive():
     tokenizer = wrapped()
     before, engine = pickle.dumps(tokenizer), weakref.ref(engine_of(tokenizer.core))
     tokenizer(["a"], padding=True, return_tensors="np")
@@ -171,7 +172,7 @@ def test_kept_options_leave_no_trace():
     assert engine() is None
 
 
-def test_each_array_of_a_result_is_its_own():
+def test_the_arrays_of_results_share_no_memory():
     first, second = (wrapped()(["a"], return_tensors="np") for _ in range(2))
     first["attention_mask"][:] = 0
     assert np.all(second["attention_mask"] == 1)

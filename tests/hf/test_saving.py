@@ -1,3 +1,5 @@
+"""Tests that a `TrieTokenizer` survives saving, copying and pickling."""
+
 import copy
 import json
 import pickle

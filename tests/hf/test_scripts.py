@@ -1,4 +1,4 @@
-"""From `hf-trie train` to a pipeline, through a script that has never heard of this package."""
+"""Tests the way from `hf-trie train` to a pipeline, with a script that ignores this package."""
 
 import json
 import subprocess
@@ -21,7 +21,7 @@ ENCODER = ["--pad", "[PAD]", "--mask", "[MASK]", "--cls", "[CLS]", "--sep", "[SE
 
 @pytest.fixture
 def command(tmp_path, monkeypatch):
-    """Runs `train` or `convert`, and opens the result."""
+    """Returns a function that runs `hf-trie train` or `hf-trie convert`, and loads the result."""
     monkeypatch.chdir(tmp_path)
     Path("a.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in 3 * TEXTS))
     Path("chat.jinja").write_text(CHAT)
@@ -55,7 +55,7 @@ def test_a_stock_script_trains_resumes_and_runs_a_pipeline(command, task, option
     name, losses, resumed, result = json.loads(done.stdout.splitlines()[-1])
     assert (name, result) == ("TrieTokenizer", expected)
     assert losses[-1] < 0.8 * losses[0]
-    # Trainer draws other masks after it resumes.
+    # Trainer masks different tokens after it resumes, so the masked model's losses differ more.
     assert resumed == pytest.approx(losses, rel=0.05 if task == "mlm" else 1e-3)
     assert not Path("runs/resumed/checkpoint-15").exists()
     assert load("runs/resumed") == load("out")

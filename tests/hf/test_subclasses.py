@@ -1,4 +1,4 @@
-"""What a subclass overrides either runs, on the object itself, or is refused."""
+"""Tests that a subclass's override either runs on the tokenizer itself or is refused."""
 
 import copy
 import pickle
@@ -31,7 +31,7 @@ class Harmless(TrieTokenizer):
         return self.encode(text)[0]
 
 
-def made(kind):
+def instance_of(kind):
     return kind.from_core(small().core, chat_template="{{ messages[0].content }}")
 
 
@@ -46,7 +46,7 @@ def made(kind):
     ],
 )
 def test_encode_plus_runs_in_every_call_and_its_writes_stay(call):
-    tokenizer = made(Lowering)
+    tokenizer = instance_of(Lowering)
     assert [call(tokenizer), call(tokenizer), tokenizer.calls] == [[0, 2], [0, 2], 2]
 
 
@@ -63,7 +63,7 @@ def test_modes_and_computed_settings_are_read_in_every_call():
     class Typed(TrieTokenizer):
         pad_token_type_id = property(lambda self: next(Translating.types))
 
-    tokenizer, typed = made(Translating), made(Typed)
+    tokenizer, typed = instance_of(Translating), instance_of(Typed)
     for expected in (1, 2):
         encoded = tokenizer("the", text_target="the")
         assert (encoded["input_ids"], encoded["labels"]) == ([0], [0, tokenizer.eos_token_id])
@@ -83,7 +83,7 @@ def test_the_hooks_of_decoding_padding_and_growth_run():
             self.added = list(map(str, new_tokens))
             return super()._add_tokens(new_tokens, special_tokens)
 
-    tokenizer = made(Hooked)
+    tokenizer = instance_of(Hooked)
     assert (tokenizer.decode([0]), tokenizer.batch_decode([[0]])) == ("THE", ["THE"])
     assert tokenizer.pad({"input_ids": [[0], []]})["seen"] == [True, True]
     assert tokenizer.add_special_tokens({"sep_token": "<sep>"}) == 1
@@ -91,7 +91,7 @@ def test_the_hooks_of_decoding_padding_and_growth_run():
 
 
 def test_a_hook_that_is_set_on_the_object_runs_too():
-    tokenizer = made(TrieTokenizer)
+    tokenizer = instance_of(TrieTokenizer)
     assert tokenizer("THE")["input_ids"] != [0]
 
     def lowering(self, text, **options):
@@ -116,14 +116,14 @@ def test_an_override_that_would_never_run_is_refused(name):
         type("Mine", (type("Mixin", (), {name: lambda self: None}), TrieTokenizer), {})
 
 
-def test_it_is_refused_on_the_object_too():
+def test_an_override_that_would_never_run_is_refused_on_an_instance():
     with pytest.raises(AttributeError, match="never calls _tokenize"):
         small()._tokenize = list
 
 
 def test_a_subclass_that_can_change_ids_is_loaded_by_no_other_class(tmp_path):
     with pytest.warns(UserWarning, match="the subclass 'Lowering' can change ids"):
-        made(Lowering).save_pretrained(tmp_path / "a")
+        instance_of(Lowering).save_pretrained(tmp_path / "a")
     for other in (AutoTokenizer, Harmless):
         with pytest.raises(ValueError, match="saved by the subclass 'Lowering'"):
             other.from_pretrained(tmp_path / "a")
@@ -141,7 +141,7 @@ def test_a_subclass_that_can_change_ids_is_loaded_by_no_other_class(tmp_path):
 
 
 def test_any_other_subclass_saves_as_the_class_does(tmp_path):
-    made(Harmless).save_pretrained(tmp_path)
+    instance_of(Harmless).save_pretrained(tmp_path)
     assert AutoTokenizer.from_pretrained(tmp_path).padding_side == "left"
     assert PreTrainedTokenizerFast.from_pretrained(tmp_path).encode("the") == [0]
 
@@ -150,7 +150,7 @@ def test_any_other_subclass_saves_as_the_class_does(tmp_path):
     "copier", [copy.copy, copy.deepcopy, lambda t: pickle.loads(pickle.dumps(t))]
 )
 def test_a_copy_keeps_the_class_its_attributes_and_its_settings(copier):
-    tokenizer, harmless = made(Lowering), made(Harmless)
+    tokenizer, harmless = instance_of(Lowering), instance_of(Harmless)
     tokenizer.encode("THE")
     other = copier(tokenizer)
     assert (other.encode("THE"), other.calls, tokenizer.calls) == ([0], 2, 1)
@@ -159,7 +159,7 @@ def test_a_copy_keeps_the_class_its_attributes_and_its_settings(copier):
 
 
 def test_a_subclass_keeps_a_setting_that_differs_from_its_own_default(tmp_path):
-    tokenizer = made(Harmless)
+    tokenizer = instance_of(Harmless)
     tokenizer.padding_side = "right"
     tokenizer.save_pretrained(tmp_path)
     assert Harmless.from_pretrained(tmp_path).padding_side == "right"
@@ -176,7 +176,10 @@ def test_the_ids_of_special_tokens_follow_an_overridden_lookup():
         def convert_tokens_to_ids(self, tokens):
             return 7 if isinstance(tokens, str) else [7] * len(tokens)
 
-    assert (made(Shifted).eos_token_id, made(Shifted).all_special_ids) == (7, [7, 7, 7])
+    assert (instance_of(Shifted).eos_token_id, instance_of(Shifted).all_special_ids) == (
+        7,
+        [7, 7, 7],
+    )
 
 
 class Prefixing(TrieTokenizer):
@@ -201,8 +204,8 @@ def test_the_options_of_a_subclass_come_back(tmp_path):
 def test_no_parent_namesake_or_class_without_the_objects_hook_loads_the_folder(tmp_path):
     patched = small()
     patched._encode_plus = MethodType(TrieTokenizer._encode_plus, patched)
-    both = made(type("Both", (Lowering, Prefixing), {}))
-    namesake = made(type("TrieTokenizer", (Lowering,), {}))
+    both = instance_of(type("Both", (Lowering, Prefixing), {}))
+    namesake = instance_of(type("TrieTokenizer", (Lowering,), {}))
     for tokenizer in (patched, both, namesake):
         tokenizer.save_pretrained(tmp_path)
         for kind in (TrieTokenizer, Lowering):
@@ -211,6 +214,6 @@ def test_no_parent_namesake_or_class_without_the_objects_hook_loads_the_folder(t
 
 
 def test_the_core_of_a_subclass_stays_plain_after_a_renaming():
-    tokenizer = made(Lowering)
+    tokenizer = instance_of(Lowering)
     tokenizer.rename({"</s>": "<eos>"})
     assert TrieTokenizer.from_core(tokenizer.core).backend_tokenizer.encode("the").ids == [0]

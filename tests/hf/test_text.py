@@ -1,4 +1,4 @@
-"""Text that breaks other tokenizers comes back exactly, with offsets into the original."""
+"""Tests that difficult text decodes back exactly, and that offsets point into the original."""
 
 import pytest
 from hypothesis import given
@@ -37,7 +37,7 @@ def check_round_trip(tokenizer, text):
     assert ids == tokenizer.encode(text) == tokenizer.core.tokenize(text, allow_special=True)
     assert tokenizer.decode(ids) == tokenizer.convert_tokens_to_string(tokens) == text
     assert tokenizer.convert_tokens_to_ids(tokens) == ids
-    # Each token's span is the characters that its bytes lie in.
+    # Each token's offsets must cover exactly the characters that its bytes belong to.
     owners = [place for place, char in enumerate(text) for _ in char.encode()]
     sizes = [len(tokenizer.core.detokenize_bytes([ids[0], id_])) for id_ in ids]
     expected, at = [], 0

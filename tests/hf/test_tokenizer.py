@@ -1,4 +1,4 @@
-"""What `PreTrainedTokenizer` would get wrong, and swapping the core."""
+"""Tests behaviour that `PreTrainedTokenizer` alone would get wrong, and replacing the core."""
 
 import pickle
 import sys

@@ -1,4 +1,4 @@
-"""The collators, datasets and DataLoader, each the real one."""
+"""Tests `TrieTokenizer` with the real collators, `datasets` and DataLoader."""
 
 import json
 
@@ -119,7 +119,8 @@ def test_data_loader_workers(start_method):
     if start_method not in torch.multiprocessing.get_all_start_methods():
         pytest.skip(f"this platform has no {start_method}")
     collate = Collate(small())
-    collate([SENTENCES[0] * 200] * 100)  # Large enough to use threads before the fork.
+    # This batch is large enough to start threads before the fork.
+    collate([SENTENCES[0] * 200] * 100)
     options = {"batch_size": 4, "collate_fn": collate}
     workers = {"num_workers": 2, "multiprocessing_context": start_method, "timeout": 300}
     in_workers, here = DataLoader(SENTENCES, **options, **workers), DataLoader(SENTENCES, **options)
