@@ -1,4 +1,4 @@
-"""A Hub-style card for any tokenizer."""
+"""Writes a Hub-style card, in Markdown, that describes a tokenizer."""
 
 import json
 import os
@@ -30,12 +30,14 @@ def write_card(
 ) -> Path:
     """Write a Hub-style card that describes a tokenizer, and return its path.
 
-    The card is README.md, or TOKENIZER.md beside a README that is not an unedited card of ours.
+    The card is written to README.md. If that file exists and is not an unedited card from this
+    function, the card is written to TOKENIZER.md instead.
 
     Args:
         tokenizer: A `Tokenizer`, a `TrieTokenizer` or a saved folder.
-        folder: Where to write it.
-        corpora: Texts by name, which are measured now. Without them the card has no figures.
+        folder: The folder to write the card into.
+        corpora: A mapping from names to documents, on which the tokenizer is measured. Without
+            it the card has no figures.
 
     Raises:
         FileExistsError: If both names are taken by files that someone wrote or edited.
@@ -63,19 +65,25 @@ def write_card(
 
 
 def sections(tokenizer: Tokenizer, corpora: Mapping[str, Iterable[str]]) -> str:
+    """Returns the body of a card: the description, and the figures for `corpora` if any."""
     measured = {
         name: measure(tokenizer, read_parts(texts, None)) for name, texts in corpora.items()
     }
     return description(engine_of(tokenizer).definition) + "".join(
-        f"{line}\n" for line in _figures(measured)
+        f"{line}\n" for line in _measured_section(measured)
     )
 
 
-def _figures(measured: dict[str, Measures]) -> list[str]:
-    lines = ["", "## Measured", ""]
-    lines += [
+def _measured_section(measured: dict[str, Measures]) -> list[str]:
+    """Returns the lines of the section with the figures, or no lines if nothing was measured."""
+    if not measured:
+        return []
+    lines = [
+        "",
+        "## Measured",
+        "",
         "| Text | Bytes | Tokens | Bytes a token | Word ends inside a token |",
-        "|---" * 5 + "|",
+        "|---|---|---|---|---|",
     ]
     for name, found in measured.items():
         if not found.bytes:
@@ -85,7 +93,7 @@ def _figures(measured: dict[str, Measures]) -> list[str]:
             f"| {cell} | {found.bytes:,} | {found.tokens:,} | {found.bytes_per_token:.2f} "
             f"| {found.share_inside_tokens:.1%} |"
         )
-    return lines if measured else []
+    return lines
 
 
 def _how_to_load(name: str) -> str:
@@ -102,7 +110,8 @@ tokenizer = AutoTokenizer.from_pretrained({json.dumps(name)})
 
 
 def _may_replace(path: Path) -> bool:
-    # Readme.md and readme.md are the same file as ours on some systems.
+    """Returns whether `path` is free, or holds a generated card that nobody has edited."""
+    # On a file system that ignores case, writing README.md would overwrite a user's readme.md.
     others = path.parent.glob("*") if path.parent.is_dir() else ()
     if any(o.name != path.name and o.name.lower() == path.name.lower() for o in others):
         return False

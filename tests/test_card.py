@@ -1,3 +1,5 @@
+"""Tests `write_card`: what a card says, and which files it may replace."""
+
 import re
 
 import pytest

@@ -1,4 +1,4 @@
-"""The command, as a real process."""
+"""Tests the `hf-trie` command, mostly as a real process."""
 
 import importlib.metadata
 import json
@@ -9,8 +9,9 @@ import sys
 import pytest
 
 from hf_trie_tokenizer import load
+from hf_trie_tokenizer.cli.options import parse_token_count
 
-from .helpers import make, require_hub
+from .helpers import make, require_hub, run_command
 
 COMMAND = [sys.executable, "-m", "hf_trie_tokenizer"]
 
@@ -22,6 +23,7 @@ def run(*arguments, stdin=b""):
 
 
 def on_terminal(*arguments):
+    """Runs the command with a pseudo-terminal as its output, and returns what it printed."""
     pty = pytest.importorskip("pty")
     ours, theirs = pty.openpty()
     environment = {name: value for name, value in os.environ.items() if name != "NO_COLOR"}
@@ -168,6 +170,25 @@ def test_a_closed_pipe_is_no_error_message(folder):
     with subprocess.Popen([*COMMAND, "encode", "-t", str(folder)], **pipes) as process:
         process.stdout.close()
         assert process.communicate(b"play")[1] == b""
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [("500_000", 500_000), ("2.5k", 2500), ("1e9", 10**9), ("2B", 2 * 10**9), ("2G", 2 * 10**9)],
+)
+def test_a_count_of_tokens_may_have_a_suffix(text, count):
+    assert parse_token_count(text, "") == count
+
+
+@pytest.mark.parametrize("text", ["", "1GB", "-1", "1.5", "M"])
+@pytest.mark.parametrize(
+    "command", ["shard a.txt -o out --shard-size", "compare --corpus a.txt --pretrain"]
+)
+def test_a_bad_count_of_tokens_is_refused_with_its_flag(tmp_path, monkeypatch, command, text):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.txt").write_text("some text")
+    with pytest.raises(ValueError, match=f"{command.split()[-1]} .* tokens, such as .* {text!r}"):
+        run_command(*command.split(), text)
 
 
 def test_the_version_is_shown():

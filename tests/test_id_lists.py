@@ -1,4 +1,4 @@
-"""Long input is read in parts, which must come to the same as reading it whole."""
+"""Tests that ids which are read in small parts give the same result as when read whole."""
 
 import io
 import json
@@ -40,8 +40,8 @@ def read(data):
 
 @pytest.fixture(params=[23, 64, 2**18])
 def parts(request, monkeypatch):
-    monkeypatch.setattr(id_lists, "_PART", request.param)
-    monkeypatch.setattr(id_lists, "_RUN", request.param)
+    monkeypatch.setattr(id_lists, "_PART_SIZE", request.param)
+    monkeypatch.setattr(id_lists, "_BATCH_SIZE", request.param)
 
 
 @pytest.mark.usefixtures("parts")

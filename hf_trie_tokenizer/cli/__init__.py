@@ -1,4 +1,8 @@
-"""The `hf-trie` command."""
+"""Defines the `hf-trie` command. Each subcommand is a function in the module of its name.
+
+Typer turns the parameters of such a function into flags, and its docstring into the help text. The
+subcommands import what is slow to load only when they run, so that the program starts quickly.
+"""
 
 import gc
 import os
@@ -9,7 +13,8 @@ from typing import Annotated
 import typer
 
 from . import compare, convert, decode, encode, export, extend, inspect, rename, shard, train
-from .output import tell
+from .flag_groups import with_flag_groups
+from .output import write_stderr
 
 app = typer.Typer(
     help="Greedy longest-prefix tokenization on a trie.",
@@ -19,10 +24,18 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for _command in (
-    *(encode.encode, decode.decode, convert.convert, train.train, extend.extend),
-    *(rename.rename, shard.shard, export.export, compare.compare, inspect.inspect),
+    encode.encode,
+    decode.decode,
+    convert.convert,
+    train.train,
+    extend.extend,
+    rename.rename,
+    shard.shard,
+    export.export,
+    compare.compare,
+    inspect.inspect,
 ):
-    app.command()(_command)
+    app.command()(with_flag_groups(_command))
 
 
 def _show_version(is_asked: bool) -> None:
@@ -44,20 +57,22 @@ def _before_any_command(
 
 
 def main() -> None:
-    # A vocabulary is many small objects without cycles, which the collector would scan again and
-    # again.
+    """Runs the command, and reports a user's mistake as one message with the exit status 1."""
+    # A vocabulary is many small objects without cycles. At the default threshold, the garbage
+    # collector would scan them again and again.
     gc.set_threshold(200_000)
-    warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
+    warnings.showwarning = lambda message, *_, **__: write_stderr(f"warning: {message}")
     try:
-        # Or else, on Windows, a text such as "*" or "$PATH" would be expanded before we see it.
+        # By default, Typer on Windows would expand an argument such as "*" or "$PATH".
         app(prog_name="hf-trie", windows_expand_args=False)
     except BrokenPipeError:
-        # The reader has what it wanted. Python would complain again when it flushes at exit.
+        # A reader such as `head` has closed the pipe, which needs no message. Standard output is
+        # redirected so that Python's flush at exit does not raise the error again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except (ValueError, OSError) as error:
         if isinstance(error, OSError) and error.filename:
-            tell(f"error: {error.filename}: {error.strerror}")
+            write_stderr(f"error: {error.filename}: {error.strerror}")
         else:
-            tell(f"error: {error}")
+            write_stderr(f"error: {error}")
         sys.exit(1)

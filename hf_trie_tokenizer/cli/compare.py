@@ -1,10 +1,9 @@
-"""hf-trie compare"""
+"""Defines `hf-trie compare`, which compares tokenizers on one text or on a corpus."""
 
 import os
-import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,51 +11,58 @@ from ..corpus import Corpus
 from ..corpus.sources import input_names
 from ..support.files import read_opened, write_atomically
 from ..support.text import decode_text
-from .config_options import given
-from .corpus_options import (
-    DEFAULT_FIELDS,
-    FieldOption,
-    InputFormatOption,
-    SkipBadOption,
-    SplitOption,
-)
+from .config_options import without_none
+from .corpus_options import CorpusFlags
 from .mix_options import BalanceOption, WeightsOption, weights_by_name, weights_in_order
-from .options import JsonOption, ProgressOption, note_file_names, open_inputs, refuse_other_options
-from .output import tell, write_json, write_styled
+from .options import (
+    JsonOption,
+    ProgressOption,
+    note_file_names,
+    open_inputs,
+    parse_token_count,
+    refuse_other_options,
+)
+from .output import write_json, write_stderr, write_styled
 
 if TYPE_CHECKING:
     from ..compare import CorpusComparison, TextComparison
 
-_FOR_BOTH = ("inputs", "file", "corpus", "others", "html", "as_json")
+# These parameters may be given without --corpus.
+_FOR_ONE_TEXT = ("inputs", "file", "corpus", "others", "html", "as_json")
 
 
 def compare(
+    *,
     context: typer.Context,
     inputs: Annotated[
         list[str] | None,
-        typer.Argument(help="One text, or with --corpus, files, folders or globs."),
+        typer.Argument(help="One text. With --corpus, these are files, folders or globs."),
     ] = None,
     file: Annotated[
-        Path | None, typer.Option("--file", "-f", help="Read the text; - is standard input.")
+        Path | None,
+        typer.Option("--file", "-f", help="A file with the text, or - for standard input."),
     ] = None,
     others: Annotated[
         list[str] | None,
         typer.Option(
             "--with",
-            help="Add a Hub name, a folder, a tokenizer.json, a SentencePiece model or a tiktoken "
-            "file. Repeatable.",
+            help="Another tokenizer to compare: a Hub name, a folder, a tokenizer.json, a "
+            "SentencePiece model or a tiktoken file. Repeatable.",
         ),
     ] = None,
     corpus: Annotated[
-        bool, typer.Option("--corpus", help="Measure tokenizers on the files.")
+        bool, typer.Option("--corpus", help="Read the arguments as a corpus, and measure on it.")
     ] = False,
     vocab_size: Annotated[
         int | None,
-        typer.Option(help="The ids that each may learn. Without it, only --with is measured."),
+        typer.Option(
+            help="The number of ids of each tokenizer that is trained. Without this flag, only "
+            "the tokenizers of --with are measured."
+        ),
     ] = None,
     held_out: Annotated[
         list[str] | None,
-        typer.Option(help="Measure on this, not on a tenth of the corpus. Repeatable."),
+        typer.Option(help="An input to measure on, instead of a tenth of the corpus. Repeatable."),
     ] = None,
     by: Annotated[
         str | None, typer.Option(help="Break the figures down by this field, such as lang.")
@@ -65,48 +71,56 @@ def compare(
         str | None,
         typer.Option(
             metavar="TOKENS",
-            help="Train a tiny model on so many tokens, such as 4M, under each lossless one.",
+            help="For each lossless tokenizer, train a tiny model on this many tokens, such as 4M.",
         ),
     ] = None,
     seeds: Annotated[
-        int | None, typer.Option(help="How many models each tokenizer gets. By default 3.")
+        int | None,
+        typer.Option(
+            help="How many models --pretrain trains for each tokenizer. The default is 3."
+        ),
     ] = None,
     digits: Annotated[
-        int | None, typer.Option(help="As in train, for all that are trained.")
+        int | None,
+        typer.Option(help="The size of a group of digits, for every tokenizer that is trained."),
     ] = None,
     phrase_share: Annotated[
-        float | None, typer.Option(help="As in train, for the trie with phrases.")
+        float | None,
+        typer.Option(help="The share of learned ids for phrases, in the trie that has them."),
     ] = None,
     all_algorithms: Annotated[
-        bool, typer.Option("--all", help="Add words, code points and bytes.")
+        bool, typer.Option("--all", help="Also compare words, code points and bytes as tokens.")
     ] = False,
     timed: Annotated[
         bool, typer.Option("--time", help="Measure speed, load time and memory.")
     ] = False,
     save: Annotated[
-        Path | None, typer.Option(help="A folder for the tokenizers that are trained.")
+        Path | None, typer.Option(help="A folder in which to save the trained tokenizers.")
     ] = None,
     unsplit_bpe: Annotated[
-        bool, typer.Option("--unsplit-bpe", help="Add a BPE that may cross words. Slow to train.")
+        bool,
+        typer.Option(
+            "--unsplit-bpe", help="Also train a BPE whose tokens may span words, which is slow."
+        ),
     ] = False,
     example: Annotated[
         list[str] | None, typer.Option(help="A text to show token by token. Repeatable.")
     ] = None,
     sample_mb: Annotated[
-        float | None, typer.Option(help="The most text to train tokenizers on. By default 30.")
+        float | None,
+        typer.Option(help="The most text to train tokenizers on, in MB. The default is 30."),
     ] = None,
     weights: WeightsOption = None,
     balance: BalanceOption = None,
     held_out_mb: Annotated[
         float | None,
-        typer.Option(help="The most text to measure on. By default 6, or 24 with --by."),
+        typer.Option(help="The most text to measure on, in MB. The default is 6, or 24 with --by."),
     ] = None,
-    seed: Annotated[int, typer.Option(help="Decides the split and the samples.")] = 0,
-    field: FieldOption = DEFAULT_FIELDS,
-    input_format: InputFormatOption = None,
-    split: SplitOption = "file",
-    skip_bad: SkipBadOption = False,
-    html: Annotated[Path | None, typer.Option(help="Also write a page, with charts.")] = None,
+    seed: Annotated[int, typer.Option(help="The seed for the held-out split and the samples.")] = 0,
+    corpus_flags: CorpusFlags,
+    html: Annotated[
+        Path | None, typer.Option(help="Also write an HTML report with charts to this file.")
+    ] = None,
     progress: ProgressOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -127,18 +141,20 @@ def compare(
         if seeds is not None and pretrain is None:
             raise ValueError("--seeds needs --pretrain")
         _refuse_stray_files(inputs)
-        reading: dict[str, Any] = {"field": field, "split": split, "skip_bad": skip_bad}
-        training = Corpus(inputs, format=input_format, **reading)
-        named = Corpus(held_out, format=input_format, **reading) if held_out else None
-        read = [*training.files, *(named.files if named else ())]
-        _check_page(html, [Path(each.location) for each in read])
+        training = corpus_flags.open(inputs)
+        held_out_corpus = corpus_flags.open(held_out) if held_out else None
+        input_files = [*training.files, *(held_out_corpus.files if held_out_corpus else ())]
+        _check_html_path(html, [Path(each.location) for each in input_files])
+        tokens = None
+        if pretrain is not None:
+            tokens = parse_token_count(pretrain, "--pretrain takes a number of tokens, such as 4M")
         result = compare_corpus(
             training,
             vocab_size,
-            held_out=named,
+            held_out=held_out_corpus,
             by=by,
-            pretrain=None if pretrain is None else _token_count(pretrain),
-            **given(seeds=seeds),
+            pretrain=tokens,
+            **without_none(seeds=seeds),
             digits=digits,
             phrase_share=phrase_share,
             others=others or (),
@@ -151,15 +167,15 @@ def compare(
             held_out_mb=held_out_mb,
             seed=seed,
             progress=progress,
-            weights=_weights(weights, training, by),
+            weights=_parse_weights(weights, training, by),
             balance=balance,
         )
     else:
-        refuse_other_options(context, _FOR_BOTH, "--corpus")
-        _check_page(html, [file] if file else [])
+        refuse_other_options(context, _FOR_ONE_TEXT, "--corpus")
+        _check_html_path(html, [file] if file else [])
         result = compare_text(_read_text(inputs, file), others=others or ())
 
-    # The page comes first: a reader that closes the pipe early must not cost a long run.
+    # The HTML file is written first, so that a long run is not lost if standard output is closed.
     if html:
         write_atomically(html, result.to_html().encode())
     if as_json:
@@ -167,27 +183,19 @@ def compare(
     else:
         write_styled(result, *(getattr(result, "examples", ()) if example else ()))
     if html:
-        tell(f"wrote {html}")
+        write_stderr(f"wrote {html}")
     if save:
-        tell(f"saved the tokenizers in {save}")
+        write_stderr(f"saved the tokenizers in {save}")
 
 
-def _weights(weights: str | None, corpus: Corpus, by: str | None) -> dict[str, float] | None:
+def _parse_weights(weights: str | None, corpus: Corpus, by: str | None) -> dict[str, float] | None:
     if weights is None:
         return None
     return weights_by_name(weights) if by else weights_in_order(weights, input_names(corpus))
 
 
-def _token_count(text: str) -> int:
-    found = re.fullmatch(
-        r"([0-9]{1,15}(?:\.[0-9]+)?(?:e[0-9]{1,2})?)([kmb]?)", text.lower().replace("_", "")
-    )
-    if not found:
-        raise ValueError(f"--pretrain takes a number of tokens, such as 4M, not {text!r:.60}")
-    return round(float(found[1]) * {"": 1, "k": 1e3, "m": 1e6, "b": 1e9}[found[2]])
-
-
 def _read_text(inputs: list[str], file: Path | None) -> str:
+    """Returns the one text to compare, from the argument, the file or standard input."""
     if len(inputs) + bool(file) > 1:
         raise ValueError("give one text, in quotes or with --file; for files, add --corpus")
     if inputs:
@@ -198,7 +206,11 @@ def _read_text(inputs: list[str], file: Path | None) -> str:
 
 
 def _refuse_stray_files(inputs: list[str]) -> None:
-    """The shell turns `--held-out *.txt` into one held-out file and more to train on."""
+    """Refuses a training input that directly follows the value of `--held-out`.
+
+    The shell expands `--held-out *.txt` into several names. Only the first would be held out, and
+    the others would silently be trained on.
+    """
     for option, _, following in zip(sys.argv, sys.argv[1:], sys.argv[2:], strict=False):
         if option == "--held-out" and following in inputs:
             raise ValueError(
@@ -207,8 +219,11 @@ def _refuse_stray_files(inputs: list[str]) -> None:
             )
 
 
-def _check_page(path: Path | None, inputs: list[Path]) -> None:
-    """Before the long work, not after it."""
+def _check_html_path(path: Path | None, inputs: list[Path]) -> None:
+    """Refuses an `--html` path that cannot be written, or that holds anything but a report.
+
+    An empty file may be replaced too. The check runs first, so that a mistake wastes no long run.
+    """
     from ..compare.page import SIGNATURE
 
     if path is None:
@@ -221,6 +236,7 @@ def _check_page(path: Path | None, inputs: list[Path]) -> None:
         raise ValueError(f"{path} is an input: give --html another name")
     if path.is_file():
         with path.open("rb") as existing:
-            if not (start := existing.read(500)) or SIGNATURE.encode() in start:
-                return
+            start = existing.read(500)
+        if not start or SIGNATURE.encode() in start:
+            return
     raise ValueError(f"{path} exists, and is no earlier report: give --html another name")

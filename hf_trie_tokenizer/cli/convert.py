@@ -1,4 +1,4 @@
-"""hf-trie convert"""
+"""Defines `hf-trie convert`, which imports a vocabulary and saves it as a trie tokenizer."""
 
 import dataclasses
 from pathlib import Path
@@ -12,7 +12,7 @@ from ..tokenizer import engine_of
 from . import config_options as fields
 from . import model_options as model
 from .chat_template import read_chat_template
-from .corpus_options import tell_skipped
+from .corpus_options import report_skipped
 from .options import JsonOption, OutOption
 from .output import write_facts, write_json
 from .replacing import Destination, OverwriteOption
@@ -22,20 +22,24 @@ def convert(
     source: Annotated[str, typer.Argument(help="A vocabulary file, a folder or a Hub name.")],
     out: OutOption,
     lossless: Annotated[
-        bool, typer.Option("--lossless", help="Drop whatever would lose text.")
+        bool,
+        typer.Option("--lossless", help="Turn off the source's policies that would lose text."),
     ] = False,
     format: Annotated[
-        str | None, typer.Option(help="The format, where the file does not show it.")
+        str | None, typer.Option(help="The format of the source, if it cannot be detected.")
     ] = None,
     sample: Annotated[
         Path | None,
-        typer.Option(help='Compare on this text: its paragraphs, or each record\'s "text".'),
+        typer.Option(
+            help="A file on which to compare the result with the source. Each paragraph, or "
+            'the "text" of each record, is one text.'
+        ),
     ] = None,
     revision: Annotated[
         str | None, typer.Option(help="A branch, tag or commit on the Hub.")
     ] = None,
     subfolder: Annotated[
-        str | None, typer.Option(help="Where in the source the files are.")
+        str | None, typer.Option(help="The folder within the source that holds the files.")
     ] = None,
     match: fields.MatchOption = None,
     normalization: fields.NormalizationOption = None,
@@ -74,30 +78,42 @@ def convert(
         added_tokens=added_token or [],
         end_token=end_token,
     )
-    overrides = {
-        **fields.given(match=match, normalization=normalization, lowercase=lowercase),
-        **fields.given(fallback=fallback, add_prefix_space=add_prefix_space),
-        **for_model.config_fields(),
-        **fields.given(bos=bos, eos=eos, pad=pad, unk=unk, mask=mask),
-    }
+    overrides = for_model.config_fields() | fields.without_none(
+        match=match,
+        normalization=normalization,
+        lowercase=lowercase,
+        fallback=fallback,
+        add_prefix_space=add_prefix_space,
+        bos=bos,
+        eos=eos,
+        pad=pad,
+        unk=unk,
+        mask=mask,
+    )
     origin = Source(source, revision, subfolder)
     texts = _read_sample(sample) if sample else None
     added = for_model.ordinary_tokens()
     tokenizer = convert_quietly(origin, lossless, format, texts, overrides, added)
+    # --cls and --sep imply templates only if the source puts no tokens around a text itself.
     if len(tokenizer.config.template) == 1 and (implied := for_model.implied_templates()):
         tokenizer = convert_quietly(origin, lossless, format, texts, overrides | implied, added)
     end_of_text = engine_of(tokenizer).definition.settings.get(DOCUMENT_END)
     if for_model.chat_template and end_of_text is None:
-        # --eos hides the source's own token, which only a conversion without it shows.
+        # Documents should still end with the source's own `eos`. --eos replaces that token, so
+        # finding it then takes another conversion, without the flag.
         without_eos = {name: value for name, value in overrides.items() if name != "eos"}
         plain = convert_quietly(origin, lossless, format, None, without_eos) if eos else tokenizer
         if plain.config.eos in tokenizer.config.special_tokens:
             end_of_text = plain.config.eos
-    stop, end = for_model.ends(tokenizer.config, end_of_text, may_set_eos=eos is None)
+    stop_token, document_end = for_model.end_tokens(
+        tokenizer.config, end_of_text, may_set_eos=eos is None
+    )
     report = tokenizer.report
     assert report is not None
     destination = Destination(out, overwrite, origin.folder)
-    destination.save(for_model.applied_to(tokenizer, stop, end), is_drop_in=report.is_drop_in)
+    destination.save(
+        for_model.apply(tokenizer, stop_token, document_end), is_drop_in=report.is_drop_in
+    )
     if as_json:
         write_json(dataclasses.asdict(report) | {"fingerprint": tokenizer.fingerprint})
     else:
@@ -105,11 +121,12 @@ def convert(
 
 
 def _read_sample(path: Path) -> list[str]:
+    """Returns the texts of `--sample`. A file of plain text is split into paragraphs."""
     corpus = Corpus(path)
     if corpus.files[0].format == "text":
         corpus = Corpus(path, split="paragraph")
     texts = list(corpus)
-    tell_skipped(corpus)
+    report_skipped(corpus)
     if not any(texts):
         raise ValueError(f"the sample {path} is empty")
     return texts

@@ -1,4 +1,4 @@
-"""hf-trie decode"""
+"""Defines `hf-trie decode`, which streams ids to text."""
 
 import codecs
 import itertools
@@ -13,14 +13,15 @@ from ..core.engine import Engine
 from ..support.display import visible
 from ..support.errors import FileError
 from ..tokenizer import engine_of
-from .id_lists import Runs, runs_of, texts_in
+from .id_lists import IdBatches, parse_ids, texts_in
 from .options import FilesOption, JsonOption, TokenizerOption, open_inputs, open_tokenizer
 from .output import json_text, write
 
 
 def decode(
     ids: Annotated[
-        list[str] | None, typer.Argument(help="Ids. With none, files or standard input.")
+        list[str] | None,
+        typer.Argument(help="The ids to decode. Without ids or --file, standard input is read."),
     ] = None,
     tokenizer: TokenizerOption = None,
     files: FilesOption = None,
@@ -31,9 +32,10 @@ def decode(
     To a file or a pipe the output is the exact bytes, with no newline added.
     """
     engine = engine_of(open_tokenizer(tokenizer))
-    for place, runs in _texts(ids, files):
-        blocks = _decoded(engine, runs, place)
-        # So that a fault in a short text comes before any of its output.
+    for location, batches in _texts(ids, files):
+        blocks = _decoded(engine, batches, location)
+        # The first block is decoded before anything is printed, so that an error in a short text
+        # leaves no partial output.
         blocks = itertools.chain([next(blocks)], blocks)
         parts = codecs.iterdecode(blocks, "utf-8", "replace")
         if as_json:
@@ -49,20 +51,24 @@ def decode(
             sys.stdout.buffer.writelines(blocks)
 
 
-def _texts(ids: list[str] | None, files: list[Path] | None) -> Iterator[tuple[str, Runs]]:
+def _texts(ids: list[str] | None, files: list[Path] | None) -> Iterator[tuple[str, IdBatches]]:
+    """Yields each text of the arguments and the files, as `texts_in` does for one file."""
     if ids:
-        yield "", runs_of([" ".join(ids)])
-    for name, file in open_inputs(files) if files or not ids else ():
-        yield from texts_in(file, name)
+        yield "", parse_ids([" ".join(ids)])
+    if files or not ids:
+        for name, file in open_inputs(files):
+            yield from texts_in(file, name)
 
 
-def _decoded(engine: Engine, runs: Runs, place: str) -> Iterator[bytes]:
+def _decoded(engine: Engine, batches: IdBatches, location: str) -> Iterator[bytes]:
+    """Yields the bytes of each batch of ids. An error's message starts with `location`."""
     starts_text = True
     try:
-        for run in runs:
-            yield engine.decode(run, starts_text=starts_text)
-            starts_text &= not run
+        for batch in batches:
+            yield engine.decode(batch, starts_text=starts_text)
+            if batch:
+                starts_text = False
     except FileError:
-        raise
+        raise  # Its message names the file and the line already.
     except ValueError as error:
-        raise ValueError(f"{place}{error}") from None
+        raise ValueError(f"{location}{error}") from None

@@ -1,4 +1,4 @@
-"""hf-trie export"""
+"""Defines `hf-trie export`, which writes a model that runs without this package."""
 
 import dataclasses
 import itertools
@@ -7,63 +7,61 @@ from typing import Annotated
 
 import typer
 
-from ..corpus import Corpus
 from ..support.display import visible
-from .corpus_options import (
-    DEFAULT_FIELDS,
-    FieldOption,
-    InputFormatOption,
-    SkipBadOption,
-    SplitOption,
-    tell_skipped,
-)
+from .corpus_options import CorpusFlags, report_skipped
 from .options import JsonOption, ProgressOption
 from .output import write, write_json
 
 
 def export(
+    *,
     source: Annotated[Path, typer.Argument(help="A model's folder, or a saved tokenizer.")],
-    out: Annotated[Path, typer.Option("--out", "-o", help="A folder, or a file for gguf.")],
-    to: Annotated[str, typer.Option(help="transformers, or gguf for llama.cpp.")] = "transformers",
+    out: Annotated[
+        Path, typer.Option("--out", "-o", help="The folder to write, or the file for gguf.")
+    ],
+    to: Annotated[
+        str, typer.Option(help="The target: transformers, or gguf for llama.cpp.")
+    ] = "transformers",
     corpus: Annotated[
-        list[str] | None, typer.Option(help="Check the result on this text too. Repeatable.")
+        list[str] | None,
+        typer.Option(help="An input on which to check the export too. Repeatable."),
     ] = None,
     inexact: Annotated[
         bool,
         typer.Option(
-            "--inexact", help="Accept other ids for some text, and say where they differ."
+            "--inexact", help="Accept an export that gives some text other ids, and report where."
         ),
     ] = False,
-    field: FieldOption = DEFAULT_FIELDS,
-    input_format: InputFormatOption = None,
-    split: SplitOption = "file",
-    skip_bad: SkipBadOption = False,
+    corpus_flags: CorpusFlags,
     progress: ProgressOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Write a model and its tokenizer so that they run without this package, and check the result.
 
-    The source is never changed, and only an earlier export is replaced. What would change the ids
-    of ordinary text is refused.
+    The source is never changed, and only an earlier export is replaced. An export that would change
+    the ids of ordinary text is refused.
     """
     from .. import exporting
 
-    texts = None
-    if corpus:
-        texts = Corpus(corpus, field=field, format=input_format, split=split, skip_bad=skip_bad)
+    texts = corpus_flags.open(corpus) if corpus else None
     report = exporting.export(source, out, to=to, corpus=texts, inexact=inexact, progress=progress)
     if texts is not None:
-        tell_skipped(texts)
+        report_skipped(texts)
     if as_json:
         write_json(dataclasses.asdict(report) | {"path": str(out)})
         return
     lines = [f"Exported to {out}", *report.checked, *report.notes]
     for setting, characters in report.differing_characters.items():
-        lines.append(f"{setting.capitalize()}: {_ranges(characters)}")
+        lines.append(f"{setting.capitalize()}: {_code_point_ranges(characters)}")
     write("\n".join(map(visible, lines)))
 
 
-def _ranges(characters: list[str]) -> str:
-    runs = itertools.groupby(enumerate(map(ord, characters)), lambda pair: pair[1] - pair[0])
-    spelled = ([f"U+{code:04X}" for _, code in run] for _, run in runs)
-    return " ".join("-".join(dict.fromkeys([run[0], run[-1]])) for run in spelled)
+def _code_point_ranges(characters: list[str]) -> str:
+    """Formats sorted characters as ranges of code points, such as `U+0041-U+005A U+00E9`."""
+    ranges = []
+    # Within a run of consecutive code points, the code point minus its index is constant.
+    for _, run in itertools.groupby(enumerate(map(ord, characters)), lambda at: at[1] - at[0]):
+        codes = [code for _, code in run]
+        first, last = f"U+{codes[0]:04X}", f"U+{codes[-1]:04X}"
+        ranges.append(first if first == last else f"{first}-{last}")
+    return " ".join(ranges)

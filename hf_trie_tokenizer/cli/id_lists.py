@@ -1,4 +1,8 @@
-"""Reading ids as people write them, in bounded memory."""
+"""Parses the input of `hf-trie decode`, in bounded memory.
+
+The ids of a text are plain numbers, a list in brackets, or a JSON object with the key "ids". The
+input is read in *parts*: a part is one line, or a slice of a line that is too long to hold.
+"""
 
 import io
 import itertools
@@ -13,30 +17,35 @@ from ..corpus.blocks import as_text_file
 from ..support.errors import FileError
 from ..support.text import as_utf8_blocks
 
-_PART = 2**18  # The characters that are read, and parsed, at a time.
-_RUN = 2**16  # The ids that are decoded at a time.
+_PART_SIZE = 2**18  # This many characters are read and parsed at a time.
+_BATCH_SIZE = 2**16  # This many ids are decoded at a time.
 _ID = re.compile("-?[0-9]{1,30}")
 _NOT_IDS = 'expected an object with one "ids", a list of whole numbers'
-Runs = Iterator[list[int]]
+IdBatches = Iterator[list[int]]
 
 
-def texts_in(file: BinaryIO, name: str) -> Iterator[tuple[str, Runs]]:
-    """The ids of each text, after the words that say where they stand. Use them up in turn."""
+def texts_in(file: BinaryIO, name: str) -> Iterator[tuple[str, IdBatches]]:
+    """Yields, for each text in a file, a prefix for error messages and the batches of its ids.
+
+    All texts read from one stream, so the caller must consume each text before it takes the next.
+    """
     blocks = iter(lambda: file.read(io.DEFAULT_BUFFER_SIZE), b"")
     source = as_text_file(as_utf8_blocks(next(blocks, b""), blocks), newline=None)
-    parts = _checked(_parts(source), name)
-    with tempfile.SpooledTemporaryFile(_PART, "w+", encoding="utf-8") as start:
-        is_one_text = _is_one_text(parts, start)  # type: ignore[arg-type]
-        start.seek(0)
+    parts = _checked_utf8(_parts(source), name)
+    with tempfile.SpooledTemporaryFile(_PART_SIZE, "w+", encoding="utf-8") as lookahead:
+        is_one_text = _is_one_text(parts, lookahead)  # type: ignore[arg-type]
+        lookahead.seek(0)
         if is_one_text:
-            yield f"{name}: ", runs_of(itertools.chain(iter(lambda: start.read(_PART), ""), parts))
+            buffered = iter(lambda: lookahead.read(_PART_SIZE), "")
+            yield f"{name}: ", parse_ids(itertools.chain(buffered, parts))
         else:
-            parts = itertools.chain(_parts(start), parts)  # type: ignore[arg-type]
-            yield from ((f"{name}, line {n}: ", runs_of(line)) for n, line in _lines(parts))
+            parts = itertools.chain(_parts(lookahead), parts)  # type: ignore[arg-type]
+            for number, line in _lines(parts):
+                yield f"{name}, line {number}: ", parse_ids(line)
 
 
-def runs_of(parts: Iterable[str]) -> Runs:
-    """The ids of one text, a run at a time. There is at least one run."""
+def parse_ids(parts: Iterable[str]) -> IdBatches:
+    """Yields the ids of one text in batches. A text without ids gives one empty batch."""
     parts = iter(parts)
     head = next(filter(None, map(str.lstrip, parts)), "")
     if head.startswith("{"):
@@ -45,12 +54,13 @@ def runs_of(parts: Iterable[str]) -> Runs:
         # A list need not be JSON, since NumPy prints one without commas.
         inside = itertools.chain([head.removeprefix("[")], parts)
         ids = itertools.chain.from_iterable(_plain_ids(inside, is_list=head.startswith("[")))
-    yield list(itertools.islice(ids, _RUN))
-    while run := list(itertools.islice(ids, _RUN)):
-        yield run
+    yield list(itertools.islice(ids, _BATCH_SIZE))
+    while batch := list(itertools.islice(ids, _BATCH_SIZE)):
+        yield batch
 
 
 def _ids_in_object(parts: Iterable[str]) -> Iterator[int]:
+    """Yields the numbers under the top-level key "ids" of a JSON object."""
     events, depth, is_found = _json_events(parts), 0, False
     for event, value in events:
         if event in ("start_map", "end_map"):
@@ -68,6 +78,7 @@ def _ids_in_object(parts: Iterable[str]) -> Iterator[int]:
 
 
 def _json_events(parts: Iterable[str]) -> Iterator[tuple[str, Any]]:
+    """Yields ijson's events for one JSON value that arrives in parts."""
     events = ijson.sendable_list()
     # Without `use_float`, a number of thousands of digits makes ijson raise a `SystemError`.
     parser = ijson.basic_parse_coro(events, use_float=True)
@@ -78,12 +89,19 @@ def _json_events(parts: Iterable[str]) -> Iterator[tuple[str, Any]]:
             events.clear()
         parser.close()
     except (ijson.JSONError, UnicodeError) as error:
-        # The lines after the first quote the input.
+        # Only the first line of ijson's message is kept, since the others quote the input.
         raise ValueError(f"not valid JSON ({str(error).splitlines()[0]})") from None
 
 
-def _plain_ids(parts: Iterable[str], *, is_list: bool) -> Runs:
-    last = ""  # The last word so far may go on in the next part, or close the list.
+def _plain_ids(parts: Iterable[str], *, is_list: bool) -> IdBatches:
+    """Yields the numbers between spaces, commas or semicolons, in one list for each part.
+
+    With `is_list`, the caller has removed the opening bracket, and the closing one must end the
+    text.
+    """
+    # The last word of a part is held back, since it may continue in the next part or close the
+    # list. A word of 64 characters cannot be an id, so it is refused at once.
+    last = ""
     for part in parts:
         text = (last + part).replace(",", " ").replace(";", " ")
         words = text.split()
@@ -99,41 +117,53 @@ def _plain_ids(parts: Iterable[str], *, is_list: bool) -> Runs:
 
 
 def _parts(source: TextIO) -> Iterator[str]:
-    """Lines, and long ones in several parts."""
-    return iter(lambda: source.readline(_PART), "")
+    """Returns an iterator over the lines of `source`, which cuts a long line into several parts."""
+    return iter(lambda: source.readline(_PART_SIZE), "")
 
 
-def _checked(parts: Iterator[str], name: str) -> Iterator[str]:
+def _checked_utf8(parts: Iterator[str], name: str) -> Iterator[str]:
+    """Passes the parts on, and refuses a surrogate, which stands for a byte that is not UTF-8."""
     line = 1
     for part in parts:
         if not part.isascii() and re.search("[\ud800-\udfff]", part):
             raise FileError(name, "this is not UTF-8 text. Save the file as UTF-8.", line)
-        line += part.endswith("\n")
+        if part.endswith("\n"):
+            line += 1
         yield part
 
 
-def _is_one_text(parts: Iterator[str], read: TextIO) -> bool:
-    """Whether the lines are a column of ids, or one list or JSON value wrapped over them.
+def _is_one_text(parts: Iterator[str], lookahead: TextIO) -> bool:
+    """Returns whether the whole input is one text, and not one text on each line.
 
-    The parts that it takes to tell are written to `read`.
+    It is one text if it is a column of single ids, or if its first line continues on the next. The
+    parts that are consumed to decide this are written to `lookahead`, so the caller can read them
+    again.
     """
     single_ids = 0
     for part in parts:
-        read.write(part)
+        lookahead.write(part)
         if (line := part.strip()).isdecimal():
             single_ids += 1
         elif line:
-            return not single_ids and part.endswith("\n") and _wraps(line[0], line[-1])
+            return (
+                not single_ids
+                and part.endswith("\n")
+                and _continues_on_next_line(line[0], line[-1])
+            )
+    # An empty input is one empty text. A lone id is read as a line, like the output of `encode`.
     return single_ids != 1
 
 
-def _wraps(first: str, last: str) -> bool:
-    """Whether a line with these characters at its two ends goes on in the next."""
+def _continues_on_next_line(first: str, last: str) -> bool:
+    """Returns whether a line with this first and last character continues on the next line."""
     return last == "," or (first in ("[", "{") and last not in ("]", "}"))
 
 
 def _lines(parts: Iterator[str]) -> Iterator[tuple[int, Iterable[str]]]:
-    """The parts of each line, after its number. Empty lines at the end are left out."""
+    """Yields the number and the parts of each line.
+
+    An empty line is a text without ids, but empty lines at the end of the input are left out.
+    """
 
     def line_from(first: str, may_wrap: bool) -> Iterator[str]:
         last = ""
@@ -142,21 +172,25 @@ def _lines(parts: Iterator[str]) -> Iterator[tuple[int, Iterable[str]]]:
             last = part.rstrip()[-1:] or last
             if part.endswith("\n"):
                 break
-        # A first line that is too long for `_is_one_text` to judge.
-        if may_wrap and _wraps(first.lstrip()[:1], last):
+        # `_is_one_text` cannot see the end of a first line that is longer than one part. If that
+        # line turns out to continue, the rest of the input belongs to the same text.
+        if may_wrap and _continues_on_next_line(first.lstrip()[:1], last):
             yield from parts
 
-    done = 0
+    previous_number = 0
     for number, first in enumerate(parts, 1):
         if not (first.isspace() and first.endswith("\n")):
-            yield from ((empty, ()) for empty in range(done + 1, number))
-            yield number, (line := line_from(first, not done))
-            done = number
+            yield from ((empty, ()) for empty in range(previous_number + 1, number))
+            line = line_from(first, may_wrap=previous_number == 0)
+            yield number, line
+            previous_number = number
+            # Skip whatever the caller left unread, so that the next part starts a line.
             for _ in line:
                 pass
 
 
 def _numbers(words: list[str]) -> list[int]:
+    """Converts words to ids, and refuses the first word that is not a whole number."""
     for word in itertools.filterfalse(_ID.fullmatch, words):
         raise ValueError(
             f"{word[:40]!r} is not an id: expected whole numbers between spaces or commas"

@@ -1,8 +1,8 @@
-"""hf-trie inspect"""
+"""Defines `hf-trie inspect`, which describes, compares and audits tokenizers and shards."""
 
 import shlex
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -13,18 +13,22 @@ from ..formats.folder_reading import outdated_parts
 from ..formats.folder_writing import is_ours
 from ..support.naming import numbered_repeats, public_names
 from ..tokenizer import Tokenizer, engine_of, load
-from . import corpus_options as reading
+from .corpus_options import CorpusFlags, report_skipped
 from .inspect_shards import inspect_shards
 from .options import JsonOption, open_tokenizer
 from .output import write_facts, write_json
 
 
 def inspect(
+    *,
     tokenizer: Annotated[
         str | None,
         typer.Argument(help="A saved folder, any source that convert takes, or shards."),
     ] = None,
-    other: Annotated[str | None, typer.Argument(help="A second tokenizer to compare with.")] = None,
+    other: Annotated[
+        str | None,
+        typer.Argument(help="A second tokenizer, to compare with the first or with the shards."),
+    ] = None,
     card: Annotated[
         bool, typer.Option("--card", help="Write a Hub-style card into the tokenizer's folder.")
     ] = False,
@@ -33,25 +37,25 @@ def inspect(
         typer.Option(help="Held-out text for an audit, or for the card. Repeatable."),
     ] = None,
     as_list: Annotated[bool, typer.Option("--list", help="List every piece.")] = False,
-    search: Annotated[str | None, typer.Option(help="List the pieces that hold this text.")] = None,
-    field: reading.FieldOption = reading.DEFAULT_FIELDS,
-    input_format: reading.InputFormatOption = None,
-    split: reading.SplitOption = "file",
-    skip_bad: reading.SkipBadOption = False,
+    search: Annotated[
+        str | None, typer.Option(help="List the pieces that contain this text.")
+    ] = None,
+    corpus_flags: CorpusFlags,
     as_json: JsonOption = False,
     length: Annotated[
         int | None,
         typer.Option(help="For shards: print Megatron's --data-path for this sequence length."),
     ] = None,
 ) -> None:
-    """Describe a tokenizer, by default the built-in one, or say whether data made by one is valid
-    under another.
+    """Describe a tokenizer, by default the built-in one.
+
+    With two tokenizers, say whether data made by each is valid under the other.
 
     With --corpus, audit its vocabulary: scripts, long, unreachable and unused pieces, characters
     without a piece, numbers and indentation.
 
     For a folder of shards, verify every file, and say whether they are valid for the tokenizer
-    named second. The exit status is 1 unless all is well.
+    named second. The exit status is 1 if a file is damaged or the shards are not valid.
     """
     from ..shards.manifest import holds_shards
 
@@ -59,16 +63,12 @@ def inspect(
         raise ValueError("--length is for a folder of shards")
     if (as_list or search is not None) and card:
         raise ValueError("--list and --search do not go with --card")
-    defaults = reading.DEFAULT_FIELDS, None, "file", False
-    if not corpus and (field, input_format, split, skip_bad) != defaults:
+    if not corpus and corpus_flags != CorpusFlags():
         raise ValueError("the options for reading a corpus need --corpus")
     if card:
         if tokenizer is None or other is not None or not is_ours(Path(tokenizer)):
             raise ValueError("--card takes one saved folder, such as convert and train write")
-        corpora = {
-            name: Corpus(name, field=field, format=input_format, split=split, skip_bad=skip_bad)
-            for name in corpus or ()
-        }
+        corpora = {name: corpus_flags.open(name) for name in corpus or ()}
         _write_card(Path(tokenizer), corpora, as_json)
         return
     if corpus or as_list or search is not None:
@@ -79,8 +79,8 @@ def inspect(
                 "--corpus, --list and --search take one tokenizer. For several files, repeat "
                 "--corpus or quote the glob"
             )
-        options: dict[str, Any] = {"field": field, "split": split, "skip_bad": skip_bad}
-        texts = Corpus(corpus, format=input_format, **options) if corpus else None
+        texts = corpus_flags.open(corpus) if corpus else None
+        # --list is a search for the empty string, which every piece contains.
         wanted = "" if as_list and search is None else search
         inspect_vocabulary(_open_any(tokenizer), texts, wanted, as_json)
         return
@@ -101,9 +101,12 @@ def inspect(
 
 
 def _open_any(source: str | None) -> Tokenizer:
+    """Opens a tokenizer like `open_tokenizer`, but also converts a source that is no drop-in.
+
+    That is safe here, because `inspect` writes no ids for a model to read.
+    """
     from ..converters import convert
 
-    # Unlike ids, a description may be of any import: it says whether that is a drop-in.
     return load(source) if source is None or is_ours(Path(source)) else convert(source)
 
 
@@ -114,7 +117,9 @@ def _describe(source: str | None, as_json: bool) -> None:
         return
     origin = facts.pop(NO_DROP_IN)
     remark = f"It is no drop-in: it gives other ids than the {origin} that it was converted from."
-    shown = {name.replace("_", " ").capitalize(): _shown(value) for name, value in facts.items()}
+    shown = {
+        name.replace("_", " ").capitalize(): _format_value(value) for name, value in facts.items()
+    }
     write_facts(shown, [remark] if origin else [])
 
 
@@ -124,14 +129,15 @@ def _write_card(folder: Path, corpora: dict[str, Corpus], as_json: bool) -> None
     names = numbered_repeats(public_names(corpora))
     path = write_card(folder, folder, corpora=dict(zip(names, corpora.values(), strict=True)))
     for corpus in corpora.values():
-        reading.tell_skipped(corpus)
+        report_skipped(corpus)
     if as_json:
         write_json({"card": str(path)})
     else:
         write_facts({"Card": path})
 
 
-def _shown(value: object) -> str:
+def _format_value(value: object) -> str:
+    """Formats one value of a tokenizer's description for a person to read."""
     match value:
         case bool():
             return "yes" if value else "no"
@@ -139,15 +145,16 @@ def _shown(value: object) -> str:
             return f"{value:,}"
         case dict() if value:
             entries = [f"{name} = {each}" for name, each in value.items()]
-            return ", ".join(entries[:8]) + (
-                f", and {len(entries) - 8:,} more" if len(entries) > 8 else ""
-            )
+            if len(entries) > 8:
+                entries[8:] = [f"and {len(entries) - 8:,} more"]
+            return ", ".join(entries)
         case list():
             return "; ".join(value) or "nothing"
     return str(value or "none")
 
 
 def _compare(first: tuple[str, Tokenizer], second: tuple[str, Tokenizer], as_json: bool) -> None:
+    """Prints whether ids that each of two named tokenizers made are valid under the other."""
     pair = [(name, engine_of(core).definition) for name, core in (first, second)]
     verdicts = [
         (maker_name, reader_name, compatibility(maker, reader))

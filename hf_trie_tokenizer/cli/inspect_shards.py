@@ -1,4 +1,4 @@
-"""hf-trie inspect, for a folder of shards."""
+"""Implements `hf-trie inspect` for a folder of shards."""
 
 import shlex
 from pathlib import Path
@@ -16,31 +16,44 @@ _MOST_PREFIXES = 32_766  # Megatron numbers the datasets of a blend in an int16.
 
 
 def inspect_shards(folder: Path, reader: str | None, length: int | None, as_json: bool) -> None:
+    """Verifies a folder of shards, and prints its summary.
+
+    `reader` names a tokenizer under which the shards must be valid, or else the exit status is 1.
+    With a sequence `length`, the output also has the arguments for Megatron.
+    """
     from ..shards.manifest import read_manifest
     from ..shards.verification import validity, verify
 
     core = None if reader is None else open_tokenizer(reader)
-    # Before the checksums, which can take long.
+    # A wrong --length is reported before the checksums are verified, which can take long.
     blends = {} if length is None else _megatron_blends(folder, read_manifest(folder), length)
     manifest = verify(folder)
     verdict = None if core is None else validity(folder, manifest, core)
     if as_json:
-        judged = {"valid": verdict.is_valid, "reason": verdict.reason} if verdict else {}
-        write_json(manifest | judged | ({"megatron": blends} if blends else {}))
+        result = dict(manifest)
+        if verdict:
+            result |= {"valid": verdict.is_valid, "reason": verdict.reason}
+        if blends:
+            result["megatron"] = blends
+        write_json(result)
     else:
         remarks = ["Every file matches its checksum."]
         if verdict:
             judgement = "valid" if verdict.is_valid else "not valid"
             remarks.append(f"The shards are {judgement} under {reader}: {verdict.reason}.")
-        write_facts(
-            summary(folder, manifest), remarks + (_advice(blends, length) if length else [])
-        )
+        if length:
+            remarks += _megatron_advice(blends, length)
+        write_facts(summary(folder, manifest), remarks)
     if verdict and not verdict.is_valid:
         raise typer.Exit(1)
 
 
 def _megatron_blends(folder: Path, manifest: dict[str, Any], length: int) -> dict[str, Any]:
-    """For each split, the shards that give a sample: with its last label, a token more."""
+    """Returns, for each split, Megatron's data path and the number of tokens that it leaves out.
+
+    A shard is left out if it is too short for one sample. A sample takes `length` + 1 tokens,
+    because the last input token needs a label.
+    """
     checked_int(length, "--length", 1)
     if (format := manifest["options"]["format"]) != "megatron":
         raise ValueError(f"--length is for the megatron format, and {folder} holds {format}")
@@ -64,9 +77,10 @@ def _megatron_blends(folder: Path, manifest: dict[str, Any], length: int) -> dic
     return blends
 
 
-def _advice(blends: dict[str, Any], length: int) -> list[str]:
+def _megatron_advice(blends: dict[str, Any], length: int) -> list[str]:
+    """Returns the lines that tell the user which arguments to give Megatron."""
     uses = {
-        # Another --split would divide every shard, and a part could again be too short.
+        # Any other --split would divide every shard, and a part could be too short for a sample.
         "train": ("Give Megatron --split 100,0,0 and:", "--data-path"),
         "validation": (
             "To validate, drop --split, give that list to --train-data-path instead, and add:",

@@ -1,4 +1,4 @@
-"""The options that give each source of a corpus its share."""
+"""Defines and parses the flags that give each source of a corpus its share."""
 
 from typing import Annotated
 
@@ -8,21 +8,21 @@ WeightsOption = Annotated[
     str | None,
     typer.Option(
         metavar="0.7,0.3",
-        help="Each input's share of the text, in order. With --by, shares by name, as in "
-        "en=0.5,hi=0.1: the other values divide the rest by size.",
+        help="Each input's share of the text, in order. With --by, give the shares by name, as in "
+        "en=0.5,hi=0.1. The values that are not named divide the rest by size.",
     ),
 ]
 BalanceOption = Annotated[
     float | None,
     typer.Option(
-        help="Give each source a share by its size to this power: 1 keeps the sizes, and 0 makes "
-        "all equal."
+        help="Give each source a share in proportion to its size raised to this power: 1 keeps the "
+        "sizes, and 0 makes all sources equal."
     ),
 ]
 
 
 def weights_by_name(weights: str) -> dict[str, float]:
-    """Reads `en=0.5,hi=0.1`."""
+    """Parses weights such as `en=0.5,hi=0.1` into a mapping from each name to its weight."""
     shares: dict[str, float] = {}
     for entry in weights.split(","):
         name, _, number = (part.strip() for part in entry.rpartition("="))
@@ -37,7 +37,7 @@ def weights_by_name(weights: str) -> dict[str, float]:
 
 
 def weights_in_order(weights: str, names: list[str]) -> dict[str, float]:
-    """Reads `0.7,0.3`, which has a number for each of the inputs that `names` stand for."""
+    """Parses weights such as `0.7,0.3`, and pairs them in order with the inputs' `names`."""
     if "=" in weights:
         raise ValueError(
             "--weights with names needs --by, the field that has those names. For inputs, give "

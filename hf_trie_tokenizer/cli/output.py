@@ -1,4 +1,8 @@
-"""Printing. Users' text stays text: no markup or escape sequence in it reaches the terminal."""
+"""Prints the commands' output.
+
+A user's text is printed as text: the functions that format it escape control characters, and never
+read it as markup.
+"""
 
 import itertools
 import json
@@ -10,12 +14,16 @@ from ..support.display import TOKEN_COLOURS, visible
 
 
 def write(text: str, end: str = "\n") -> None:
-    """UTF-8 to a file or a pipe, whatever the locale."""
+    """Writes text to standard output as it is, without escaping control characters.
+
+    A file or a pipe always gets UTF-8, whatever the locale is.
+    """
     encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
     sys.stdout.buffer.write((text + end).encode(encoding, "backslashreplace"))
 
 
 def json_text(value: object) -> str:
+    """Returns `value` as JSON, in which everything beyond ASCII is escaped on a terminal."""
     return json.dumps(value, ensure_ascii=sys.stdout.isatty())
 
 
@@ -24,13 +32,14 @@ def write_json(value: object) -> None:
 
 
 def write_facts(facts: Mapping[str, object], remarks: Iterable[str] = ()) -> None:
+    """Prints labels and their values in two columns, and then each remark on its own line."""
     width = max(map(len, facts)) + 2
     for line in [*(f"{name:<{width}}{value}" for name, value in facts.items()), *remarks]:
         write(visible(line))
 
 
 def write_pieces(pieces: Iterable[str]) -> int:
-    """Returns how many there were."""
+    """Prints the pieces in alternating colours, or between bars, and returns their number."""
     from rich.console import Console
     from rich.text import Text
 
@@ -38,8 +47,13 @@ def write_pieces(pieces: Iterable[str]) -> int:
     has_colour = console.color_system is not None and not console.no_color
     for piece, background in zip(pieces, itertools.cycle(TOKEN_COLOURS), strict=False):
         line.append(visible(piece), f"black on {background}")
-        line.append("\n" if piece.endswith("\n") else "" if has_colour else "|")
-        if (count := count + 1) % 4096 == 0:
+        if piece.endswith("\n"):
+            line.append("\n")
+        elif not has_colour:
+            line.append("|")
+        count += 1
+        # Printing in batches keeps the memory bounded for a long text.
+        if count % 4096 == 0:
             console.print(line, end="")
             line = Text()
     console.print(line)
@@ -47,15 +61,21 @@ def write_pieces(pieces: Iterable[str]) -> int:
 
 
 def write_styled(*results: Any) -> None:
-    """What rich can draw: in colour and fitted on a terminal, and as its `str` elsewhere."""
+    """Prints objects that rich can render, with an empty line between them.
+
+    A terminal gets them in colour and fitted to its width. Any other output gets their `str`.
+    """
     from rich.console import Console
 
     console = Console()
     for number, result in enumerate(results):
         with console.capture() as drawn:
             console.print(result if console.is_terminal else "", end="")
-        write("\n" * bool(number) + (drawn.get() or str(result)).rstrip("\n"))
+        if number:
+            write("")
+        write((drawn.get() or str(result)).rstrip("\n"))
 
 
-def tell(message: str) -> None:
+def write_stderr(message: str) -> None:
+    """Prints a note, a warning or an error to standard error, with control characters escaped."""
     print(visible(message, keep="\n"), file=sys.stderr)

@@ -1,11 +1,11 @@
-"""hf-trie rename"""
+"""Defines `hf-trie rename`, which renames special or added tokens and keeps their ids."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from .config_options import given
+from .config_options import without_none
 from .options import JsonOption, OutOption, TokenizerOption, open_tokenizer
 from .output import write_facts, write_json
 from .replacing import Destination, OverwriteOption
@@ -13,27 +13,36 @@ from .replacing import Destination, OverwriteOption
 
 def rename(
     names: Annotated[
-        list[str], typer.Argument(metavar="OLD NEW...", help="Each token, then its new name.")
+        list[str],
+        typer.Argument(
+            metavar="OLD NEW...", help="Each token's present name, followed by its new name."
+        ),
     ],
     out: OutOption,
     tokenizer: TokenizerOption = None,
     special: Annotated[
-        bool | None, typer.Option(help="Whether they are control, which data cannot spell.")
+        bool | None,
+        typer.Option(help="Make the tokens special, so that ordinary text cannot give their ids."),
     ] = None,
-    lstrip: Annotated[bool | None, typer.Option(help="Whether they take space before.")] = None,
-    rstrip: Annotated[bool | None, typer.Option(help="Whether they take space after.")] = None,
+    lstrip: Annotated[
+        bool | None, typer.Option(help="Let the tokens absorb the whitespace before them.")
+    ] = None,
+    rstrip: Annotated[
+        bool | None, typer.Option(help="Let the tokens absorb the whitespace after them.")
+    ] = None,
     single_word: Annotated[
-        bool | None, typer.Option(help="Whether they match only as whole words.")
+        bool | None, typer.Option(help="Match the tokens only as whole words.")
     ] = None,
     normalized: Annotated[
-        bool | None, typer.Option(help="Whether they match after normalization.")
+        bool | None, typer.Option(help="Match the tokens after normalization, and not before.")
     ] = None,
     as_json: JsonOption = False,
     overwrite: OverwriteOption = False,
 ) -> None:
     """Rename special or added tokens, as a new version with the same size and ids.
 
-    Shards stay valid, and the chat template follows. Each token keeps the flags that are not given.
+    Shards stay valid, and the chat template gets the new names. A flag that you leave out keeps
+    each token's present setting.
     """
     if len(names) % 2:
         raise ValueError("give names in pairs, such as: hf-trie rename '<|reserved_1|>' '<think>'")
@@ -41,8 +50,14 @@ def rename(
     if 2 * len(pairs) < len(names):
         raise ValueError("a token is listed twice: give each one new name")
     old = open_tokenizer(tokenizer)
-    flags = given(special=special, lstrip=lstrip, rstrip=rstrip)
-    new = old.rename(pairs, **flags, **given(single_word=single_word, normalized=normalized))
+    flags = without_none(
+        special=special,
+        lstrip=lstrip,
+        rstrip=rstrip,
+        single_word=single_word,
+        normalized=normalized,
+    )
+    new = old.rename(pairs, **flags)
     Destination(out, overwrite, Path(tokenizer) if tokenizer else None).save(new)
     if as_json:
         write_json(

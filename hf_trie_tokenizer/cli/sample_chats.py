@@ -1,4 +1,9 @@
-"""Rendering sample chats, to see what a chat template writes around the messages."""
+"""Renders sample chats, to find out what a chat template writes around the messages.
+
+A *gap* is the text that the template writes between two messages. A *marker* is text in a gap that
+is a special token or looks like one, such as `<start_of_turn>`. A *label* is other text that names
+a role, such as `### User:`.
+"""
 
 import itertools
 import re
@@ -6,17 +11,20 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-# Text in this shape is taken for a marker, and all else for a label such as `### User:`. The shape
-# only finds what to ask the user about: it never makes a token.
+# These patterns say what looks like a marker. They only find text to ask the user about, and never
+# make a token themselves.
 _IN_ANGLES = r"""<+[^\s<>](?:[^\n<>="]{0,60}[^\s<>="])?>+"""  # <start_of_turn>, <<SYS>>
 _IN_BRACKETS = r"""\[[^\s\[\]"',]+\]"""  # [INST]
 _SYMBOL = r"(?![<>(){}=`])[\p{S}\p{Ps}\p{Pe}@]"
 _SYMBOLS = rf"(?:(?!{_IN_BRACKETS}){_SYMBOL})+"
-_MARKER = rf"{_IN_ANGLES}|{_IN_BRACKETS}|{_SYMBOLS}/?\w+{_SYMBOLS}"  # The last finds @@user@@.
+# The third alternative matches a word between symbols, such as @@user@@.
+_MARKER = rf"{_IN_ANGLES}|{_IN_BRACKETS}|{_SYMBOLS}/?\w+{_SYMBOLS}"
 
-# A message is its role between backslashes. A template that expects a string and prints the list
-# of parts doubles them, and so that form of content counts as not written. Only the other two roles
-# may be quoted, since some templates write a tool's result as JSON.
+# The content of a sample message is its role between backslashes and rare letters, which makes it
+# easy to find in the output. If a template expects a string and prints the whole list of parts, the
+# backslashes are doubled. The message is then not found, so that form of content counts as
+# unsupported. System and tool messages may have doubled backslashes, since some templates write a
+# tool's result as JSON.
 _MESSAGE = "zq\\{}\\qz"
 _WRITTEN_MESSAGE = re.compile(r"zq(?:\\|\\\\(?=system|tool))(system|user|assistant|tool)\\+qz")
 
@@ -24,7 +32,10 @@ _EXCHANGE = ("user", "assistant")
 
 
 class Gap(NamedTuple):
-    """What a template writes between two messages. A role is None at either end of the chat."""
+    """The text that a template writes between two messages, with the roles of those messages.
+
+    `before` is None at the start of the chat, and `after` is None at its end.
+    """
 
     before: str | None
     text: str
@@ -36,9 +47,10 @@ class SampleChats:
     """The gaps of several chats, all with their content in the same form.
 
     Attributes:
-        dialogue: The five gaps of two questions and their answers.
-        question_end: What follows a question that is the last message.
-        prompt: The same with the generation prompt.
+        dialogue: The five gaps of a chat with two questions and their answers. Gap 0 starts the
+            chat, 1 and 3 come before an answer, 2 follows the first answer, and 4 ends the chat.
+        question_end: The text after a question that is the last message.
+        prompt: The text after such a question when the generation prompt is added.
         others: The gaps of chats with a system message and a tool's result, where those render.
     """
 
@@ -53,7 +65,11 @@ class SampleChats:
 
 
 def sample_chats(template: str, **tokens: str) -> list[SampleChats]:
-    """Gives the chats for each form of content that the template writes: a string, and parts."""
+    """Returns the sample chats for each form of content that the template supports.
+
+    The two forms are a string and a list of parts. `tokens` are variables for the template, such as
+    `eos_token`. If neither form works, the error for a string is raised.
+    """
     found, problems = [], []
     for as_parts in (False, True):
         try:
@@ -102,10 +118,11 @@ def _render(template: str, messages: list[Any], options: dict[str, Any]) -> str:
 
 
 class Markers:
-    """Finds the special tokens in a template's output, and the other text that is like a marker."""
+    """Finds markers in a template's output: the special tokens, and text that looks like one."""
 
     def __init__(self, special_tokens: Collection[str]) -> None:
-        # The standard library lacks Unicode's categories. Only a chat template needs this import.
+        # `re` lacks Unicode categories. `regex` is imported here, since only chat templates need
+        # it.
         import regex  # type: ignore[import-untyped]
 
         known = map(regex.escape, sorted(special_tokens, key=len, reverse=True))
@@ -118,7 +135,7 @@ class Markers:
         return self._pattern.sub(" ", text)
 
     def leading(self, text: str) -> list[str]:
-        """Gives the markers at the start of a text, up to the first label or prose."""
+        """Returns the markers at the start of a text, up to the first label or prose."""
         found, position = [], 0
         for marker in self._pattern.finditer(text):
             if text[position : marker.start()].strip():
@@ -128,12 +145,12 @@ class Markers:
         return found
 
     def before_label(self, text: str) -> list[str]:
-        """Gives the last marker of a text, unless more follows it than a label such as `user`."""
+        """Returns a list of the text's last marker, or an empty one if over one word follows it."""
         *earlier, rest = self._pattern.split(text)
         return self.within(text)[-1:] if earlier and len(rest.split()) <= 1 else []
 
     def of_turns(self, chats: SampleChats) -> list[str]:
-        """Gives the markers that open and end turns.
+        """Returns the markers that open and end turns.
 
         Tags within a turn are left out, such as `<think>` or one that a default system prompt
         mentions.
@@ -144,8 +161,9 @@ class Markers:
                 found += self.leading(gap.text)
             if gap.after in ("system", "user"):
                 found += self.before_label(gap.text)
-        # In the other two roles, tags may follow the marker that opens the turn. So only the first
-        # marker that says something new counts, and none that comes after a label.
+        # In a turn of the assistant or a tool, tags such as `<think>` may follow the opening
+        # marker. So only the first marker that is not known yet counts, and none that comes after a
+        # label.
         known = {"assistant": set(found), "tool": set(self.stop_candidates(chats)[0])}
         for before, text, after in chats.gaps:
             if after in known and before != "tool":
@@ -153,7 +171,11 @@ class Markers:
         return list(dict.fromkeys(found))
 
     def stop_candidates(self, chats: SampleChats) -> tuple[list[str], list[str]]:
-        """Gives the markers that end an answer which a question follows, and the last answer."""
+        """Returns two lists of markers at which a model could stop.
+
+        The first list ends an answer that another question follows, and the second ends the last
+        answer. Markers that open the next turn are left out.
+        """
         start = chats.dialogue[0].text
         answer_start, between, _, end = (self.within(gap.text) for gap in chats.dialogue[1:])
         openers = {*self.leading(start), *self.before_label(start)}
@@ -163,7 +185,7 @@ class Markers:
         def before_next_turn(markers: list[str]) -> list[str]:
             return list(itertools.takewhile(lambda text: text not in openers, markers))
 
-        # Others end the last answer on purpose with the marker that opens a question.
+        # Some templates end the last answer on purpose with the marker that opens a question.
         if end and end[:1] == between[:1] and end[0] in openers:
             return [], end[:1]
         return before_next_turn(between), before_next_turn(end)

@@ -1,7 +1,5 @@
-"""hf-trie shard"""
+"""Defines `hf-trie shard`, which tokenizes a corpus into shards for training."""
 
-import re
-from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,24 +7,22 @@ import typer
 
 from ..support.display import counted
 from ..tokenizer import built_in_like
-from .corpus_options import (
-    DEFAULT_FIELDS,
-    FieldOption,
-    InputFormatOption,
-    SkipBadOption,
-    SplitOption,
-)
-from .options import JsonOption, ProgressOption, TokenizerOption, open_tokenizer
+from .corpus_options import CorpusFlags
+from .options import JsonOption, ProgressOption, TokenizerOption, open_tokenizer, parse_token_count
 from .output import write_facts, write_json
 
 
 def shard(
-    inputs: Annotated[list[str], typer.Argument(help="Files, folders, globs or fsspec URLs.")],
-    # Not a Path, which would turn a URL into a local name.
+    *,
+    inputs: Annotated[list[str], typer.Argument(help="The corpus: files, folders, globs or URLs.")],
+    # This is a `str` because a `Path` would turn a URL into a local name.
     out: Annotated[str, typer.Option("--out", "-o", help="The folder for the shards.")],
     tokenizer: TokenizerOption = None,
     format: Annotated[
-        str, typer.Option(help="megatron, datatrove, nanogpt, llmc or parquet.")
+        str,
+        typer.Option(
+            help="The format of the shards: megatron, datatrove, nanogpt, llmc or parquet."
+        ),
     ] = "megatron",
     shard_size: Annotated[
         str, typer.Option(help="The most tokens in a shard, such as 500000, 100M or 2B.")
@@ -34,35 +30,44 @@ def shard(
     validation: Annotated[
         float, typer.Option(help="The share of documents to hold out, such as 0.001.")
     ] = 0.0,
-    seed: Annotated[int, typer.Option(help="Decides which documents are held out.")] = 0,
+    seed: Annotated[int, typer.Option(help="The seed that chooses the held-out documents.")] = 0,
     bos: Annotated[
         bool | None,
         typer.Option(
-            "--bos/--no-bos", help="Start documents with BOS. By default if the template does."
+            "--bos/--no-bos",
+            help="Start each document with BOS. By default the tokenizer's template decides.",
         ),
     ] = None,
     eos: Annotated[
-        bool, typer.Option("--eos/--no-eos", help="End documents with the end token.")
+        bool, typer.Option("--eos/--no-eos", help="End each document with the end token.")
     ] = True,
     end_token: Annotated[
         str | None,
-        typer.Option(help="That token. By default the one that the tokenizer remembers, or EOS."),
+        typer.Option(
+            help="The token that ends a document. The default is the end token that was saved "
+            "with the tokenizer, or else EOS."
+        ),
     ] = None,
     bits: Annotated[
-        int | None, typer.Option(help="16 or 32 for each id. By default the fewest that fit.")
+        int | None,
+        typer.Option(help="The bits of each id, 16 or 32. The default is the fewest that fit."),
     ] = None,
     allow_special: Annotated[
-        bool, typer.Option("--allow-special", help="Let text that spells a special token be one.")
+        bool,
+        typer.Option(
+            "--allow-special", help="Read text that spells a special token as that token."
+        ),
     ] = False,
-    field: FieldOption = DEFAULT_FIELDS,
-    input_format: InputFormatOption = None,
-    split: SplitOption = "file",
-    skip_bad: SkipBadOption = False,
+    corpus_flags: CorpusFlags,
     workers: Annotated[
-        int | None, typer.Option(help="How many processes. By default one for each core.")
+        int | None,
+        typer.Option(help="How many worker processes to use. The default is one for each core."),
     ] = None,
     ray: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster, or on auto.")
+        str | None,
+        typer.Option(
+            metavar="ADDRESS", help="Run on the Ray cluster at this address, which may be auto."
+        ),
     ] = None,
     progress: ProgressOption = None,
     as_json: JsonOption = False,
@@ -73,10 +78,9 @@ def shard(
 ) -> None:
     """Tokenize a corpus into shards for training. Run it again to resume."""
     from .. import shards
-    from ..corpus import Corpus
 
-    size = _token_count(shard_size)
-    corpus = Corpus(inputs, field=field, format=input_format, split=split, skip_bad=skip_bad)
+    size = parse_token_count(shard_size, "--shard-size counts tokens, such as 500000, 100M or 2B")
+    corpus = corpus_flags.open(inputs)
     manifest = shards.shard(
         corpus,
         out,
@@ -102,6 +106,7 @@ def shard(
 
 
 def summary(folder: Path, manifest: dict[str, Any]) -> dict[str, str]:
+    """Returns the labelled lines that `shard` and `inspect` print for a folder of shards."""
     from ..shards.manifest import marker_text, read_maker
 
     options, inputs, maker = manifest["options"], manifest["inputs"], read_maker(folder, manifest)
@@ -126,12 +131,3 @@ def summary(folder: Path, manifest: dict[str, Any]) -> dict[str, str]:
         causes = (f"{cause}: {count:,}" for cause, count in manifest[name].items())
         facts[name.capitalize()] = "; ".join(causes) or "nothing"
     return facts
-
-
-def _token_count(text: str) -> int:
-    if found := re.fullmatch(r"(\d[\d_]{0,20}(?:\.\d+)?(?:E\d\d?)?)([KMBG]?)", text.upper()):
-        power = {"": 0, "K": 3, "M": 6, "B": 9, "G": 9}[found[2]]
-        count = Decimal(found[1]).scaleb(power)
-        if count == int(count):
-            return int(count)
-    raise ValueError(f"--shard-size counts tokens, such as 500000, 100M or 2B, not {text!r}")

@@ -1,4 +1,4 @@
-"""hf-trie train"""
+"""Defines `hf-trie train`, which learns a vocabulary from a corpus."""
 
 from typing import Annotated
 
@@ -6,11 +6,10 @@ import typer
 
 from ..core.config import Config, given_ids
 from . import config_options as fields
-from . import corpus_options as reading
 from . import model_options as model
 from . import training_options as training
 from .chat_template import read_chat_template
-from .mix_options import BalanceOption, WeightsOption
+from .corpus_options import CorpusFlags, report_skipped
 from .options import JsonOption, OutOption, ProgressOption
 from .output import write_facts, write_json
 from .replacing import Destination, OverwriteOption
@@ -19,29 +18,20 @@ _END_OF_TEXT = "<|endoftext|>"
 
 
 def train(
+    *,
     context: typer.Context,
-    inputs: Annotated[list[str], typer.Argument(help="Files, folders, globs or URLs.")],
+    inputs: Annotated[list[str], typer.Argument(help="The corpus: files, folders, globs or URLs.")],
     out: OutOption,
     vocab_size: Annotated[
-        int, typer.Option(help="How many ids, with the bytes and special tokens.")
+        int, typer.Option(help="The number of ids, including the bytes and the special tokens.")
     ] = 32_768,
-    weights: WeightsOption = None,
-    balance: BalanceOption = None,
-    by: training.ByOption = None,
-    digits: training.DigitsOption = None,
-    required: training.RequiredOption = None,
-    required_file: training.RequiredFileOption = None,
-    max_length: training.PieceLengthOption = None,
-    phrases: training.PhrasesOption = None,
-    phrase_share: training.PhraseShareOption = None,
-    reserved: Annotated[int, typer.Option(help="Spare special tokens for later use.")] = 0,
-    sample_mb: training.SampleOption = None,
-    seed: training.SeedOption = 0,
-    threads: training.ThreadsOption = None,
-    field: reading.FieldOption = reading.DEFAULT_FIELDS,
-    input_format: reading.InputFormatOption = None,
-    split: reading.SplitOption = "file",
-    skip_bad: reading.SkipBadOption = False,
+    source_flags: training.SourceFlags,
+    piece_flags: training.PieceFlags,
+    reserved: Annotated[
+        int, typer.Option(help="How many spare special tokens to add, to rename later.")
+    ] = 0,
+    run_flags: training.RunFlags,
+    corpus_flags: CorpusFlags,
     normalization: fields.NormalizationOption = None,
     lowercase: fields.LowercaseOption = None,
     fallback: fields.FallbackOption = None,
@@ -65,7 +55,6 @@ def train(
     overwrite: OverwriteOption = False,
 ) -> None:
     """Learn a vocabulary from a corpus, and save a folder for AutoTokenizer."""
-    from ..training.options import TrainingOptions
     from ..training.trainer import train_new, untrained
 
     for_model = model.ModelOptions(
@@ -79,50 +68,42 @@ def train(
         added_tokens=added_token or [],
         end_token=end_token,
     )
-    given = dict(
-        **fields.given(normalization=normalization, lowercase=lowercase, fallback=fallback),
-        **fields.given(add_prefix_space=add_prefix_space),
-        **for_model.config_fields() | for_model.implied_templates(),
-        **fields.given(bos=bos, eos=eos or None, pad=pad, unk=unk, mask=mask),
+    config = Config(
+        **fields.without_none(
+            normalization=normalization,
+            lowercase=lowercase,
+            fallback=fallback,
+            add_prefix_space=add_prefix_space,
+            bos=bos,
+            eos=eos or None,
+            pad=pad,
+            unk=unk,
+            mask=mask,
+        ),
+        **(for_model.config_fields() | for_model.implied_templates()),
     )
-    config, source = Config(**given), context.get_parameter_source("eos")
-    is_default = bool(source and source.name == "DEFAULT")
-    stop, end = for_model.ends(config, _END_OF_TEXT, may_set_eos=is_default)
-    if end is not None:
+    # A chat template may replace the default `eos`, but not one that the user gave.
+    eos_source = context.get_parameter_source("eos")
+    is_default_eos = bool(eos_source and eos_source.name == "DEFAULT")
+    stop_token, document_end = for_model.end_tokens(
+        config, _END_OF_TEXT, may_set_eos=is_default_eos
+    )
+    if document_end is not None:
+        # The token that ends a document must be special, and the chosen ids must be kept.
         config = config.replace(
-            special_tokens={t: given_ids(config).get(t) for t in (*config.special_tokens, end)}
+            special_tokens={
+                t: given_ids(config).get(t) for t in (*config.special_tokens, document_end)
+            }
         )
     start = untrained(config, reserved, ordinary=for_model.ordinary_tokens())
-    start = for_model.applied_to(start, stop, end)
-    sources = training.open_sources(
-        inputs,
-        weights,
-        balance,
-        by,
-        field=field,
-        format=input_format,
-        split=split,
-        skip_bad=skip_bad,
-    )
+    start = for_model.apply(start, stop_token, document_end)
+    sources = training.open_sources(inputs, source_flags, corpus_flags)
     destination = Destination(out, overwrite)
     destination.check_before_training(start, vocab_size)
-    options = TrainingOptions(
-        weights=sources.weights,
-        balance=balance,
-        by=by,
-        digits=digits,
-        required=training.required_pieces(required, required_file),
-        max_length=max_length,
-        phrases=phrases,
-        phrase_share=phrase_share,
-        sample_mb=sample_mb,
-        seed=seed,
-        threads=threads,
-        progress=progress,
-    )
+    options = training.options_from_flags(sources, piece_flags, run_flags, progress)
     outcome = train_new(start, sources.texts, vocab_size, options, given_ids(config))
     tokenizer = outcome.tokenizer
-    reading.tell_skipped(*sources.corpora)
+    report_skipped(*sources.corpora)
     destination.save_trained(tokenizer)
     measures = outcome.measures(tokenizer)
     if as_json:

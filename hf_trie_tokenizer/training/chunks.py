@@ -1,11 +1,15 @@
-"""Cutting documents into chunks of bounded size."""
+"""Cuts documents into chunks of bounded size."""
 
 import re
 from collections.abc import Iterable
 
-Parts = Iterable[tuple[bytes, bool]]  # UTF-8, and whether that ends a document.
+# Documents travel in parts, so that a huge one is never in memory. Each part is some UTF-8 and a
+# flag that says whether the part ends its document.
+Parts = Iterable[tuple[bytes, bool]]
 
-# The last place to cut, by preference: where no piece can be, where few are, between characters.
+# Each pattern matches up to the last position of one kind. The best cut is at the start of an
+# unindented line, which no learned piece spans. The next best is before a space, which only phrases
+# span. The last resort is any boundary between characters.
 _CUTS = [
     re.compile(b"(?s).+" + place)
     for place in (rb"\n(?=[!-~])", rb"[^ ](?= )", rb"(?=[^\x80-\xbf])")
@@ -13,18 +17,22 @@ _CUTS = [
 
 
 def chunks(parts: Parts, size: int) -> Parts:
-    """Cut at the same places however the documents were divided into parts."""
-    held = bytearray()
+    """Yields the documents again, in parts of at most `size` bytes.
+
+    The cuts depend only on the text, and not on how the input was divided into parts. No cut falls
+    inside a valid character.
+    """
+    buffer = bytearray()
     for part, is_last in parts:
-        if is_last and not held and len(part) <= size:
+        if is_last and not buffer and len(part) <= size:
             yield part, True
             continue
-        held += part
-        while len(held) > size:
-            found = (cut.match(held, size // 2, size + 1) for cut in _CUTS)
+        buffer += part
+        while len(buffer) > size:
+            found = (cut.match(buffer, size // 2, size + 1) for cut in _CUTS)
             end = next((match.end() for match in found if match), size)
-            yield bytes(held[:end]), False
-            del held[:end]
+            yield bytes(buffer[:end]), False
+            del buffer[:end]
         if is_last:
-            yield bytes(held), True
-            held.clear()
+            yield bytes(buffer), True
+            buffer.clear()

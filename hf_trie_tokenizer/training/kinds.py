@@ -1,4 +1,7 @@
-"""The outline of a string: a letter for the kind of each of its characters.
+"""Sorts characters into kinds, in terms of which the rules for pieces are written.
+
+Each kind is named by one ASCII character. The *outline* of a string is the kinds of its characters,
+so ` it's 4` has the outline `_aaqa_d`. These are the kinds:
 
 a  ASCII letter                     _  space               q  apostrophe
 u  other letter, or mark            t  other whitespace    ,  other punctuation of sentences
@@ -19,12 +22,14 @@ from ..core.unicode import ranges
 KINDS = b"aujd0_tnq,.!"
 _PUNCTUATION = '.,;:!?"‘“”«»、。，；：！？،؛؟।'
 
-# Any kind in the first set, before any kind in the second.
+# Each pair of sets matches a position that has a kind of the first set on its left, and a kind of
+# the second set on its right.
 KindPairs = tuple[tuple[bytes, bytes], ...]
 
 
 @functools.cache
-def _kinds() -> NDArray[np.uint8]:
+def _kind_table() -> NDArray[np.uint8]:
+    """Returns the kind of each code point. A later call of `mark` overrides an earlier one."""
     kinds = np.full(0x110000, ord("."), np.uint8)
 
     def mark(kind: str, runs: Iterable[tuple[int, ...]]) -> None:
@@ -46,26 +51,34 @@ def _kinds() -> NDArray[np.uint8]:
 
 
 def kinds_of(text: str) -> NDArray[np.uint8]:
-    return _kinds().take(np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4"))
+    """Returns the kind of each character of `text`, as the ASCII code of the kind's name."""
+    return _kind_table().take(np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4"))
 
 
 def outlines(strings: Sequence[bytes]) -> list[bytes]:
-    """The kinds of each string's characters."""
+    """Returns the outline of each string."""
     texts = [string.decode("utf-8", "surrogateescape") for string in strings]
-    joined, ends = kinds_of("".join(texts)).tobytes(), np.cumsum(list(map(len, texts))).tolist()
+    joined = kinds_of("".join(texts)).tobytes()
+    ends = np.cumsum(list(map(len, texts))).tolist()
     return [joined[end - len(text) : end] for text, end in zip(texts, ends, strict=True)]
 
 
 def pair_table(pairs: KindPairs, *, listed: int, other: int, in_character: int) -> SupportsPairs:
-    """Gives each place in a text a value: `listed` where one of the `pairs` of kinds meets."""
+    """Builds a table that assigns a value to the position before each byte of a text.
+
+    The value is `listed` between two characters whose kinds match one of `pairs`, `other` between
+    any other two characters, and `in_character` inside a character.
+    """
     values = np.full((KIND_COUNT, KIND_COUNT), other, np.uint8)
-    for pair in pairs:
-        values[np.ix_(*([KINDS.index(kind) for kind in kinds] for kinds in pair))] = listed
+    for left, right in pairs:
+        rows = [KINDS.index(kind) for kind in left]
+        columns = [KINDS.index(kind) for kind in right]
+        values[np.ix_(rows, columns)] = listed
     return default_backend().PairTable(kind_numbers(), values.ravel(), in_character)
 
 
 @functools.cache
 def kind_numbers() -> NDArray[np.uint8]:
-    """For each code point, the place of its kind in `KINDS`."""
-    numbers = _kinds().tobytes().translate(bytes.maketrans(KINDS, bytes(range(len(KINDS)))))
+    """Returns, for each code point, the index of its kind in `KINDS`."""
+    numbers = _kind_table().tobytes().translate(bytes.maketrans(KINDS, bytes(range(len(KINDS)))))
     return np.frombuffer(numbers, np.uint8)

@@ -1,4 +1,4 @@
-"""How a tokenizer cuts some text."""
+"""Measures how well a tokenizer compresses text, and how often its tokens span words."""
 
 from dataclasses import dataclass
 
@@ -12,9 +12,18 @@ from .kinds import kinds_of
 
 @dataclass
 class Measures:
+    """Holds the totals for some text under one tokenizer.
+
+    Attributes:
+        bytes: The size of the text in UTF-8.
+        tokens: The number of its tokens.
+        word_ends: The positions between a letter or number and a character of another kind.
+        word_ends_inside_tokens: The word ends that fall inside a token, as in ` of the`.
+    """
+
     bytes: int = 0
     tokens: int = 0
-    word_ends: int = 0  # Places after a letter or number, and before anything else.
+    word_ends: int = 0
     word_ends_inside_tokens: int = 0
 
     @property
@@ -27,17 +36,21 @@ class Measures:
 
 
 def measure(tokenizer: Tokenizer, parts: Parts) -> Measures:
-    """A document of over a megabyte is counted in stretches, cut at lines."""
+    """Tokenizes documents, and returns their totals.
+
+    A document of over a megabyte is tokenized in chunks, which end at line breaks where possible.
+    """
     engine, total = engine_of(tokenizer), Measures()
     for chunk, _ in chunks(parts, 2**20):
         text = chunk.decode("utf-8", "replace")
         ids, _, spans = engine.encode_arrays((text,), Recognize.ORDINARY, offsets=True)
         in_word = np.isin(kinds_of(text), list(b"aujd0"))
         word_ends = np.flatnonzero(in_word[:-1] & ~in_word[1:]) + 1
-        # Some token starts before the place, and the last one that does ends after it.
-        reach = np.concatenate([[0], spans[:, 1]])[np.searchsorted(spans[:, 0], word_ends)]
+        # For each word end, find where the last token that starts before it ends. The word end is
+        # inside that token if the token ends later.
+        token_ends = np.concatenate([[0], spans[:, 1]])[np.searchsorted(spans[:, 0], word_ends)]
         total.bytes += len(chunk)
         total.tokens += len(ids)
         total.word_ends += len(word_ends)
-        total.word_ends_inside_tokens += int(np.count_nonzero(reach > word_ends))
+        total.word_ends_inside_tokens += int(np.count_nonzero(token_ends > word_ends))
     return total

@@ -1,4 +1,4 @@
-"""What users ask of the trainer, and what that means for the tokenizer at hand."""
+"""Checks the options of `train`, and derives the trainer's rules and budgets from them."""
 
 import numbers
 from collections.abc import Iterable, Mapping, Set
@@ -16,12 +16,19 @@ from .rules import WORD, WORDPIECE, PieceRules, has_phrases
 
 PHRASE_SHARE = 0.12
 SAMPLE_MB = 10_000
-_RUNNING_BYTES_A_PHRASE = 5000
-_LEAST_RUNNING_BYTES, _MOST_RUNNING_BYTES = 2**24, 2**26
+# The sample of running text grows with the number of phrases to learn, between two limits.
+_RUNNING_BYTES_PER_PHRASE = 5000
+_MIN_RUNNING_BYTES = 2**24
+_MAX_RUNNING_BYTES = 2**26
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingOptions:
+    """Holds the keyword arguments of `train` that say how to learn, as the user gave them.
+
+    `train` describes each field. A field is checked only when it is used.
+    """
+
     weights: Mapping[str, float] | None = None
     by: str | None = None
     balance: float | None = None
@@ -36,12 +43,13 @@ class TrainingOptions:
     progress: bool | None = None
 
     def like(self, other: Engine) -> Self:
-        """Unless it is said otherwise, with phrases if that one has them."""
+        """Returns options that learn phrases if `other` has phrases, unless the user chose."""
         if self.phrases is not None or self.phrase_share is not None:
             return self
         return replace(self, phrases=has_phrases(list(filter(None, other.matchable))))
 
     def share_of_phrases(self, config: Config) -> float:
+        """Returns the share of the learned ids that go to phrases, which is 0 without phrases."""
         phrases = None if self.phrases is None else checked_flag(self.phrases, "phrases")
         share = self.phrase_share
         if share is None:
@@ -57,13 +65,16 @@ class TrainingOptions:
         return float(share)
 
     def budgets(self, phrases: int) -> Budgets:
-        """Only phrases need running text."""
+        """Returns the limits on text. Running text is kept only if `phrases` is above 0."""
         megabytes = SAMPLE_MB if self.sample_mb is None else self.sample_mb
         limit = 10**6 * checked_int(megabytes, "sample_mb", 1, 10**6)
-        running = max(_LEAST_RUNNING_BYTES, _RUNNING_BYTES_A_PHRASE * phrases) if phrases else 0
-        return Budgets(limit, min(limit, running, _MOST_RUNNING_BYTES))
+        if not phrases:
+            return Budgets(limit, 0)
+        running = max(_MIN_RUNNING_BYTES, _RUNNING_BYTES_PER_PHRASE * phrases)
+        return Budgets(limit, min(limit, running, _MAX_RUNNING_BYTES))
 
     def rules(self, config: Config, vocab_size: int, base: Engine | None) -> PieceRules:
+        """Returns the rules for new pieces. `base` is the tokenizer that is extended, if any."""
         longest = MAX_PIECE_BYTES
         if self.max_length is not None:
             longest = min(checked_int(self.max_length, "max_length", 1), longest)
@@ -71,13 +82,20 @@ class TrainingOptions:
             if (digits := groups.checked_group(self.digits)) > longest:
                 raise ValueError(f"digits={digits} needs longer pieces than max_length={longest}")
         elif base:
-            digits = groups.group_of(base)
+            digits = groups.guaranteed_group_size(base)
+        elif config.fallback == "unk":
+            digits = 0
         else:
-            digits = min(groups.default_group(vocab_size), longest) * (config.fallback != "unk")
+            digits = min(groups.default_group(vocab_size), longest)
         return PieceRules(WORDPIECE if config.wordpiece else WORD, digits, longest)
 
     def required_keys(self, rules: PieceRules, adapter: PolicyAdapter) -> list[bytes]:
-        """Those that have no id yet: the groups of digits, and then what was listed."""
+        """Returns the keys that must get a new id: the digit groups, and then `required`.
+
+        Raises:
+            ValueError: If a required piece could never be matched or is too long, or if a required
+                piece or a piece of the base would break the rule for digits.
+        """
         refuse_table(self.required, "required")
         if isinstance(self.required, str | bytes) or not isinstance(self.required, Iterable):
             raise TypeError('required must be a list of pieces, such as list("ACGT")')
@@ -87,12 +105,14 @@ class TrainingOptions:
         def breaks_groups(key: bytes) -> bool:
             return bool(rules.digits and groups.has_digit(key)) and key not in keys
 
-        if stray := next(filter(breaks_groups, adapter.keys), None):
+        if offender := next(filter(breaks_groups, adapter.keys), None):
             raise ValueError(
                 f"digits={rules.digits} cannot hold, since the base has the piece "
-                f"{brief(adapter.piece(stray))} and ids never go away. Leave digits out"
+                f"{brief(adapter.piece(offender))} and ids never go away. Leave digits out"
             )
-        for piece in sorted(pieces) if isinstance(self.required, Set) else pieces:
+        if isinstance(self.required, Set):
+            pieces.sort()  # The order of a set differs between processes, and ids must not.
+        for piece in pieces:
             key = adapter.key(piece)
             if key and adapter.has_id(key):
                 continue

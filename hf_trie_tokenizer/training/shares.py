@@ -1,4 +1,4 @@
-"""What share of a vocabulary's training text each source is to be."""
+"""Computes each source's share of the training text from the weights and the balance."""
 
 import decimal
 import numbers
@@ -8,12 +8,15 @@ from fractions import Fraction
 
 from ..support.errors import exact_weights
 
-_MOST_NAMES_SHOWN = 20
+_MAX_NAMES_SHOWN = 20
 
 
 @dataclass(frozen=True)
 class Mix:
-    """The `weights` and the `balance` that a user asked for. Both are checked at once."""
+    """Holds the `weights` and the `balance` that a user gave, and checks their values.
+
+    A mix is false if neither was given. Every source then counts by its size.
+    """
 
     weights: Mapping[str, float] | None = None
     balance: float | None = None
@@ -33,15 +36,19 @@ class Mix:
         return self.weights is not None or self.balance is not None
 
     def leaves_out(self, source: str) -> bool:
+        """Returns whether a source has the weight 0, and so need not be read."""
         return self.weights is not None and self.weights.get(source) == 0
 
     def check_names(self, sources: Collection[str]) -> None:
-        """Raises unless the weights fit these sources, whatever their sizes turn out to be."""
+        """Raises a `ValueError` unless the weights fit the names of the sources.
+
+        This needs no sizes, so a mistake can be reported before the corpus is read.
+        """
         weights = self._exact_weights()
-        if strangers := [name for name in weights if name not in sources]:
-            shown = ", ".join(map(repr, list(sources)[:_MOST_NAMES_SHOWN]))
-            more = " and more" if len(sources) > _MOST_NAMES_SHOWN else ""
-            raise ValueError(f"{strangers[0]!r} has a weight, but the sources are {shown}{more}")
+        if unknown := [name for name in weights if name not in sources]:
+            shown = ", ".join(map(repr, list(sources)[:_MAX_NAMES_SHOWN]))
+            more = " and more" if len(sources) > _MAX_NAMES_SHOWN else ""
+            raise ValueError(f"{unknown[0]!r} has a weight, but the sources are {shown}{more}")
         unnamed = [name for name in sources if name not in weights]
         if unnamed and sum(weights.values()) >= 1:
             raise ValueError(
@@ -55,7 +62,7 @@ class Mix:
             raise ValueError("balance is for sources without a weight, and every source has one")
 
     def shares(self, sizes: Mapping[str, int]) -> dict[str, Fraction]:
-        """Gives the shares, which add up to 1, of the sources that get one.
+        """Returns the share of each source that gets one, given the sizes. They add up to 1.
 
         If every source has a weight, only their ratios matter. Otherwise each weight is a share,
         and the other sources divide the rest by their sizes, raised to the power of `balance`.
@@ -65,9 +72,13 @@ class Mix:
         if empty := [name for name, weight in shares.items() if weight and not sizes[name]]:
             raise ValueError(f"the source {empty[0]!r} holds no text, and its weight is not 0")
         rest = 1 - sum(shares.values())
-        claims = {n: self._claim(size) for n, size in sizes.items() if size and n not in shares}
-        claimed = sum(claims.values())
-        shares |= {name: rest * claim / claimed for name, claim in claims.items()}
+        balanced = {
+            name: self._balanced_size(size)
+            for name, size in sizes.items()
+            if size and name not in shares
+        }
+        balanced_total = sum(balanced.values())
+        shares |= {name: rest * size / balanced_total for name, size in balanced.items()}
         total = sum(shares.values())
         return {name: shares[name] / total for name in sizes if shares.get(name)}
 
@@ -75,7 +86,8 @@ class Mix:
         weights = self.weights or {}
         return dict(zip(weights, exact_weights(weights), strict=True))
 
-    def _claim(self, size: int) -> Fraction:
+    def _balanced_size(self, size: int) -> Fraction:
+        """Returns `size` to the power of the balance."""
         if self.balance is None:
             return Fraction(size)
         # A power of floats may differ in its last digit between machines, and a decimal one cannot.

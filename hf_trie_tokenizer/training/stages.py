@@ -1,4 +1,4 @@
-"""From a corpus to new pieces: first characters, then words, and then phrases."""
+"""Learns the new pieces from a counted corpus: first characters, then words, then phrases."""
 
 import itertools
 import warnings
@@ -10,18 +10,29 @@ from .characters import wanted_characters
 from .counting import CorpusCounts
 from .policy_adapter import PolicyAdapter
 from .rules import WORDPIECE, PieceRules
-from .search import Learned, Task, learn
+from .search import Learned, SearchTask, learn
 from .units import Units
 
 
 @dataclass(frozen=True)
-class Order:
-    """What is to be learned, and how."""
+class Request:
+    """Says what is to be learned, and how.
+
+    Attributes:
+        adapter: The policies and the existing pieces of the tokenizer.
+        rules: The limits on new words.
+        required: The keys that must get an id, and have none yet.
+        count: The number of all new pieces, including the required ones.
+        phrases: How many of the new pieces should be phrases.
+        seed: The seed of the sample of units.
+        threads: The most threads to use.
+        progress: Whether to show progress, or None to show it only on a terminal.
+    """
 
     adapter: PolicyAdapter
     rules: PieceRules
     required: list[bytes]
-    count: int  # Of all new pieces, with the required ones.
+    count: int
     phrases: int
     seed: int
     threads: int
@@ -29,65 +40,83 @@ class Order:
 
 
 class TooLittleTextError(Exception):
-    def __init__(self, most: int) -> None:
-        self.most = most  # An order for so many new pieces would succeed.
+    """Says that the corpus is too small. A request for `available` new pieces would succeed."""
+
+    def __init__(self, available: int) -> None:
+        self.available = available
 
 
-def learn_keys(corpus: CorpusCounts, order: Order) -> list[bytes]:
-    """Gives the keys of the new pieces, in the order of their ids."""
-    units, characters = _units_and_characters(corpus, order)
-    # Characters leave a quarter of the ids to words, if the text has enough of those. Phrases take
-    # their share first, unless text would then be unknown.
-    room = order.count - len(order.required) - (order.phrases if order.adapter.has_bytes else 0)
-    keys = [*order.required, *characters[: room - room // 4]]
+def learn_keys(corpus: CorpusCounts, request: Request) -> list[bytes]:
+    """Returns the keys of exactly `request.count` new pieces, in the order of their ids.
+
+    Raises:
+        TooLittleTextError: If the corpus does not have that many strings that may be pieces.
+    """
+    units, characters = _units_and_characters(corpus, request)
+    free_ids = request.count - len(request.required)
+    if request.adapter.has_bytes:
+        # Phrases get their share before characters do. Without byte fallback the characters come
+        # first, since a character without an id is lost.
+        free_ids -= request.phrases
+    # Characters leave a quarter of the free ids to words. If there are too few words, the remaining
+    # characters are added at the end.
+    keys = [*request.required, *characters[: free_ids - free_ids // 4]]
 
     def search(units: Units, rules: PieceRules, count: int) -> Learned:
-        fixed = _distinct(BYTES, order.adapter.keys, keys)
-        task = Task(units, rules, fixed, order.adapter.are_usable, order.threads)
-        return learn(task, count, order.progress) if count > 0 else Learned([], [])
+        fixed = _distinct(BYTES, request.adapter.keys, keys)
+        task = SearchTask(units, rules, fixed, request.adapter.are_usable, request.threads)
+        return learn(task, count, request.progress) if count > 0 else Learned([], [])
 
-    words = search(units, order.rules, order.count - len(keys) - order.phrases)
+    words = search(units, request.rules, request.count - len(keys) - request.phrases)
     keys += words.pieces
     phrases: list[bytes] = []
-    if order.phrases and len(keys) < order.count:
-        rules = replace(order.rules, phrases=True)
-        new_counter = order.adapter.counter_maker(rules, keys, order.threads)
-        clauses = Units.mixed(corpus.of_running_text(new_counter), order.seed)
-        wanted = min(order.phrases, order.count - len(keys))
-        # Where even the spare words are too few, phrases may make up for them.
-        most = max(wanted, order.count - len(keys) - len(words.spare))
-        keys += (phrases := search(clauses, rules, most).pieces)
-        if len(keys) < order.count:
-            words = search(units, order.rules, order.count - len(keys))
+    if request.phrases and len(keys) < request.count:
+        rules = replace(request.rules, phrases=True)
+        new_counter = request.adapter.counter_factory(rules, keys, request.threads)
+        clauses = Units.mixed(corpus.count_running_text(new_counter), request.seed)
+        wanted = min(request.phrases, request.count - len(keys))
+        # If even the fillers cannot complete the vocabulary, phrases may exceed their share.
+        limit = max(wanted, request.count - len(keys) - len(words.fillers))
+        phrases = search(clauses, rules, limit).pieces
+        keys += phrases
+        if len(keys) < request.count:
+            # There were too few phrases, so more words take their ids.
+            words = search(units, request.rules, request.count - len(keys))
             keys += words.pieces
-    keys = _distinct(keys, characters, words.spare)
-    if len(keys) < order.count:
+    keys = _distinct(keys, characters, words.fillers)
+    if len(keys) < request.count:
         raise TooLittleTextError(len(keys) - len(phrases))
-    if len(phrases) < order.phrases:
+    if len(phrases) < request.phrases:
         warnings.warn(
-            f"only {len(phrases):,} phrases got an id, of {order.phrases:,} that were asked for: "
+            f"only {len(phrases):,} phrases got an id, of {request.phrases:,} that were asked for: "
             "words fill the rest",
             stacklevel=5,
         )
-    return keys[: order.count]
+    return keys[: request.count]
 
 
-def _units_and_characters(corpus: CorpusCounts, order: Order) -> tuple[Units, list[bytes]]:
-    adapter = order.adapter
-    pools = [(adapter.without_unknown_words(each), share) for each, share in corpus.of_all_text()]
-    units = Units.mixed(pools, order.seed)
+def _units_and_characters(corpus: CorpusCounts, request: Request) -> tuple[Units, list[bytes]]:
+    """Returns the units of all sources mixed, and the new characters that deserve an id."""
+    adapter = request.adapter
+    pools = [(adapter.without_unknown_words(each), share) for each, share in corpus.take_counts()]
+    units = Units.mixed(pools, request.seed)
     if not adapter.has_bytes:
-        # Even a character that only a log has should not be unknown.
+        # A unit that occurs only in repetitive text, such as a log, has the weight 0. Its
+        # characters must still be seen here, or they would become the unknown token.
         pools = [(replace(each, weights=each.weights.clip(1)), share) for each, share in pools]
-    is_same = adapter.has_bytes and len(pools) == 1
-    each_alone = [units] if is_same else (Units.mixed([pool], order.seed) for pool in pools)
+    units_by_pool: Iterable[Units]
+    if adapter.has_bytes and len(pools) == 1:
+        units_by_pool = [units]
+    else:
+        units_by_pool = (Units.mixed([pool], request.seed) for pool in pools)
     wanted = wanted_characters(
-        each_alone, order.count, order.rules.word is WORDPIECE, adapter.has_bytes
+        units_by_pool, request.count, request.rules.word is WORDPIECE, adapter.has_bytes
     )
-    required = set(order.required)
+    required = set(request.required)
     usable = itertools.compress(wanted, adapter.are_usable(wanted))
     return units, [key for key in usable if key not in required]
 
 
 def _distinct(*lists: Iterable[bytes]) -> list[bytes]:
+    """Concatenates the lists, and keeps only the first occurrence of each key."""
     return list(dict.fromkeys(itertools.chain(*lists)))

@@ -1,4 +1,4 @@
-"""Users' texts and sources, as parts of UTF-8."""
+"""Turns the texts that a user gives to `train` into named streams of UTF-8 parts."""
 
 import itertools
 import operator
@@ -14,16 +14,21 @@ from .chunks import Parts
 from .shares import Mix
 
 TrainingTexts = Iterable[str] | Mapping[str, Iterable[str]]
-NamedParts = Iterable[tuple[str, Parts]]  # Runs of documents, each after the name of its source.
+# Each item is the name of a source and some of its documents. A name may occur many times.
+NamedParts = Iterable[tuple[str, Parts]]
 
-MAX_LABELS = 2000
-_MOST_REPORTED = 50  # So many files or inputs of one corpus are told apart.
-_WHOLE = "corpus"
-_CHARACTERS_A_PART = 2**20
+MAX_LABELS = 2000  # The field that `by` names may have this many values.
+_MAX_REPORTED_SOURCES = 50  # Up to this many files or inputs are reported as separate sources.
+_DEFAULT_SOURCE = "corpus"
+_CHARACTERS_PER_PART = 2**20
 
 
 def read_sources(texts: TrainingTexts, mix: Mix, by: str | None, shown: bool | None) -> NamedParts:
-    """Checks all sources now. Each is read when it is due."""
+    """Returns the documents of each source, which are read only as the result is iterated.
+
+    The types of the sources and the names in `mix` are checked at once, where the names are known.
+    `by` is the field whose values are the sources, and `shown` says whether to show progress.
+    """
     if by is not None:
         return _by_label(LabelledRecords(texts, by, MAX_LABELS), shown)
     if not isinstance(texts, Mapping):
@@ -34,13 +39,13 @@ def read_sources(texts: TrainingTexts, mix: Mix, by: str | None, shown: bool | N
             )
         if isinstance(texts, Corpus):
             return _by_file(texts, "Reading", shown)
-        return [(_WHOLE, read_parts(texts, shown))]
+        return [(_DEFAULT_SOURCE, read_parts(texts, shown))]
     mix.check_names(texts)
     owners: dict[object, str] = {}
     for name, source in texts.items():
         for file in source.files if isinstance(source, Corpus) else ():
-            place = file.name if file.remote else Path(file.location).resolve()
-            if (owner := owners.setdefault(place, name)) != name:
+            location = file.name if file.remote else Path(file.location).resolve()
+            if (owner := owners.setdefault(location, name)) != name:
                 raise ValueError(f"{file.name} is in two sources, {owner!r} and {name!r}")
     named = len(texts) > 1
     return [
@@ -49,7 +54,11 @@ def read_sources(texts: TrainingTexts, mix: Mix, by: str | None, shown: bool | N
 
 
 def read_parts(texts: Iterable[str], shown: bool | None, source: str | None = None) -> Parts:
-    """Gives the texts in parts of UTF-8. `shown` says whether to show progress."""
+    """Checks that `texts` is an iterable of documents, and returns them as parts of UTF-8.
+
+    `shown` says whether to show progress. `source` names the texts in the progress bar and in
+    errors.
+    """
     where = "" if source is None else f" in the source {source!r}"
     refuse_table(texts, f"the texts{where}")
     if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
@@ -63,6 +72,7 @@ def read_parts(texts: Iterable[str], shown: bool | None, source: str | None = No
 
 
 def _by_label(records: LabelledRecords, shown: bool | None) -> NamedParts:
+    """Yields each record as one document of the source that its label names."""
     corpus = records.corpus
     with progress_bar("Reading", corpus.total_bytes, shown=shown) as report:
         for number, (label, text) in enumerate(itertools.chain.from_iterable(records.by_file())):
@@ -73,15 +83,19 @@ def _by_label(records: LabelledRecords, shown: bool | None) -> NamedParts:
 
 
 def _by_file(corpus: Corpus, title: str, shown: bool | None) -> NamedParts:
-    """Each file is a source if there are few, or else each input, or else all is one."""
-    if len(corpus.files) <= _MOST_REPORTED:
+    """Yields the documents of each file, with the name of the source to report them under.
+
+    Each file is a source if there are few files. Otherwise each input is a source if there are few
+    inputs. Otherwise the whole corpus is one source.
+    """
+    if len(corpus.files) <= _MAX_REPORTED_SOURCES:
         names = file_names(corpus)
-    elif len(corpus.inputs) <= _MOST_REPORTED:
+    elif len(corpus.inputs) <= _MAX_REPORTED_SOURCES:
         names = input_of_each_file(corpus, may_overlap=True)
     else:
-        names = [_WHOLE] * len(corpus.files)
+        names = [_DEFAULT_SOURCE] * len(corpus.files)
 
-    def reported(parts: Parts, report: ProgressCallback) -> Parts:
+    def with_progress(parts: Parts, report: ProgressCallback) -> Parts:
         for number, part in enumerate(parts):
             yield part
             if number % 256 == 0 or not part[1]:
@@ -89,7 +103,7 @@ def _by_file(corpus: Corpus, title: str, shown: bool | None) -> NamedParts:
 
     with progress_bar(title, corpus.total_bytes, shown=shown) as report:
         for parts, name in zip(parts_by_file(corpus), names, strict=True):
-            yield name, reported(parts, report)
+            yield name, with_progress(parts, report)
         report(corpus.bytes_read)
 
 
@@ -104,7 +118,7 @@ def _parts(
     with progress_bar(title, total, shown=shown, counts_bytes=False) as report:
         number = 0
         for number, text in enumerate(texts, 1):
-            if isinstance(text, str) and 0 < len(text) <= _CHARACTERS_A_PART:
+            if isinstance(text, str) and 0 < len(text) <= _CHARACTERS_PER_PART:
                 yield utf8(text), True
             else:
                 yield from _long_parts(text, f"text {number - 1}{where}")
@@ -114,10 +128,13 @@ def _parts(
 
 
 def _long_parts(text: object, name: str) -> Parts:
-    """A text is encoded a part at a time, so that a huge one is never held twice."""
+    """Yields the parts of a text that is not a short `str`, or refuses it for its type.
+
+    The text is encoded one part at a time, so that a huge text is never held twice.
+    """
     if not isinstance(text, str | bytes):
         hint = ': give one column, such as dataset["text"]' if isinstance(text, Mapping) else ""
         raise TypeError(f"{name} must be a str, not {type(text).__name__}{hint}")
-    for start in range(0, len(text), _CHARACTERS_A_PART):
-        end = start + _CHARACTERS_A_PART
+    for start in range(0, len(text), _CHARACTERS_PER_PART):
+        end = start + _CHARACTERS_PER_PART
         yield utf8(text[start:end]), end >= len(text)

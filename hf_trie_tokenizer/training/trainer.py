@@ -1,4 +1,4 @@
-"""`train`: its arguments, its stages and its messages."""
+"""Defines `train`, which checks its arguments, runs the stages and builds the tokenizer."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -15,11 +15,11 @@ from .options import TrainingOptions
 from .outcome import Outcome
 from .policy_adapter import PolicyAdapter
 from .shares import Mix
-from .stages import Order, TooLittleTextError, learn_keys
+from .stages import Request, TooLittleTextError, learn_keys
 from .texts import TrainingTexts, read_sources
 
 MAX_NEW_IDS = 500_000
-_MOST_THREADS = 16  # Each thread holds a price for every candidate, which takes memory.
+_MAX_THREADS = 16  # Each thread holds a value for every candidate, which takes memory.
 
 
 def train(
@@ -43,34 +43,40 @@ def train(
     progress: bool | None = None,
     added_tokens: Iterable[str] = (),
 ) -> Tokenizer:
-    """Learn the pieces that leave the fewest tokens for text like `texts`.
+    """Learn a vocabulary that needs few tokens for text like `texts`.
 
     The same texts and arguments give the same tokenizer on any machine.
 
     Args:
-        texts: Documents, which are read once. A `str` is a text, so for files pass a `Corpus`.
-            Or a mapping from the name of each source to its documents.
-        vocab_size: The exact number of ids, with the bytes, special tokens and reserved ones.
+        texts: An iterable of documents, which is read once, or a mapping from the name of each
+            source to its documents. A `str` is a document and not a path: for files, pass a
+            `Corpus`.
+        vocab_size: The exact number of ids, including the bytes and the special, reserved and
+            added tokens.
         config: The policies and special tokens. Shards need an `eos`.
-        weights: The shares of the text that sources are to have. Those without a weight divide the
-            rest by size. If all have one, only the ratios matter.
-        balance: Sources without a weight get shares by their sizes to this power, from 0 to 1.
+        weights: Each source's share of the training text, by name. Sources without a weight divide
+            the rest by size. If every source has a weight, only the ratios matter.
+        balance: An exponent from 0 to 1. Sources without a weight get shares in proportion to
+            their sizes raised to this power, so 0 makes them equal.
         by: A field of the records of a `Corpus`, such as "lang". Each of its values is a source.
-        digits: Cut every run of ASCII digits into groups of 1, 2 or 3 from the left; 0 is no rule.
-            By default 2, or 1 below 2,048 ids, or 0 with `fallback="unk"`, or what `base` keeps.
+        digits: The size of the groups, 1, 2 or 3, into which every run of ASCII digits is cut from
+            the left. 0 means no rule. The default is 2, or 1 below 2,048 ids, or 0 with
+            `fallback="unk"`. With `base`, the default is the rule that `base` guarantees.
         required: Pieces that always get an id.
         max_length: The most characters in a new piece.
-        phrases: Whether a piece may span words. By default only if `base` has such pieces.
-        phrase_share: The share of the learned ids that go to phrases, 0.12 by default. It implies
-            `phrases`.
-        reserved: How many spare special tokens to add.
-        base: A `Tokenizer`, a `TrieTokenizer` or a saved folder. The result is its next version:
-            every id stays, and only the rest are learned. It excludes `config`, `reserved` and
-            `added_tokens`.
-        sample_mb: The most text to learn from. By default 10,000.
-        seed: Decides what is left out past that limit, and which rare words stand for the others.
-        threads: By default one for each core, up to 16.
-        progress: Whether to show progress on standard error. By default only on a terminal.
+        phrases: Whether a piece may span words. The default is true only if `base` has such pieces.
+        phrase_share: The share of the learned ids that go to phrases, 0.12 by default. A share
+            above 0 implies `phrases`.
+        reserved: How many spare special tokens to add, which can be renamed later.
+        base: A `Tokenizer`, a `TrieTokenizer` or a saved folder to extend. The result is its next
+            version: every id stays, and only the new ids are learned. It cannot be combined with
+            `config`, `reserved` or `added_tokens`.
+        sample_mb: The most text to learn from, in MB. The default is 10,000. A larger corpus is
+            sampled evenly.
+        seed: The seed for sampling a corpus that exceeds `sample_mb`, and for sampling rare words.
+        threads: How many threads to use. The default is one for each core, and at most 16 are used.
+        progress: Whether to show progress on standard error. By default it shows only on a
+            terminal.
         added_tokens: Texts such as "<think>" that are always one token, but are not special, so
             that `skip_special_tokens` keeps them.
 
@@ -111,7 +117,7 @@ def untrained(
     tokens: Iterable[AddedToken] = (),
     ordinary: Iterable[str] = (),
 ) -> Tokenizer:
-    """Gives the ids that are not learned.
+    """Returns a tokenizer that has only the ids that are not learned.
 
     In order, they are the bytes, `tokens`, the other special tokens, the reserved ones, and the
     `ordinary` added tokens.
@@ -136,11 +142,14 @@ def train_new(
     options: TrainingOptions,
     special_ids: Mapping[str, int],
 ) -> Outcome:
-    """Makes a first version from an `untrained` tokenizer."""
+    """Trains a first version, starting from the tokenizer that `untrained` returned.
+
+    `special_ids` maps special tokens to the ids that the user chose for them. The tokens are moved
+    there after the pieces have been learned.
+    """
     for text, id_ in special_ids.items():
-        checked_int(
-            id_, f"the id of {brief(text)}", 0, checked_int(vocab_size, "vocab_size", 1) - 1
-        )
+        highest_id = checked_int(vocab_size, "vocab_size", 1) - 1
+        checked_int(id_, f"the id of {brief(text)}", 0, highest_id)
     if len(set(special_ids.values())) < len(special_ids):
         raise ValueError("two special tokens are given the same id")
     pieces, sources = _learn(start, texts, vocab_size, options, is_base=False)
@@ -152,7 +161,7 @@ def train_new(
 def train_further(
     base: Tokenizer, texts: TrainingTexts, vocab_size: int, options: TrainingOptions
 ) -> Outcome:
-    """Makes the next version of `base`."""
+    """Trains the next version of `base`, which keeps every id and has `vocab_size` ids in all."""
     pieces, sources = _learn(base, texts, vocab_size, options.like(engine_of(base)), is_base=True)
     return Outcome.of(base.extend(pieces), sources)
 
@@ -165,6 +174,10 @@ def _learn(
     *,
     is_base: bool,
 ) -> tuple[list[bytes], dict[str, Source]]:
+    """Returns the pieces that bring `start` to `vocab_size`, and what was read of each source.
+
+    `is_base` says that `start` is a user's tokenizer, whose rule for digits is then the default.
+    """
     if (count := checked_int(vocab_size, "vocab_size", 1, MAX_ID + 1) - len(start)) < 0:
         raise ValueError(
             f"vocab_size is {vocab_size:,}, but it counts every id, and {len(start):,} are taken "
@@ -181,23 +194,27 @@ def _learn(
             f"pieces take {len(required):,}"
         )
     phrases = round(options.share_of_phrases(start.config) * (count - len(required)))
-    threads = min(thread_count(options.threads), _MOST_THREADS)
+    threads = min(thread_count(options.threads), _MAX_THREADS)
     seed = checked_int(options.seed, "seed", 0, 2**64)
     mix, budgets = Mix(options.weights, options.balance), options.budgets(phrases)
     sources = read_sources(texts, mix, options.by, options.progress)
-    new_counter = adapter.counter_maker(rules, required, threads)
+    new_counter = adapter.counter_factory(rules, required, threads)
     corpus = CorpusCounts(sources, new_counter, mix, budgets, seed)
-    order = Order(adapter, rules, required, count, phrases, seed, threads, options.progress)
+    request = Request(adapter, rules, required, count, phrases, seed, threads, options.progress)
     try:
-        return list(map(adapter.piece, learn_keys(corpus, order))), corpus.sources
+        return list(map(adapter.piece, learn_keys(corpus, request))), corpus.sources
     except TooLittleTextError as error:
-        taken, learned = len(start) + len(required), error.most - len(required)
-        raise ValueError(_too_small(corpus, taken, learned, vocab_size, options)) from None
+        taken, learned = len(start) + len(required), error.available - len(required)
+        raise ValueError(_too_small_message(corpus, taken, learned, vocab_size, options)) from None
 
 
-def _too_small(
+def _too_small_message(
     corpus: CorpusCounts, taken: int, learned: int, vocab_size: int, options: TrainingOptions
 ) -> str:
+    """Explains why the corpus could not fill the vocabulary, and names a size that it can fill.
+
+    `taken` is the number of ids that needed no learning, and `learned` the number that were found.
+    """
     size = sum(source.counted for source in corpus.sources.values())
     if options.max_length is not None:
         return (

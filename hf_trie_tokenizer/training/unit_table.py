@@ -1,4 +1,4 @@
-"""The counts of one source's units, in bounded memory."""
+"""Keeps the unit counts of one pool of text within a limit on memory."""
 
 import itertools
 
@@ -9,36 +9,49 @@ from ..core.backend import Positions, SupportsCount
 from ..core.plan import ANY_DOCUMENT, SEVERAL_DOCUMENTS
 from .units import Counts, uniform
 
+# These are the columns of a counter's rows. `core/reference/unit_counter.py` defines them, and the
+# stretches into which it divides a document.
 _HASH, _COUNT, _DOCUMENTS, _LAST_STRETCH, _EXTRA_WEIGHT, _SIZE = range(6)
-_BYTES_A_UNIT = 12  # A unit is charged so much besides its text.
+_UNIT_OVERHEAD = 12  # A unit is charged this many bytes on top of its text.
 
 
 class UnitTable:
+    """Wraps a backend's unit counter, and adds two ways to reduce its counts by sampling."""
+
     def __init__(self, counter: SupportsCount, seed: int) -> None:
         self.counter = counter
         self._salts = itertools.count(seed + 2**32)
 
     @property
-    def load(self) -> int:
-        """A measure of its memory, which is the same for every backend and number of threads."""
-        return self.counter.text_bytes() + _BYTES_A_UNIT * self.counter.size()
+    def memory(self) -> int:
+        """Returns a nominal size in bytes, which depends on neither the backend nor threads."""
+        return self.counter.text_bytes() + _UNIT_OVERHEAD * self.counter.size()
 
-    def thin(self) -> None:
-        """Halves the load. A light unit that stays takes on the weight of those that go."""
+    def halve(self) -> None:
+        """Forgets about half of the table's memory by priority sampling, as `Units` describes it.
+
+        A light unit that stays gains weight, so that it also represents the units that were
+        dropped.
+        """
         rows = self.counter.rows()
         weights = _damped_counts(rows) + _column(rows, _EXTRA_WEIGHT)
         priorities = weights / uniform(rows[:, _HASH], next(self._salts))
         order = np.argsort(-priorities)
-        loads = np.cumsum(_column(rows, _SIZE)[order] + _BYTES_A_UNIT)
-        threshold = priorities[order[np.searchsorted(loads, self.load // 2)]]
-        # Each weight is to be right on average, and a whole number.
+        cumulative_memory = np.cumsum(_column(rows, _SIZE)[order] + _UNIT_OVERHEAD)
+        threshold = priorities[order[np.searchsorted(cumulative_memory, self.memory // 2)]]
+        # A unit stays with the probability weight / threshold. Raising its weight to the threshold
+        # keeps the expected weight unchanged. The threshold is rounded up to keep weights integers.
         gains = np.maximum(0, np.ceil(threshold).astype(np.int64) - weights)
         _column(rows, _EXTRA_WEIGHT)[:] += gains
+        # The counter forgets each unit whose count is 0.
         rows[priorities <= np.ceil(threshold), _COUNT] = 0
         self.counter.rewrite(rows)
 
-    def shrink(self, share: float) -> None:
-        """Makes the counts like those of a random `share` of the text that was counted."""
+    def subsample(self, share: float) -> None:
+        """Scales the counts down, as if only a random `share` of the text had been counted.
+
+        The results are rounded up or down at random, so that rare units are right on average.
+        """
         rows = self.counter.rows()
         before = _column(rows, _DOCUMENTS)
         after = np.floor(before * share + uniform(rows[:, _HASH], next(self._salts)))
@@ -49,13 +62,19 @@ class UnitTable:
         self.counter.rewrite(rows)
 
     def counts(self, *, by_documents: bool) -> Counts:
-        """Without `by_documents`, every occurrence of a string counts as a document."""
+        """Returns the units with their weights, and with the documents that they occur in.
+
+        With `by_documents`, a unit that few documents repeat weighs less than its count. Without
+        it, a unit weighs its count, and every occurrence of a string is treated as another
+        document.
+        """
         rows = self.counter.rows()
         if by_documents:
             is_in_one = _column(rows, _DOCUMENTS) == 1
             stretches = _column(rows, _LAST_STRETCH)
             weights = _damped_counts(rows) + _column(rows, _EXTRA_WEIGHT)
-            # A repetitive stretch has an odd number. What occurs nowhere else teaches nothing.
+            # The counter gives an odd number to a stretch that mostly repeats earlier text, as in a
+            # log. A unit that occurs only in such a stretch gets no weight.
             weights[is_in_one & (stretches % 2 == 1)] = 0
             documents = np.where(is_in_one, stretches, SEVERAL_DOCUMENTS)
         else:
@@ -66,11 +85,15 @@ class UnitTable:
 
 
 def _column(rows: NDArray[np.uint64], column: int) -> Positions:
+    """Returns a writable view of one column, as signed integers."""
     return rows.view(np.int64)[:, column]
 
 
 def _damped_counts(rows: NDArray[np.uint64]) -> Positions:
-    """What few documents repeat many times says little about other text."""
+    """Returns each unit's count, capped at the square of the number of its documents.
+
+    A unit that a few documents repeat many times says little about other text.
+    """
     documents = _column(rows, _DOCUMENTS)
     damped: Positions = np.minimum(_column(rows, _COUNT), documents * documents)
     return damped

@@ -11,7 +11,7 @@ TEXTS = ["Ada went to Paris", "the cat sat on the mat", "Bob left Rome on the tr
 
 @pytest.fixture
 def command(tmp_path, monkeypatch):
-    """Runs `train` or `convert` into the folder `out`, and opens the result."""
+    """Returns a function that runs `train` or `convert` into `out`, and opens the result."""
     monkeypatch.chdir(tmp_path)
     Path("a.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in 3 * TEXTS))
     make(["the", " cat"], eos="<|endoftext|>").save("source")

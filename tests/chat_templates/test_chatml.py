@@ -1,4 +1,4 @@
-"""The ready template, and the tokens that are added without being special."""
+"""Tests the ready chat template, and tokens that are added without being special."""
 
 from pathlib import Path
 

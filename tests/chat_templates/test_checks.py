@@ -17,7 +17,7 @@ PARTS = "{% for part in m.content %}{{ part.text }}{% endfor %}"
 
 
 def turns(turn, before="", after="", content="{{ m.content }}"):
-    """Gives a template that writes `turn` for each message, with its ROLE and TEXT."""
+    """Returns a template that writes `turn` for each message, filling in ROLE and TEXT."""
     turn = turn.replace("ROLE", "{{ m.role }}").replace("TEXT", content)
     return before + "{% for m in messages %}" + turn + "{% endfor %}" + after
 
@@ -30,6 +30,7 @@ CHATML = turns("<|im_start|>ROLE\nTEXT<|im_end|>\n")
 
 
 def advice(error):
+    """Returns the flags that an error message gives after "Pass"."""
     return shlex.split(str(error).rpartition(". Pass ")[2])
 
 
@@ -181,7 +182,7 @@ def test_the_built_in_template_passes(command):
     assert command("convert", template=template).core == load()
 
 
-# Each is the token at which the model of that name ends an answer.
+# For each of TRL's templates, this is the token with which that model ends an answer.
 REAL = {
     "cohere2": "<|END_OF_TURN_TOKEN|>",
     "deepseekv3": "<｜end▁of▁sentence｜>",

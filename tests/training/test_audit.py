@@ -1,4 +1,4 @@
-"""`hf-trie inspect` with `--corpus`, `--list` and `--search`."""
+"""Tests `hf-trie inspect` with `--corpus`, `--list` and `--search`."""
 
 import json
 

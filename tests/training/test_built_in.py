@@ -1,3 +1,5 @@
+"""Tests that the built-in tokenizer never changes, and that its card and chat template fit it."""
+
 from pathlib import Path
 
 import pytest

@@ -1,3 +1,5 @@
+"""Tests how documents are cut into chunks."""
+
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -1,4 +1,4 @@
-"""`hf-trie train` and `hf-trie extend --corpus`, as real processes."""
+"""Tests `hf-trie train` and `hf-trie extend --corpus`, as real processes."""
 
 import gzip
 import json

@@ -1,4 +1,4 @@
-"""Weights, digits, required pieces, lengths, joiners and the share of phrases."""
+"""Tests the options that control what is learned, such as digits, required pieces and phrases."""
 
 import json
 import random
@@ -20,7 +20,7 @@ BERT = Config(wordpiece=True, fallback="unk", unk="[UNK]")
 
 
 def numbers():
-    """Text in which a piece such as ` 1` or `2024` would save many tokens."""
+    """Returns text in which a piece such as ` 1` or `2024` would save many tokens."""
     return [f"{text} in 2024, of the 100 x1 1st 3.14" for text in prose()]
 
 

@@ -1,4 +1,4 @@
-"""What counts as a document, the limits on text and memory, and each script's letters."""
+"""Tests what counts as a document, the limits on text and memory, and which letters get ids."""
 
 import base64
 import json
@@ -28,7 +28,8 @@ TEXT = st.text(" \t\n.'(ab1é語‍", max_size=12)
 
 
 def units_of(tokenizer, text, rules=RULES, required=()):
-    counter = PolicyAdapter(engine_of(tokenizer)).counter_maker(rules, required, 1)()
+    """Returns the units into which the trainer cuts a text, each as often as it occurs."""
+    counter = PolicyAdapter(engine_of(tokenizer)).counter_factory(rules, required, 1)()
     counter.add((text.encode(),), np.array([0]))
     rows = counter.rows().astype(int)
     units = np.split(counter.texts(), np.cumsum(rows[:, -1]))
@@ -56,6 +57,7 @@ def test_units_take_the_tokens_of_their_text_under_any_base_and_required_pieces(
 
 
 def log(lines):
+    """Returns a log that repeats two messages, with random ids and keys in each line."""
     rng = random.Random(0)
     events = ["zqxjv accepted request from gateway", "wkpq cache missed, fetching upstream copy"]
     return "".join(
@@ -166,24 +168,24 @@ def test_a_small_source_keeps_all_of_its_text_at_the_limit():
 
 
 @pytest.mark.slow
-def test_a_table_that_is_thinned_learns_nearly_the_same(monkeypatch):
+def test_a_table_that_is_halved_learns_nearly_the_same(monkeypatch):
     def with_new_words(number, text):
         rng = random.Random(number)
         return text + "".join(" " + "".join(rng.choices("abcde", k=9)) for _ in range(200))
 
     texts = [with_new_words(*each) for each in enumerate(prose() * 4)]
     whole = train(texts, 800)
-    loads, thin = [], counting.UnitTable.thin
+    sizes, halve = [], counting.UnitTable.halve
 
-    def watched_thin(table):
-        loads.append(table.load)
-        thin(table)
+    def watched_halve(table):
+        sizes.append(table.memory)
+        halve(table)
 
-    monkeypatch.setattr(counting, "_MOST_LOAD", 300_000)
+    monkeypatch.setattr(counting, "_MAX_TABLE_BYTES", 300_000)
     monkeypatch.setattr(counting, "_BATCH_BYTES", 100_000)
-    monkeypatch.setattr(counting.UnitTable, "thin", watched_thin)
-    (thinned,) = {train(texts, 800, threads=threads) for threads in (1, 3)}
-    assert len(loads) > 10
-    assert max(loads) < 500_000
-    assert thinned != whole
-    assert tokens(thinned, texts) < 1.03 * tokens(whole, texts)
+    monkeypatch.setattr(counting.UnitTable, "halve", watched_halve)
+    (halved,) = {train(texts, 800, threads=threads) for threads in (1, 3)}
+    assert len(sizes) > 10
+    assert max(sizes) < 500_000
+    assert halved != whole
+    assert tokens(halved, texts) < 1.03 * tokens(whole, texts)

@@ -1,4 +1,4 @@
-"""The trainer's loops: the kernel against the reference, and both against the real matcher."""
+"""Tests the trainer's kernel against the reference, and both against the real matcher."""
 
 import random
 from collections import Counter
@@ -39,6 +39,7 @@ def as_array(data):
 
 
 def spaces_table(backend, before_space, elsewhere, in_character):
+    """Returns a pair table that tells only whether a position is before a space."""
     kinds = np.zeros(0x110000, np.uint8)
     kinds[ord(" ")] = 1
     values = np.full((KIND_COUNT, KIND_COUNT), elsewhere, np.uint8)
@@ -63,6 +64,7 @@ def counted(backend, batches, config=None, joined=NOTHING, threads=1):
 
 
 def contents(counter):
+    """Returns a counter's row for each unit, without the size, and its number of documents."""
     rows, text = counter.rows().tolist(), counter.texts().tobytes()
     ends = np.cumsum([row[-1] for row in rows]).tolist()
     assert (counter.size(), counter.text_bytes()) == (len(rows), len(text))
@@ -170,6 +172,7 @@ def test_the_heaviest_shared_substrings_are_found(backend):
 
 
 def prices(backend, units, weights, fixed, is_chosen, cut_cost=1, whole_words=False, uses=False):
+    """Returns the value of every substring of the units, where `is_chosen` picks the pieces."""
     found, table, longest = substrings(backend, units, weights, [SEVERAL_DOCUMENTS] * len(units))
     text, bounds = joined_units(backend, units)
     costs = spaces_table(backend, 1, cut_cost, cut_cost).apply(text)
@@ -209,7 +212,7 @@ def test_a_price_is_the_change_in_the_real_token_count(backend):
     values = prices(backend, units, weights, [], pieces.__contains__)
     for piece in pieces:
         assert values[piece] == count([each for each in pieces if each != piece]) - count(pieces)
-    # It saves a token three times, and costs two in " of theory".
+    # The phrase saves one token three times, and costs two more tokens in " of theory".
     assert values[b" of the"] == count(pieces) - count([*pieces, b" of the"]) == 1
 
 

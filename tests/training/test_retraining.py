@@ -1,3 +1,5 @@
+"""Tests `TrieTokenizer.train_new_from_iterator`."""
+
 import pandas
 import pytest
 import tokenizers

@@ -1,4 +1,4 @@
-"""Weights, balance and sources by a field."""
+"""Tests the sources' shares: `weights`, `balance` and `by`."""
 
 import contextlib
 import json
@@ -134,7 +134,7 @@ def test_a_name_cannot_send_commands_to_the_terminal(tmp_path):
     with subprocess.Popen([*COMMAND, *arguments], cwd=tmp_path, stdout=terminal, stderr=terminal):
         os.close(terminal)
         shown = b""
-        # Linux ends the output of a terminal with an error.
+        # On Linux, reading a terminal raises an error once its other end is closed.
         with contextlib.suppress(OSError), os.fdopen(screen, "rb", 0) as output:
             while data := output.read(4096):
                 shown += data

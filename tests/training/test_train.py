@@ -1,3 +1,5 @@
+"""Tests `train`: the size, the rules for pieces, the quality, determinism and the errors."""
+
 import re
 
 import pandas
@@ -73,7 +75,7 @@ def test_words_of_held_out_code_stay_whole_after_a_symbol():
 
 @pytest.mark.parametrize("size", range(500, 3000, 250))
 def test_indents_keep_their_pieces_at_every_size(size):
-    """Runs of spaces stand in for each other, so that each alone looks worthless."""
+    """Runs of spaces can replace each other, so each one alone has little value in the search."""
     tok = train(code(), size)
     assert max(tok.count(" " * width + "return") for width in (4, 8, 12)) <= 3
 
@@ -115,7 +117,7 @@ def test_a_frequent_phrase_that_does_more_harm_than_good_gets_no_id():
 @pytest.mark.slow
 @pytest.mark.parametrize(("texts", "most", "phrases_save"), [(prose, 1, 0.03), (code, 1.05, 0.01)])
 def test_held_out_text_takes_about_as_few_tokens_as_under_bpe(texts, most, phrases_save):
-    """Code gives up a few tokens to keep its words whole, which makes for a better model."""
+    """On code the trainer spends a few more tokens to keep words whole, which helps a model."""
     held_out = texts()[::5]
     training = [text for text in texts() if text not in held_out]
     bpe: tokenizers.Tokenizer = train_bpe(training, 2000, digits=1)
