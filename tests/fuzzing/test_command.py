@@ -1,13 +1,17 @@
+"""`hf-trie decode` and `extend` either accept a damaged file, or say what is wrong with it."""
+
 import contextlib
 import io
 import json
 import re
 from unittest import mock
 
+import pytest
 from hypothesis import event, given
 from hypothesis import strategies as st
 
 from hf_trie_tokenizer.cli import decode, training_options
+from hf_trie_tokenizer.core.vocabulary import brief
 
 from .checks import check_works, folder_of, unless_refused
 from .damage import damaged
@@ -24,6 +28,11 @@ any_tokenizer = st.deferred(lambda: st.sampled_from(tokenizers()))
 def test_every_seed_is_accepted():
     assert all(check_decode(files, tokenizers()[1]) for files in ID_FILES)
     assert all(check_extend(files, tokenizers()[1]) for files in PIECE_FILES)
+
+
+@pytest.mark.parametrize("piece", ["", "a" * 2000, "\ud800"], ids=["empty", "long", "surrogate"])
+def test_the_refusal_of_a_piece_names_it(piece):
+    assert not check_extend({"pieces.json": json.dumps(["fine", piece]).encode()}, tokenizers()[1])
 
 
 @given(damaged(lambda: ID_FILES), any_tokenizer)
@@ -47,19 +56,29 @@ def check_decode(files, tokenizer):
         mock.patch.object(decode, "open_tokenizer", return_value=tokenizer),
     ):
         texts = unless_refused(printed, folder / "ids.txt")
-    # A line of numbers is one text, whatever parts them.
+    # A line of numbers is one text, whichever separators stand between the numbers.
     if re.fullmatch(rb"[0-9 ,;\t]*", files["ids.txt"]):
         ids = list(map(int, re.findall(rb"[0-9]+", files["ids.txt"])))
         assert texts == unless_refused(lambda: [tokenizer.detokenize(ids)], "the id")
     return texts is not None
 
 
+def names_a_piece(message, pieces):
+    """Returns whether a refusal quotes one of the pieces, or rightly says that one is empty."""
+    return any(brief(piece) in message if piece else "is empty" in message for piece in pieces)
+
+
 def check_extend(files, tokenizer):
     (name,) = files
     with folder_of(files) as folder:
         pieces = unless_refused(lambda: training_options.read_pieces([folder / name]), name)
-        # These messages show the piece in place of the file.
-        if not pieces or (new := unless_refused(lambda: tokenizer.extend(pieces), "")) is None:
+        if not pieces:
+            return False
+        try:
+            new = tokenizer.extend(pieces)
+        except ValueError as error:
+            if not names_a_piece(str(error), pieces):
+                raise AssertionError("the message does not say which piece is at fault") from error
             return False
         check_works(new, folder / "saved")
     assert all(new.id(piece.encode()) < len(new) for piece in pieces)
