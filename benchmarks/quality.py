@@ -2,8 +2,9 @@
 
     python benchmarks/quality.py CORPUS_FOLDER code prose languages --phrases prose
 
-The folder holds NAME.train.* and NAME.test.*. Every tokenizer learns from all of the training text,
-and the models are those of `hf-trie compare --pretrain`. Finished runs are kept, so this resumes.
+The folder holds NAME.train.* and NAME.test.* for each corpus. Every tokenizer learns from all of
+the training text, and the models are those of `hf-trie compare --pretrain`. Finished runs are
+cached, so the same command resumes after an interruption.
 """
 
 import argparse
@@ -20,14 +21,24 @@ from hf_trie_tokenizer.compare import compare_corpus, rivals
 from hf_trie_tokenizer.compare.results import Measured
 from hf_trie_tokenizer.corpus import Corpus
 
-BPE, RULED, WORDS, PHRASES = "BPE", "BPE under our rules", "Trie, words", "Trie, phrases"
+BPE, BPE_WITH_OUR_SPLIT, WORDS, PHRASES = (
+    "BPE",
+    "BPE under our rules",
+    "Trie, words",
+    "Trie, phrases",
+)
 _AFTER_SYMBOL = re.compile(r"(?<=[_./(])[A-Za-z]{2,}")
 
 
 def train_all(texts: list[str], size: int, has_phrases: bool, folder: Path) -> dict[str, Path]:
-    paths = {BPE: folder / "bpe.json", RULED: folder / "ruled.json", WORDS: folder / "words"}
+    """Trains and saves each tokenizer, and returns its path by name."""
+    paths = {
+        BPE: folder / "bpe.json",
+        BPE_WITH_OUR_SPLIT: folder / "ruled.json",
+        WORDS: folder / "words",
+    }
     rivals.train_bpe(texts, size, 2).save(str(paths[BPE]))
-    rivals.train_bpe(texts, size, 2, split=rivals.BARE_WORDS).save(str(paths[RULED]))
+    rivals.train_bpe(texts, size, 2, split=rivals.BARE_WORDS).save(str(paths[BPE_WITH_OUR_SPLIT]))
     train(texts, size).save(paths[WORDS])
     if has_phrases:
         paths[PHRASES] = folder / "phrases"
@@ -36,7 +47,7 @@ def train_all(texts: list[str], size: int, has_phrases: bool, folder: Path) -> d
 
 
 def whole_after_symbols(tokenizer: Tokenizer, texts: list[str]) -> float:
-    """Gives the share of one-piece words that stay whole after `_`, `.`, `/` or `(`."""
+    """Returns the share of one-piece words that stay whole after `_`, `.`, `/` or `(`."""
     are_whole = []
     for text in texts:
         ends = tokenizer.tokenize_batch([text], offsets=True).offsets[:, 1]
@@ -47,6 +58,7 @@ def whole_after_symbols(tokenizer: Tokenizer, texts: list[str]) -> float:
 
 
 def cell(measured: Measured, bpe: Measured) -> str:
+    """Formats one tokenizer's bits per byte, its differences from BPE, and its cut words."""
     tokens = measured.overall.tokens / bpe.overall.tokens - 1
     pairs = zip(measured.bits_per_byte_by_seed, bpe.bits_per_byte_by_seed, strict=True)
     gaps = [ours / theirs - 1 for ours, theirs in pairs]
@@ -58,6 +70,7 @@ def cell(measured: Measured, bpe: Measured) -> str:
 
 
 def column(name: str, arguments: argparse.Namespace) -> dict[str, str]:
+    """Trains the tokenizers and models on one corpus, and returns the cells by row name."""
     training, test = (Corpus(arguments.folder / f"{name}.{part}.*") for part in ("train", "test"))
     with tempfile.TemporaryDirectory() as folder:
         has_phrases = name in arguments.phrases

@@ -1,4 +1,4 @@
-"""One interface over the libraries whose tokenizers are compared."""
+"""Wraps the tokenizers of four libraries in one interface, so that one code path measures all."""
 
 import base64
 import json
@@ -24,59 +24,82 @@ from ..tokenizer import Tokenizer, engine_of
 Integers = NDArray[np.int64]
 
 SENTENCEPIECE_VERSION = tuple(map(int, re.findall("[0-9]+", sentencepiece.__version__)))
-# That release began to return offsets and arrays, and dropped the older way to get offsets.
+# sentencepiece 0.2.2 added the `return_type` argument, which gives offsets or arrays, and removed
+# the older way to get offsets.
 _HAS_RETURN_TYPE = SENTENCEPIECE_VERSION >= (0, 2, 2)
 
 
 @dataclass(frozen=True)
 class Tokens:
-    """One text's ids, and the code points that each came from. Tokens can share a code point."""
+    """Holds the ids of one text, and the span of the text that each token came from.
+
+    Token `i` covers `text[starts[i]:ends[i]]`. Spans overlap where several tokens each hold some
+    bytes of one code point. A token that stands for no text has an empty span.
+    """
 
     ids: Integers
     starts: Integers
     ends: Integers
 
     @classmethod
-    def of(cls, ids: Any, spans: Any) -> Self:
+    def from_spans(cls, ids: Any, spans: Any) -> Self:
         pairs = np.array(spans, np.int64).reshape(-1, 2)
         return cls(np.array(ids, np.int64), pairs[:, 0], pairs[:, 1])
 
 
 class Adapter(Protocol):
-    """Text that spells a special token is ordinary text, and no template is applied."""
+    """Defines what a comparison needs from a tokenizer, whichever library runs it.
 
-    distribution: ClassVar[str]
+    Every adapter treats text that spells a special token as ordinary text, and applies no template,
+    padding or truncation. All adapters therefore count tokens for the same input.
+    """
+
+    distribution: ClassVar[str]  # This is the name under which pip installs the library.
 
     @classmethod
-    def load(cls, saved: bytes) -> Self: ...
+    def load(cls, saved: bytes) -> Self:
+        """Rebuilds an adapter from the bytes that `save` returned."""
 
-    def save(self) -> bytes: ...
+    def save(self) -> bytes:
+        """Serializes the tokenizer."""
 
     @property
-    def size(self) -> int: ...
+    def size(self) -> int:
+        """Returns the highest id plus one."""
 
     @property
-    def unknown_id(self) -> int | None: ...
+    def unknown_id(self) -> int | None:
+        """Returns the id of the unknown token, or None if the tokenizer has no such token."""
 
     def ordinary_ids(self) -> list[int]:
         """Lists the ids that stand for text, which leaves out gaps and special tokens."""
 
-    def piece(self, id_: int) -> str: ...
+    def piece(self, id_: int) -> str:
+        """Returns the name under which a report shows the token."""
 
-    def trace(self, texts: list[str]) -> list[Tokens]: ...
+    def encode_with_offsets(self, texts: list[str]) -> list[Tokens]:
+        """Returns the ids of each text, with their offsets in code points."""
 
     def encode(self, texts: list[str]) -> Any:
-        """The library's fastest call, on one thread, with the result in its own form."""
+        """Encodes the texts with the library's fastest call, which is the one that is timed.
 
-    def decode(self, rows: Sequence[list[int]]) -> list[str]: ...
+        The result has one row for each text, in the library's own type, so that the time includes
+        no conversion. `encode_to_lists` converts the rows.
+        """
+
+    def decode(self, rows: Sequence[list[int]]) -> list[str]:
+        """Decodes each list of ids to a text."""
 
 
-def id_rows(adapter: Adapter, texts: list[str]) -> list[list[int]]:
+def encode_to_lists(adapter: Adapter, texts: list[str]) -> list[list[int]]:
+    """Returns the ids of each text as a plain list, whichever type the library returns."""
     rows = adapter.encode(texts)
     return [row.ids if hasattr(row, "ids") else np.asarray(row).tolist() for row in rows]
 
 
 class TrieAdapter:
+    """Adapts this package's own `Tokenizer`."""
+
     distribution: ClassVar[str] = "hf-trie-tokenizer"
 
     def __init__(self, tokenizer: Tokenizer) -> None:
@@ -99,10 +122,10 @@ class TrieAdapter:
     def piece(self, id_: int) -> str:
         return self.tokenizer.piece(id_)
 
-    def trace(self, texts: list[str]) -> list[Tokens]:
+    def encode_with_offsets(self, texts: list[str]) -> list[Tokens]:
         encode = engine_of(self.tokenizer).encode_arrays
         results = (encode((text,), Recognize.ORDINARY, offsets=True) for text in texts)
-        return [Tokens.of(ids, spans) for ids, _, spans in results]
+        return [Tokens.from_spans(ids, spans) for ids, _, spans in results]
 
     def encode(self, texts: list[str]) -> Any:
         return self.tokenizer.tokenize_batch(texts, threads=1)
@@ -111,8 +134,12 @@ class TrieAdapter:
         return list(map(self.tokenizer.detokenize, rows))
 
 
-class StockAdapter:
-    """A `tokenizers.Tokenizer`. Only the environment can hold it to one thread."""
+class TokenizersAdapter:
+    """Adapts a `tokenizers.Tokenizer`, and turns off its truncation, padding and dropout in place.
+
+    That library has no argument for the number of threads, so `costs.py` limits it to one through
+    environment variables.
+    """
 
     distribution: ClassVar[str] = "tokenizers"
 
@@ -120,7 +147,8 @@ class StockAdapter:
         self._tokenizer = tokenizer
         tokenizer.no_truncation()
         tokenizer.no_padding()
-        tokenizer.post_processor = None  # It may trim offsets, even where it adds no tokens.
+        # A post-processor may trim offsets, even when it adds no tokens.
+        tokenizer.post_processor = None
         tokenizer.encode_special_tokens = True
         if getattr(tokenizer.model, "dropout", None):
             tokenizer.model.dropout = None
@@ -155,16 +183,17 @@ class StockAdapter:
         data = from_byte_level(name) if self._is_byte_level else None
         return name if data is None else escape_bytes(data)
 
-    def trace(self, texts: list[str]) -> list[Tokens]:
+    def encode_with_offsets(self, texts: list[str]) -> list[Tokens]:
         encodings = self._tokenizer.encode_batch(texts, add_special_tokens=False)
-        traced = [Tokens.of(encoding.ids, encoding.offsets) for encoding in encodings]
-        # A space that was put before a word is given the offsets of that word's first character.
+        encoded = [Tokens.from_spans(encoding.ids, encoding.offsets) for encoding in encodings]
+        # When the library inserts a space before a word, it gives that token the offsets of the
+        # word's first character. The span is emptied here, or the character would count as split.
         spaces = [self._tokenizer.token_to_id(name) for name in "▁Ġ"]
-        for tokens in traced:
+        for tokens in encoded:
             is_space = np.isin(tokens.ids[:-1], [id_ for id_ in spaces if id_ is not None])
-            added = np.flatnonzero(is_space & (tokens.starts[:-1] == tokens.starts[1:]))
-            tokens.ends[added] = tokens.starts[added]
-        return traced
+            inserted = np.flatnonzero(is_space & (tokens.starts[:-1] == tokens.starts[1:]))
+            tokens.ends[inserted] = tokens.starts[inserted]
+        return encoded
 
     def encode(self, texts: list[str]) -> Any:
         return self._tokenizer.encode_batch_fast(texts, add_special_tokens=False)
@@ -178,6 +207,8 @@ class StockAdapter:
 
 
 class SentencePieceAdapter:
+    """Adapts a `sentencepiece.SentencePieceProcessor`."""
+
     distribution: ClassVar[str] = "sentencepiece"
 
     def __init__(self, processor: sentencepiece.SentencePieceProcessor) -> None:
@@ -200,23 +231,26 @@ class SentencePieceAdapter:
         # sentencepiece 0.2.1 refuses NumPy's integers.
         return str(self._processor.id_to_piece(int(id_)))
 
-    def trace(self, texts: list[str]) -> list[Tokens]:
+    def encode_with_offsets(self, texts: list[str]) -> list[Tokens]:
         if _HAS_RETURN_TYPE:
             results = self._processor.encode(texts, return_type="offset_mapping")
-            traced = [Tokens.of(result["ids"], result["offsets"]) for result in results]
+            encoded = [Tokens.from_spans(result["ids"], result["offsets"]) for result in results]
         else:
             results = self._processor.encode(texts, out_type="immutable_proto")
             rows = (list(result.pieces) for result in results)
-            traced = [
-                Tokens.of([each.id for each in row], [(each.begin, each.end) for each in row])
+            encoded = [
+                Tokens.from_spans(
+                    [each.id for each in row], [(each.begin, each.end) for each in row]
+                )
                 for row in rows
             ]
-        # Of a character's bytes, only the last is given its offsets.
-        for tokens in traced:
+        # When a character falls back to bytes, the library gives its span to the last byte token,
+        # and empty spans to the others. Those are widened here to cover the character too.
+        for tokens in encoded:
             empty = np.flatnonzero(tokens.starts == tokens.ends)
             is_byte = self._processor.is_byte(tokens.ids[empty].tolist())
             tokens.ends[empty] += np.array(is_byte, np.int64)
-        return traced
+        return encoded
 
     def encode(self, texts: list[str]) -> Any:
         if _HAS_RETURN_TYPE:
@@ -228,6 +262,8 @@ class SentencePieceAdapter:
 
 
 class TiktokenAdapter:
+    """Adapts tiktoken, given the rank of each piece and the regex that splits text into words."""
+
     distribution: ClassVar[str] = "tiktoken"
     unknown_id: int | None = None
 
@@ -256,8 +292,8 @@ class TiktokenAdapter:
     def piece(self, id_: int) -> str:
         return escape_bytes(self._encoding.decode_single_token_bytes(id_))
 
-    def trace(self, texts: list[str]) -> list[Tokens]:
-        return list(map(self._trace, texts))
+    def encode_with_offsets(self, texts: list[str]) -> list[Tokens]:
+        return list(map(self._encode_one_with_offsets, texts))
 
     def encode(self, texts: list[str]) -> Any:
         return [self._encoding.encode_to_numpy(text, disallowed_special=()) for text in texts]
@@ -265,10 +301,13 @@ class TiktokenAdapter:
     def decode(self, rows: Sequence[list[int]]) -> list[str]:
         return list(map(self._encoding.decode, rows))
 
-    def _trace(self, text: str) -> Tokens:
+    def _encode_one_with_offsets(self, text: str) -> Tokens:
+        """Derives offsets from the byte lengths of the tokens, since encoding returns only ids."""
         ids = self._encoding.encode_ordinary(text)
         lengths = np.array(list(map(len, self._encoding.decode_tokens_bytes(ids))), np.int64)
         ends = np.cumsum(lengths)
+        # This maps each byte offset to the index of its code point. Every UTF-8 byte that is not of
+        # the form 0b10xxxxxx starts a new code point.
         code_point_at = np.cumsum(np.frombuffer(text.encode(), np.uint8) & 0xC0 != 0x80) - 1
         return Tokens(
             np.array(ids, np.int64), code_point_at[ends - lengths], code_point_at[ends - 1] + 1

@@ -1,4 +1,4 @@
-"""What a comparison returns: its results, and the ways to show them."""
+"""Defines the two public result classes, which add display methods to the data in `results.py`."""
 
 import dataclasses
 import shutil
@@ -10,9 +10,11 @@ from . import page, terminal
 from .results import CorpusResults, TextResults
 
 
-class _Shown:
+class _Displayable:
+    """Lets a result dataclass be shown in a terminal, in a notebook, as a page or as JSON."""
+
     def to_dict(self) -> dict[str, Any]:
-        """Give the result as plain data, as `hf-trie compare --json` prints it.
+        """Return the result as plain data, as `hf-trie compare --json` prints it.
 
         Example:
             >>> compare_text("Hello").to_dict()["splits"][0]["pieces"]
@@ -22,7 +24,7 @@ class _Shown:
         return dataclasses.asdict(self)
 
     def to_html(self) -> str:
-        """Give the result as a whole page, which needs no other file and no network.
+        """Return the result as a whole HTML page, which needs no other file and no network.
 
         Example:
             >>> "Hello" in compare_text("Hello").to_html()
@@ -43,14 +45,15 @@ class _Shown:
         return page.render(self, whole=False)
 
 
-class TextComparison(_Shown, TextResults):
-    """What `compare_text` returns. It prints as text, and displays as a page in a notebook.
+class TextComparison(_Displayable, TextResults):
+    """Holds the result of `compare_text`. It prints as text, and displays as HTML in a notebook.
 
     Args:
-        text: What was split.
-        splits: One for each tokenizer: its `name`, `vocab_size`, `pieces`, `ids`, `offsets`,
-            `unknown_id`, the `decoded` text, and the `losses` of that.
-        notes: What to keep in mind when reading it.
+        text: The text that was tokenized.
+        splits: One entry for each tokenizer, with its `name`, `vocab_size`, `pieces`, `ids`,
+            `offsets` and `unknown_id`. `decoded` is the text that the ids decode to, and `losses`
+            says why that differs from `text`, if it does.
+        notes: Caveats to keep in mind when reading the result.
 
     Example:
         >>> wordpiece = compare_text("two  spaces").splits[3]
@@ -59,27 +62,28 @@ class TextComparison(_Shown, TextResults):
     """
 
 
-class CorpusComparison(_Shown, CorpusResults):
-    """What `compare_corpus` returns. It prints as tables, and displays as a page in a notebook.
+class CorpusComparison(_Displayable, CorpusResults):
+    """Holds the result of `compare_corpus`. It prints as tables, and displays as HTML in notebooks.
 
     Args:
-        verdict: What was found, in a few sentences.
-        vocab_size: The ids that each tokenizer could learn. If none was trained, this is None, as
-            are `digits` and `training`.
-        digits: The size of the groups into which numbers were cut, or 0.
-        seed: What decided the split and the samples.
+        verdict: The main findings, in a few sentences.
+        vocab_size: The vocabulary size at which the tokenizers were trained. If none was trained,
+            this is None, as are `digits` and `training`.
+        digits: The size of the groups into which numbers were cut, or 0 if there was no such rule.
+        seed: The random seed that chose the training text and the held-out text.
         training_files: The names of the files that tokenizers or models were trained on.
-        training: The `documents` and `bytes` that were trained on.
+        training: The `documents` and `bytes` that the tokenizers were trained on.
         by: The field by which held-out records were grouped. If None, each file is a group.
         held_out: The `documents` and `bytes` that were measured, by group.
         pretraining: The `tokens`, `seeds`, `model` and `device`, if models were trained.
-        tokenizers: For each: its `name`, `library`, `vocab_size`, `training_seconds`,
-            `load_seconds`, `memory_mb`, `bits_per_byte_by_seed`, and its figures, by group in
-            `files` and `overall`. What was not measured is None.
-        examples: A `TextComparison` for each text that is shown.
-        notes: What to keep in mind when reading it.
-        shares: With weights or a balance, each source's `requested` share of the bytes, and the
-            share that it really had in `training` and in `pretraining`.
+        tokenizers: One entry for each tokenizer, with its `name`, `library`, `vocab_size`,
+            `training_seconds`, `load_seconds`, `memory_mb` and `bits_per_byte_by_seed`. `files`
+            holds its figures for each group, and `overall` those for all groups together. A
+            figure that was not measured is None.
+        examples: A `TextComparison` for each text that is shown token by token.
+        notes: Caveats to keep in mind when reading the result.
+        shares: Each source's `requested` share of the bytes, and the share that it really had in
+            `training` and in `pretraining`. This is empty without weights or a balance.
 
     Example:
         >>> texts = [f"{n} {word}" for n in range(20) for word in dir(str)]

@@ -1,4 +1,4 @@
-"""Measuring tokenizers on a corpus: those that are trained on it, and those that a user has."""
+"""Implements `compare_corpus`, which trains tokenizers on a corpus and measures them."""
 
 import math
 import os
@@ -25,7 +25,8 @@ from .verdict import verdict
 
 SMALLEST_SIZE = 300
 _SAMPLE_MB, _HELD_OUT_MB, _HELD_OUT_MB_BY_FIELD = 30, 6, 24
-# Never text of the corpus, since a report gets shared.
+# The default examples are fixed texts and not excerpts, so that sharing a report does not reveal
+# any of the corpus.
 _EXAMPLES = (
     "One of the oldest questions is how to cut a text into pieces, and it took 1,250 tries.",
     "def mean(values):\n    return sum(values) / len(values)",
@@ -60,30 +61,33 @@ def compare_corpus(
     Without `vocab_size`, no tokenizer is trained, and only `others` are measured.
 
     Args:
-        corpus: Paths, a `Corpus`, or a mapping from a name to its documents.
-        vocab_size: The ids that each may learn, 300 or more.
-        held_out: Text to measure on, in the same forms. By default a tenth of each file, or all
-            of the corpus if nothing is trained.
+        corpus: The text, as paths, a `Corpus`, or a mapping from a name to its documents.
+        vocab_size: The vocabulary size at which each tokenizer is trained. It must be 300 or more.
+        held_out: The text to measure on, in any form that `corpus` takes. The default is a tenth
+            of each file, or all of the corpus if nothing is trained.
         by: A field of the held-out records, such as "lang", by which to break the figures down.
         pretrain: Train a tiny model on this many tokens under each lossless tokenizer, and score
             it. It needs the extra `pretrain`.
-        seeds: How many models each tokenizer gets.
-        digits: As in `train`, for all that are trained.
-        phrase_share: As in `train`, for the trie with phrases.
+        seeds: How many models to train under each tokenizer, each from another seed.
+        digits: The size of the groups into which numbers are cut, as in `train`. It applies to the
+            other algorithms too.
+        phrase_share: The `phrase_share` that `train` gets for the trie with phrases.
         others: More tokenizers, which are measured but not trained: Hub names, folders, files,
             `Tokenizer`s or `TrieTokenizer`s.
-        all_algorithms: Whether to add words, code points and bytes.
-        unsplit_bpe: Whether to add a BPE that may cross words. It is slow to train.
+        all_algorithms: Whether to add tokenizers of whole words, of code points and of bytes.
+        unsplit_bpe: Whether to add a BPE whose tokens may span words. It is slow to train.
         timed: Whether to measure speed, load time and memory.
-        save: A folder for the tokenizers that are trained.
-        examples: Texts to show token by token. By default two of our own.
-        sample_mb: The most text to train the tokenizers on. By default 30.
-        held_out_mb: The most text to measure on. By default 6, or 24 with `by`.
-        seed: Decides the split and the samples, and is the first of the models' seeds.
-        progress: Whether to show progress on standard error. By default only on a terminal.
+        save: A folder in which to save the tokenizers that are trained.
+        examples: Texts to show token by token. The default is a fixed sentence and some code.
+        sample_mb: The limit, in MB, on the text that tokenizers are trained on. The default is 30.
+        held_out_mb: The limit, in MB, on the measured text. The default is 6, or 24 with `by`.
+        seed: The random seed that chooses the training text and the held-out text. It is also the
+            first of the models' seeds.
+        progress: Whether to show progress on standard error. By default a terminal shows it.
         weights: Each source's share of the text that tokenizers and models are trained on. The
             sources are the keys of a mapping, the inputs, or with `by` the values of that field.
-        balance: Gives each source without a weight a share by its size to this power, from 0 to 1.
+        balance: An exponent from 0 to 1. Each source without a weight gets a share in proportion to
+            its size raised to this power.
 
     Example:
         >>> texts = [f"{n} {word}" for n in range(20) for word in dir(str)]
@@ -128,12 +132,16 @@ def compare_corpus(
         pretraining.check_request(pretrain, seeds)
     budgets = _budgets(lineup is not None, sample_mb, held_out_mb, pretrain, by)
     refuse_table(examples, "examples")
-    shown = _EXAMPLES if examples is None else [examples] if isinstance(examples, str) else examples
-    shown = list(map(checked_text, shown))
+    if examples is None:
+        examples = _EXAMPLES
+    elif isinstance(examples, str):
+        examples = [examples]
+    example_texts = list(map(checked_text, examples))
+    # With separate held-out text, the corpus needs the field `by` only to name weighted sources.
     reader = Reader(corpus, by if held_out is None or mix else None, has_sources=bool(mix))
     if mix and by is None:
         mix.check_names(dict.fromkeys(reader.sources))
-    named = None if held_out is None else Reader(held_out, by)
+    held_out_reader = None if held_out is None else Reader(held_out, by)
     added = open_others(others)
     if lineup is None and not added:
         raise ValueError(
@@ -142,11 +150,11 @@ def compare_corpus(
         )
     folder = saving.prepare(save, lineup.names) if lineup and save is not None else None
 
-    total = named.total_bytes if named else 0
-    if budgets.trains or named is None:
-        total += reader.total_bytes
-    with progress_bar("Reading", total or None, shown=progress) as report:
-        sample = draw(reader, named, budgets, seed, report, mix)
+    bytes_to_read = held_out_reader.total_bytes if held_out_reader else 0
+    if budgets.trains or held_out_reader is None:
+        bytes_to_read += reader.total_bytes
+    with progress_bar("Reading", bytes_to_read or None, shown=progress) as report:
+        sample = draw(reader, held_out_reader, budgets, seed, report, mix)
     if pretrain:
         pretraining.check_text(sample, pretrain)
     entries, notes = lineup.train(sample.training, progress) if lineup else ([], [])
@@ -157,21 +165,23 @@ def compare_corpus(
     entries += added
     measured = measure_all(entries, sample, timed, progress)
 
-    records = list((named or reader).records.values())
-    if len(records) > 1 and len(set(records)) == 1:
+    # Groups with equally many records are assumed to be translations of each other.
+    record_counts = list((held_out_reader or reader).records.values())
+    if len(record_counts) > 1 and len(set(record_counts)) == 1:
         measured = [with_premiums(each, sample.whole_bytes) for each in measured]
         notes.append(
-            f"Each {by} has {records[0]:,} records, so the text is taken to be parallel. If they "
-            "are not translations of each other, ignore what each pays against the cheapest."
+            f"Each {by} has {record_counts[0]:,} records, so the text is taken to be parallel. "
+            "If they are not translations of each other, ignore what each pays against the "
+            "cheapest."
         )
-    if named and not budgets.trains:
+    if held_out_reader and not budgets.trains:
         notes.append("Only the held-out text was read, since nothing is trained on the corpus.")
     setup = None
     if pretrain:
-        setup, measured, more = _with_models(
+        setup, measured, model_notes = _score_with_models(
             entries, measured, sample, pretrain, range(seed, seed + seeds), progress
         )
-        notes += more
+        notes += model_notes
     return CorpusComparison(
         verdict=verdict(measured, by, setup),
         vocab_size=vocab_size,
@@ -183,13 +193,14 @@ def compare_corpus(
         held_out={name: _amount(texts) for name, texts in sample.held_out.items()},
         pretraining=setup,
         tokenizers=measured,
-        examples=[TextComparison(text, split_all(entries, text), []) for text in shown],
+        examples=[TextComparison(text, split_all(entries, text), []) for text in example_texts],
         notes=[*sample.notes, *notes, *others_notes(added, is_alone=len(entries) == 1)],
         shares=sample.shares,
     )
 
 
 def _refuse_given(needed: str, **options: object) -> None:
+    """Raises a ValueError for the first option that is not None, naming what it needs."""
     for name, value in options.items():
         if value is not None:
             flag = "--all" if name == "all_algorithms" else f"--{name.replace('_', '-')}"
@@ -203,6 +214,7 @@ def _budgets(
     pretrain: int | None,
     by: str | None,
 ) -> Budgets:
+    """Applies the default sizes, checks them, and returns the bytes to sample for each purpose."""
     if sample_mb is None:
         sample_mb = _SAMPLE_MB
     if held_out_mb is None:
@@ -210,12 +222,14 @@ def _budgets(
     for name, budget in (("training", sample_mb), ("held-out", held_out_mb)):
         if not 0 < budget < math.inf:
             raise ValueError(f"the MB of {name} text must be a number above 0, not {budget}")
-    # What is held out may be drawn for pretraining too, and is then taken away.
-    for_models = pretraining.BYTES_A_TOKEN * pretrain + held_out_mb * 1e6 if pretrain else 0
+    for_models = 0.0
+    if pretrain:
+        # Held-out passages are later removed from this sample, so it needs room for them too.
+        for_models = pretraining.BUDGET_BYTES_PER_TOKEN * pretrain + held_out_mb * 1e6
     return Budgets(sample_mb * 1e6 if trains_tokenizers else 0, held_out_mb * 1e6, for_models)
 
 
-def _with_models(
+def _score_with_models(
     entries: list[Entry],
     measured: list[Measured],
     sample: TrainTestSplit,
@@ -223,21 +237,25 @@ def _with_models(
     seeds: range,
     progress: bool | None,
 ) -> tuple[Pretraining, list[Measured], list[str]]:
-    """Trains the tiny models. Gives what was done, the figures with their scores, and notes."""
-    # Bits per byte compare only if each model has to predict every byte.
-    lossless = [place for place, each in enumerate(measured) if not each.overall.losses]
+    """Trains a tiny model for each lossless tokenizer and seed.
+
+    Returns a description of the training, a copy of `measured` with bits per byte filled in for
+    those tokenizers, and notes for the report.
+    """
+    # Bits per byte are comparable only if every model has to predict every byte of the text.
+    lossless = [index for index, each in enumerate(measured) if not each.overall.losses]
     if not lossless:
         losses = (f"{each.name} loses {', '.join(each.overall.losses)}" for each in measured)
         raise ValueError(
             f"--pretrain needs a tokenizer that gives the text back exactly: {'; '.join(losses)}"
         )
     setup, bits, notes = pretraining.pretrain_all(
-        [entries[place] for place in lossless], sample, tokens, seeds, progress
+        [entries[index] for index in lossless], sample, tokens, seeds, progress
     )
     sizes = [_amount(texts).bytes for texts in sample.held_out.values()]
     scored, first = list(measured), measured[lossless[0]]
-    for place, runs in zip(lossless, bits, strict=True):
-        each = scored[place] = with_bits(measured[place], runs, sizes)
+    for index, runs in zip(lossless, bits, strict=True):
+        each = scored[index] = with_bits(measured[index], runs, sizes)
         if each.vocab_size != first.vocab_size:
             notes.append(
                 f"{each.name} has {each.vocab_size:,} ids and {first.name} has "

@@ -1,4 +1,4 @@
-"""From counts, times and bits to each tokenizer's figures."""
+"""Turns token counts, timings and model scores into the figures of each tokenizer."""
 
 import importlib.metadata
 import statistics
@@ -21,9 +21,16 @@ from .spellings import piece_test
 def measure_all(
     entries: list[Entry], sample: TrainTestSplit, timed: bool, progress: bool | None
 ) -> list[Measured]:
+    """Measures each entry on the held-out text, and returns the results in the same order.
+
+    Speed, load time and memory are measured only if `timed` is set. `with_premiums` and `with_bits`
+    fill in `against_cheapest` and `bits_per_byte` afterwards.
+    """
     measured = []
     with progress_bar("Measuring", len(entries), shown=progress, counts_bytes=False) as report:
-        groups = {name: list(map(Passage.of, texts)) for name, texts in sample.held_out.items()}
+        groups = {
+            name: list(map(Passage.from_text, texts)) for name, texts in sample.held_out.items()
+        }
         for entry in entries:
             measured.append(_measure(entry, groups, timed))
             report(len(measured))
@@ -38,10 +45,10 @@ def _measure(entry: Entry, groups: dict[str, list[Passage]], timed: bool) -> Mea
     files, total = {}, Tally(np.zeros(adapter.size, np.int64))
     with blame_library(entry.name):
         is_piece = piece_test(adapter)
-    for place, (name, passages) in enumerate(groups.items()):
+    for index, (name, passages) in enumerate(groups.items()):
         with blame_library(entry.name):
             counts = tally(adapter, passages, is_piece)
-        files[name] = _figures(adapter, counts, timings[place : place + 1])
+        files[name] = _figures(adapter, counts, timings[index : index + 1])
         total += counts
     memory = costs.memory_bytes if costs else None
     return Measured(
@@ -58,8 +65,9 @@ def _measure(entry: Entry, groups: dict[str, list[Passage]], timed: bool) -> Mea
 
 
 def _figures(adapter: Adapter, counts: Tally, timings: list[Timing]) -> Figures:
-    tokens = int(counts.uses.sum())
-    unknown = 0 if adapter.unknown_id is None else int(counts.uses[adapter.unknown_id])
+    """Computes the figures for one tally. The speeds are None if `timings` is empty."""
+    tokens = int(counts.id_counts.sum())
+    unknown = 0 if adapter.unknown_id is None else int(counts.id_counts[adapter.unknown_id])
 
     def speed(seconds: float) -> float | None:
         return sum(timing.bytes for timing in timings) / 1e6 / seconds if timings else None
@@ -71,8 +79,8 @@ def _figures(adapter: Adapter, counts: Tally, timings: list[Timing]) -> Figures:
         unknown_rate=unknown / tokens if tokens else None,
         round_trips=counts.round_trips / counts.texts,
         split_graphemes=counts.split_graphemes / counts.graphemes,
-        unused_ids=float(np.mean(counts.uses == 0)),
-        renyi_efficiency=renyi_efficiency(counts.uses),
+        unused_ids=float(np.mean(counts.id_counts == 0)),
+        renyi_efficiency=renyi_efficiency(counts.id_counts),
         encode_mb_per_second=speed(sum(timing.encode_seconds for timing in timings)),
         decode_mb_per_second=speed(sum(timing.decode_seconds for timing in timings)),
         losses=tuple(loss for loss in LOSSES if loss in counts.losses),
@@ -83,7 +91,13 @@ def _figures(adapter: Adapter, counts: Tally, timings: list[Timing]) -> Figures:
 
 
 def with_premiums(measured: Measured, whole_bytes: Mapping[str, int]) -> Measured:
-    """For groups that say the same. A sample stands for all of its group's bytes."""
+    """Returns a copy of `measured` with `against_cheapest` filled in for each group.
+
+    A group's premium is its token count divided by that of the group with the fewest tokens. This
+    is meaningful only if the groups are translations of each other. Their samples may hold
+    different records, so each count is extrapolated to `whole_bytes`, the group's size before
+    sampling.
+    """
     tokens = {
         name: whole_bytes[name] / row.bytes_per_token
         for name, row in measured.files.items()
@@ -95,7 +109,11 @@ def with_premiums(measured: Measured, whole_bytes: Mapping[str, int]) -> Measure
 
 
 def with_bits(measured: Measured, runs: list[list[float]], sizes: list[int]) -> Measured:
-    """From the bits of each seed and group, and the bytes of each group's source text."""
+    """Returns a copy of `measured` with the tiny models' bits per byte filled in.
+
+    `runs[seed][group]` is the number of bits that one model needed for one group of held-out text,
+    and `sizes[group]` is the size of that text in bytes.
+    """
     by_seed = [sum(bits) / sum(sizes) for bits in runs]
     groups = zip(measured.files.items(), zip(*runs, strict=True), sizes, strict=True)
     return replace(

@@ -1,4 +1,7 @@
-"""The data of a comparison, which the terminal and the page show."""
+"""Defines the data of a comparison, which the terminal and the page display.
+
+The names of the fields are public: they are the keys of `to_dict()` and of `--json`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,22 +11,24 @@ TRIE, PHRASES, BPE = "Trie, in words", "Trie, phrases", "BPE"
 
 @dataclass(frozen=True)
 class Split:
-    """One text under one tokenizer."""
+    """Shows how one tokenizer splits one text."""
 
     name: str
     vocab_size: int
     pieces: list[str]
     ids: list[int]
-    offsets: list[tuple[int, int]]  # In code points. Tokens that share one overlap.
+    # Offsets count code points. The spans of tokens that share a code point overlap.
+    offsets: list[tuple[int, int]]
     unknown_id: int | None
     decoded: str
-    losses: tuple[str, ...]  # Empty where the text comes back exactly.
+    losses: tuple[str, ...]  # This is empty if the ids decode to exactly the text.
 
 
 @dataclass(frozen=True)
 class Figures:
-    """One tokenizer on one group of held-out text. None where there is nothing to divide by, or
-    where it was not asked for.
+    """Holds the figures of one tokenizer on some held-out text. docs/compare.md defines them.
+
+    A figure is None if it was not requested, or if its denominator is zero.
     """
 
     tokens: int
@@ -37,41 +42,54 @@ class Figures:
     encode_mb_per_second: float | None
     decode_mb_per_second: float | None
     losses: tuple[str, ...]
-    bits_per_byte: float | None  # The mean over the seeds.
-    against_cheapest: float | None  # Of parallel text: tokens over those of the cheapest group.
-    cut_words: float | None  # Of the words that are one piece, the share that is cut all the same.
+    bits_per_byte: float | None  # This is the mean over the seeds.
+    # For parallel text, this is the group's token count divided by that of the cheapest group.
+    against_cheapest: float | None
+    # This is the share of one-piece words that are split into several tokens anyway.
+    cut_words: float | None
 
 
 @dataclass(frozen=True)
 class Measured:
+    """Holds everything that was measured for one tokenizer."""
+
     name: str
     library: str
     vocab_size: int
-    training_seconds: float | None  # None where it was not trained for this comparison.
+    # This is None if the tokenizer was not trained for this comparison.
+    training_seconds: float | None
     load_seconds: float | None
     memory_mb: float | None
-    files: dict[str, Figures]
+    files: dict[str, Figures]  # The keys are the groups: files, or the values of a field.
     overall: Figures
-    bits_per_byte_by_seed: list[float]  # Empty where no model was trained.
+    bits_per_byte_by_seed: list[float]  # This is empty if no model was trained.
 
 
 @dataclass(frozen=True)
 class Amount:
+    """Gives the size of some text. Each passage of a long document counts as one document."""
+
     documents: int
     bytes: int
 
 
 @dataclass(frozen=True)
 class SourceShare:
-    """One source's share of the bytes. A share is None where no text was drawn for that purpose."""
+    """Holds one source's share of the sampled bytes, as it was requested and as it turned out.
+
+    `training` is its share of the tokenizers' sample, and `pretraining` its share of the tiny
+    models' sample. Either is None if that sample is empty.
+    """
 
     requested: float
-    training: float | None  # What the tokenizers got.
-    pretraining: float | None  # What the tiny models drew their text from.
+    training: float | None
+    pretraining: float | None
 
 
 @dataclass(frozen=True)
 class Pretraining:
+    """Describes how the tiny models were trained."""
+
     tokens: int
     seeds: int
     model: str
@@ -80,6 +98,8 @@ class Pretraining:
 
 @dataclass(frozen=True)
 class TextResults:
+    """Holds the fields of a `TextComparison`, whose docstring describes them."""
+
     text: str
     splits: list[Split]
     notes: list[str]
@@ -87,8 +107,10 @@ class TextResults:
 
 @dataclass(frozen=True)
 class CorpusResults:
+    """Holds the fields of a `CorpusComparison`, whose docstring describes them."""
+
     verdict: list[str]
-    vocab_size: int | None  # None where no tokenizer was trained, as are `digits` and `training`.
+    vocab_size: int | None
     digits: int | None
     seed: int
     training_files: list[str]
@@ -99,4 +121,4 @@ class CorpusResults:
     tokenizers: list[Measured]
     examples: Sequence[TextResults]
     notes: list[str]
-    shares: dict[str, SourceShare]  # Empty without weights or a balance.
+    shares: dict[str, SourceShare]

@@ -1,8 +1,9 @@
-"""Training the other algorithms, each with its own library.
+"""Trains the other algorithms, each with its own library.
 
-`vocab_size` counts every id. A result is smaller where the text cannot fill it, and never larger.
-`digits` is the size of the groups into which numbers are cut, or 0 for the library's habit.
-None has special tokens or a template, so text that spells one is ordinary text.
+In every function, `vocab_size` counts all ids. The result is smaller if the text cannot fill the
+vocabulary, and is never larger. `digits` is the size of the groups into which numbers are cut, and
+0 leaves numbers to the algorithm's usual rules. No tokenizer gets special tokens or a template, so
+text that spells a special token is ordinary text.
 """
 
 import io
@@ -23,50 +24,53 @@ from ..training.digits import group_keys
 UNKNOWN = "[UNK]"
 
 _JOINERS = r"\x{200C}\x{200D}\x{2060}\x{FE00}-\x{FE0F}\x{E0100}-\x{E01EF}"
-# GPT-4's split, with the trie's words. As it is, it cuts at each mark and joiner, and so at most
-# vowels of Hindi or Khmer.
+# This is GPT-4's split pattern, changed to keep combining marks and joiners inside words, as the
+# trie's trainer does. The original cuts at each of them, and so at most vowels of Hindi or Khmer.
 WORDS = (
     SPLITS["GPT-4"]
     .replace(r"[^\s\p{L}\p{N}]+", rf"(?:[^\s\p{{L}}\p{{N}}]|[{_JOINERS}])+")
     .replace(r"\p{L}\p{N}", r"\p{L}\p{M}\p{N}")
     .replace(r"\p{L}+", rf"(?![{_JOINERS}])[\p{{L}}\p{{M}}{_JOINERS}]+")
 )
-# The same with the trie's rule for symbols, as near as a split can come: none stands before a word.
+# This variant approximates the trie's rule for symbols: a word may start with whitespace or an
+# apostrophe, but with no other symbol.
 BARE_WORDS = WORDS.replace(r"[^\r\n\p{L}\p{M}\p{N}]?", r"(?:[^\S\r\n]|['’])?")
 _NUMBER = r"\p{N}{1,3}"
-# A line with the whitespace after it.
+# This pattern matches a line and the whitespace after it, so that tokens may span words.
 LINES = r"[^\r\n]+\s*|\s+"
-# sentencepiece's trainer skips, without a word, any text that holds this character.
+# sentencepiece's trainer silently skips any text that contains this character.
 _RESERVED = "\u2585"
-_SEEDS_FOR_EACH_ID = 3
+_SEED_PIECES_PER_ID = 3
 
 
 def train_bpe(
     texts: Iterable[str], vocab_size: int, digits: int = 0, *, split: str = WORDS
 ) -> Tokenizer:
-    """Byte-level BPE within each match of `split`, which is one of the patterns above."""
+    """Trains byte-level BPE. No token spans two matches of the regex `split`."""
     checked_int(vocab_size, "the vocab_size of BPE", 256)
-    tokenizer = _byte_level(models.BPE(), _in_groups(split, digits))
+    tokenizer = _byte_level_tokenizer(models.BPE(), _splitters(split, digits))
     trainer = trainers.BpeTrainer(
         vocab_size=vocab_size, initial_alphabet=list(ALPHABET), show_progress=False
     )
-    tokenizer.train_from_iterator(_valid(texts), trainer)
+    tokenizer.train_from_iterator(_without_surrogates(texts), trainer)
     return tokenizer
 
 
 def train_unigram(
     texts: Iterable[str], vocab_size: int, digits: int = 0
 ) -> sentencepiece.SentencePieceProcessor:
-    """Lossless Unigram: byte fallback, no normalization, and all whitespace kept.
+    """Trains a lossless Unigram model, with byte fallback, no normalization and all whitespace.
 
-    The library has no split for groups of digits, so each group is a piece that always wins. That
-    gives as many groups, but the shorter one need not be last.
+    The library cannot split numbers into groups of digits, so each group is made a user-defined
+    piece, which always wins. A number then takes as many tokens as in the other tokenizers, but its
+    shorter group need not come last.
     """
     checked_int(vocab_size, "the vocab_size of Unigram", 260)
-    parts = [part for text in _valid(texts) for part in text.split(_RESERVED) if part]
+    parts = [part for text in _without_surrogates(texts) for part in text.split(_RESERVED) if part]
     if not parts:
         raise ValueError("Unigram cannot be trained: there is no text")
-    # The trainer refuses an alphabet that does not fit. Rarer characters fall back to bytes.
+    # The trainer refuses an alphabet that does not fit in the vocabulary, so the coverage is
+    # lowered for a large one. The characters that it leaves out fall back to bytes.
     _, counts = _count_characters(parts)
     coverage = counts[: (vocab_size - 257) // 2].sum() / counts.sum()
     groups = [key.decode() for key in group_keys(digits, is_wordpiece=False)]
@@ -79,9 +83,10 @@ def train_unigram(
             vocab_size=vocab_size,
             hard_vocab_limit=False,
             character_coverage=min(0.9995, max(0.98, float(coverage))),
-            # The default of a million seeds compresses worse.
-            seed_sentencepiece_size=_SEEDS_FOR_EACH_ID * vocab_size,
-            split_by_unicode_script=False,  # BPE and the trie can learn `'s` and `_name` too.
+            # The default, a million initial candidate pieces, compresses worse.
+            seed_sentencepiece_size=_SEED_PIECES_PER_ID * vocab_size,
+            # This lets Unigram learn pieces such as `'s`, which the others can learn too.
+            split_by_unicode_script=False,
             split_digits=bool(digits),
             user_defined_symbols=groups,
             byte_fallback=True,
@@ -101,14 +106,21 @@ def train_unigram(
 
 
 def train_wordpiece(texts: Iterable[str], vocab_size: int, digits: int = 0) -> Tokenizer:
-    """As cased BERT has it: whitespace is dropped, and a word that fails is one unknown token."""
+    """Trains WordPiece with the settings of cased BERT.
+
+    Whitespace is dropped, and a word that cannot be matched becomes one unknown token.
+    """
     checked_int(vocab_size, "the vocab_size of WordPiece", 4)
-    texts = list(_valid(texts))
-    tokenizer = _bert(models.WordPiece(unk_token=UNKNOWN), digits)
-    alphabet = [char for char in _count_characters(texts)[0] if _words(tokenizer, char)]
+    texts = list(_without_surrogates(texts))
+    tokenizer = _bert_tokenizer(models.WordPiece(unk_token=UNKNOWN), digits)
+    alphabet = [char for char in _count_characters(texts)[0] if _pre_tokenize(tokenizer, char)]
     alphabet = alphabet[: vocab_size // 4]
-    # Left to itself the trainer numbers these in hash order, and then breaks ties by number.
-    continuing = [f"##{char}" for char in alphabet if len(_words(tokenizer, f"a{char}")) == 1]
+    # The trainer would number these `##` pieces in hash order, and it breaks ties by id, so its
+    # result would vary between runs. Passing them as special tokens fixes their ids. The tokenizer
+    # is rebuilt at the end, which makes them ordinary pieces again.
+    continuing = [
+        f"##{char}" for char in alphabet if len(_pre_tokenize(tokenizer, f"a{char}")) == 1
+    ]
     trainer = trainers.WordPieceTrainer(
         vocab_size=vocab_size,
         special_tokens=[UNKNOWN, *continuing],
@@ -117,27 +129,32 @@ def train_wordpiece(texts: Iterable[str], vocab_size: int, digits: int = 0) -> T
         show_progress=False,
     )
     tokenizer.train_from_iterator(texts, trainer)
-    return _bert(models.WordPiece(tokenizer.get_vocab(), unk_token=UNKNOWN), digits)
+    return _bert_tokenizer(models.WordPiece(tokenizer.get_vocab(), unk_token=UNKNOWN), digits)
 
 
 def train_words(texts: Iterable[str], vocab_size: int, digits: int = 0) -> Tokenizer:
-    """The most frequent words and runs of punctuation. Whitespace is dropped."""
+    """Builds a vocabulary of frequent words and runs of punctuation. It drops whitespace."""
     checked_int(vocab_size, "the vocab_size of a word-level tokenizer", 1)
     learner = Tokenizer(models.WordLevel(unk_token=UNKNOWN))
-    learner.pre_tokenizer = pre_tokenizers.Sequence([*_groups(digits), pre_tokenizers.Whitespace()])
+    learner.pre_tokenizer = pre_tokenizers.Sequence(
+        [*_digit_splitters(digits), pre_tokenizers.Whitespace()]
+    )
     trainer = trainers.WordLevelTrainer(
         vocab_size=vocab_size, special_tokens=[UNKNOWN], show_progress=False
     )
-    learner.train_from_iterator(_valid(texts), trainer)
+    learner.train_from_iterator(_without_surrogates(texts), trainer)
     tokenizer = Tokenizer(models.WordLevel(learner.get_vocab(), unk_token=UNKNOWN))
     tokenizer.pre_tokenizer = learner.pre_tokenizer
     return tokenizer
 
 
 def train_code_points(texts: Iterable[str], vocab_size: int, digits: int = 0) -> Tokenizer:
-    """The most frequent code points, as a BPE with no merges. Each digit is always alone."""
+    """Builds a vocabulary of the most frequent code points, as a BPE model with no merges.
+
+    `digits` is ignored, since every digit is a token of its own.
+    """
     checked_int(vocab_size, "the vocab_size of a character-level tokenizer", 1)
-    pieces = [UNKNOWN, *_count_characters(_valid(texts))[0]][:vocab_size]
+    pieces = [UNKNOWN, *_count_characters(_without_surrogates(texts))[0]][:vocab_size]
     vocab = {piece: id_ for id_, piece in enumerate(pieces)}
     tokenizer = Tokenizer(models.BPE(vocab, [], unk_token=UNKNOWN))
     tokenizer.decoder = decoders.Fuse()
@@ -145,26 +162,35 @@ def train_code_points(texts: Iterable[str], vocab_size: int, digits: int = 0) ->
 
 
 def build_bytes() -> Tokenizer:
-    """One id for each byte. There is nothing to learn."""
-    return _byte_level(models.BPE({char: byte for byte, char in enumerate(ALPHABET)}, []), [])
+    """Builds a tokenizer that has one id for each byte."""
+    return _byte_level_tokenizer(
+        models.BPE({char: byte for byte, char in enumerate(ALPHABET)}, []), []
+    )
 
 
 def _split(pattern: str) -> pre_tokenizers.PreTokenizer:
     return pre_tokenizers.Split(Regex(pattern), "isolated")
 
 
-def _groups(digits: int) -> list[pre_tokenizers.PreTokenizer]:
+def _digit_splitters(digits: int) -> list[pre_tokenizers.PreTokenizer]:
+    """Returns the pre-tokenizer that cuts numbers into groups, or none if `digits` is 0."""
     return [_split(f"[0-9]{{1,{digits}}}")] if digits else []
 
 
-def _in_groups(pattern: str, digits: int) -> list[pre_tokenizers.PreTokenizer]:
-    """A pattern with a place for numbers takes the rule there, since a second pass is slower."""
+def _splitters(pattern: str, digits: int) -> list[pre_tokenizers.PreTokenizer]:
+    """Returns the pre-tokenizers that split by `pattern` and cut numbers into groups of `digits`.
+
+    If the pattern has a clause for numbers, that clause is replaced, since one pass over the text
+    is faster than two.
+    """
     if digits and _NUMBER in pattern:
         return [_split(pattern.replace(_NUMBER, rf"[0-9]{{1,{digits}}}|[^\P{{N}}0-9]{{1,3}}"))]
-    return [_split(pattern), *_groups(digits)]
+    return [_split(pattern), *_digit_splitters(digits)]
 
 
-def _byte_level(model: models.Model, steps: list[pre_tokenizers.PreTokenizer]) -> Tokenizer:
+def _byte_level_tokenizer(
+    model: models.Model, steps: list[pre_tokenizers.PreTokenizer]
+) -> Tokenizer:
     tokenizer = Tokenizer(model)
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
         [*steps, pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)]
@@ -173,22 +199,27 @@ def _byte_level(model: models.Model, steps: list[pre_tokenizers.PreTokenizer]) -
     return tokenizer
 
 
-def _bert(model: models.Model, digits: int) -> Tokenizer:
+def _bert_tokenizer(model: models.Model, digits: int) -> Tokenizer:
     tokenizer = Tokenizer(model)
     tokenizer.normalizer = normalizers.BertNormalizer(lowercase=False, strip_accents=False)
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
-        [pre_tokenizers.BertPreTokenizer(), *_groups(digits)]
+        [pre_tokenizers.BertPreTokenizer(), *_digit_splitters(digits)]
     )
     tokenizer.decoder = decoders.WordPiece()
     return tokenizer
 
 
-def _words(tokenizer: Tokenizer, text: str) -> list[object]:
+def _pre_tokenize(tokenizer: Tokenizer, text: str) -> list[object]:
+    """Returns the words into which the tokenizer splits `text` before it looks up any piece."""
     return list(tokenizer.pre_tokenizer.pre_tokenize_str(tokenizer.normalizer.normalize_str(text)))
 
 
 def _with_real_spaces(saved: bytes) -> sentencepiece.SentencePieceProcessor:
-    """The trainer insists on writing a space as `▁`, which would turn a real `▁` into a space."""
+    """Loads a trained model, after changing its pieces to hold real spaces in place of `▁`.
+
+    The trainer always writes a space as `▁`. Such a model would decode a real `▁` as a space, and
+    so would not be lossless.
+    """
     model = Model.FromString(saved)
     model.normalizer_spec.escape_whitespaces = False
     for piece in model.pieces:
@@ -197,7 +228,7 @@ def _with_real_spaces(saved: bytes) -> sentencepiece.SentencePieceProcessor:
 
 
 def _count_characters(texts: Iterable[str]) -> tuple[list[str], NDArray[np.int64]]:
-    """The characters that occur, most frequent first, and their counts."""
+    """Returns the characters that occur in the texts, most frequent first, and their counts."""
     counts = np.zeros(0x110000, np.int64)
     for text in texts:
         np.add.at(counts, np.frombuffer(text.encode("utf-32-le"), "<u4"), 1)
@@ -205,8 +236,8 @@ def _count_characters(texts: Iterable[str]) -> tuple[list[str], NDArray[np.int64
     return [chr(code) for code in order], counts[order]
 
 
-def _valid(texts: Iterable[str]) -> Iterator[str]:
-    """The libraries refuse lone surrogates, which the trie reads as U+FFFD."""
+def _without_surrogates(texts: Iterable[str]) -> Iterator[str]:
+    """Replaces lone surrogates with U+FFFD, as the trie does. The other libraries refuse them."""
     if isinstance(texts, str):
         raise TypeError("texts must be a list of texts, not one str")
     return (text if text.isascii() else utf8(text).decode() for text in texts)

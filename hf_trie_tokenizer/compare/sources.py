@@ -1,4 +1,4 @@
-"""Opening the tokenizers that a user adds to a comparison, each with its own library."""
+"""Opens the tokenizers that a user adds to a comparison, each with its own library."""
 
 import json
 import os
@@ -18,11 +18,15 @@ from ..support.files import parse_json, read_limited
 from ..support.naming import numbered_repeats, public_names
 from ..support.text import decode_text
 from ..tokenizer import TokenizerLike, as_tokenizer, load
-from .adapters import SentencePieceAdapter, StockAdapter, TiktokenAdapter, TrieAdapter
+from .adapters import SentencePieceAdapter, TiktokenAdapter, TokenizersAdapter, TrieAdapter
 from .lineup import Entry
 
 
 def open_others(others: Iterable[TokenizerLike] | TokenizerLike) -> list[Entry]:
+    """Opens one tokenizer or several, and returns an entry for each distinct one.
+
+    The entries get unique names that reveal no private path, since a report may be shared.
+    """
     listed = others if isinstance(others, Iterable) and not isinstance(others, str) else [others]
     entries = list({entry.name: entry for entry in map(_open, listed)}.values())
     names = numbered_repeats(public_names(entry.name for entry in entries))
@@ -33,6 +37,7 @@ def open_others(others: Iterable[TokenizerLike] | TokenizerLike) -> list[Entry]:
 
 
 def _open(other: TokenizerLike) -> Entry:
+    """Opens a tokenizer object, file, folder or Hub name with the adapter that fits its format."""
     if not isinstance(other, str | os.PathLike):
         trie = as_tokenizer(other)
         return Entry(f"Trie {trie.fingerprint[:8]}", TrieAdapter(trie))
@@ -44,7 +49,7 @@ def _open(other: TokenizerLike) -> Entry:
         _, processor = sentencepiece_files.load_model(path, data)
         return Entry(source.name, SentencePieceAdapter(processor))
     if format == "tiktoken":
-        return _open_ranks(source, path, data)
+        return _open_tiktoken(source, path, data)
     file: Any = parse_json(data, path) if format == "json" else None
     match file:
         case {"format": trie_vocab.FORMAT}:
@@ -52,12 +57,14 @@ def _open(other: TokenizerLike) -> Entry:
         case {"model": dict()}:
             with blame_library(source.name):
                 content = json.dumps(as_version_1(file, path)).encode()
-                return Entry(source.name, StockAdapter.load(content))
-    read_source(source, None)  # What is wrong with a damaged file, this says best.
+                return Entry(source.name, TokenizersAdapter.load(content))
+    # The converters give the most precise error for a damaged file, so they read it first.
+    read_source(source, None)
     return _open_with_transformers(source, path)
 
 
-def _open_ranks(source: Source, path: Path, data: bytes) -> Entry:
+def _open_tiktoken(source: Source, path: Path, data: bytes) -> Entry:
+    """Opens a tiktoken file. The file stores no split pattern, so a note says which is assumed."""
     imported = tiktoken_ranks.read(path, decode_text(data, path))
     if isinstance(imported.load_encoder, str):
         raise ValueError(f"{path} cannot be run: {imported.load_encoder}")
@@ -68,7 +75,7 @@ def _open_ranks(source: Source, path: Path, data: bytes) -> Entry:
 
 
 def _open_with_transformers(source: Source, path: Path) -> Entry:
-    """For older folders, where only the tokenizer's class knows the algorithm."""
+    """Opens an older model folder, in which only the tokenizer's class determines the algorithm."""
     refusal = (
         f"{path} lists pieces, but not the algorithm that uses them. Name the model's folder, or "
         "run `hf-trie convert` and name the result, to compare it as a trie"
@@ -84,4 +91,4 @@ def _open_with_transformers(source: Source, path: Path) -> Entry:
             f"{source.name} is a {type(tokenizer).__name__}, which runs on neither tokenizers, "
             "sentencepiece nor tiktoken, and so cannot be compared"
         )
-    return Entry(source.name, StockAdapter(tokenizer.backend_tokenizer))
+    return Entry(source.name, TokenizersAdapter(tokenizer.backend_tokenizer))

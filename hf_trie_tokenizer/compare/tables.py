@@ -1,4 +1,4 @@
-"""The tables of a corpus comparison, which the terminal and the page both show."""
+"""Builds the tables of a corpus comparison, which the terminal and the page both show."""
 
 import statistics
 from collections.abc import Callable, Iterator
@@ -11,16 +11,23 @@ from .wording import amount, escaped, marked, measured_text, share, significant
 
 @dataclass(frozen=True)
 class Column:
+    """Describes how one field of `Figures` or `Measured` is titled, formatted and explained."""
+
     field: str
     title: str
     format: Callable[[float], str]
     meaning: str
 
     def show(self, row: Figures | Measured) -> str:
+        """Formats this column's value in `row`, or returns a dash if it was not measured."""
         return "-" if (value := getattr(row, self.field)) is None else self.format(value)
 
     def end_of_scale(self, rows: list[Figures]) -> float:
-        """Gives the most that a chart shows. A tokenizer that loses text may be far beyond it."""
+        """Returns the largest value that a chart of these rows shows.
+
+        A tokenizer that loses text can have an extreme value, so the scale ends at most 15% beyond
+        the highest value of a lossless one.
+        """
         highest = max(getattr(row, self.field) or 0 for row in rows)
         lossless = [getattr(row, self.field) or 0 for row in rows if not row.losses]
         return float(min(highest, 1.15 * max(lossless, default=0) or highest))
@@ -95,9 +102,11 @@ class Row:
 
 @dataclass(frozen=True)
 class Table:
+    """Holds a table as formatted text. `headers` has no entry for the column of row names."""
+
     title: str
     subtitle: str
-    heads: list[str]
+    headers: list[str]
     rows: list[Row]
 
 
@@ -112,25 +121,26 @@ def columns(result: CorpusResults) -> list[Column]:
 
 
 def group_columns(result: CorpusResults) -> list[Column]:
-    """Lists the figures that are shown for each value of a field."""
+    """Lists the columns that are broken down by group when the text is grouped by a field."""
     shown = columns(result)
     return [each for each in (BYTES_A_TOKEN, PREMIUM, CUT_WORDS, BITS) if each in shown]
 
 
 def groups_in_order(result: CorpusResults, column: Column) -> list[str]:
-    """Sorts the groups by the first tokenizer's figure. Those without one come last."""
+    """Sorts the groups by the first tokenizer's value in `column`. Those without one come last."""
     values = {name: getattr(row, column.field) for name, row in result.tokenizers[0].files.items()}
     return sorted(values, key=lambda name: (values[name] is None, values[name] or 0))
 
 
 def quality(result: CorpusResults) -> Table | None:
+    """Returns the table of the tiny models' scores, or None if no model was trained."""
     if not (setup := result.pretraining):
         return None
     base = baseline(result.tokenizers)
     scored = [each for each in result.tokenizers if each.bits_per_byte_by_seed]
-    heads = [BITS.title]
-    if scored[1:]:
-        heads += [escaped(f"{figure} against {base.name}") for figure in ("Bits", "Tokens")]
+    headers = [BITS.title]
+    if len(scored) > 1:
+        headers += [escaped(f"{figure} against {base.name}") for figure in ("Bits", "Tokens")]
     rows = []
     for each in scored:
         difference = Difference.between(each, base)
@@ -140,26 +150,34 @@ def quality(result: CorpusResults) -> Table | None:
             gap += f" ± {difference.spread:.2%}"
         tokens = f"{each.overall.tokens / base.overall.tokens - 1:+.1%}"
         cells = [bits, "", ""] if each is base else [bits, gap, tokens]
-        rows.append(Row(escaped(each.name), False, cells[: len(heads)]))
+        rows.append(Row(escaped(each.name), False, cells[: len(headers)]))
     subtitle = f"{setup.model}, after {setup.tokens:,} tokens on {setup.device}. Less is better"
     if setup.seeds > 1:
         subtitle += f"; ± is the standard deviation over {setup.seeds} seeds"
-    return Table("Model quality", subtitle, heads, rows)
+    return Table("Model quality", subtitle, headers, rows)
 
 
 def figures(result: CorpusResults) -> Iterator[Table]:
-    """A field has too many values for a table each, so there a figure gets one instead."""
-    shown = _text_columns(result)
+    """Yields every table of the report except the one on model quality.
+
+    Each file normally gets a table with a row for each tokenizer. A field can have too many values
+    for that, so with `by` each figure gets a table with a row for each value.
+    """
+    text_columns = _text_columns(result)
 
     def table(title: str, subtitle: str, rows: list[Figures]) -> Table:
-        named = zip(result.tokenizers, rows, strict=True)
-        listed = [
-            Row(escaped(t.name), bool(r.losses), [c.show(r) for c in shown]) for t, r in named
+        formatted = [
+            Row(
+                escaped(tokenizer.name),
+                bool(row.losses),
+                [column.show(row) for column in text_columns],
+            )
+            for tokenizer, row in zip(result.tokenizers, rows, strict=True)
         ]
-        return Table(title, subtitle, [column.title for column in shown], listed)
+        return Table(title, subtitle, [column.title for column in text_columns], formatted)
 
     if result.by:
-        yield from (_by_group(result, column) for column in group_columns(result))
+        yield from (_group_table(result, column) for column in group_columns(result))
     else:
         for name, size in result.held_out.items():
             rows = [each.files[name] for each in result.tokenizers]
@@ -167,27 +185,33 @@ def figures(result: CorpusResults) -> Iterator[Table]:
     if result.by or len(result.held_out) > 1:
         overall = [each.overall for each in result.tokenizers]
         yield table("All files", f"the {measured_text(result)} together", overall)
-    own = _tokenizer_columns(result)
+    tokenizer_columns = _tokenizer_columns(result)
     yield Table(
         "The tokenizers",
         "",
-        [*(column.title for column in own), "Library"],
+        [*(column.title for column in tokenizer_columns), "Library"],
         [
-            Row(escaped(each.name), False, [*(column.show(each) for column in own), each.library])
+            Row(
+                escaped(each.name),
+                False,
+                [*(column.show(each) for column in tokenizer_columns), each.library],
+            )
             for each in result.tokenizers
         ],
     )
     if result.shares:
-        yield _shares(result)
+        yield _shares_table(result)
 
 
 def cost_columns(result: CorpusResults) -> list[Column]:
+    """Lists the columns for training time, load time and memory, as far as they are reported."""
     if not is_timed(result):
         return []
     return [TRAINING_TIME, *LOADING_COSTS] if result.training else list(LOADING_COSTS)
 
 
 def _text_columns(result: CorpusResults) -> list[Column]:
+    """Lists the columns whose values depend on the text that is measured."""
     shown = list(FIGURES)
     if result.pretraining:
         shown.append(BITS)
@@ -197,14 +221,17 @@ def _text_columns(result: CorpusResults) -> list[Column]:
 
 
 def _tokenizer_columns(result: CorpusResults) -> list[Column]:
+    """Lists the columns that describe a tokenizer itself, whatever text is measured."""
     return [IDS, *cost_columns(result)]
 
 
 def _is_parallel(result: CorpusResults) -> bool:
+    """Tells whether the groups were taken to be translations of each other."""
     return any(row.against_cheapest for row in result.tokenizers[0].files.values())
 
 
-def _by_group(result: CorpusResults, column: Column) -> Table:
+def _group_table(result: CorpusResults, column: Column) -> Table:
+    """Tabulates one figure, with a row for each group and a column for each tokenizer."""
     return Table(
         escaped(f"{column.title}, by {result.by}"),
         column.meaning.removesuffix("."),
@@ -216,7 +243,8 @@ def _by_group(result: CorpusResults, column: Column) -> Table:
     )
 
 
-def _shares(result: CorpusResults) -> Table:
+def _shares_table(result: CorpusResults) -> Table:
+    """Returns the table of each source's requested and actual share of the training text."""
     fields = {"Requested": "requested"}
     if result.training:
         fields["For tokenizers"] = "training"

@@ -1,4 +1,4 @@
-"""A comparison as lines for a terminal. Users' text is never parsed as markup."""
+"""Renders a comparison as styled lines for a terminal. User text is never parsed as markup."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -12,14 +12,19 @@ from . import tables, wording
 from .results import CorpusResults, TextResults
 from .wording import MARK, ShownToken
 
-_NARROWEST, _WIDEST_NAME = 20, 32
-# Without this mark a terminal may reverse a run of Arabic pieces, and leave their ids behind.
+_MIN_WIDTH, _MAX_NAME_WIDTH = 20, 32
+# Without this mark, a terminal may reverse a run of Arabic pieces but not the ids below them.
 _LEFT_TO_RIGHT = "\u200e"
 
 
 def render(result: Any, width: int) -> list[Text]:
-    width = max(width, _NARROWEST)
-    lines = _text(result, width) if isinstance(result, TextResults) else _corpus(result, width)
+    """Returns the lines of a text or corpus result, wrapped to `width` terminal cells."""
+    width = max(width, _MIN_WIDTH)
+    lines = (
+        _text_lines(result, width)
+        if isinstance(result, TextResults)
+        else _corpus_lines(result, width)
+    )
     console = Console()
     return [
         part
@@ -28,7 +33,7 @@ def render(result: Any, width: int) -> list[Text]:
     ]
 
 
-def _text(result: TextResults, width: int) -> Iterator[Text]:
+def _text_lines(result: TextResults, width: int) -> Iterator[Text]:
     for split in result.splits:
         yield Text.assemble(
             (wording.escaped(split.name), "bold"),
@@ -43,48 +48,57 @@ def _text(result: TextResults, width: int) -> Iterator[Text]:
 
 
 def _pieces_over_ids(tokens: list[ShownToken], width: int) -> Iterator[Text]:
+    """Yields pairs of lines: coloured pieces, and below them their ids in the same columns."""
     pieces, ids = Text(), Text()
-    used = 0
+    used_cells = 0
     for number, token in enumerate(tokens):
         colour = f"black on {TOKEN_COLOURS[number % len(TOKEN_COLOURS)]}"
         # Only a piece that is wider than the terminal has several parts.
-        for place, part in enumerate(chop_cells(token.label.replace(" ", "␣"), width) or [""]):
-            id_ = "" if place else str(token.id)
+        for part_number, part in enumerate(
+            chop_cells(token.label.replace(" ", "␣"), width) or [""]
+        ):
+            id_ = "" if part_number else str(token.id)
             cells = max(cell_len(part), len(id_))
-            if used and used + 1 + cells > width:
+            if used_cells and used_cells + 1 + cells > width:
                 yield from (pieces, ids)
-                pieces, ids, used = Text(), Text(), 0
-            gap = " " if used else ""
+                pieces, ids, used_cells = Text(), Text(), 0
+            gap = " " if used_cells else ""
             pieces.append(gap)
             if wording.direction(part) == "rtl":
                 part += _LEFT_TO_RIGHT
             pieces.append(_pad(part, cells), "bold white on red" if token.is_unknown else colour)
             ids.append(gap + id_.ljust(cells), "dim")
-            used += len(gap) + cells
-    if used:
+            used_cells += len(gap) + cells
+    if used_cells:
         yield from (pieces, ids)
 
 
-def _corpus(result: CorpusResults, width: int) -> Iterator[Text]:
+def _corpus_lines(result: CorpusResults, width: int) -> Iterator[Text]:
     yield Text("Verdict", "bold")
     yield from _paragraphs([*result.verdict, "", wording.summary(result)])
     for table in filter(None, [tables.quality(result), *tables.figures(result)]):
         yield Text()
         yield Text.assemble((table.title, "bold"), f": {table.subtitle}" if table.subtitle else "")
         rows = [[wording.marked(row.name, row.is_lossy), *row.cells] for row in table.rows]
-        yield from _table(table.heads, rows, width)
+        yield from _table_lines(table.headers, rows, width)
     yield Text()
     speed = [wording.SPEED_NOTE] if tables.is_timed(result) else []
     yield from _paragraphs([*wording.loss_notes(result), *result.notes, *speed])
 
 
-def _table(titles: list[str], rows: list[list[str]], width: int) -> Iterator[Text]:
-    """Columns that do not fit go on in a table below, so that no figure is cut short."""
+def _table_lines(titles: list[str], rows: list[list[str]], width: int) -> Iterator[Text]:
+    """Yields the lines of a table, whose rows each start with a name.
+
+    Columns that do not fit in `width` continue in another block below, so that no figure is
+    truncated.
+    """
+    # Each title takes two lines, which keeps the columns narrow.
     halves = [title.split(" ", 1) if " " in title else ["", title] for title in titles]
     lines = [["", *(half[0] for half in halves)], ["", *(half[1] for half in halves)], *rows]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    # A longer name, such as a path, gets lines of its own above its figures.
-    widths[0] = min(widths[0], _WIDEST_NAME, max(0, width - 2 - max(widths[1:])))
+    # The column of names is limited in width. A longer name, such as a path, is printed on lines of
+    # its own above its figures.
+    widths[0] = min(widths[0], _MAX_NAME_WIDTH, max(0, width - 2 - max(widths[1:])))
     blocks: list[list[int]] = [[]]
     for column in range(1, len(widths)):
         needed = widths[0] + sum(2 + widths[each] for each in [*blocks[-1], column])
@@ -94,10 +108,16 @@ def _table(titles: list[str], rows: list[list[str]], width: int) -> Iterator[Tex
     for block in blocks:
         for number, line in enumerate(lines):
             cells = [line[each].rjust(widths[each]) for each in block]
-            style = "dim" if number < 2 else "red" if line[0].endswith(MARK) else ""
+            if number < 2:
+                style = "dim"
+            elif line[0].endswith(MARK):
+                style = "red"
+            else:
+                style = ""
             if cell_len(name := line[0]) > widths[0]:
                 yield from (Text(part, style) for part in chop_cells(name, width))
                 name = ""
+            # The upper line of the titles is left out if it is empty.
             if number or any(line[each] for each in block):
                 yield Text("  ".join([_pad(name, widths[0]), *cells]), style)
 
@@ -107,4 +127,5 @@ def _paragraphs(notes: Iterable[str]) -> Iterator[Text]:
 
 
 def _pad(text: str, cells: int) -> str:
+    """Pads `text` with spaces to a width in terminal cells, of which a wide character takes two."""
     return text + " " * (cells - cell_len(text))

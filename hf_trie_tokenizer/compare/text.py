@@ -1,4 +1,4 @@
-"""How each tokenizer splits one text."""
+"""Implements `compare_text`, which shows how each tokenizer splits one text."""
 
 import functools
 from collections.abc import Iterable
@@ -17,10 +17,10 @@ MAX_TEXT_BYTES = 200_000
 
 
 def compare_text(text: str, *, others: Iterable[TokenizerLike] = ()) -> TextComparison:
-    """Split a text with the built-in trie, and with rivals trained on its corpus at its size.
+    """Split a text with the built-in trie and with other algorithms trained on the same corpus.
 
     Args:
-        text: At most 200,000 bytes.
+        text: The text to split. It may have at most 200,000 bytes of UTF-8.
         others: More tokenizers: Hub names, folders, files, `Tokenizer`s or `TrieTokenizer`s.
 
     Example:
@@ -29,7 +29,7 @@ def compare_text(text: str, *, others: Iterable[TokenizerLike] = ()) -> TextComp
     """
     valid = checked_text(text)
     added = open_others(others)
-    lineup = _shipped()
+    lineup = _shipped_entries()
     notes = [
         f"Trie is the built-in tokenizer. The rivals were trained on its text, which is mostly "
         f"technical writing, with its limit of {lineup[0].adapter.size:,} ids. None has "
@@ -42,6 +42,7 @@ def compare_text(text: str, *, others: Iterable[TokenizerLike] = ()) -> TextComp
 
 
 def checked_text(text: str) -> str:
+    """Returns `text` with lone surrogates replaced, or raises if it is not a str or is too long."""
     if not isinstance(text, str):
         raise TypeError(f"the text must be a str, not {type(text).__name__}")
     if len(data := utf8(text)) > MAX_TEXT_BYTES:
@@ -53,7 +54,11 @@ def checked_text(text: str) -> str:
 
 
 def others_notes(added: list[Entry], *, is_alone: bool = False) -> list[str]:
-    """A tokenizer that is measured alone needs no warning that others are unlike it."""
+    """Returns the report's notes on the tokenizers that the user added.
+
+    The first note warns that they are not like for like. It is left out if `is_alone` says that
+    only one tokenizer is measured.
+    """
     notes = [entry.note for entry in added if entry.note]
     if is_alone or not added:
         return notes
@@ -69,7 +74,7 @@ def split_all(entries: list[Entry], text: str) -> list[Split]:
 def _split(entry: Entry, text: str) -> Split:
     adapter = entry.adapter
     with blame_library(entry.name):
-        [tokens] = adapter.trace([text])
+        [tokens] = adapter.encode_with_offsets([text])
         ids = tokens.ids.tolist()
         [decoded] = adapter.decode([ids])
     return Split(
@@ -85,7 +90,8 @@ def _split(entry: Entry, text: str) -> Split:
 
 
 @functools.cache
-def _shipped() -> list[Entry]:
+def _shipped_entries() -> list[Entry]:
+    """Loads the built-in trie, which comes first, and the rivals that ship with the package."""
     return [
         Entry("Trie", TrieAdapter(load())),
         *(rival.shipped() for rival in RIVALS),

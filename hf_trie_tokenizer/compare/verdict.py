@@ -1,4 +1,4 @@
-"""What a comparison found, in plain words."""
+"""Writes the verdict, the few sentences that open a corpus report and sum up its findings."""
 
 import math
 import statistics
@@ -15,18 +15,24 @@ _NO_MODELS = (
 
 @dataclass(frozen=True)
 class Difference:
-    """In bits per byte, seed by seed, as a share of the other's."""
+    """Holds the relative difference in bits per byte between the models of two tokenizers.
+
+    The difference is taken for each seed, so 0.01 means that the first model needs 1% more bits
+    than the second. `spread` is the standard deviation over the seeds, or None if there is only
+    one.
+    """
 
     mean: float
-    spread: float | None  # The standard deviation. None with one seed.
+    spread: float | None
 
     @classmethod
     def between(cls, one: Measured, other: Measured) -> "Difference":
         pairs = zip(one.bits_per_byte_by_seed, other.bits_per_byte_by_seed, strict=True)
-        shares = [first / second - 1 for first, second in pairs]
-        return cls(statistics.mean(shares), statistics.stdev(shares) if shares[1:] else None)
+        gaps = [first / second - 1 for first, second in pairs]
+        return cls(statistics.mean(gaps), statistics.stdev(gaps) if len(gaps) > 1 else None)
 
     def in_words(self) -> str:
+        """Phrases the difference, with a caveat if it is within two standard deviations of zero."""
         words = f"{abs(self.mean):.1%} {'worse' if self.mean > 0 else 'better'}"
         if self.spread is None:
             return words
@@ -35,29 +41,44 @@ class Difference:
 
 
 def baseline(measured: list[Measured]) -> Measured:
-    """Others are set against the BPE that was trained, or else the first that loses no text."""
+    """Returns the tokenizer with which the others are compared.
+
+    This is the BPE that was trained, or else the first lossless tokenizer, or else the first of
+    all.
+    """
     lossless = (each for each in measured if not each.overall.losses)
-    return _trained(measured).get(BPE) or next(lossless, measured[0])
+    return _trained_by_name(measured).get(BPE) or next(lossless, measured[0])
 
 
 def verdict(measured: list[Measured], by: str | None, setup: Pretraining | None) -> list[str]:
-    if _trained(measured):
-        return _on_trained(measured, by, setup)
-    return _on_added(measured, by, setup)
+    """Returns the paragraphs of the verdict.
+
+    `by` is the field that groups the held-out text, if there is one. `setup` is None if no models
+    were trained.
+    """
+    if _trained_by_name(measured):
+        return _verdict_on_trained(measured, by, setup)
+    return _verdict_on_added(measured, by, setup)
 
 
-def _trained(measured: list[Measured]) -> dict[str, Measured]:
-    """Those that a user adds may have the same names, and are left out."""
+def _trained_by_name(measured: list[Measured]) -> dict[str, Measured]:
+    """Maps names to the tokenizers that were trained for this comparison.
+
+    Those that the user added are left out, since one of them could also be named "BPE".
+    """
     return {each.name: each for each in measured if each.training_seconds is not None}
 
 
-def _on_trained(measured: list[Measured], by: str | None, setup: Pretraining | None) -> list[str]:
-    trie, phrases, bpe = (_trained(measured)[name] for name in (TRIE, PHRASES, BPE))
+def _verdict_on_trained(
+    measured: list[Measured], by: str | None, setup: Pretraining | None
+) -> list[str]:
+    """Compares the two tries with the BPE that was trained on the same text."""
+    trie, phrases, bpe = (_trained_by_name(measured)[name] for name in (TRIE, PHRASES, BPE))
     lines = [
-        f"The trie takes {_tokens(trie, bpe)} than BPE on held-out text, and with phrases "
-        f"{_tokens(phrases, bpe)}."
+        f"The trie takes {_token_difference(trie, bpe)} than BPE on held-out text, and with "
+        f"phrases {_token_difference(phrases, bpe)}."
     ]
-    saving = f"Phrases take {_tokens(phrases, trie)} than words."
+    saving = f"Phrases take {_token_difference(phrases, trie)} than words."
     if setup is None:
         lines += [
             _NO_MODELS,
@@ -73,14 +94,19 @@ def _on_trained(measured: list[Measured], by: str | None, setup: Pretraining | N
             _caution(setup),
         ]
     if by:
-        lines += _against_by_group("the trie", trie, bpe, by) + _premiums("the trie", trie, by)
+        lines += _difference_by_group("the trie", trie, bpe, by) + _describe_premiums(
+            "the trie", trie, by
+        )
     return lines
 
 
-def _on_added(measured: list[Measured], by: str | None, setup: Pretraining | None) -> list[str]:
+def _verdict_on_added(
+    measured: list[Measured], by: str | None, setup: Pretraining | None
+) -> list[str]:
+    """Compares the user's own tokenizers with the baseline among them, when none was trained."""
     base = baseline(measured)
     others = [each for each in measured if each is not base]
-    lines = [_on_one(base, None), *(_on_one(each, base) for each in others)]
+    lines = [_describe_tokenizer(base, None), *(_describe_tokenizer(each, base) for each in others)]
     if setup is None:
         lines.append(_NO_MODELS)
     else:
@@ -96,12 +122,13 @@ def _on_added(measured: list[Measured], by: str | None, setup: Pretraining | Non
     if by:
         lines += _range_by_group(base, by)
         for each in others:
-            lines += _against_by_group(each.name, each, base, by)
-        lines += _premiums(base.name, base, by)
+            lines += _difference_by_group(each.name, each, base, by)
+        lines += _describe_premiums(base.name, base, by)
     return lines
 
 
-def _on_one(measured: Measured, base: Measured | None) -> str:
+def _describe_tokenizer(measured: Measured, base: Measured | None) -> str:
+    """States one tokenizer's main figures, and compares its token count with `base` if given."""
     figures = measured.overall
     sentences = f"{measured.name} takes {figures.tokens:,} tokens"
     if base and base.overall.tokens:
@@ -122,6 +149,7 @@ def _best_model(measured: list[Measured]) -> str:
 
 
 def _caution(setup: Pretraining) -> str:
+    """Warns how little the score of a tiny model proves."""
     caution = (
         f"A tiny model proves little: this one read {setup.tokens:,} tokens, and is far from "
         "converged. It can reveal a bad vocabulary, but a gap of 1% may vanish or turn at your "
@@ -132,7 +160,7 @@ def _caution(setup: Pretraining) -> str:
     return caution
 
 
-def _tokens(one: Measured, other: Measured) -> str:
+def _token_difference(one: Measured, other: Measured) -> str:
     return f"{_more_or_fewer(one.overall.tokens / other.overall.tokens)} tokens"
 
 
@@ -141,6 +169,7 @@ def _more_or_fewer(ratio: float) -> str:
 
 
 def _range_by_group(measured: Measured, by: str) -> list[str]:
+    """Names the groups with the fewest and the most bytes per token, if there are several."""
     rates = {n: row.bytes_per_token for n, row in measured.files.items() if row.bytes_per_token}
     if len(rates) < 2:
         return []
@@ -151,7 +180,8 @@ def _range_by_group(measured: Measured, by: str) -> list[str]:
     ]
 
 
-def _against_by_group(subject: str, one: Measured, base: Measured, by: str) -> list[str]:
+def _difference_by_group(subject: str, one: Measured, base: Measured, by: str) -> list[str]:
+    """Compares the token counts of `one` and `base` in the median group and in the worst group."""
     ratios = {n: one.files[n].tokens / row.tokens for n, row in base.files.items() if row.tokens}
     if len(ratios) < 2:
         return []
@@ -163,7 +193,8 @@ def _against_by_group(subject: str, one: Measured, base: Measured, by: str) -> l
     ]
 
 
-def _premiums(subject: str, measured: Measured, by: str) -> list[str]:
+def _describe_premiums(subject: str, measured: Measured, by: str) -> list[str]:
+    """For parallel text, states how many more tokens the other groups need than the cheapest."""
     premiums = {n: r.against_cheapest for n, r in measured.files.items() if r.against_cheapest}
     if len(premiums) < 2:
         return []

@@ -1,4 +1,4 @@
-"""The words and numbers that the terminal and the page both show."""
+"""Formats the text, tokens and numbers that the terminal and the page both show."""
 
 import unicodedata
 from collections import Counter
@@ -18,55 +18,70 @@ SPEED_NOTE = (
 )
 SHOWN_CODE_POINTS = 1_000
 
-_MOST_NAMES = 4
+_MAX_LISTED_NAMES = 4
 _JOINERS = "\u200c\u200d\ufe0e\ufe0f"
 
 
 def escaped(text: str) -> str:
-    """Whatever would not be seen, or would act on what is around it, is spelled out."""
-    return "".join(char if char.isprintable() else _spelled(char) for char in text)
+    """Replaces unprintable characters, such as terminal control codes, with escape sequences."""
+    return "".join(char if char.isprintable() else _escape_sequence(char) for char in text)
 
 
 def label(piece: str, *, joins: bool) -> str:
-    """A piece, fit to stand alone. Terminals disagree on the width of what `joins` keeps whole."""
+    """Returns a form of `piece` that is visible by itself and does not affect its neighbours.
+
+    Unprintable characters are escaped, and a combining mark with no base is put on a dotted circle.
+    With `joins`, sequences such as joined emoji stay whole, which suits a browser. Without it,
+    their joiners and modifiers are escaped, because terminals disagree on the width of such
+    sequences.
+    """
     shown = ""
-    for place, char in enumerate(piece):
-        follows_glyph = place > 0 and shown.endswith(piece[place - 1]) and shown[-1] != " "
+    for index, char in enumerate(piece):
+        follows_glyph = index > 0 and shown.endswith(piece[index - 1]) and shown[-1] != " "
         if char in _JOINERS:
-            is_attached = follows_glyph and (char.isprintable() or place + 1 < len(piece))
-            shown += char if joins and is_attached else _spelled(char)
+            is_attached = follows_glyph and (char.isprintable() or index + 1 < len(piece))
+            shown += char if joins and is_attached else _escape_sequence(char)
         elif not char.isprintable():
-            shown += _spelled(char)
+            shown += _escape_sequence(char)
         elif unicodedata.category(char).startswith("M"):
             shown += char if follows_glyph and shown != "##" else f"◌{char}"
         elif cell_len(char) == 0 and not (joins or (follows_glyph and char.isalpha())):
-            shown += _spelled(char)  # A skin tone, or the vowel of a Hangul syllable.
+            # This is a character of zero width, such as a skin tone or the vowel of a Hangul
+            # syllable.
+            shown += _escape_sequence(char)
         else:
             shown += char
     return shown
 
 
 def direction(text: str) -> str:
-    """The way that most of the letters run, or else digits. With neither, it is "auto"."""
+    """Returns the writing direction of `text`, as a value for HTML's `dir` attribute.
+
+    The result is "rtl" if most letters run from right to left. Otherwise it is "ltr" if the text
+    has letters or digits, and "auto" if it has neither.
+    """
     classes = Counter(map(unicodedata.bidirectional, text[:SHOWN_CODE_POINTS]))
     if classes["R"] + classes["AL"] > classes["L"]:
         return "rtl"
     return "ltr" if classes.keys() & {"L", "EN", "AN"} else "auto"
 
 
-def _spelled(char: str) -> str:
+def _escape_sequence(char: str) -> str:
     return ascii(char)[1:-1]
 
 
 @dataclass(frozen=True)
 class ShownToken:
+    """Holds one token in the form in which it is displayed."""
+
     label: str
     id: int
     is_unknown: bool
-    direction: str  # Of the text that it stands for.
+    direction: str  # This is the writing direction of the text that the token covers.
 
 
 def shown_tokens(text: str, split: Split, *, joins: bool) -> list[ShownToken]:
+    """Prepares for display the tokens that start in the first `SHOWN_CODE_POINTS` characters."""
     return [
         ShownToken(
             label(piece, joins=joins), id_, id_ == split.unknown_id, direction(text[start:end])
@@ -77,15 +92,18 @@ def shown_tokens(text: str, split: Split, *, joins: bool) -> list[ShownToken]:
 
 
 def cut_note(text: str) -> list[str]:
+    """Returns a note that only the start of `text` is shown, or no note if all of it is."""
     note = f"The first {SHOWN_CODE_POINTS:,} characters are shown. Counts are for the whole text."
     return [note] if len(text) > SHOWN_CODE_POINTS else []
 
 
 def marked(name: str, is_lossy: bool) -> str:
+    """Appends the dagger to the name of a tokenizer that loses text."""
     return f"{name} {MARK}" if is_lossy else name
 
 
 def loss(losses: tuple[str, ...]) -> str:
+    """Says what a tokenizer loses, or returns an empty string if it loses nothing."""
     return f"{MARK} loses {', '.join(losses)}" if losses else ""
 
 
@@ -98,12 +116,15 @@ def amount(amount: Amount) -> str:
 
 
 def listed(names: Sequence[str]) -> str:
-    """Names the first few, and counts the rest."""
-    shown = ", ".join(names[:_MOST_NAMES])
-    return f"{shown} and {len(names) - _MOST_NAMES:,} more" if names[_MOST_NAMES:] else shown
+    """Joins the first few names with commas, and says how many more there are."""
+    shown = ", ".join(names[:_MAX_LISTED_NAMES])
+    if len(names) > _MAX_LISTED_NAMES:
+        return f"{shown} and {len(names) - _MAX_LISTED_NAMES:,} more"
+    return shown
 
 
 def summary(result: CorpusResults) -> str:
+    """Says what the tokenizers were trained on, or what was measured if none was trained."""
     source = listed(result.training_files)
     if result.training is None:
         groups = result.held_out.values()
@@ -122,24 +143,32 @@ def summary(result: CorpusResults) -> str:
 
 
 def measured_text(result: CorpusResults) -> str:
-    """Text is held out only where something was trained."""
+    """Returns the report's term for the measured text, which is "held-out" only after training."""
     return "held-out text" if result.training_files else "measured text"
 
 
 def significant(value: float) -> str:
-    return (
-        f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}" if value >= 0.01 else f"{value:.1g}"
-    )
+    """Formats a number with three significant digits, but with one below 0.01 and all above 100."""
+    if value >= 99.95:
+        return f"{value:,.0f}"
+    if value >= 0.01:
+        return f"{value:#.3g}"
+    return f"{value:.1g}"
 
 
 def share(value: float) -> str:
-    """Never rounded to none or all, since those mean something."""
+    """Formats a fraction as a percentage. Only exactly 0 and 1 are shown as 0% and 100%."""
     if value in (0, 1):
         return f"{value:.0%}"
-    return "<0.1%" if value < 0.001 else ">99.9%" if value > 0.999 else f"{value:.1%}"
+    if value < 0.001:
+        return "<0.1%"
+    if value > 0.999:
+        return ">99.9%"
+    return f"{value:.1%}"
 
 
 def loss_notes(result: CorpusResults) -> list[str]:
+    """Returns a note that explains the dagger and lists the losses, if any tokenizer loses text."""
     lossy = [
         f"{each.name} loses {', '.join(each.overall.losses)}."
         for each in result.tokenizers

@@ -1,4 +1,4 @@
-"""Measuring the tokenizers that a user has, with no vocabulary size."""
+"""Tests measuring only the tokenizers that a user adds, with no vocabulary size."""
 
 import json
 

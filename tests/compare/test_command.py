@@ -1,3 +1,5 @@
+"""Tests the command `hf-trie compare`."""
+
 import json
 import re
 import subprocess
@@ -14,9 +16,10 @@ from .support import code, prose
 
 @pytest.fixture
 def run(monkeypatch, capsysbinary, tmp_path):
-    """The exit status, the output and the messages."""
+    """Returns a function that runs the command, and returns its status, stdout and stderr."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("warnings.showwarning", None)  # The command replaces it for good.
+    # The command replaces this function, and patching it makes pytest restore it afterwards.
+    monkeypatch.setattr("warnings.showwarning", None)
 
     def command(*arguments):
         monkeypatch.setattr(sys, "argv", ["hf-trie", "compare", *arguments])
@@ -108,6 +111,6 @@ def test_only_an_earlier_report_is_written_over(run, tmp_path):
 )
 def test_a_mistake_gets_one_message(run, tmp_path, arguments, message):
     (tmp_path / "a.txt").write_text("some text")
-    status, printed, told = run(*arguments.split())
-    assert (status, printed, told.count("\n")) == (1, "", 1)
-    assert message in told
+    status, printed, stderr = run(*arguments.split())
+    assert (status, printed, stderr.count("\n")) == (1, "", 1)
+    assert message in stderr

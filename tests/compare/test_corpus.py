@@ -1,3 +1,5 @@
+"""Tests the tokenizers that `compare_corpus` trains, their costs, and the options it refuses."""
+
 import json
 import platform
 import sys
@@ -6,7 +8,7 @@ import pytest
 
 from hf_trie_tokenizer import train
 from hf_trie_tokenizer.compare import compare_corpus, costs, measuring, metrics, rivals
-from hf_trie_tokenizer.compare.adapters import StockAdapter, TiktokenAdapter, TrieAdapter
+from hf_trie_tokenizer.compare.adapters import TiktokenAdapter, TokenizersAdapter, TrieAdapter
 from hf_trie_tokenizer.compare.lineup import RIVALS, Entry, Lineup
 
 from ..helpers import make
@@ -17,7 +19,8 @@ from .support import code, prose
 def test_every_algorithm_has_the_size_or_is_noted(report):
     sizes = {each.name: each.vocab_size for each in report.tokenizers}
     short = sizes.pop("Code points")
-    notes = [note for note in report.notes if "sentencepiece" not in note]  # An old one is noted.
+    # An old version of sentencepiece gets a note of its own.
+    notes = [note for note in report.notes if "sentencepiece" not in note]
     assert notes == [f"Code points found only {short} ids to learn, of 600."]
     assert sizes.pop("Bytes") == 256
     tries, rivals = ["Trie, phrases", "Trie, in words"], ["BPE", "Unigram", "WordPiece", "Words"]
@@ -36,7 +39,7 @@ def test_the_tries_are_what_train_gives_on_the_same_text(report, held_out, row, 
 
 
 @pytest.mark.slow
-def test_those_that_lose_text_are_marked_wherever_they_have_figures(report):
+def test_lossy_tokenizers_are_marked_in_the_overall_table(report):
     lossy = {each.name for each in report.tokenizers if each.overall.losses}
     assert lossy == {"WordPiece", "Words", "Code points"}
     together = str(report).partition("All files")[2].partition("\n\n")[0]
@@ -69,8 +72,8 @@ def test_memory_is_that_of_the_vocabulary_and_not_of_the_library():
 
 @pytest.mark.slow
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc gives back on request")
-def test_memory_is_not_what_parsing_has_freed():
-    # Untrimmed, the freed parse tree makes this 28 MB.
+def test_memory_leaves_out_what_was_freed_after_parsing():
+    # Without malloc_trim, the freed parse tree would raise this figure to 28 MB.
     assert 5e6 < costs.measure_costs(RIVALS[0].shipped(), []).memory_bytes < 20e6
 
 
@@ -84,8 +87,8 @@ def test_a_rival_that_cannot_be_trained_is_left_out_by_name():
 
 
 def test_a_tokenizer_that_drops_everything_has_no_compression():
-    wordpiece = StockAdapter(rivals.train_wordpiece(["a"], 300))
-    counts = metrics.tally(wordpiece, [metrics.Passage.of(" \n")], bool)
+    wordpiece = TokenizersAdapter(rivals.train_wordpiece(["a"], 300))
+    counts = metrics.tally(wordpiece, [metrics.Passage.from_text(" \n")], bool)
     figures = measuring._figures(wordpiece, counts, [costs.Timing(2, 1.0, 1.0)])
     assert (figures.bytes_per_token, figures.tokens_per_word) == (None, None)
     assert figures.losses == ("whitespace",)
@@ -101,6 +104,6 @@ def test_a_tokenizer_that_drops_everything_has_no_compression():
         (100_000, {}, "100,000"),
     ],
 )
-def test_what_cannot_be_done_is_refused(size, options, message):
+def test_impossible_options_are_refused(size, options, message):
     with pytest.raises(ValueError, match=message):
         compare_corpus({"small": prose()[:20]}, size, **options)

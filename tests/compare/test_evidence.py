@@ -1,4 +1,4 @@
-"""The verdict, the tiny model, figures by a field, and saving what was trained."""
+"""Tests the verdict, the tiny model, figures by a field, and saving the trained tokenizers."""
 
 import csv
 import functools
@@ -27,10 +27,11 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(autouse=True)
-def kept_runs(tmp_path, monkeypatch):
+def run_cache(tmp_path, monkeypatch):
+    """Moves the cache of finished runs to a temporary folder, and returns that folder."""
     own = functools.partial(huggingface_hub.cached_assets_path, assets_dir=tmp_path / "assets")
     monkeypatch.setattr(huggingface_hub, "cached_assets_path", own)
-    return pretraining._kept_runs()
+    return pretraining._cache_folder()
 
 
 def compare(**options):
@@ -38,11 +39,12 @@ def compare(**options):
 
 
 def numbers(sentence):
+    """Returns the numbers in a sentence, so that a test need not depend on its wording."""
     return [float(n.replace(",", "")) for n in re.findall(r"\d+(?:,\d{3})*(?:\.\d+)?", sentence)]
 
 
 def changes(sentence):
-    """Gives the percentages that a sentence states, negative where they are savings."""
+    """Returns the percentages in a sentence, negated where it says "fewer" or "better"."""
     found = re.findall(r"([\d.]+)% (fewer|better|more|worse)", sentence)
     return [-float(size) if way in ("fewer", "better") else float(size) for size, way in found]
 
@@ -83,7 +85,7 @@ def test_each_lossless_tokenizer_trains_a_model_and_bits_are_over_source_bytes(m
     for each in (trie, phrases):
         gap = np.mean(np.divide(each.bits_per_byte_by_seed, bpe.bits_per_byte_by_seed)) - 1
         assert round(100 * gap, 1) in changes(result.verdict[1])
-    assert "4,096" in result.verdict[-1]
+    assert 4096 in numbers(result.verdict[-1])
     assert f"{lossless[0].overall.bits_per_byte:.3f} ±" in str(result)
     assert f"{lossless[0].overall.bits_per_byte:.3f} ±" in result.to_html()
 
@@ -126,7 +128,7 @@ def test_the_model_learns_a_pattern_and_cannot_see_ahead():
     assert bits_a_token(np.arange(21_001, dtype=np.int32) % 64) < 0.5
 
 
-def test_finished_runs_are_kept_after_an_interruption(monkeypatch, kept_runs, capsys):
+def test_finished_runs_are_kept_after_an_interruption(monkeypatch, run_cache, capsys):
     started, lock = [], threading.Lock()
 
     def counted(ids, held_out, size, seed, report):
@@ -140,7 +142,7 @@ def test_finished_runs_are_kept_after_an_interruption(monkeypatch, kept_runs, ca
     monkeypatch.setattr(tiny_model, "pretrain", counted)
     with pytest.raises(KeyboardInterrupt):
         compare(pretrain=1000, seeds=3)
-    kept, before = len(list(kept_runs.iterdir())), len(started)
+    kept, before = len(list(run_cache.iterdir())), len(started)
     result = compare(pretrain=1000, seeds=3, progress=True)
     assert 3 <= kept == 12 - (len(started) - before)
     assert [kept, 12] in map(numbers, result.notes)
@@ -151,10 +153,15 @@ def test_finished_runs_are_kept_after_an_interruption(monkeypatch, kept_runs, ca
 
 
 def test_no_text_is_repeated_for_the_model():
-    with pytest.raises(ValueError, match=r"only [0-9,]+ bytes, and pretraining is to read 1,000,0"):
+    size = len("".join(prose()[10:]).encode())
+    with pytest.raises(ValueError, match="bytes") as raised:
         compare(pretrain=10**6)
-    with pytest.raises(ValueError, match=r"only [0-9,]+ tokens under Trie"):
-        compare(pretrain=len("".join(prose()[10:])) - 5)
+    assert numbers(str(raised.value)) == [size, 10**6]
+    # The text has enough bytes for this request, but too few tokens.
+    with pytest.raises(ValueError, match="Trie") as raised:
+        compare(pretrain=size - 5)
+    available, requested = numbers(str(raised.value))
+    assert 0 < available < requested == size - 5
 
 
 def test_without_torch_the_extra_is_named(monkeypatch):
@@ -187,6 +194,7 @@ def test_trying_the_device_neither_needs_nor_changes_the_callers_settings():
 
 
 def parallel():
+    """Returns records in three made-up languages, which each hold the same nine texts."""
     versions = {"en": str, "shouted": str.upper, HOSTILE.replace("\0", ""): lambda text: text * 2}
     return [{"text": f(text), "lang": lang} for text in prose()[:9] for lang, f in versions.items()]
 

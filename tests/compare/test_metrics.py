@@ -1,4 +1,4 @@
-"""Each figure against a calculation that shares no code with it."""
+"""Checks each figure against an independent calculation."""
 
 import math
 from collections import Counter
@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from hf_trie_tokenizer.compare import metrics, rivals, wording
 from hf_trie_tokenizer.compare.adapters import (
     SentencePieceAdapter,
-    StockAdapter,
     TiktokenAdapter,
+    TokenizersAdapter,
     TrieAdapter,
 )
 from hf_trie_tokenizer.compare.metrics import Passage, renyi_efficiency, tally
@@ -26,8 +26,8 @@ from .support import WIDE, code, prose
 
 
 @pytest.fixture(scope="module")
-def spellers():
-    """Lossless tokenizers on each library, each with the bytes of its ids."""
+def lossless_adapters():
+    """Returns a lossless adapter for each library, with a function from an id to its bytes."""
     texts = [*prose()[:30], *[WIDE] * 20]
     bpe, unigram = rivals.train_bpe(texts, 500), rivals.train_unigram(texts, 400)
     ranks = {from_byte_level(name): id_ for name, id_ in bpe.get_vocab().items()}
@@ -38,7 +38,7 @@ def spellers():
         return bytes.fromhex(piece[3:5]) if unigram.is_byte(id_) else piece.encode()
 
     return [
-        (StockAdapter(bpe), by_id.get),
+        (TokenizersAdapter(bpe), by_id.get),
         (TiktokenAdapter(ranks, SPLITS["GPT-4"]), by_id.get),
         (TrieAdapter(make(ranks, match="byte")), by_id.get),
         (SentencePieceAdapter(unigram), unigram_bytes),
@@ -46,38 +46,38 @@ def spellers():
 
 
 @given(st.lists(st.sampled_from([*WIDE, *WIDE.split(), "\r\n", " the", "🥝", "▁"])).map("".join))
-def test_split_graphemes_are_those_with_a_token_boundary_inside(spellers, text):
-    for adapter, spell in spellers:
-        [tokens] = adapter.trace([text])
-        cuts = set(np.cumsum([len(spell(id_)) for id_ in tokens.ids.tolist()]).tolist())
+def test_split_graphemes_are_those_with_a_token_boundary_inside(lossless_adapters, text):
+    for adapter, bytes_of in lossless_adapters:
+        [tokens] = adapter.encode_with_offsets([text])
+        cuts = set(np.cumsum([len(bytes_of(id_)) for id_ in tokens.ids.tolist()]).tolist())
         expected = position = 0
         for grapheme in regex.findall(r"\X", text):
             start, position = position, position + len(grapheme.encode())
             expected += any(start < cut < position for cut in cuts)
-        assert tally(adapter, [Passage.of(text)], bool).split_graphemes == expected
+        assert tally(adapter, [Passage.from_text(text)], bool).split_graphemes == expected
 
 
-def test_cut_words_are_pieces_with_a_token_boundary_inside(spellers):
+def test_cut_words_are_pieces_with_a_token_boundary_inside(lossless_adapters):
     text = "\n".join([*prose()[:30], *code()[:30], WIDE, WIDE.replace(" ", "/")])
     cut_counts = []
-    for adapter, spell in spellers:
-        pieces = set(map(spell, range(adapter.size)))
-        [tokens] = adapter.trace([text])
-        cuts = set(np.cumsum([len(spell(id_)) for id_ in tokens.ids.tolist()]).tolist())
+    for adapter, bytes_of in lossless_adapters:
+        pieces = set(map(bytes_of, range(adapter.size)))
+        [tokens] = adapter.encode_with_offsets([text])
+        cuts = set(np.cumsum([len(bytes_of(id_)) for id_ in tokens.ids.tolist()]).tolist())
         one_piece = cut = 0
         for word in regex.finditer(r"\p{L}[\p{L}\p{M}]*", text):
             before, letters = text[: word.start()].encode(), word[0].encode()
             if (b" " + letters if before.endswith(b" ") else letters) in pieces:
                 one_piece += 1
                 cut += not cuts.isdisjoint(range(len(before) + 1, len(before + letters)))
-        counts = tally(adapter, [Passage.of(text)], piece_test(adapter))
+        counts = tally(adapter, [Passage.from_text(text)], piece_test(adapter))
         assert (counts.one_piece_words, counts.cut_words) == (one_piece, cut)
         cut_counts.append(cut)
     assert any(cut_counts)
 
 
 def test_renyi_efficiency_agrees_with_the_package_of_its_authors():
-    # What tokenization-scorer gives for the example of its README, with power=2.5.
+    # The expected value is what tokenization-scorer gives for its README's example, with power=2.5.
     uses = np.array(list(Counter(["pick", "ed", "pick", "l", "ed", "pick", "les"]).values()))
     assert renyi_efficiency(uses) == pytest.approx(0.8265064834225245)
 
@@ -131,15 +131,20 @@ def test_the_report_agrees_with_the_library_used_directly(report, held_out, name
     ],
 )
 def test_a_loss_is_named_even_where_no_unknown_token_shows_it(text, expected):
-    wordpiece = StockAdapter(rivals.train_wordpiece(prose()[:50], 400))
-    assert tally(wordpiece, [Passage.of(text)], bool).losses == expected
+    wordpiece = TokenizersAdapter(rivals.train_wordpiece(prose()[:50], 400))
+    assert tally(wordpiece, [Passage.from_text(text)], bool).losses == expected
 
 
 def test_batches_do_not_change_the_counts(monkeypatch):
-    passages = list(map(Passage.of, ["ab", "é", "c d e", "🥝"]))
-    monkeypatch.setattr(metrics, "_BATCH", 3)
-    counts = tally(StockAdapter(rivals.build_bytes()), passages, bool)
-    assert (counts.texts, counts.uses.sum(), counts.words, counts.split_graphemes) == (4, 13, 6, 2)
+    passages = list(map(Passage.from_text, ["ab", "é", "c d e", "🥝"]))
+    monkeypatch.setattr(metrics, "_BATCH_CODE_POINTS", 3)
+    counts = tally(TokenizersAdapter(rivals.build_bytes()), passages, bool)
+    assert (counts.texts, counts.id_counts.sum(), counts.words, counts.split_graphemes) == (
+        4,
+        13,
+        6,
+        2,
+    )
 
 
 def test_a_share_is_not_rounded_to_none_or_all():

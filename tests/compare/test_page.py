@@ -1,4 +1,4 @@
-"""The page, in a real browser."""
+"""Tests the HTML report in a real browser."""
 
 import json
 import math
@@ -39,7 +39,11 @@ def browser(script):
 
 @pytest.fixture
 def show(script, browser, tmp_path):
-    """Opens a page, and returns a function that maps an expression over its elements."""
+    """Returns a function that opens a page, and returns a query function for that page.
+
+    The query function evaluates a JavaScript expression on each element `e` that matches a
+    selector.
+    """
 
     def open_page(html, width=1200, scheme="light"):
         (tmp_path / "page.html").write_text(html, encoding="utf-8")
@@ -53,17 +57,17 @@ def show(script, browser, tmp_path):
 
 
 def test_users_text_stays_text(show, browser, report):
-    each = show(report.to_html())
+    query = show(report.to_html())
     assert browser.title == "Tokenizers compared"
-    assert each("script, img, b, link, iframe", "e.tagName") == []
+    assert query("script, img, b, link, iframe", "e.tagName") == []
     spelled = HOSTILE.encode("ascii", "backslashreplace").decode()
-    assert each(".source", "e.textContent")[0].startswith(spelled[: spelled.index("\x1b")])
-    assert each(".source", "e.textContent")[1] == WIDE
-    assert "<b>[bold]\\x1b[2J" in each("figcaption", "e.textContent")
+    assert query(".source", "e.textContent")[0].startswith(spelled[: spelled.index("\x1b")])
+    assert query(".source", "e.textContent")[1] == WIDE
+    assert "<b>[bold]\\x1b[2J" in query("figcaption", "e.textContent")
     assert browser.get_log("browser") == []
 
 
-def test_the_policy_stops_a_script_that_got_in(show, browser):
+def test_the_content_security_policy_blocks_an_injected_script(show, browser):
     show(compare_text("a").to_html().replace("<h1>", "<script>document.title='ran'</script><h1>"))
     assert browser.title == "Tokenizers compared"
     assert "Content Security Policy" in browser.get_log("browser")[0]["message"]
@@ -71,10 +75,10 @@ def test_the_policy_stops_a_script_that_got_in(show, browser):
 
 def test_every_piece_stands_over_its_id(show):
     result = compare_text("a <i> & 你好 👨‍👩‍👧", others=[make([" 👨‍👩‍👧", " <i> &", " 你好"])])
-    each = show(result.to_html())
-    ids = each(".tokens", "[...e.querySelectorAll('small')].map(id => +id.textContent)")
+    query = show(result.to_html())
+    ids = query(".tokens", "[...e.querySelectorAll('small')].map(id => +id.textContent)")
     assert ids == [split.ids for split in result.splits]
-    pieces = each(".tokens", "[...e.querySelectorAll('bdi')].map(piece => piece.textContent)")
+    pieces = query(".tokens", "[...e.querySelectorAll('bdi')].map(piece => piece.textContent)")
     assert pieces[-1] == ["a", " <i> &", " 你好", " 👨‍👩‍👧"]
 
 
@@ -86,15 +90,15 @@ def test_every_piece_stands_over_its_id(show):
         (["They", " say", " وصل", " ", "القطار", " there"], [0, 1, 4, 3, 2, 5]),
     ],
 )
-def test_each_script_runs_its_own_way(show, pieces, from_the_left):
-    each = show(compare_text("".join(pieces), others=[make(pieces)]).to_html())
-    lefts = each(".split:last-of-type li bdi", "e.getBoundingClientRect().left")
+def test_tokens_follow_the_writing_direction_of_their_script(show, pieces, from_the_left):
+    query = show(compare_text("".join(pieces), others=[make(pieces)]).to_html())
+    lefts = query(".split:last-of-type li bdi", "e.getBoundingClientRect().left")
     assert sorted(range(len(lefts)), key=lefts.__getitem__) == from_the_left
 
 
 def test_bars_are_in_proportion_and_hollow_where_text_is_lost(show, report):
-    each = show(report.to_html())
-    bars = each(
+    query = show(report.to_html())
+    bars = query(
         "#compression figure:first-child rect",
         "[e.getBBox().width, getComputedStyle(e).fill == 'none']",
     )
@@ -109,7 +113,7 @@ def test_bars_are_in_proportion_and_hollow_where_text_is_lost(show, report):
 
 @pytest.fixture(scope="module")
 def by_language(tmp_path_factory):
-    """Has 37 groups, of which one has a hostile name, and nine tokenizers."""
+    """Returns a comparison of nine tokenizers on 37 groups, one of which has a hostile name."""
     names = [HOSTILE.replace("\0", ""), *(f"language {number}" for number in range(36))]
     records = [{"text": text, "lang": name} for name, text in zip(names, prose(), strict=False)]
     path = tmp_path_factory.mktemp("languages") / "a.jsonl"
@@ -123,13 +127,13 @@ def by_language(tmp_path_factory):
     ("place", "field", "scale"), [(1, "bytes_per_token", float), (2, "against_cheapest", math.log)]
 )
 def test_each_dot_stands_at_its_figure_on_the_axis(show, by_language, place, field, scale):
-    each = show(by_language.to_html())
+    query = show(by_language.to_html())
     plot, origin = f"#groups figure:nth-child({place})", "getScreenCTM().e"
-    (low, left), *_, (high, right) = each(
+    (low, left), *_, (high, right) = query(
         f"{plot} .axis text",
         f"[parseFloat(e.textContent), e.{origin} + e.x.baseVal[0].value]",
     )
-    rows = each(
+    rows = query(
         f"{plot} > .row",
         f"[e.firstElementChild.textContent, [...e.querySelectorAll('path')].map(p => p.{origin})]",
     )
@@ -144,14 +148,14 @@ def test_each_dot_stands_at_its_figure_on_the_axis(show, by_language, place, fie
 
 @pytest.mark.parametrize("width", [340, 1200])
 def test_the_plots_fit_and_tell_nine_tokenizers_apart(show, browser, by_language, width):
-    each = show(by_language.to_html(), width)
-    assert each("html", "e.scrollWidth - e.clientWidth") == [0]
+    query = show(by_language.to_html(), width)
+    assert query("html", "e.scrollWidth - e.clientWidth") == [0]
     look = "[e.getAttribute('d'), getComputedStyle(e).fill]"
-    key = each("#groups figure:first-child .key path", look)
+    key = query("#groups figure:first-child .key path", look)
     assert [len(set(column)) for column in zip(*key, strict=True)] == [9, 9]
-    assert each("#groups figure:first-child > .row:last-child path", look) == key
-    assert any(name.startswith(HOSTILE[:50]) for name in each("#groups .name", "e.textContent"))
-    assert each("script, img", "e.tagName") == []
+    assert query("#groups figure:first-child > .row:last-child path", look) == key
+    assert any(name.startswith(HOSTILE[:50]) for name in query("#groups .name", "e.textContent"))
+    assert query("script, img", "e.tagName") == []
     assert browser.get_log("browser") == []
 
 
@@ -170,10 +174,10 @@ def test_nothing_makes_the_page_scroll_sideways(show, report, width):
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_the_colours_follow_the_reader(show, report, scheme):
-    each = show(report.to_html(), scheme=scheme)
+def test_the_colours_follow_the_preferred_colour_scheme(show, report, scheme):
+    query = show(report.to_html(), scheme=scheme)
     red = "+getComputedStyle(e).{}.match(/[0-9]+/)[0]"
-    [paper], [ink] = each("html", red.format("backgroundColor")), each("h1", red.format("color"))
+    [paper], [ink] = query("html", red.format("backgroundColor")), query("h1", red.format("color"))
     assert (paper - ink) * (1 if scheme == "light" else -1) > 180
 
 
@@ -183,12 +187,14 @@ def test_in_a_notebook_it_styles_only_itself(show):
     styles += ".map(p => getComputedStyle(e).getPropertyValue(p)).join()"
     selector = "html, body > :is(h2, p), body > table td"
     before = show(outside)(selector, styles)
-    each = show(outside + compare_text("a")._repr_html_())
-    assert each(selector, styles) == before
-    assert set(each(".split", "getComputedStyle(e).display")) == {"flex"}
+    query = show(outside + compare_text("a")._repr_html_())
+    assert query(selector, styles) == before
+    assert set(query(".split", "getComputedStyle(e).display")) == {"flex"}
 
 
-def test_the_script_photographs_the_charts(script, browser, report, tmp_path, monkeypatch):
+def test_the_script_takes_a_screenshot_of_the_charts(
+    script, browser, report, tmp_path, monkeypatch
+):
     page, picture = tmp_path / "report.html", tmp_path / "images" / "picture.png"
     page.write_text(report.to_html(), encoding="utf-8")
     monkeypatch.setattr(sys, "argv", ["script", str(page), str(picture)])

@@ -1,3 +1,5 @@
+"""Tests how the other algorithms are trained, and the vocabularies that ship for them."""
+
 import lzma
 import re
 
@@ -8,7 +10,7 @@ from hf_trie_tokenizer.compare import lineup, rivals
 from hf_trie_tokenizer.compare.adapters import (
     SENTENCEPIECE_VERSION,
     SentencePieceAdapter,
-    StockAdapter,
+    TokenizersAdapter,
 )
 from hf_trie_tokenizer.compare.lineup import RIVALS, VOCABULARIES
 
@@ -22,7 +24,7 @@ def pieces(adapter):
 
 
 @pytest.mark.parametrize("rival", RIVALS, ids=lambda rival: rival.name)
-def test_training_fills_the_size_and_repeats(rival):
+def test_training_fills_the_size_and_is_deterministic(rival):
     size = 60 if rival.name == "Code points" else 500
     first, second = (rival.train(prose()[:100], size) for _ in range(2))
     assert first.size == size
@@ -43,22 +45,25 @@ def test_a_large_alphabet_does_not_overflow_the_size(rival):
 @pytest.mark.parametrize(
     "train",
     [
-        lambda texts: StockAdapter(rivals.train_bpe(texts, 400)),
-        lambda texts: StockAdapter(rivals.train_bpe(texts, 400, split=rivals.LINES)),
+        lambda texts: TokenizersAdapter(rivals.train_bpe(texts, 400)),
+        lambda texts: TokenizersAdapter(rivals.train_bpe(texts, 400, split=rivals.LINES)),
         lambda texts: SentencePieceAdapter(rivals.train_unigram(texts, 400)),
-        lambda texts: StockAdapter(rivals.build_bytes()),
+        lambda texts: TokenizersAdapter(rivals.build_bytes()),
     ],
     ids=["bpe", "unsplit bpe", "unigram", "bytes"],
 )
-def test_those_that_can_be_lossless_are(train):
+def test_bpe_unigram_and_bytes_are_lossless(train):
     adapter = train(prose()[:100])
     texts = [HOSTILE, WIDE, "", " a  b \t\r\n", "▁a▁ ▅ <unk> <0x41> [UNK] ##b Ġ \ufeff\ufffd"]
-    assert adapter.decode([tokens.ids.tolist() for tokens in adapter.trace(texts)]) == texts
+    assert (
+        adapter.decode([tokens.ids.tolist() for tokens in adapter.encode_with_offsets(texts)])
+        == texts
+    )
 
 
 def test_only_the_unsplit_bpe_crosses_words():
     split, unsplit = (
-        pieces(StockAdapter(rivals.train_bpe(prose(), 800, split=each)))
+        pieces(TokenizersAdapter(rivals.train_bpe(prose(), 800, split=each)))
         for each in (rivals.WORDS, rivals.LINES)
     )
     assert max(len(piece.split()) for piece in split) == 1
@@ -75,7 +80,7 @@ def test_the_compared_bpe_is_not_cut_at_marks_or_joiners(word):
 def test_rivals_get_the_rule_for_digits(rival, digits):
     numbers = [f"in {year}, a{year}" for year in range(1000, 2100, 7)]
     adapter = rival.train([*prose()[:100], *numbers * 3], 700, digits)
-    [tokens] = adapter.trace([" in 1994, a1994"])
+    [tokens] = adapter.encode_with_offsets([" in 1994, a1994"])
     groups = [piece for piece in map(adapter.piece, tokens.ids) if re.search("[0-9]", piece)]
     assert groups == re.findall("." * digits, "1994") * 2
 
@@ -117,5 +122,5 @@ def test_the_shipped_rivals_have_the_settings_of_freshly_trained_ones():
     for rival in RIVALS:
         fresh = rival.train(prose()[:50], 400).save()
         shipped = lzma.decompress((VOCABULARIES / rival.file).read_bytes())
-        if rival.kind is StockAdapter:
+        if rival.adapter_class is TokenizersAdapter:
             assert shipped.partition(b'"vocab"')[0] == fresh.partition(b'"vocab"')[0]

@@ -1,3 +1,5 @@
+"""Tests the split of a corpus into training text and held-out text."""
+
 import json
 import tracemalloc
 
@@ -11,9 +13,11 @@ from hf_trie_tokenizer.corpus import Corpus
 DOCUMENTS = [f"document {number:04}\n" * 10 for number in range(1000)]
 
 
-def sample(corpus, named=None, training=1e9, held_out=1e9, seed=0):
+def sample(corpus, held_out_corpus=None, training=1e9, held_out=1e9, seed=0):
     budgets = Budgets(training, held_out)
-    return draw(Reader(corpus), named and Reader(named), budgets, seed, lambda _: None)
+    return draw(
+        Reader(corpus), held_out_corpus and Reader(held_out_corpus), budgets, seed, lambda _: None
+    )
 
 
 def test_a_tenth_of_each_file_is_held_out_as_the_seed_decides():
@@ -30,8 +34,11 @@ def test_a_tenth_of_each_file_is_held_out_as_the_seed_decides():
 def test_no_copy_of_a_held_out_document_is_trained_on():
     drawn = sample({"twice": DOCUMENTS * 2})
     assert set(drawn.training) == set(DOCUMENTS) - set(drawn.held_out["twice"])
-    named = sample({"all": DOCUMENTS}, {"some": DOCUMENTS[:5]})
-    assert (named.training, sorted(named.held_out["some"])) == (DOCUMENTS[5:], DOCUMENTS[:5])
+    separate = sample({"all": DOCUMENTS}, {"some": DOCUMENTS[:5]})
+    assert (separate.training, sorted(separate.held_out["some"])) == (
+        DOCUMENTS[5:],
+        DOCUMENTS[:5],
+    )
 
 
 def test_budgets_are_kept_by_sampling_the_whole_corpus():
@@ -91,7 +98,7 @@ def test_a_lone_surrogate_is_replaced():
 
 
 @pytest.mark.parametrize(
-    ("corpus", "named", "error", "message"),
+    ("corpus", "held_out_corpus", "error", "message"),
     [
         ({}, None, ValueError, "is empty"),
         ({"a": [""]}, None, ValueError, "no training text"),
@@ -100,6 +107,6 @@ def test_a_lone_surrogate_is_replaced():
         ({"a": [7]}, None, TypeError, "must be a str, not int"),
     ],
 )
-def test_text_that_cannot_be_split_is_refused(corpus, named, error, message):
+def test_text_that_cannot_be_split_is_refused(corpus, held_out_corpus, error, message):
     with pytest.raises(error, match=message):
-        sample(corpus, named)
+        sample(corpus, held_out_corpus)

@@ -1,4 +1,4 @@
-"""Saving into a folder that an earlier run, or someone else, has used."""
+"""Tests saving into a folder that an earlier run, or someone else, has used."""
 
 import itertools
 import shutil
@@ -27,7 +27,7 @@ def test_a_run_that_is_killed_at_any_rename_can_be_repeated(tmp_path, monkeypatc
 
     def after_a_copy(rename):
         def copy_and_rename(source, target):
-            # The copy is what a process leaves that is killed here, and so cleans nothing up.
+            # The copy is what a process would leave behind if it were killed at this point.
             shutil.copytree(whole, tmp_path / f"killed-{next(numbers)}")
             return rename(source, target)
 
@@ -46,7 +46,7 @@ def test_a_run_that_is_killed_at_any_rename_can_be_repeated(tmp_path, monkeypatc
 
 
 @pytest.mark.parametrize("name", ["bpe", "bpe/notes.txt"])
-def test_what_is_in_the_way_is_found_before_any_text_is_read(tmp_path, name):
+def test_a_file_in_the_way_is_found_before_any_text_is_read(tmp_path, name):
     (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).write_text("mine")
     documents = iter(prose())

@@ -1,4 +1,4 @@
-"""Which words are one piece, under each convention for spaces and for the names of tokens."""
+"""Tests which words count as one piece, under each convention for spaces and token names."""
 
 import tempfile
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers
 
-from hf_trie_tokenizer.compare.adapters import StockAdapter, TiktokenAdapter, TrieAdapter
+from hf_trie_tokenizer.compare.adapters import TiktokenAdapter, TokenizersAdapter, TrieAdapter
 from hf_trie_tokenizer.compare.metrics import Passage, tally
 from hf_trie_tokenizer.compare.spellings import piece_test
 
@@ -22,7 +22,7 @@ def stock(model, pre_tokenizer, decoder, normalizer=None):
         tokenizer.decoder = decoder
     if normalizer:
         tokenizer.normalizer = normalizer
-    return StockAdapter(tokenizer)
+    return TokenizersAdapter(tokenizer)
 
 
 def numbered(*names):
@@ -47,7 +47,7 @@ def converted_wordpiece():
 
 
 def word_ends():
-    """`name` is a token here, but only for the start of a longer word."""
+    """Returns a BPE that marks word ends. Its token `name` can only start a longer word."""
     merges = [("p", "a"), ("pa", "t"), ("pat", "h</w>"), ("n", "a"), ("na", "m"), ("nam", "e")]
     names = numbered(*"pathnme.", "a</w>", "h</w>", "e</w>", *map("".join, merges))
     model = models.BPE(names, merges, end_of_word_suffix="</w>")
@@ -55,7 +55,7 @@ def word_ends():
 
 
 def unreachable():
-    """No merge leads to these two, which are pieces all the same."""
+    """Returns a BPE with two pieces that no merge produces. They still count as pieces."""
     model = models.BPE(numbered(*pre_tokenizers.ByteLevel.alphabet(), "Ġpath", "name"), [])
     return stock(model, pre_tokenizers.ByteLevel(add_prefix_space=True), decoders.ByteLevel())
 
@@ -92,7 +92,7 @@ def test_where_spaces_are_dropped_a_token_for_a_whole_word_spells_both_forms(bui
         ("/path", 1, 1),
         ("(path)", 1, 0),
         ("/paths", 0, 0),
-        ("x path", 1, 0),  # Only `x` is one piece, since no token has the space and the word.
+        ("x path", 1, 0),  # Only `x` is one piece, since no token spells ` path`.
         ("/path/ path_path", 2, 1),
         (" of the", 2, 0),
         (" of theory", 2, 1),
@@ -103,5 +103,5 @@ def test_where_spaces_are_dropped_a_token_for_a_whole_word_spells_both_forms(bui
 def test_a_word_is_cut_by_a_boundary_inside_its_letters(text, one_piece, cut):
     pieces = ["path", "/p", "pe\u0301", " of", " the", " theory", " of the"]
     adapter = TrieAdapter(make(pieces))
-    counts = tally(adapter, [Passage.of(text)], piece_test(adapter))
+    counts = tally(adapter, [Passage.from_text(text)], piece_test(adapter))
     assert (counts.one_piece_words, counts.cut_words) == (one_piece, cut)

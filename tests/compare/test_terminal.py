@@ -1,3 +1,5 @@
+"""Tests the layout and the escaping of the report in a terminal."""
+
 import dataclasses
 import io
 import itertools
@@ -14,16 +16,18 @@ from .support import HOSTILE, WIDE
 
 
 def cells(text):
-    """As terminals count them, by Unicode's own tables and not by rich's."""
-    takes_none = ("Mn", "Mc", "Me", "Cf")
+    """Returns the width of `text` in terminal cells, from Unicode's tables and not from rich's."""
+    zero_width_categories = ("Mn", "Mc", "Me", "Cf")
     return sum(
         1 + (unicodedata.east_asian_width(char) in "WF")
         for char in text
-        if unicodedata.category(char) not in takes_none and not "\u1160" <= char <= "\u11ff"
+        if unicodedata.category(char) not in zero_width_categories
+        and not "\u1160" <= char <= "\u11ff"
     )
 
 
 def starts(line):
+    """Returns the terminal column at which each word of the line starts."""
     return [cells(line[: found.start()]) for found in re.finditer(r"[^ ]+", line)]
 
 
@@ -46,7 +50,7 @@ def test_each_id_stands_under_its_piece(width):
             next(n for n, line in enumerate(block) if line.replace(" ", "").isdigit()) - 1 :
         ]
         assert [int(id_) for row in rows[1::2] for id_ in row.split()] == split.ids
-        if width > 30:  # Or else a piece can be wider than a line.
+        if width > 30:  # In a narrower terminal, a piece can be wider than a line.
             assert list(map(starts, rows[::2])) == list(map(starts, rows[1::2]))
 
 

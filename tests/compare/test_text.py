@@ -1,3 +1,5 @@
+"""Tests `compare_text`, and each kind of tokenizer that a user can add."""
+
 import base64
 import json
 import runpy
@@ -22,6 +24,7 @@ TEXT = "Playing with the value of 12345 🥝 <|endoftext|>"
 
 
 def added(source, text=TEXT):
+    """Adds the tokenizer `source` to a comparison, and returns its split of the text."""
     return compare_text(text, others=[source]).splits[-1]
 
 

@@ -1,4 +1,4 @@
-"""Drawing the training text with a share for each source."""
+"""Tests sampling the training text with a given share for each source."""
 
 import json
 import tracemalloc
@@ -17,7 +17,7 @@ from .support import prose
 
 
 def documents(letter, count):
-    """Each has 1,000 bytes, and starts with the letter by which its source is known."""
+    """Yields documents of 1,000 bytes, each starting with the letter that names its source."""
     return (f"{letter}{number:0999}" for number in range(count))
 
 
