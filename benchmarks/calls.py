@@ -1,9 +1,10 @@
-"""Time each public method of `TrieTokenizer` beside the stock class, in one run, on one thread.
+"""Time each public method of `TrieTokenizer` beside transformers' own class, on one thread.
 
-python benchmarks/calls.py corpus/english.test.jsonl.xz [--only WORD]
+    python benchmarks/calls.py corpus/english.test.jsonl.xz [--only WORD]
 
-Both classes get the same texts and ids. Passes alternate, and the best of each class counts, so a
-peer's cache of words is warm.
+Both classes get the same texts and ids, in one run. Their passes alternate and the best pass of
+each counts, so a peer is timed with its word cache warm. "Stock" is the tokenizer that
+`AutoTokenizer` loads for the original model.
 """
 
 import argparse
@@ -38,17 +39,21 @@ PADDED = {"padding": True, "truncation": True, "return_tensors": "np"}
 
 
 class Case(NamedTuple):
+    """Describes one row of the table: a call, its inputs, and the peer to compare with."""
+
     name: str
-    call: Callable[[Any, Any], object]  # It is given a tokenizer and one input.
+    call: Callable[[Any, Any], object]  # The call takes a tokenizer and one input.
     inputs: Sequence[Any]
     model: str = GPT2
     peer: str = "stock"
-    # This makes each class's own input, untimed, where the two name their tokens differently.
+    # This converts an input for one tokenizer before timing starts. It is needed, for example,
+    # where the two classes name their tokens differently.
     prepare: Callable[[Any, Any], Any] = lambda _, given: given
 
 
 @functools.cache
 def tokenizer(model: str, kind: str) -> Any:
+    """Loads the model's tokenizer in one implementation: "ours", "stock" or a named library."""
     if kind == "gigatoken":
         return gigatoken.Tokenizer(model).as_hf()
     if kind == "nanotoken":
@@ -59,6 +64,7 @@ def tokenizer(model: str, kind: str) -> Any:
 
 @functools.cache
 def folder_of(model: str, kind: str) -> str:
+    """Saves our conversion of the tokenizer, or the stock one, and returns the folder."""
     folder = str(Path(SCRATCH.name, kind, model))
     if kind == "ours":
         convert(model).save(folder)
@@ -68,11 +74,12 @@ def folder_of(model: str, kind: str) -> str:
 
 
 def batches(items: Sequence[Any], size: int) -> list[Any]:
+    """Cuts `items` into full batches, and drops the remainder."""
     return [items[start : start + size] for start in range(0, len(items) - size + 1, size)]
 
 
 def text_cases(size: str, texts: list[str]) -> Iterator[Case]:
-    """The calls that take one text, or two."""
+    """Yields the cases whose call takes one text or one pair. `size` goes into their names."""
     pairs = list(zip(texts, reversed(texts), strict=True))
     words = [text.split() for text in texts]
     chats = [
@@ -104,6 +111,7 @@ def text_cases(size: str, texts: list[str]) -> Iterator[Case]:
 
 
 def batch_cases(size: str, groups: list[list[str]]) -> Iterator[Case]:
+    """Yields the cases whose call takes a batch of texts."""
     for case in [
         Case("tokenizer(texts)", lambda t, x: t(x), groups),
         Case("with offsets", lambda t, x: t(x, return_offsets_mapping=True), groups),
@@ -115,7 +123,7 @@ def batch_cases(size: str, groups: list[list[str]]) -> Iterator[Case]:
 
 
 def id_cases(size: str, rows: list[Any]) -> Iterator[Case]:
-    """The calls that take ids or names. Each item of `rows` is one id, or a list of them."""
+    """Yields the cases that take ids or token names. Each row is one id or a list of ids."""
 
     def names(t: Any, ids: Any) -> Any:
         return t.convert_ids_to_tokens(ids)
@@ -143,6 +151,7 @@ def id_cases(size: str, rows: list[Any]) -> Iterator[Case]:
 
 
 def other_cases() -> Iterator[Case]:
+    """Yields the cases that take no text: attributes, copying, saving and adding tokens."""
     attributes = ["eos_token", "eos_token_id", "special_tokens_map", "all_special_tokens"]
     attributes += ["all_special_ids", "extra_special_tokens", "vocab_size", "added_tokens_decoder"]
     attributes += ["added_tokens_encoder", "add_bos_token", "max_len_single_sentence"]
@@ -203,7 +212,7 @@ def all_cases(texts: list[str]) -> Iterator[Case]:
 
 
 def microseconds(case: Case, kind: str) -> float:
-    """Times one pass over the inputs, and gives the mean for a call."""
+    """Times one pass over the inputs, and returns the mean microseconds per call."""
     each, call = tokenizer(case.model, kind), case.call
     inputs = [case.prepare(each, given) for given in case.inputs]
     began = time.perf_counter()
@@ -220,10 +229,12 @@ def main() -> None:
     logging.set_verbosity_error()
     (texts,) = read_corpora([arguments.corpus]).values()
     cases = [case for case in all_cases(texts) if re.search(arguments.only, case.name)]
-    gc.freeze()  # Or else each collection would also walk the corpus and the imported modules.
+    # Without this, each garbage collection would also walk the corpus and the imported modules.
+    gc.freeze()
     rows = {}
     for case in cases:
-        # Each class gets two passes in a row, since the other has pushed it out of the CPU's cache.
+        # Each class runs twice in a row, since the other class has just evicted it from the CPU
+        # cache.
         kinds = ["ours", "ours", case.peer, case.peer] * ROUNDS
         passes = np.array([microseconds(case, kind) for kind in kinds]).reshape(ROUNDS, 2, 2)
         ours, theirs = passes.min(axis=(0, 2))

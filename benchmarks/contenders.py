@@ -1,4 +1,4 @@
-"""The tokenizers that are timed, each by its fastest call, and how their ids are checked."""
+"""Defines the tokenizers that `speed.py` times, each by its fastest call, and their checks."""
 
 import functools
 import importlib
@@ -37,28 +37,34 @@ _SCRATCH = tempfile.TemporaryDirectory()
 
 @dataclass
 class Contender:
+    """Describes how to load one tokenizer, call it, and check the ids that it returns."""
+
     name: str
-    load: Callable[[], Any]  # Called before each pass, and not timed.
-    encode: Callable[[Any, Any], Any]
-    rows: Callable[[Any], Iterable[Row]] = iter
-    check: Check | None = None  # A test of each text's ids.
-    same_as: str | None = None  # Or another contender, whose ids these must be.
+    load: Callable[[], Any]  # This is called before each pass, and is not timed.
+    encode: Callable[[Any, Any], Any]  # This is the timed call. It takes the tokenizer and a batch.
+    rows: Callable[[Any], Iterable[Row]] = iter  # This splits the output into each text's ids.
+    check: Check | None = None  # This tells whether the ids of one text are right.
+    same_as: str | None = None  # This names another contender whose ids must be the same.
     is_ours: bool = False
-    has_cache: bool = False  # A large one, of words. It then reads the whole warm-up text.
+    # A contender with a large word cache reads all of the warm-up text, to fill that cache.
+    has_cache: bool = False
 
 
 @dataclass
 class Suite:
+    """Describes one table of results: a kind of work, and the contenders that do it."""
+
     title: str
-    contenders: list[Contender]  # The others' rates are compared with the first of ours.
+    contenders: list[Contender]  # The speed of each is compared with that of our first one.
     batch_size: int = 1000
-    on_sentences: bool = False  # Or else on whole documents.
-    prepare: Callable[[list[str]], Any] = list  # Makes a call's input from its texts, untimed.
+    on_sentences: bool = False  # If this is False, the texts are whole documents.
+    # This turns a batch of texts into the input of a call, and is not timed.
+    prepare: Callable[[list[str]], Any] = list
 
 
 @functools.cache
 def saved(source: str | None, **options: Any) -> str:
-    """The folder of a converted tokenizer, or with no source of the built-in one."""
+    """Converts `source`, or loads the built-in tokenizer if it is None, and returns its folder."""
     with warnings.catch_warnings(action="ignore"):
         (convert(source, **options) if source else load()).save(folder := new_folder())
     return folder
@@ -69,7 +75,11 @@ def new_folder() -> str:
 
 
 def is_greedy(folder: str, *, lossless: bool) -> Check:
-    """The text comes back if it should, and short texts get the reference matcher's ids."""
+    """Returns a check that a text's ids are right for the tokenizer in `folder`.
+
+    With `lossless`, the ids must decode to the text. A short text must also get the same ids from
+    the reference matcher, which is too slow for long texts.
+    """
     tokenizer = load(folder)
     slow = Tokenizer(Engine(engine_of(tokenizer).definition, backend=reference))
 
@@ -83,13 +93,14 @@ def is_greedy(folder: str, *, lossless: bool) -> Check:
 
 def ours(name: str, folder: str, **checking: Any) -> Contender:
     def encode(tokenizer: Tokenizer, texts: list[str]) -> Any:
-        # The peers all read special tokens in the text, so we do too.
+        # All the peers recognize special tokens in the text, so ours is asked to do so too.
         return tokenizer.tokenize_batch(texts, threads=1, allow_special=True)
 
     return Contender(name, lambda: load(folder), encode, is_ours=True, **checking)
 
 
 def stock(model: str) -> Contender:
+    """Returns the model's own tokenizer, as the installed `tokenizers` library runs it."""
     path = hf_hub_download(model, "tokenizer.json")
     return Contender(
         "tokenizers",
@@ -101,10 +112,11 @@ def stock(model: str) -> Contender:
 
 @functools.cache
 def newer_stock(model: str) -> list[Contender]:
-    """Gives `tokenizers` 1.x, if the environment names a folder in which it is installed."""
+    """Returns a contender from `tokenizers` 1.x, if NEWER_TOKENIZERS names its install folder."""
     if not (folder := os.environ.get("NEWER_TOKENIZERS")):
         return []
-    # Python holds one module under a name, so the installed version is hidden meanwhile.
+    # Python keeps only one module under each name, so the installed version is hidden during this
+    # import.
     others = {name: module for name, module in sys.modules.items() if "tokenizers" not in name}
     with (
         mock.patch.dict(sys.modules, others, clear=True),
@@ -122,6 +134,7 @@ def newer_stock(model: str) -> list[Contender]:
 
 
 def caching_peer(name: str, load: Any, encode: Any, rows: Any) -> Contender:
+    """Returns a contender that has a word cache, and must give the same ids as `tokenizers`."""
     return Contender(name, load, encode, rows, same_as="tokenizers", has_cache=True)
 
 

@@ -18,7 +18,8 @@ from hf_trie_tokenizer import load
 from hf_trie_tokenizer.corpus import Corpus
 from hf_trie_tokenizer.support.sampling import batches
 
-# In a process of its own, since one Python can hold only one version. No pass has a warm cache.
+# This runs in a process of its own, since one process can import only one version of `tokenizers`.
+# Each pass loads the tokenizer again, so that none has a warm cache.
 WORKER = """if True:
     import json, sys, time, tokenizers
     texts, expected = json.load(sys.stdin)

@@ -1,10 +1,11 @@
-"""Time `hf-trie shard` beside gigatoken on each stored format, in CPU time, and give the floor.
+"""Time `hf-trie shard` and gigatoken on each corpus format, in CPU time, beside a lower bound.
 
-python benchmarks/formats.py corpus/*.train.jsonl.xz
+    python benchmarks/formats.py corpus/*.train.jsonl.xz
 
-A corpus is cut into documents of up to 4,000 characters, which get a few other fields, and is
-stored four times over in each format. The floor is what nobody can do without: unpacking by the
-best library, our own matching, and one write of the ids.
+A corpus is cut into documents of up to 4,000 characters, which get a few other fields. It is stored
+as four identical files in each format. The lower bound, or "floor", is the time of the work that no
+implementation can avoid: decompressing with the fastest library, our own matching, and writing the
+ids once.
 """
 
 import argparse
@@ -42,7 +43,7 @@ EOS = 50_256
 FILES, CHARACTERS, ROW_GROUP, BLOCK_BYTES = 4, 4000, 1000, 2**20
 FORMATS = ("jsonl", "jsonl.zst", "jsonl.gz", "parquet")
 
-# It takes one file at a time, which spares it the page faults of holding all ids at once.
+# gigatoken encodes one file at a time, which spares it the page faults of holding all ids at once.
 GIGATOKEN = """
 import sys, awkward, gigatoken, numpy
 gpt2, out, *paths = sys.argv[1:]
@@ -59,6 +60,7 @@ for number, path in enumerate(paths):
 
 
 def records_of(texts: list[str]) -> list[dict[str, object]]:
+    """Cuts the texts into documents, and gives each the extra fields of a typical web corpus."""
     parts = (text[at : at + CHARACTERS] for text in texts for at in range(0, len(text), CHARACTERS))
     return [
         {"id": f"doc-{n}", "url": f"https://example.org/{n}", "text": text, "score": n % 97 / 97}
@@ -67,17 +69,20 @@ def records_of(texts: list[str]) -> list[dict[str, object]]:
 
 
 def store(records: list[dict[str, object]], format: str, folder: Path) -> list[Path]:
+    """Writes the records to `FILES` identical files in one format, and returns their paths."""
     paths = [folder / f"part-{number}.{format}" for number in range(FILES)]
     if format == "parquet":
         table = pa.Table.from_pylist(records)
         pa.parquet.write_table(table, paths[0], row_group_size=ROW_GROUP, compression="snappy")
     else:
-        pack = {
+        compressors = {
             "jsonl": bytes,
             "jsonl.zst": zstd.compress,
             "jsonl.gz": lambda d: gzip.compress(d, 6),
         }
-        paths[0].write_bytes(pack[format](b"".join(orjson.dumps(r) + b"\n" for r in records)))
+        paths[0].write_bytes(
+            compressors[format](b"".join(orjson.dumps(r) + b"\n" for r in records))
+        )
     for path in paths[1:]:
         shutil.copy(paths[0], path)
     return paths
@@ -89,7 +94,8 @@ def cpu_seconds(work: Callable[[], object]) -> float:
     return time.process_time() - began
 
 
-def unpack(path: Path) -> None:
+def decompress(path: Path) -> None:
+    """Reads the file with the fastest library for its format, and discards the content."""
     if path.suffix == ".parquet":
         for _ in pa.parquet.ParquetFile(path).iter_batches(
             250, columns=["text"], use_threads=False
@@ -102,7 +108,10 @@ def unpack(path: Path) -> None:
 
 
 def matching_and_writing(core: Tokenizer, texts: pa.Array, folder: Path) -> float:
-    """Gives the seconds for one file. Small batches stay in the cache, as they do in `shard`."""
+    """Returns the CPU seconds to tokenize the texts of one file and to write their ids.
+
+    The batches are small, so that they stay in the CPU cache, as they do in `shard`.
+    """
     parts = [texts[at : at + 250] for at in range(0, len(texts), 250)]
     blocks = [core.tokenize_batch(part, threads=1).ids.astype("<u2") for part in parts]
 
@@ -118,16 +127,17 @@ def matching_and_writing(core: Tokenizer, texts: pa.Array, folder: Path) -> floa
 
 
 def run(command: list[object], out: Path) -> tuple[float, float]:
-    """Gives the CPU seconds of a process and its workers, and the seconds on the clock."""
+    """Runs a command, and returns its CPU seconds, workers included, and its wall-clock seconds."""
     shutil.rmtree(out, ignore_errors=True)
     out.mkdir()
-    os.sync()  # Nobody pays for what the run before left unwritten.
+    os.sync()  # Flushing first keeps the previous run's pending writes out of this run's time.
     before, began = sum(os.times()[2:4]), time.perf_counter()
     subprocess.run(list(map(str, command)), check=True, capture_output=True)
     return sum(os.times()[2:4]) - before, time.perf_counter() - began
 
 
 def check_shards(out: Path, core: Tokenizer, texts: pa.Array) -> None:
+    """Exits unless the shards hold the ids of `FILES` copies of the texts, each ending in EOS."""
     batch = core.tokenize_batch(texts)
     expected = np.insert(batch.ids, batch.bounds[1:], EOS).astype("<u2")
     shards = verify(out)["splits"]["train"]["shards"]
@@ -170,7 +180,9 @@ def main() -> None:
                 passes = [[run(each, out) for each in commands] for _ in range(arguments.passes)]
                 (peer, _), (_, one_core), (_, two_cores), (own, _) = np.min(passes, axis=0)
                 check_shards(out, core, texts)
-                floor = FILES * base + sum(cpu_seconds(lambda p=path: unpack(p)) for path in paths)
+                floor = FILES * base + sum(
+                    cpu_seconds(lambda p=path: decompress(p)) for path in paths
+                )
                 figures = [own, peer, peer / own, floor, own / floor, one_core / two_cores]
                 rows[format] = [f"{figure:.2f}" for figure in figures]
                 for path in paths:

@@ -1,6 +1,8 @@
-"""The matcher's cycles a byte, beside the limit that its loads set. It needs GCC or Clang.
+"""Measure the matcher's CPU cycles per byte, beside the lower bound set by its memory loads.
 
-python benchmarks/limits.py corpus/*.test.jsonl.xz
+    python benchmarks/limits.py corpus/*.test.jsonl.xz
+
+This compiles `limits.cpp` with the kernel's sources, so it needs GCC or Clang.
 """
 
 import argparse
@@ -34,6 +36,7 @@ def main() -> None:
         for name, model in MODELS.items():
             engine = engine_of(convert(model))
             pieces = [piece or b"" for piece in engine.matchable]
+            # limits.cpp reads each piece as a two-byte length followed by the piece's bytes.
             keys.write_bytes(b"".join(len(piece).to_bytes(2, "little") + piece for piece in pieces))
             for corpus, texts in corpora.items():
                 text.write_bytes(engine.normalize("".join(texts).encode()))

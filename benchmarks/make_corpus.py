@@ -1,8 +1,10 @@
 #!/usr/bin/env python3
-"""Build the benchmark corpora from Debian 12 packages: make_corpus.py OUT_DIR [WORK_DIR].
+"""Build the benchmark corpora from Debian 12 packages.
 
-Writes {english,multilingual,code}.{train,test}.jsonl.xz, one {"text": ...} document a line.
-One document in five, chosen by a hash of its text, goes to the test file.
+    python benchmarks/make_corpus.py OUT_DIR [WORK_DIR]
+
+This writes `{english,multilingual,code}.{train,test}.jsonl.xz`, with one `{"text": ...}` document
+on each line. One document in five, chosen by a hash of its text, goes to the test file.
 """
 
 import hashlib
@@ -26,6 +28,8 @@ BLOCK_TAGS = {"p", "div", "li", "h1", "h2", "h3", "h4", "td", "dt", "dd", "pre",
 
 
 class Paragraphs(HTMLParser):
+    """Extracts the text of an HTML file. Iterating yields one string for each block element."""
+
     def __init__(self, path: Path) -> None:
         super().__init__()
         self.parts: list[str] = []
@@ -47,7 +51,8 @@ def files(root: Path, pattern: str) -> list[Path]:
     return sorted(p for p in root.glob(pattern) if p.is_file() and not p.is_symlink())
 
 
-def plain(paths: Iterable[Path]) -> Iterator[str]:
+def read_utf8(paths: Iterable[Path]) -> Iterator[str]:
+    """Yields the text of each file, and skips the files that are not valid UTF-8."""
     for path in paths:
         try:
             yield path.read_bytes().decode()
@@ -56,7 +61,10 @@ def plain(paths: Iterable[Path]) -> Iterator[str]:
 
 
 def pages(paths: Iterable[Path], seen: set[str]) -> Iterator[str]:
-    """Yield each page's paragraphs not seen before: menus and untranslated text drop out."""
+    """Yields the text of each HTML page, without the paragraphs in `seen`, which it extends.
+
+    Dropping repeated paragraphs removes menus and text that was left untranslated.
+    """
     for path in paths:
         fresh = [p for p in dict.fromkeys(Paragraphs(path)) if p not in seen]
         seen.update(fresh)
@@ -64,16 +72,17 @@ def pages(paths: Iterable[Path], seen: set[str]) -> Iterator[str]:
 
 
 def fortunes(folder: Path, pattern: str) -> Iterator[str]:
-    for text in plain(p for p in files(folder, pattern) if p.suffix != ".dat"):
+    """Yields documents of twenty fortunes each, without those that hold terminal escape codes."""
+    for text in read_utf8(p for p in files(folder, pattern) if p.suffix != ".dat"):
         cookies = [c for c in text.split("\n%\n") if "\x1b" not in c]
         for start in range(0, len(cookies), 20):
             yield "\n\n".join(cookies[start : start + 20])
 
 
 def english(share: Path) -> Iterator[str]:
-    yield from plain(files(share, "doc/python3.11/html/_sources/**/*.txt"))
+    yield from read_utf8(files(share, "doc/python3.11/html/_sources/**/*.txt"))
     kernel = files(share, "doc/linux-doc-6.1/html/_sources/**/*.txt")
-    yield from plain(p for p in kernel if "translations" not in p.parts)
+    yield from read_utf8(p for p in kernel if "translations" not in p.parts)
     yield from pages(files(share, "doc/postgresql-doc-15/html/*.html"), set())
     yield from filter(str.isascii, fortunes(share / "games/fortunes", "*"))
 
@@ -81,9 +90,10 @@ def english(share: Path) -> Iterator[str]:
 def multilingual(share: Path) -> Iterator[str]:
     seen: set[str] = set()
     for root in (share / "doc/debian-handbook/html", share / "libreoffice/help"):
+        # The English pages are read first, only to mark their paragraphs as seen.
         list(pages(files(root, "en-US/**/*.html"), seen))
         yield from pages(files(root, "*/**/*.html"), seen)
-    yield from plain(files(share, "doc/linux-doc-6.1/html/_sources/translations/**/*.txt"))
+    yield from read_utf8(files(share, "doc/linux-doc-6.1/html/_sources/translations/**/*.txt"))
     yield from fortunes(share / "games/fortunes/ru", "*")
 
 
@@ -92,9 +102,9 @@ def code(share: Path) -> Iterator[str]:
         p for p in files(share, "go-1.19/src/**/*.go") if not {"vendor", "testdata"} & set(p.parts)
     ]
     go = [p for p in go if not p.name.endswith("_test.go")]
-    yield from (text for text in plain(go) if "DO NOT EDIT" not in text)
-    yield from plain(files(share.parent, "lib/python3.11/**/*.py"))
-    yield from plain(files(share, "perl/5.36.0/**/*.pm"))
+    yield from (text for text in read_utf8(go) if "DO NOT EDIT" not in text)
+    yield from read_utf8(files(share.parent, "lib/python3.11/**/*.py"))
+    yield from read_utf8(files(share, "perl/5.36.0/**/*.pm"))
 
 
 def digest(text: str) -> bytes:

@@ -1,6 +1,8 @@
-"""Decoding, two threads, and the time and memory of loading and of one large document. Linux only.
+"""Measure decoding, the gain from two threads, loading, and the memory for a large document.
 
-python benchmarks/resources.py corpus/*.jsonl.xz
+    python benchmarks/resources.py corpus/*.jsonl.xz
+
+This reads memory figures from /proc, so it runs only on Linux.
 """
 
 import argparse
@@ -32,7 +34,7 @@ Corpora = dict[str, list[str]]
 
 
 def decoding(core: Tokenizer, corpora: Corpora) -> None:
-    """All get the same ids, a document at a time, and must give its text."""
+    """Prints each decoder's speed on the same ids, one document per call, and checks its text."""
     path = hf_hub_download(GPT2, "tokenizer.json")
     ranks = {core.detokenize_bytes([id_]): id_ for id_ in range(len(core))}
     giga = gigatoken.Tokenizer(GPT2)
@@ -58,6 +60,7 @@ def decoding(core: Tokenizer, corpora: Corpora) -> None:
 
 
 def two_threads(core: Tokenizer, corpora: Corpora) -> None:
+    """Prints the speed-up from a second thread, on batches and on one long document."""
     table: dict[str, list[str]] = {}
     for texts in corpora.values():
         batches = [texts[start : start + 1000] for start in range(0, len(texts), 1000)]
@@ -69,9 +72,11 @@ def two_threads(core: Tokenizer, corpora: Corpora) -> None:
 
 
 def speed_ups(core: Tokenizer, batches: list[list[str]]) -> list[float]:
-    """Of `threads=2`, and of two callers that each do all the work, which shows what cores give.
+    """Returns the speed-up of `threads=2` over one thread, and the most that two cores can give.
 
-    Medians of paired passes: on a shared machine, one core is at its best more often than two.
+    The second figure comes from two independent callers that each do all the work. Both figures are
+    medians of paired passes. The best passes would mislead, because on a shared machine one core is
+    undisturbed more often than two are.
     """
     single, double = (functools.partial(core.tokenize_batch, threads=count) for count in (1, 2))
     if any(single(each).ids.data != double(each).ids.data for each in batches):
@@ -80,12 +85,14 @@ def speed_ups(core: Tokenizer, batches: list[list[str]]) -> list[float]:
     with ThreadPoolExecutor(2) as pool:
         for _ in range(31):
             two, one = time_each(double, batches), time_each(single, batches)
-            apart = seconds(lambda: list(pool.map(time_each, [single] * 2, [batches] * 2)))
-            ratios.append((one / two, 2 * one / apart))
+            two_callers = seconds(lambda: list(pool.map(time_each, [single] * 2, [batches] * 2)))
+            ratios.append((one / two, 2 * one / two_callers))
     return [statistics.median(column) for column in zip(*ratios, strict=True)]
 
 
 def time_each(call: Callable[[Any], object], inputs: list[Any]) -> float:
+    """Returns the total seconds that `call` takes on all the inputs."""
+
     def work() -> None:
         for each in inputs:
             call(each)
@@ -94,7 +101,7 @@ def time_each(call: Callable[[Any], object], inputs: list[Any]) -> float:
 
 
 def memory_around(work: Callable[[], object]) -> tuple[float, float]:
-    """In MB: how much more is held afterwards, and how much more was held at the peak."""
+    """Runs `work`, and returns the extra MB that are resident afterwards and at the peak."""
 
     def held() -> float:
         gc.collect()
@@ -102,7 +109,7 @@ def memory_around(work: Callable[[], object]) -> tuple[float, float]:
         return megabytes("VmRSS")
 
     before = held()
-    Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak so far.
+    Path("/proc/self/clear_refs").write_text("5")  # This resets the recorded peak, VmHWM.
     result = work()
     found = held() - before, megabytes("VmHWM") - before
     del result
@@ -110,9 +117,16 @@ def memory_around(work: Callable[[], object]) -> tuple[float, float]:
 
 
 def load_costs(is_ours: bool, path: str) -> list[str]:
+    """Returns the cells for loading one tokenizer: milliseconds, MB held and MB at the peak."""
+
     def ready() -> Any:
-        tokenizer = load(path) if is_ours else tokenizers.Tokenizer.from_file(path)
-        tokenizer.tokenize("ready") if is_ours else tokenizer.encode("ready")
+        # The first call counts too, since a library may defer some of its loading until then.
+        if is_ours:
+            tokenizer = load(path)
+            tokenizer.tokenize("ready")
+        else:
+            tokenizer = tokenizers.Tokenizer.from_file(path)
+            tokenizer.encode("ready")
         return tokenizer
 
     held, peak = memory_around(ready)
@@ -120,6 +134,7 @@ def load_costs(is_ours: bool, path: str) -> list[str]:
 
 
 def loading(gpt2: Tokenizer, scratch: Path) -> None:
+    """Prints the cost of loading vocabularies of several sizes, each in a new process."""
     xlm_r = convert("FacebookAI/xlm-roberta-base")
     largest = [piece for piece in engine_of(xlm_r).matchable if piece]
     tokenizers_by_name = {
@@ -143,6 +158,7 @@ def document_peak(folder: Path, path: Path, threads: int) -> str:
 
 
 def large_document(gpt2: Tokenizer, corpora: Corpora, scratch: Path) -> None:
+    """Prints the peak memory for tokenizing one document of 10 MB, on one thread and on two."""
     gpt2.save(scratch / "gpt2")
     table: dict[str, list[str]] = {"One thread": [], "Two threads": []}
     for texts in corpora.values():

@@ -1,4 +1,4 @@
-"""How time and memory hold up on hard input and with many added tokens. One thread.
+"""Measure how the time on one thread grows with hard inputs and with many added tokens.
 
 python benchmarks/scaling.py corpus/english.*.jsonl.xz
 """
@@ -25,12 +25,13 @@ from hf_trie_tokenizer import Tokenizer, TrieTokenizer, build, convert  # noqa: 
 GPT2 = "openai-community/gpt2"
 
 
-def seconds_a_byte(tokenizer: Tokenizer, texts: list[str]) -> float:
+def seconds_per_byte(tokenizer: Tokenizer, texts: list[str]) -> float:
     size = sum(len(text.encode()) for text in texts)
     return seconds(lambda: tokenizer.tokenize_batch(texts, allow_special=True), 7) / size
 
 
 def hard_inputs(gpt2: Tokenizer, texts: list[str]) -> None:
+    """Prints the time per byte on worst-case inputs, relative to that on ordinary text."""
     nfc = convert(GPT2, normalization="nfc")
     inputs: dict[str, tuple[Tokenizer, Callable[[int], str]]] = {
         "Spaces, then `x`, with GPT-2": (gpt2, lambda n: " " * n + "x"),
@@ -48,19 +49,20 @@ def hard_inputs(gpt2: Tokenizer, texts: list[str]) -> None:
             lambda n: "a" + "\u0301\u0323" * (n // 4),
         ),
     }
-    usual = seconds_a_byte(gpt2, texts)
+    usual = seconds_per_byte(gpt2, texts)
     print("| Time a byte, over that of the corpus with GPT-2 | 1 MB | 10 MB |\n|---|---|---|")
     for name, (tokenizer, make_text) in inputs.items():
-        ratios = (seconds_a_byte(tokenizer, [make_text(size)]) / usual for size in (10**6, 10**7))
+        ratios = (seconds_per_byte(tokenizer, [make_text(size)]) / usual for size in (10**6, 10**7))
         print(f"| {name} |", " | ".join(f"{ratio:.1f}" for ratio in ratios), "|")
 
 
 def added_tokens(gpt2: Tokenizer, texts: list[str]) -> None:
-    chance = random.Random(0)
+    """Prints the time to add, save and load 20,000 tokens, and their effect on encoding speed."""
+    rng = random.Random(0)
     kinds = {
         "`<extra_N>`": [f"<extra_{number}>" for number in range(20_000)],
         "Random words of 6 to 12 letters": [
-            "".join(chance.choices(string.ascii_lowercase, k=chance.randint(6, 12)))
+            "".join(rng.choices(string.ascii_lowercase, k=rng.randint(6, 12)))
             for _ in range(20_000)
         ],
     }
@@ -70,10 +72,10 @@ def added_tokens(gpt2: Tokenizer, texts: list[str]) -> None:
     )
     print("|---" * 6 + "|")
     for name, tokens in kinds.items():
-        print(f"| {name} |", " | ".join(_grow(gpt2, tokens, texts)), "|")
+        print(f"| {name} |", " | ".join(_added_token_cells(gpt2, tokens, texts)), "|")
 
 
-def _grow(gpt2: Tokenizer, tokens: list[str], texts: list[str]) -> list[str]:
+def _added_token_cells(gpt2: Tokenizer, tokens: list[str], texts: list[str]) -> list[str]:
     before, after = (TrieTokenizer.from_core(gpt2, model_max_length=2**40) for _ in range(2))
     with tempfile.TemporaryDirectory() as folder:
         times = [
@@ -81,15 +83,18 @@ def _grow(gpt2: Tokenizer, tokens: list[str], texts: list[str]) -> list[str]:
             seconds(lambda: after.save_pretrained(folder)),
             seconds(lambda: AutoTokenizer.from_pretrained(folder)),
         ]
-    kept = [
-        seconds_a_byte(gpt2, texts) / seconds_a_byte(after.core, texts),
+    relative_speeds = [
+        seconds_per_byte(gpt2, texts) / seconds_per_byte(after.core, texts),
         seconds(lambda: before(texts[:1000]), 7) / seconds(lambda: after(texts[:1000]), 7),
     ]
-    return [*(f"{each:.2f} s" for each in times), *(f"{each:.0%}" for each in kept)]
+    return [*(f"{each:.2f} s" for each in times), *(f"{each:.0%}" for each in relative_speeds)]
 
 
 def against_stock(gpt2: Tokenizer, texts: list[str]) -> None:
-    """What could cost more than the job does. The calls that come before are not timed."""
+    """Prints the times of jobs that could be quadratic, at two sizes, beside the stock class.
+
+    Each job first does its setup, which is not timed, and then returns the function to time.
+    """
     whole = " ".join(texts)
 
     def look_ups(tokenizer: Any, scale: int) -> Callable[[], object]:
@@ -120,7 +125,8 @@ def against_stock(gpt2: Tokenizer, texts: list[str]) -> None:
         functools.partial(TrieTokenizer.from_core, gpt2, model_max_length=2**40),
         functools.partial(AutoTokenizer.from_pretrained, GPT2, model_max_length=2**40),
     )
-    makers[0]()("a").tokens()  # Builds the table of names, which is done once.
+    # This builds the table of token names beforehand, since that cost is paid only once.
+    makers[0]()("a").tokens()
     table = {
         name: [f"{seconds(job(make(), scale)):.3f}" for scale in (1, 10) for make in makers]
         for name, job in jobs.items()

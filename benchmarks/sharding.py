@@ -30,9 +30,11 @@ from hf_trie_tokenizer.shards import verify
 
 GPT2 = "openai-community/gpt2"
 EOS = 50_256
-BPE_SAMPLE = 200  # Documents on which a peer's ids are compared with those of `tokenizers`.
+# A peer's ids are compared with those of `tokenizers` on about this many documents.
+BPE_SAMPLE = 200
 
-# Each peer gets the input, the output folder, a folder with GPT-2's files, and the number of cores.
+# Each peer is a Python program. Its arguments are the input file, the output folder, a folder with
+# GPT-2's files, and the number of cores.
 GIGATOKEN = """
 import sys, awkward, gigatoken, numpy
 source, out, gpt2, _ = sys.argv[1:]
@@ -58,9 +60,11 @@ datasets.load_dataset("json", data_files=source, **options).map(
 
 @dataclass(frozen=True)
 class Contender:
+    """Describes one program that turns a JSONL file into ids on disk."""
+
     name: str
-    command: Callable[[Path, Path], list[object]]
-    # Whether a folder of output holds the ids of these texts.
+    command: Callable[[Path, Path], list[object]]  # This takes the input and the output folder.
+    # This tells whether an output folder holds the ids of the given texts.
     check: Callable[[Path, list[str]], bool]
 
 
@@ -98,7 +102,7 @@ def contenders(scratch: Path, cores: int) -> dict[str, Contender]:
         return list(map(zlib.crc32, megatron_rows(out))) == [expected[text] for text in texts]
 
     def check_peer(read: Callable[[Path], Iterable[np.ndarray]]) -> Callable[..., bool]:
-        """Every document must decode to its text, and a sample must have the stock ids."""
+        """Returns a check that all rows decode to their texts, and a sample has the stock ids."""
 
         def check(out: Path, texts: list[str]) -> bool:
             step = max(1, len(texts) // BPE_SAMPLE)
@@ -123,6 +127,7 @@ def contenders(scratch: Path, cores: int) -> dict[str, Contender]:
 
 
 def megatron_rows(out: Path) -> Iterator[np.ndarray]:
+    """Yields the ids of each document in our shards. An index file has a header of 34 bytes."""
     for shard in verify(out)["splits"]["train"]["shards"]:
         ids, index = (out / file["name"] for file in shard["files"])
         lengths = np.fromfile(index, "<i4", shard["documents"], offset=34)
@@ -140,7 +145,11 @@ def arrow_rows(out: Path) -> Iterator[np.ndarray]:
 
 
 def write_jsonl(path: Path, texts: list[str], size: float | None) -> list[str]:
-    """All texts once; or an even sample of them, or repeats, of about `size` bytes."""
+    """Writes a JSONL file of about `size` bytes, and returns the texts that it holds.
+
+    The texts are sampled evenly or repeated to reach that size. Without a size, each is written
+    once.
+    """
     lines = [json.dumps({"text": text}, ensure_ascii=False).encode() + b"\n" for text in texts]
     share = size / sum(map(len, lines)) if size else 1
     count = max(1, round(share * len(lines)))
@@ -151,13 +160,16 @@ def write_jsonl(path: Path, texts: list[str], size: float | None) -> list[str]:
 
 
 def run(command: list[object], out: Path, result: Result, *, is_timed: bool) -> None:
-    """Watching memory takes processor time, so a run is either timed or watched."""
+    """Runs the command once, and records in `result` either its times or its peak memory.
+
+    One run never gives both, because polling the memory takes processor time.
+    """
     shutil.rmtree(out, ignore_errors=True)
     out.mkdir()
-    os.sync()  # Nobody pays for what the run before left unwritten.
+    os.sync()  # Flushing first keeps the previous run's pending writes out of this run's time.
     environment = os.environ | {"HF_HUB_OFFLINE": "1", "HF_DATASETS_DISABLE_PROGRESS_BARS": "1"}
     for name in ("RAYON_NUM_THREADS", "TOKENIZERS_PARALLELISM", "OMP_NUM_THREADS"):
-        environment.pop(name, None)  # Each would hold a peer, or its Arrow, to one thread.
+        environment.pop(name, None)  # Each of these would limit a peer, or Arrow, to one thread.
     with tempfile.TemporaryFile() as log:
         before, began = os.times(), time.perf_counter()
         process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, env=environment)
@@ -173,7 +185,7 @@ def run(command: list[object], out: Path, result: Result, *, is_timed: bool) -> 
 
 
 def resident_bytes(pid: int) -> int:
-    """Of a process and its workers. Pages that they share count once for each."""
+    """Returns the resident memory of a process and its workers. Shared pages count for each."""
     try:
         root = psutil.Process(pid)
         return sum(each.memory_info().rss for each in (root, *root.children(recursive=True)))
@@ -184,7 +196,10 @@ def resident_bytes(pid: int) -> int:
 def measure(
     source: Path, texts: list[str], entrants: list[Contender], passes: int, watch: bool
 ) -> list[Result]:
-    """The contenders take turns. What each writes in its last run is checked."""
+    """Runs the contenders in turns, checks the output of each one's last run, and prints a table.
+
+    With `watch`, each contender first gets an extra run, which measures its peak memory.
+    """
     out, megabytes = source.with_name("out"), source.stat().st_size / 1e6
     results = [Result(megabytes) for _ in entrants]
     for number in range(0 if watch else 1, passes + 1):
@@ -236,7 +251,8 @@ def main() -> None:
         idle = table("Start-up alone", 50_000, "threads processes", 1)
         parts = table("A part", size * arguments.part, "threads processes", 1, watch=False)
 
-    # Start-up weighs more on a part than it would on the whole, so it is counted once.
+    # `datasets.map` ran on only a part of the input. Its time is scaled up to the whole, except for
+    # the start-up time, which is counted once.
     stock = min(
         start.seconds + (part.seconds - start.seconds) * large.megabytes / part.megabytes
         for start, part in zip(idle, parts, strict=True)

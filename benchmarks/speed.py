@@ -1,4 +1,4 @@
-"""Time us beside the other tokenizers, in one run, on one thread, and check everyone's ids.
+"""Time this package beside other tokenizers, in one run on one thread, and check all ids.
 
 pip install --no-deps --target newer 'tokenizers>=1'
 NEWER_TOKENIZERS=newer python benchmarks/speed.py corpus/*.jsonl.xz
@@ -24,26 +24,31 @@ use_one_thread()
 from contenders import Contender, Suite  # noqa: E402
 from suites import SUITES  # noqa: E402
 
-WARM_UP_SECONDS = 0.1  # For a contender with no cache to fill.
+WARM_UP_SECONDS = 0.1  # A contender with no cache to fill is warmed up for only this long.
 
 
 @dataclass
-class Work:
-    """The texts of one corpus. No document is on both sides."""
+class Workload:
+    """Holds the texts of one corpus, divided so that no timed document is used for warming up."""
 
     timed: list[str]
     warm_up: list[str]
 
     @functools.cached_property
-    def as_sentences(self) -> "Work":
-        """A third of the timed ones, since the stock class takes long over short calls."""
-        return Work(sentences(self.timed[::3]), sentences(self.warm_up))
+    def as_sentences(self) -> "Workload":
+        """Splits the texts into sentences.
+
+        Only a third of the timed documents are used, since the stock class is slow on short texts.
+        """
+        return Workload(sentences(self.timed[::3]), sentences(self.warm_up))
 
 
 @dataclass
 class Result:
+    """Collects one contender's time for each pass, and the indexes of texts with wrong ids."""
+
     seconds: list[float] = field(default_factory=list)
-    checksums: list[int] = field(default_factory=list)  # One for each text.
+    checksums: list[int] = field(default_factory=list)  # There is a checksum of each text's ids.
     wrong: set[int] = field(default_factory=set)
 
 
@@ -53,6 +58,7 @@ def sentences(texts: list[str]) -> list[str]:
 
 
 def first_bytes(texts: list[str], size: float) -> list[str]:
+    """Returns the leading texts, up to and including the one that reaches `size` bytes."""
     ends = list(itertools.accumulate(len(text.encode()) for text in texts))
     return texts[: bisect.bisect_left(ends, size) + 1]
 
@@ -61,7 +67,8 @@ def batches(texts: list[str], size: int) -> list[list[str]]:
     return [texts[start : start + size] for start in range(0, len(texts), size)]
 
 
-def warmed_up(contender: Contender, suite: Suite, work: Work) -> Any:
+def warmed_up(contender: Contender, suite: Suite, work: Workload) -> Any:
+    """Loads a new tokenizer for the contender, and runs it on the warm-up text."""
     tokenizer = contender.load()
     deadline = time.perf_counter() + WARM_UP_SECONDS
     for start in range(0, len(work.warm_up), 64):
@@ -71,8 +78,11 @@ def warmed_up(contender: Contender, suite: Suite, work: Work) -> Any:
     return tokenizer
 
 
-def run_pass(contender: Contender, suite: Suite, work: Work, result: Result) -> None:
-    """Each pass starts afresh, so that no cache has seen the timed text. The first checks ids."""
+def run_pass(contender: Contender, suite: Suite, work: Workload, result: Result) -> None:
+    """Times one pass over the texts, and adds it to `result`. The first pass also checks the ids.
+
+    Each pass loads a new tokenizer, so that no cache has seen the timed text.
+    """
     texts = batches(work.timed, suite.batch_size)
     inputs, encode = list(map(suite.prepare, texts)), contender.encode
     tokenizer, seconds, is_first = warmed_up(contender, suite, work), 0.0, not result.seconds
@@ -81,16 +91,21 @@ def run_pass(contender: Contender, suite: Suite, work: Work, result: Result) -> 
         began = time.perf_counter()
         output = encode(tokenizer, given)
         seconds += time.perf_counter() - began
-        for text, row in zip(batch, contender.rows(output), strict=True) if is_first else ():
-            if contender.check and not contender.check(text, row):
-                result.wrong.add(len(result.checksums))
-            result.checksums.append(zlib.crc32(np.ascontiguousarray(row, np.int32)))
+        if is_first:
+            for text, row in zip(batch, contender.rows(output), strict=True):
+                if contender.check and not contender.check(text, row):
+                    result.wrong.add(len(result.checksums))
+                result.checksums.append(zlib.crc32(np.ascontiguousarray(row, np.int32)))
         del output
     result.seconds.append(seconds)
 
 
-def run_suite(suite: Suite, work: Work, passes: int, patience: float) -> dict[str, Result]:
-    """Passes alternate between contenders, so that a noisy moment does not fall on one alone."""
+def run_suite(suite: Suite, work: Workload, passes: int, patience: float) -> dict[str, Result]:
+    """Runs the passes of every contender on one corpus, and compares ids that must be equal.
+
+    The contenders take turns, so that a noisy moment does not affect just one of them. A contender
+    gets no more passes once its timed calls have taken `patience` seconds in all.
+    """
     results = {contender.name: Result() for contender in suite.contenders}
     for _ in range(passes):
         for contender in suite.contenders:
@@ -104,7 +119,8 @@ def run_suite(suite: Suite, work: Work, passes: int, patience: float) -> dict[st
     return results
 
 
-def report(suite: Suite, works: dict[str, Work], results: dict[str, dict[str, Result]]) -> None:
+def report(suite: Suite, works: dict[str, Workload], results: dict[str, dict[str, Result]]) -> None:
+    """Prints the table of one suite, and exits if any of our own ids were wrong."""
     contenders = sorted(suite.contenders, key=lambda contender: not contender.is_ours)
     table: dict[str, list[str]] = {contender.name: [] for contender in contenders}
     for corpus, work in works.items():
@@ -135,7 +151,9 @@ def main() -> None:
     corpora = {}
     for name, texts in read_corpora(arguments.corpus, arguments.field).items():
         timed = first_bytes(texts, arguments.timed_mb * 1e6)
-        corpora[name] = Work(timed, first_bytes(texts[len(timed) :], arguments.warm_up_mb * 1e6))
+        corpora[name] = Workload(
+            timed, first_bytes(texts[len(timed) :], arguments.warm_up_mb * 1e6)
+        )
         print(f"{name}: warmed up on {len(''.join(corpora[name].warm_up).encode()) / 1e6:.0f} MB")
     print("Cells are MB/s, and in brackets how many times as fast the first row is.")
     for name in arguments.suite or SUITES:

@@ -1,4 +1,4 @@
-"""The kinds of work that are timed, and who does each."""
+"""Defines the suites of `speed.py`. Each is one kind of work, with the tokenizers that do it."""
 
 import dataclasses
 import functools
@@ -6,7 +6,7 @@ import importlib.resources
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import contenders as who
+import contenders as libraries
 import datasets
 import gigatoken
 import nanotoken
@@ -21,21 +21,27 @@ from hf_trie_tokenizer import Tokenizer, load
 
 
 def greedy(name: str, folder: str, *, lossless: bool = True) -> Contender:
+    """Returns our tokenizer in `folder` as a contender that the reference matcher checks."""
     return ours(name, folder, check=is_greedy(folder, lossless=lossless))
 
 
 def gpt2_arrays() -> Suite:
-    peers = who.gigatoken_arrays(), who.snaptokens_flat(), who.tokie_flat(GPT2)
-    peers += (*who.newer_stock(GPT2),)
+    peers = libraries.gigatoken_arrays(), libraries.snaptokens_flat(), libraries.tokie_flat(GPT2)
+    peers += (*libraries.newer_stock(GPT2),)
     return Suite(
         "GPT-2's vocabulary. The peers run BPE, with other ids",
-        [greedy("tokenize_batch", saved(GPT2)), *peers, who.tiktoken_arrays(), who.stock(GPT2)],
+        [
+            greedy("tokenize_batch", saved(GPT2)),
+            *peers,
+            libraries.tiktoken_arrays(),
+            libraries.stock(GPT2),
+        ],
     )
 
 
 def gpt2_from_bytes() -> Suite:
-    """Bytes spare a peer the UTF-8 copy that Python makes of a `str`."""
-    peer = dataclasses.replace(who.gigatoken_arrays(), same_as=None)
+    """Passes the texts as bytes, which spares a peer the UTF-8 copy that Python makes of a str."""
+    peer = dataclasses.replace(libraries.gigatoken_arrays(), same_as=None)
     return Suite(
         "GPT-2's vocabulary, from bytes",
         [greedy("tokenize_batch", saved(GPT2)), peer],
@@ -45,7 +51,12 @@ def gpt2_from_bytes() -> Suite:
 
 def bert_arrays() -> Suite:
     own = ours("tokenize_batch", saved(BERT), same_as="tokenizers")
-    peers = who.nanotoken_arrays(), who.tokie_flat(BERT), *who.newer_stock(BERT), who.stock(BERT)
+    peers = (
+        libraries.nanotoken_arrays(),
+        libraries.tokie_flat(BERT),
+        *libraries.newer_stock(BERT),
+        libraries.stock(BERT),
+    )
     return Suite("BERT uncased, with the same ids", [own, *peers])
 
 
@@ -54,6 +65,8 @@ def auto(source: str, **options: Any) -> Callable[[], Any]:
 
 
 def through_auto_tokenizer(title: str, **options: Any) -> Suite:
+    """Times `tokenizer(texts, **options)` through each library's transformers interface."""
+
     def contender(name: str, make: Callable[[], Any], **fields: Any) -> Contender:
         def call(tokenizer: Any, texts: list[str]) -> Any:
             return tokenizer(texts, **options)
@@ -69,12 +82,14 @@ def through_auto_tokenizer(title: str, **options: Any) -> Suite:
         contender("TrieTokenizer", auto(folder, **unlimited), check=check, is_ours=True),
         contender("stock", auto(GPT2, **unlimited)),
     ]
-    if not options:  # gigatoken gives no offsets.
+    if not options:  # gigatoken cannot return offsets.
         contenders.append(contender("gigatoken as_hf", as_hf, same_as="stock", has_cache=True))
     return Suite(f"GPT-2's vocabulary, {title}", contenders)
 
 
 def padded(batch_size: int) -> Suite:
+    """Times BERT's padded NumPy inputs, with `batch_size` sentences in each call."""
+
     def call(tokenizer: Any, texts: list[str]) -> Any:
         return tokenizer(texts, padding=True, truncation=True, return_tensors="np")
 
@@ -85,8 +100,9 @@ def padded(batch_size: int) -> Suite:
     def as_hf() -> Any:
         return nanotoken.Tokenizer(AutoTokenizer.from_pretrained(BERT)).as_hf()
 
+    noun = "sentences" if batch_size > 1 else "sentence"
     return Suite(
-        f"BERT uncased, padded arrays, {batch_size} sentence{'s' * (batch_size > 1)} a call",
+        f"BERT uncased, padded arrays, {batch_size} {noun} a call",
         [
             Contender("TrieTokenizer", auto(saved(BERT)), call, rows, None, "stock", is_ours=True),
             Contender("nanotoken as_hf", as_hf, call, rows, same_as="stock", has_cache=True),
@@ -98,10 +114,10 @@ def padded(batch_size: int) -> Suite:
 
 
 def dataset_tables() -> Suite:
-    """From a table on disk to a table on disk, the hashing of the function included."""
+    """Times `Dataset.map` from disk to disk, including the time to hash the mapped function."""
 
     def on_disk(texts: list[str]) -> datasets.Dataset:
-        datasets.Dataset.from_dict({"text": texts}).save_to_disk(folder := who.new_folder())
+        datasets.Dataset.from_dict({"text": texts}).save_to_disk(folder := libraries.new_folder())
         return datasets.load_from_disk(folder)
 
     def as_documented(core: Tokenizer, dataset: datasets.Dataset) -> datasets.Dataset:
@@ -169,7 +185,7 @@ def xlm_r() -> Suite:
     core = load(folder)
 
     def spells_the_same(text: str, ids: Row) -> bool:
-        """Unknown characters aside, both give the same normalized text."""
+        """Tells whether the peer's ids decode to the same text as ours, if none is unknown."""
         own = core.tokenize(text)
         has_unknowns = processor.unk_id() in ids or processor.unk_id() in own
         return has_unknowns or core.detokenize(ids) == core.detokenize(own)

@@ -2,7 +2,7 @@
 
     python benchmarks/training.py CORPUS_FOLDER
 
-The folder holds NAME.train.* and NAME.test.*.
+The folder holds NAME.train.* and NAME.test.* for each corpus.
 """
 
 import argparse
@@ -29,7 +29,8 @@ TRAINERS: dict[str, Callable[[Any, int], Any]] = {
 }
 
 
-def count(tokenizer: Any, texts: list[str]) -> int:
+def count_tokens(tokenizer: Any, texts: list[str]) -> int:
+    """Returns the number of tokens in the texts, after checking that they decode exactly."""
     if isinstance(tokenizer, Tokenizer):
         rows = tokenizer.tokenize_batch(texts).tolist()
         decoded = list(map(tokenizer.detokenize, rows))
@@ -41,22 +42,29 @@ def count(tokenizer: Any, texts: list[str]) -> int:
     return sum(map(len, rows))
 
 
-def counts(name: str, path: Path, tests: dict[str, list[str]], size: int) -> dict[str, str]:
+def column_for_corpus(
+    name: str, path: Path, tests: dict[str, list[str]], size: int
+) -> dict[str, str]:
+    """Trains every tokenizer on one corpus, and returns its cells of the table by row name."""
     training = list(Corpus(path))
     trained = {each: trainer(training, size) for each, trainer in TRAINERS.items()}
     bpe, own = trained[BPE], tests[name]
-    rival = {test: count(bpe, texts) for test, texts in tests.items()}
-    row = {"BPE, bytes a token": f"{len(''.join(own).encode()) / rival[name]:.2f}"}
+    bpe_tokens = {test: count_tokens(bpe, texts) for test, texts in tests.items()}
+    cells = {"BPE, bytes a token": f"{len(''.join(own).encode()) / bpe_tokens[name]:.2f}"}
     for each in (PHRASES, UNSPLIT, WORDS):
-        row[f"Fewer tokens: {each}"] = f"{1 - count(trained[each], own) / rival[name]:.1%}"
+        cells[f"Fewer tokens: {each}"] = (
+            f"{1 - count_tokens(trained[each], own) / bpe_tokens[name]:.1%}"
+        )
     for each in (PHRASES, UNSPLIT, WORDS):
         for test, texts in tests.items():
-            gain = "" if test == name else f"{1 - count(trained[each], texts) / rival[test]:.1%}"
-            row[f"Fewer tokens on {test}: {each}"] = gain
+            gain = ""
+            if test != name:
+                gain = f"{1 - count_tokens(trained[each], texts) / bpe_tokens[test]:.1%}"
+            cells[f"Fewer tokens on {test}: {each}"] = gain
     for each in (PHRASES, WORDS):
         found = measure(trained[each], ((text.encode(), True) for text in own))
-        row[f"Word ends inside a token: {each}"] = f"{found.share_inside_tokens:.1%}"
-    return row
+        cells[f"Word ends inside a token: {each}"] = f"{found.share_inside_tokens:.1%}"
+    return cells
 
 
 def print_columns(columns: dict[str, dict[str, str]]) -> None:
@@ -79,7 +87,9 @@ def main() -> None:
         raise SystemExit(str(error)) from None
 
     size = arguments.vocab_size
-    print_columns({name: counts(name, path, tests, size) for name, path in paths.items()})
+    print_columns(
+        {name: column_for_corpus(name, path, tests, size) for name, path in paths.items()}
+    )
 
 
 if __name__ == "__main__":

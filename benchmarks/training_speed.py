@@ -2,8 +2,8 @@
 
     python benchmarks/training_speed.py CORPUS_FOLDER
 
-The folder holds prose.train.* and languages.train.*. Each training has a process and one core to
-itself, learns from all of the text, and is timed in CPU seconds. gigabpe and gigatoken read a plain
+The folder holds prose.train.* and languages.train.*. Each trainer runs in its own process on one
+core, learns from all of the text, and is timed in CPU seconds. gigabpe and gigatoken read a plain
 text file. rustbpe and the trie get a list of texts, and the trie is also timed from a JSONL file.
 """
 
@@ -24,7 +24,7 @@ GROWING_MB = 2500
 
 
 def prepared(trainer: str, folder: Path, size: int) -> Callable[[], object]:
-    """Imports the trainer and loads its input, and gives the call that is to be timed."""
+    """Imports the trainer and loads its input, and returns the function that is to be timed."""
     plain, records = folder / "corpus.txt", folder / "corpus.jsonl"
     if trainer == "gigabpe":
         import gigabpe
@@ -56,6 +56,7 @@ def timed(trainer: str, folder: Path, size: int) -> float:
 
 
 def speed_row(texts: list[str], size: int, passes: int) -> list[str]:
+    """Returns a cell for each trainer: its best time, and that time divided by ours."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "corpus.txt").write_text("\n".join(texts), encoding="utf-8")
@@ -70,7 +71,11 @@ def speed_row(texts: list[str], size: int, passes: int) -> list[str]:
 
 
 def with_growing_words(texts: list[str], total: int) -> Iterator[str]:
-    """Repeats the texts. In each repetition, every fourth text has its letters shifted anew."""
+    """Repeats the texts for `total` bytes, in such a way that new words keep appearing.
+
+    Every fourth text has its letters permuted at random, so the number of distinct words grows as
+    it does in a large corpus.
+    """
     alphabet = "abcdefghijklmnopqrstuvwxyz"
     shuffle = random.Random(0).sample
     while total > 0:
@@ -84,6 +89,7 @@ def with_growing_words(texts: list[str], total: int) -> Iterator[str]:
 
 
 def peak_memory(paths: list[Path], size: int) -> list[str]:
+    """Trains on `GROWING_MB` of text, and returns the peak memory and the memory held before."""
     from hf_trie_tokenizer import train
 
     texts = [text for corpus in read_corpora(paths).values() for text in corpus]

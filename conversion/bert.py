@@ -1,4 +1,4 @@
-"""BERT: WordPiece is greedy already, so the result is a drop-in for the trained weights.
+"""Convert BERT's tokenizer. WordPiece is already greedy, so the result suits the trained weights.
 
 python conversion/bert.py OUT
 """
@@ -16,7 +16,8 @@ parser = argparse.ArgumentParser(description=f"Convert and verify {MODEL}.")
 parser.add_argument("out", help="the folder to save to")
 out = parser.parse_args().out
 
-# The normalizer, the word rule, the special tokens and both templates come along.
+# The conversion keeps the normalizer, the splitting into words, the special tokens, and the
+# templates for one text and for a pair.
 tokenizer = convert(MODEL, sample=TEXTS)
 print(tokenizer.report)
 tokenizer.save(out)

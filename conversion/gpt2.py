@@ -1,4 +1,4 @@
-"""GPT-2: its ids are kept and any text comes back, but greedy matching cuts words unlike BPE.
+"""Convert GPT-2's tokenizer. The ids are kept, but greedy matching cuts words unlike BPE.
 
 python conversion/gpt2.py OUT
 """
@@ -16,13 +16,13 @@ parser = argparse.ArgumentParser(description=f"Convert and verify {MODEL}.")
 parser.add_argument("out", help="the folder to save to")
 out = parser.parse_args().out
 
-# With your own text as the sample, the report says how far the two tokenizers differ on it.
-# The warning is right: this is for training a new model, not for GPT-2's weights.
+# If you pass your own text as the sample, the report says how much the two tokenizers differ on it.
+# Expect a warning: the result is for training a new model, and does not suit GPT-2's weights.
 tokenizer = convert(MODEL, sample=TEXTS)
 print(tokenizer.report)
 tokenizer.save(out)
 
-# The cuts can differ, but each tokenizer reads the other's ids, since every id is kept.
+# The two may cut a text differently, but each can decode the other's ids, since every id is kept.
 stock = AutoTokenizer.from_pretrained(MODEL)
 assert len(tokenizer) == len(stock)
 for text in TEXTS:

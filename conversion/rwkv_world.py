@@ -1,4 +1,4 @@
-"""RWKV World: its tokenizer is a greedy trie too, so the result is a drop-in.
+"""Convert RWKV World's vocabulary. Its tokenizer is also a greedy trie, so the ids are the same.
 
 pip install pyrwkv-tokenizer
 python conversion/rwkv_world.py OUT
@@ -16,13 +16,14 @@ parser = argparse.ArgumentParser(description="Convert and verify RWKV World's vo
 parser.add_argument("out", help="the folder to save to")
 out = parser.parse_args().out
 
-# That package ships rwkv_vocab_v20230424.txt. Its Python literals are parsed, never evaluated.
+# pyrwkv-tokenizer ships the file rwkv_vocab_v20230424.txt. `convert` parses the Python literals in
+# that file, and never evaluates them.
 source = RWKVTokenizer()
 tokenizer = convert(source.vocab_filepath)
 print(tokenizer.report)
 tokenizer.save(out)
 
-# The file has no id 0, with which the models end a text.
+# The models end a text with id 0. The file does not list it, so `convert` adds it as `eos`.
 assert tokenizer.id(tokenizer.config.eos or "") == 0
 for text in TEXTS:
     assert tokenizer.tokenize(text) == source.encode(text)

@@ -1,4 +1,4 @@
-"""T5: its ids and normalizer are kept, but greedy matching cuts words unlike Unigram.
+"""Convert T5's tokenizer. Its ids are kept, but greedy matching cuts words unlike Unigram.
 
 python conversion/t5.py OUT
 """
@@ -16,19 +16,21 @@ parser = argparse.ArgumentParser(description=f"Convert and verify {MODEL}.")
 parser.add_argument("out", help="the folder to save to")
 out = parser.parse_args().out
 
-# The warning is right: this is for training a new model, not for t5-small's weights.
+# Expect a warning: the result is for training a new model, and does not suit t5-small's weights.
 tokenizer = convert(MODEL)
 print(tokenizer.report)
 
-# Every id means what it did. The files write a space as ▁, and here it is a space.
+# Every id stands for the same text as before. T5's files write a space as ▁, whereas the converted
+# pieces hold a real space.
 stock = AutoTokenizer.from_pretrained(MODEL)
 for name, id_ in stock.get_vocab().items():
     assert tokenizer.piece(id_) == name.replace("▁", " ")
 
-# Like the source, it normalizes, and has no piece for <, { or a newline.
+# Like T5's own tokenizer, the result normalizes text, and has no piece for <, { or a newline.
 print("As T5 reads it:", repr(tokenizer.detokenize(tokenizer.tokenize(CODE))))
 
-# lossless drops the normalizer, and appends the missing bytes after the last sentinel.
+# `lossless=True` drops the normalizer, and appends the missing byte tokens after the highest id,
+# which is that of <extra_id_0>.
 lossless = convert(MODEL, lossless=True)
 assert lossless.detokenize(lossless.tokenize(CODE)) == CODE
 assert lossless.id("<extra_id_0>") == 32099

@@ -1,4 +1,4 @@
-"""Photograph one section of a page from `hf-trie compare --html`, as for the README.
+"""Take a screenshot of one section of a page from `hf-trie compare --html`, as for the README.
 
 It needs Chromium, its driver, and `pip install selenium`:
 
@@ -14,7 +14,7 @@ from selenium import webdriver
 
 
 def open_browser() -> webdriver.Chrome:
-    """With the driver's path given, Selenium downloads nothing."""
+    """Starts headless Chromium. The driver's path is given, so that Selenium downloads nothing."""
     if not (driver := shutil.which("chromedriver")):
         raise FileNotFoundError("chromedriver is missing: install chromium and chromium-driver")
     options = webdriver.ChromeOptions()
@@ -27,6 +27,7 @@ def open_browser() -> webdriver.Chrome:
 
 
 def show(browser: webdriver.Chrome, page: Path, width: int, scheme: str, scale: int = 1) -> None:
+    """Opens the page in a viewport of `width` pixels, with a "light" or "dark" colour scheme."""
     screen = {"width": width, "height": 2000, "deviceScaleFactor": scale, "mobile": False}
     browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
     features = [{"name": "prefers-color-scheme", "value": scheme}]

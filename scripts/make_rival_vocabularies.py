@@ -1,6 +1,6 @@
 """Rebuild the vocabularies with which `hf-trie compare TEXT` runs the other algorithms.
 
-They must have the size and the training text of the built-in tokenizer:
+For a fair comparison, they must have the same size and training text as the built-in tokenizer:
 
     python benchmarks/make_corpus.py corpus
     python scripts/make_rival_vocabularies.py corpus/*.train.jsonl.xz
