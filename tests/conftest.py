@@ -1,3 +1,5 @@
+"""Defines the options, Hypothesis profiles and fixtures that all tests share."""
+
 import functools
 import gc
 import importlib.util
@@ -14,7 +16,8 @@ from hf_trie_tokenizer.core.backend import default_backend
 from .generated_corpus import generate
 from .helpers import convert_silently, require_hub, use_kernel
 
-CORPUS = Path(os.environ.get("HF_TRIE_CORPUS", Path(__file__).parents[2] / "shared" / "corpus"))
+# This variable may name a folder that benchmarks/make_corpus.py wrote.
+CORPUS_FOLDER = os.environ.get("HF_TRIE_CORPUS")
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -54,21 +57,24 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_collection_finish():
-    # Or else a tenth of the run goes to searching the objects of torch and transformers for cycles.
+    # Without this, the garbage collector spends a tenth of the run searching the objects of torch
+    # and transformers for cycles.
     gc.freeze()
     gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session", params=["english", "multilingual", "code"])
 def corpus(request):
-    """Every document of one corpus, or of a small generated one where that is absent."""
+    """Returns the documents of one corpus in HF_TRIE_CORPUS, or else of a small generated one."""
     return _documents(request.param, request.config.getoption("--fast"))
 
 
 @functools.cache
 def _documents(name, is_fast):
-    paths = sorted(CORPUS.glob(f"{name}.*.jsonl.xz"))
-    if is_fast or not paths:
+    if is_fast or not CORPUS_FOLDER:
+        return generate(name)
+    paths = sorted(Path(CORPUS_FOLDER).glob(f"{name}.*.jsonl.xz"))
+    if not paths:
         return generate(name)
     lines = (line for path in paths for line in lzma.decompress(path.read_bytes()).splitlines())
     return [json.loads(line)["text"] for line in lines]
@@ -76,6 +82,7 @@ def _documents(name, is_fast):
 
 @pytest.fixture(scope="session")
 def corpus_for_slow_peers(corpus, pytestconfig):
+    """Returns every tenth document, or with --exhaustive all, for checks against slow libraries."""
     return corpus if pytestconfig.getoption("--exhaustive") else corpus[::10]
 
 

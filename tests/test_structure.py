@@ -1,4 +1,7 @@
-"""What keeps the structure, beside the layers that `lint-imports` checks."""
+"""Checks that the package's parts agree on how a tokenizer is derived, accepted and saved.
+
+`lint-imports` checks the other side of the structure, which is the order of the layers.
+"""
 
 import pytest
 from hypothesis import given
