@@ -7,7 +7,6 @@ a fixed name, so the next run finds and removes what a killed run left.
 import contextlib
 import errno
 import hashlib
-import importlib.util
 import json
 import os
 import shutil
@@ -17,6 +16,7 @@ from pathlib import Path
 from ..formats.schema import STOCK_FILE
 from ..support.errors import blame_file
 from ..support.files import UNSUPPORTED, parse_json, read_limited, replace_file, sync_path
+from . import gguf_checksum
 
 # This file maps the name of each other file of an exported folder to its SHA-256.
 MANIFEST = "export_manifest.json"
@@ -56,26 +56,10 @@ def _in_the_way(path: Path) -> FileExistsError:
 
 
 def _check_gguf_is_replaceable(out: Path) -> None:
-    if out.is_symlink() or (out.exists() and not _is_exported_gguf(out)):
+    if not os.path.lexists(out):
+        return
+    if out.is_symlink() or not out.is_file() or not gguf_checksum.matches(out):
         raise _in_the_way(out)
-
-
-def _is_exported_gguf(path: Path) -> bool:
-    """Only an export pairs llama.cpp's `rwkv` tokenizer with a model that is no RWKV."""
-    if not path.is_file() or importlib.util.find_spec("gguf") is None:
-        return False
-    import gguf
-
-    try:
-        fields = gguf.GGUFReader(path).fields
-        return (
-            fields["tokenizer.ggml.model"].contents() == "rwkv"
-            and "rwkv" not in fields["general.architecture"].contents()
-            # llama-quantize adds this key to its copy, which is the user's own work.
-            and "general.quantization_version" not in fields
-        )
-    except (ValueError, LookupError, TypeError):
-        return False
 
 
 def _earlier_files(out: Path) -> list[Path]:

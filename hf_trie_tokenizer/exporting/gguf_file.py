@@ -10,7 +10,7 @@ from ..formats.chat_guard import with_guarded_templates
 from ..support.display import counted
 from ..support.progress import progress_bar
 from ..tokenizer import Tokenizer, engine_of
-from . import gguf_vocabulary
+from . import gguf_checksum, gguf_vocabulary
 from .checking import Checker
 from .report import ExportReport
 from .stock_folder import MODEL_CONFIG, check_size, model_config
@@ -62,6 +62,7 @@ def write(
     else:
         writer = gguf.GGUFWriter(path, "llama")
         notes.append("The source has no model, so this is a vocabulary alone.")
+    writer.add_string(gguf_checksum.KEY, gguf_checksum.PLACEHOLDER)
     names, types = gguf_vocabulary.token_list(engine, size)
     writer.add_tokenizer_model("rwkv")
     writer.add_token_list(names)
@@ -77,6 +78,7 @@ def write(
         writer.add_chat_template([{"name": name, "template": text} for name, text in named.items()])
         notes.append("To chat, run llama.cpp with --jinja. Without it, it guesses a chat format.")
     _write_file(writer, path, tensors, progress)
+    gguf_checksum.fill_in(path)
     return ExportReport(path, _check(tokenizer, gguf.GGUFReader(path), checker, inexact), notes)
 
 

@@ -15,6 +15,7 @@ from hf_trie_tokenizer import export
 from hf_trie_tokenizer.exporting import destination
 
 from ..hf.helpers import files_of, small
+from .support import saved, tiny_model
 
 pytestmark = pytest.mark.slow
 
@@ -84,7 +85,7 @@ def test_a_failed_export_keeps_the_earlier_one(tmp_path):
     assert files_of(tmp_path) == before
 
 
-def test_a_gguf_file_is_replaced_unless_it_was_quantized(tmp_path):
+def test_a_gguf_file_is_replaced_unless_another_program_wrote_it(tmp_path):
     import gguf
 
     out = export(small(["old"]), tmp_path / "v.gguf", to="gguf").path
@@ -94,12 +95,31 @@ def test_a_gguf_file_is_replaced_unless_it_was_quantized(tmp_path):
 
     writer = gguf.GGUFWriter(out, "llama")
     writer.add_tokenizer_model("rwkv")
-    writer.add_quantization_version(2)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.close()
     with pytest.raises(FileExistsError):
         export(small(), out, to="gguf")
+
+
+@pytest.mark.parametrize("change", ["metadata", "tensor", "appended", "truncated"])
+def test_a_gguf_file_that_the_user_changed_is_never_replaced(tmp_path, change):
+    import gguf
+
+    source = saved(tmp_path / "model", small(), tiny_model(small()))
+    out = export(source, tmp_path / "m.gguf", to="gguf").path
+    original = out.read_bytes()
+    assert export(source, out, to="gguf").path.read_bytes() == original
+    if change == "metadata":
+        gguf.GGUFReader(out, "r+").fields["llama.context_length"].parts[-1][0] = 128
+    elif change == "tensor":
+        gguf.GGUFReader(out, "r+").tensors[-1].data[-1] += 1
+    else:
+        out.write_bytes(original + bytes(32) if change == "appended" else original[:-32])
+    changed = out.read_bytes()
+    with pytest.raises(FileExistsError, match="only an earlier export that is unchanged"):
+        export(source, out, to="gguf")
+    assert out.read_bytes() == changed
 
 
 @pytest.mark.parametrize(("name", "to"), [("out", "transformers"), ("v.gguf", "gguf")])
