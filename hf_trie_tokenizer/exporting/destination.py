@@ -17,6 +17,7 @@ from ..formats.schema import STOCK_FILE
 from ..support.errors import blame_file
 from ..support.files import UNSUPPORTED, parse_json, read_limited, replace_file, sync_path
 from . import gguf_checksum
+from .weights import is_weight_file
 
 # This file maps the name of each other file of an exported folder to its SHA-256.
 MANIFEST = "export_manifest.json"
@@ -44,6 +45,8 @@ def new_gguf_file(out: Path) -> Iterator[Path]:
         yield path
         sync_path(path)
         _check_gguf_is_replaceable(out)
+        if out.exists() and _has_tensors(out) and not _has_tensors(path):
+            raise _would_lose_weights(out)
         replace_file(path, out)
         sync_path(out.parent)
 
@@ -53,6 +56,20 @@ def _in_the_way(path: Path) -> FileExistsError:
         f"{path} exists, and an export replaces only an earlier export that is unchanged: move it "
         "away, or give another name"
     )
+
+
+def _would_lose_weights(out: Path) -> FileExistsError:
+    return FileExistsError(
+        f"{out} is an export with weights, and the new export has none, so they would be lost: "
+        "export the model's folder, or give another name"
+    )
+
+
+def _has_tensors(gguf_file: Path) -> bool:
+    """Reads the number of tensors, which follows the magic number and the version in the header."""
+    with gguf_file.open("rb") as file:
+        file.seek(8)
+        return int.from_bytes(file.read(8), "little") > 0
 
 
 def _check_gguf_is_replaceable(out: Path) -> None:
@@ -99,6 +116,8 @@ def _publish_folder(folder: Path, out: Path) -> None:
         sync_path(folder / name)
 
     earlier = _earlier_files(out)
+    if any(map(is_weight_file, earlier)) and not any(map(is_weight_file, names)):
+        raise _would_lose_weights(out)
     for path in (out / name for name in names):
         if os.path.lexists(path) and path not in earlier:
             raise _in_the_way(path)

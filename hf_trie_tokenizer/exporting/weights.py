@@ -16,11 +16,24 @@ _WHOLE = re.compile(
 )
 _INDEX = re.compile(r"(model\.safetensors|pytorch_model\.bin)\.index(\.\w+)?\.json")
 _SHARD = re.compile(r"(pytorch_)?model.*-\d+-of-\d+\.(safetensors|bin)")
+# This is wider than the names above, since it guards weights that any framework may have saved.
+_ANY_WEIGHT_FILE = re.compile(
+    r".*\.(safetensors|onnx|pt|pth|ckpt|h5|msgpack)|.*model.*\.bin"
+    r"|.*\.(safetensors|bin)\.index(\.\w+)?\.json"
+)
 _TOKEN_EMBEDDINGS = re.compile(
     r"(.*\.)?(embed_tokens|embed_in|wte|word_embeddings|tok_embeddings|backbone\.embeddings|shared)"
     r"(\.base_layer)?\.weight"
 )
 _GET_AGAIN = "Save or download the model again."
+
+
+def is_weight_file(path: Path) -> bool:
+    """Tells by its name whether a file holds weights, or the index of their shards.
+
+    A GGUF file does not count, because it has its own vocabulary.
+    """
+    return bool(_ANY_WEIGHT_FILE.fullmatch(path.name))
 
 
 def find_weights(folder: Path) -> dict[Path, Shapes]:

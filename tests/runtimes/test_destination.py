@@ -56,6 +56,19 @@ def test_a_file_that_the_user_wrote_is_never_replaced(tmp_path, name):
     assert files_of(out) == before
 
 
+@pytest.mark.parametrize(("name", "to"), [("out", "transformers"), ("m.gguf", "gguf")])
+def test_a_tokenizer_alone_never_replaces_an_export_with_weights(tmp_path, name, to):
+    source = saved(tmp_path / "model", small(), tiny_model(small()))
+    small().save_pretrained(tmp_path / "alone")
+    out = export(small(), tmp_path / name, to=to).path
+    export(source, out, to=to)
+    before = files_of(tmp_path)
+    for tokenizer in (small(), tmp_path / "alone"):
+        with pytest.raises(FileExistsError, match="the new export has none"):
+            export(tokenizer, out, to=to)
+    assert files_of(tmp_path) == before
+
+
 def test_what_is_no_export_is_refused(tmp_path):
     other = source_with(tmp_path / "other", ["old"])
     before = files_of(other)
