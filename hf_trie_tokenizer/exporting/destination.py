@@ -13,7 +13,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..formats.schema import STOCK_FILE
+from ..formats.schema import CONFIG_FILE, STOCK_FILE
 from ..support.errors import blame_file
 from ..support.files import UNSUPPORTED, parse_json, read_limited, replace_file, sync_path
 from . import gguf_checksum
@@ -94,7 +94,29 @@ def _earlier_files(out: Path) -> list[Path]:
         is_inside = path.resolve().is_relative_to(out.resolve())
         if not (is_inside and path.is_file() and _digest(path) == digests[path]):
             raise _in_the_way(path)
+    # Such weights would be paired with the new tokenizer, or be loaded in place of the new weights.
+    for path in _weight_files_in(out):
+        if path not in digests:
+            raise FileExistsError(
+                f"{path} belongs to weights that no export wrote, and that may need the tokenizer "
+                f"in {out}: move them away, or give another name"
+            )
     return found
+
+
+def _weight_files_in(out: Path) -> Iterator[Path]:
+    """Yields the weight files that would be used with the tokenizer in `out`.
+
+    Hidden entries are skipped, and so is each subfolder that has a tokenizer of its own.
+    """
+    for folder, subfolders, files in os.walk(out):
+        subfolders[:] = [
+            name
+            for name in sorted(subfolders)
+            if not name.startswith(".") and not os.access(Path(folder, name, CONFIG_FILE), os.F_OK)
+        ]
+        paths = (Path(folder, name) for name in sorted(files) if not name.startswith("."))
+        yield from filter(is_weight_file, paths)
 
 
 def _digest(path: Path) -> str:

@@ -69,6 +69,31 @@ def test_a_tokenizer_alone_never_replaces_an_export_with_weights(tmp_path, name,
     assert files_of(tmp_path) == before
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("model.safetensors", "pytorch_model.bin", "model.safetensors.index.json"),
+        *("law/adapter_model.safetensors", "onnx/model.onnx"),
+    ],
+)
+def test_weights_that_the_user_added_keep_their_tokenizer(tmp_path, name):
+    export(small(["old"]), tmp_path)
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("trained with the old tokenizer")
+    before = files_of(tmp_path)
+    with pytest.raises(FileExistsError, match="weights that no export wrote"):
+        export(small(["new"]), tmp_path)
+    assert files_of(tmp_path) == before
+
+
+def test_weights_with_a_tokenizer_of_their_own_do_not_stop_an_export(tmp_path):
+    export(small(["old"]), tmp_path)
+    source_with(tmp_path / "checkpoint-1", ["old"])
+    export(small(["old"]), tmp_path / "v.gguf", to="gguf")
+    export(small(["new"]), tmp_path)
+    assert '"new"' in (tmp_path / "tokenizer.json").read_text("utf-8")
+
+
 def test_what_is_no_export_is_refused(tmp_path):
     other = source_with(tmp_path / "other", ["old"])
     before = files_of(other)
