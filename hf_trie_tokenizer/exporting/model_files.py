@@ -30,9 +30,17 @@ _SETTINGS = (
     *("cnn_config.json", "lstm_config.json", "idf.json"),
 )
 _CARD = "README.md"
+# Only these may follow a word such as LICENSE, because a file like LICENSE_KEY can hold a secret.
+_LICENCE_NAMES = (
+    *("APACHE", "MIT", "BSD", "ISC", "MPL", "[AL]?GPL", "LESSER", "LIB", "CC0"),
+    *("CC[-_]BY([-_](NC|SA|ND))*", "(OPEN)?RAIL(-M)?", "LLAMA", "GEMMA", "QWEN", "DEEPSEEK"),
+    *("MODEL", "WEIGHTS", "THIRD[-_]PARTY"),
+)
+_LICENCE_NAME = rf"(?i:({'|'.join(_LICENCE_NAMES)})([-_]?v?\d(\.\d)?)?(-CLAUSE)?)"
 _LICENCE = re.compile(
-    r"(MODEL_)?(LICEN[CS]E|NOTICE|COPYING|USE_POLICY)([-_][A-Za-z]+|-[A-Za-z]+-[\d.]+)?"
-    r"(\.(md|txt|rst|pdf))?|(?i:licen[cs]e|notice)(\.(md|txt))?"
+    rf"({_LICENCE_NAME}[-_])?(LICEN[CS]ES?|NOTICES?|COPYING|USE_POLICY)"
+    rf"([-_.]{_LICENCE_NAME}|-CODE)?(\.(md|txt|rst|pdf))?"
+    r"|(?i:licen[cs]e|notice)(\.(md|txt))?"
 )
 _ONNX = re.compile(r".*\.onnx([._]data(_\d+)?)?")
 _GENERATION_CODE = "custom_generate/generate.py"
@@ -50,14 +58,8 @@ def model_files(source: Path) -> ModelFiles:
     """Raises `FileError` where the folder lacks a file that another one names."""
     found = ModelFiles()
     _add_model(source, source, found)
-    for path in source.iterdir():
-        # PEFT saves each adapter other than the default one in a folder of its name.
-        # Unlike `Path.is_file`, this test accepts a folder that cannot be read, like `lost+found`.
-        is_adapter = os.access(path / _ADAPTER_CONFIG, os.F_OK)
-        if is_adapter and not (
-            path.name.startswith("checkpoint-") or (path / CONFIG_FILE).exists()
-        ):
-            _add_model(path, source, found)
+    for folder in adapter_folders(source):
+        _add_model(folder, source, found)
     for path in [*source.iterdir(), *source.glob("onnx/*")]:
         if path.is_file() and (_ONNX.fullmatch(path.name) or _LICENCE.fullmatch(path.name)):
             found.paths.add(path)
@@ -67,6 +69,19 @@ def model_files(source: Path) -> ModelFiles:
     if (code := source / _GENERATION_CODE).is_file():
         _add_code(code, source, found)
     return found
+
+
+def adapter_folders(source: Path) -> Iterator[Path]:
+    """Yields the subfolders in which PEFT has saved a model's adapters other than the default one.
+
+    Hidden folders, checkpoints and folders with a tokenizer of their own are no part of the model.
+    """
+    for path in sorted(source.iterdir()):
+        if path.name.startswith(".") or "checkpoint" in path.name.lower():
+            continue
+        # Unlike `Path.is_file`, this does not raise for an unreadable folder such as `lost+found`.
+        if os.access(path / _ADAPTER_CONFIG, os.F_OK) and not (path / CONFIG_FILE).exists():
+            yield path
 
 
 def left_out(folder: Path, copied: Collection[Path]) -> Iterator[Path]:

@@ -62,6 +62,31 @@ def test_only_what_a_model_needs_is_copied_and_the_rest_is_named(source, tmp_pat
     assert notes[0].startswith(f"Not copied: {', '.join(named)}.")
 
 
+def test_only_known_licence_files_are_copied(source, tmp_path):
+    licences = [
+        *("LICENSE-CC-BY-4.0", "LICENSE-CC-BY-NC-4.0.txt", "LICENSE.APACHE", "COPYING.LESSER"),
+        *("LICENSE_LLAMA3.txt", "LICENSE-Apache-2.0.txt", "LICENSE-BSD-3-Clause", "LICENSE-CODE"),
+        *("MODEL_LICENSE", "THIRD_PARTY_NOTICES.md", "USE_POLICY.md", "licence.md"),
+    ]
+    private = [
+        *("LICENSE_KEY", "LICENSE_KEY.txt", "LICENSE.key", "LICENSE-secret.txt"),
+        *("NOTICE_internal.md", "SECRET_LICENSE", "LICENSE_CODE.txt"),
+    ]
+    write(source, dict.fromkeys([*licences, *private], "text"))
+    copied = {path.name for path in files_of(export(source, tmp_path / "out").path)}
+    assert copied - WRITTEN - {"tokenization_stock.py"} == set(licences)
+
+
+def test_adapters_in_hidden_folders_and_checkpoints_are_left_out(source, tmp_path):
+    folders = [".trash", "last-checkpoint", "tmp-checkpoint-5"]
+    adapter = {"adapter_config.json": {}, "adapter_model.safetensors": embeddings(4, "lora_A")}
+    for name in folders:
+        write(source / name, adapter)
+    report = export(source, tmp_path / "out")
+    assert report.notes[0].startswith(f"Not copied: {', '.join(folders)}.")
+    assert not list(report.path.rglob("adapter_*"))
+
+
 def test_sentence_transformers_gives_the_same_embeddings(tmp_path):
     from sentence_transformers import SentenceTransformer
     from sentence_transformers.sentence_transformer import modules
