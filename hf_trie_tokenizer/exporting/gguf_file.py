@@ -12,8 +12,10 @@ from ..support.progress import progress_bar
 from ..tokenizer import Tokenizer, engine_of
 from . import gguf_checksum, gguf_vocabulary
 from .checking import Checker
+from .model_files import ADAPTER_CONFIG, adapter_folders
 from .report import ExportReport
 from .stock_folder import MODEL_CONFIG, check_size, model_config
+from .weights import is_weight_file
 
 # llama.cpp b9222 ends generation at a token with one of these names, whatever the file says.
 END_NAMES = frozenset(
@@ -45,6 +47,8 @@ def write(
     engine = engine_of(tokenizer)
     notes = gguf_vocabulary.check_ids(engine, inexact)
     size, tensors, ends = len(tokenizer), [], []
+    if source:
+        _refuse_adapters(source)
     if source and (source / MODEL_CONFIG).is_file():
         config = gguf_model.read_config(source)
         check_size(size := config.vocab_size, tokenizer)
@@ -57,8 +61,10 @@ def write(
                 f"The context is limited to the sliding window of {context:,} tokens, because "
                 "llama.cpp has no such window for this architecture."
             )
-    elif source and any(source.glob("*.safetensors")):
-        raise ValueError(f"{source} has weights and no {MODEL_CONFIG}. Merge an adapter first")
+    elif source and any(map(is_weight_file, source.iterdir())):
+        raise ValueError(
+            f"{source} has weights and no {MODEL_CONFIG}: save the model with save_pretrained"
+        )
     else:
         writer = gguf.GGUFWriter(path, "llama")
         notes.append("The source has no model, so this is a vocabulary alone.")
@@ -80,6 +86,16 @@ def write(
     _write_file(writer, path, tensors, progress)
     gguf_checksum.fill_in(path)
     return ExportReport(path, _check(tokenizer, gguf.GGUFReader(path), checker, inexact), notes)
+
+
+def _refuse_adapters(source: Path) -> None:
+    """Raises `ValueError` if the model has an adapter, which the GGUF file would lack."""
+    for folder in (source, *adapter_folders(source)):
+        if (folder / ADAPTER_CONFIG).exists():
+            raise ValueError(
+                f"{folder} has an adapter, which the GGUF file would lack. Merge it with PEFT's "
+                "merge_and_unload and save the result to a new folder, or move the adapter away"
+            )
 
 
 def _end_ids(folder: Path, tokenizer: Tokenizer) -> list[int]:

@@ -85,6 +85,14 @@ def read_config(folder: Path) -> Any:
             f"only {known} can be written as GGUF, and {folder} holds "
             f"{classes or model_type!r:.80}. To run that elsewhere, export it to transformers"
         )
+    with blame_file(path, "has an auto_map that cannot be read: {}"):
+        custom_classes = (saved.get("auto_map") or {}).keys() - {"AutoTokenizer"}
+    if custom_classes:
+        raise FileError(
+            path,
+            f"names code for {min(custom_classes)} in auto_map, which llama.cpp would not run. "
+            "Export it to transformers, or remove that entry if the model does not need the code",
+        )
     with blame_library(str(path)):
         config: Any = CONFIG_MAPPING[str(model_type)].from_dict(saved)
         head_dim, rope = _head_dim(config), config.rope_parameters

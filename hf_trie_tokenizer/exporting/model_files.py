@@ -19,10 +19,10 @@ PROCESSOR_FILES = (
     *("processor_config.json", "preprocessor_config.json", "video_preprocessor_config.json"),
     *("audio_tokenizer_config.json", "chat_template.json"),
 )
-_ADAPTER_CONFIG = "adapter_config.json"
+ADAPTER_CONFIG = "adapter_config.json"
 _MODULES, _ROUTER = "modules.json", "router_config.json"
 _SETTINGS = (
-    *(MODEL_CONFIG, "generation_config.json", _ADAPTER_CONFIG, *PROCESSOR_FILES),
+    *(MODEL_CONFIG, "generation_config.json", ADAPTER_CONFIG, *PROCESSOR_FILES),
     *("quantize_config.json", "quantization_config.json", "quant_config.json"),
     "hf_quant_config.json",
     # The rest are those of sentence-transformers and its modules.
@@ -80,7 +80,7 @@ def adapter_folders(source: Path) -> Iterator[Path]:
         if path.name.startswith(".") or "checkpoint" in path.name.lower():
             continue
         # Unlike `Path.is_file`, this does not raise for an unreadable folder such as `lost+found`.
-        if os.access(path / _ADAPTER_CONFIG, os.F_OK) and not (path / CONFIG_FILE).exists():
+        if os.access(path / ADAPTER_CONFIG, os.F_OK) and not (path / CONFIG_FILE).exists():
             yield path
 
 

@@ -313,6 +313,8 @@ def test_llama_cpp_stops_at_each_name_that_we_list(tmp_path, pytestconfig):
         ("llama", {"num_hidden_layers": 3}, "layers.2.input_layernorm.weight is missing"),
         ("llama", {"num_hidden_layers": 1}, "layers.1.* has no place"),
         ("llama", {"rope_parameters": {"rope_type": "yarn", "factor": 2.0}}, "rope_type 'yarn'"),
+        ("llama", {"auto_map": {"AutoModelForCausalLM": "mine.Model"}}, "names code for AutoModel"),
+        ("llama", {"auto_map": {"AutoConfig": "a/b--mine.Config"}}, "names code for AutoConfig"),
         ("llama", None, "damaged or cut short"),
     ],
 )
@@ -325,6 +327,26 @@ def test_a_model_that_cannot_be_written_is_refused_by_name(tmp_path, kind, edit,
     with pytest.raises(ValueError, match=message):
         export(source, tmp_path / "m.gguf", to="gguf")
     assert list(tmp_path.iterdir()) == [source]
+
+
+@pytest.mark.parametrize(("folder", "has_base"), [(".", True), ("law", True), (".", False)])
+def test_an_adapter_is_refused_and_not_dropped(tmp_path, folder, has_base):
+    small().save_pretrained(source := tmp_path / "model")
+    if has_base:
+        tiny_model(small()).save_pretrained(source)
+    (source / folder).mkdir(exist_ok=True)
+    (source / folder / "adapter_config.json").write_text("{}")
+    torch.save({}, source / folder / "adapter_model.bin")
+    with pytest.raises(ValueError, match="has an adapter, which the GGUF file would lack"):
+        export(source, tmp_path / "m.gguf", to="gguf")
+    assert list(tmp_path.iterdir()) == [source]
+
+
+def test_weights_without_a_config_are_refused_and_not_dropped(tmp_path):
+    small().save_pretrained(tmp_path / "model")
+    torch.save({}, tmp_path / "model" / "pytorch_model.bin")
+    with pytest.raises(ValueError, match="has weights and no config"):
+        export(tmp_path / "model", tmp_path / "m.gguf", to="gguf")
 
 
 def test_a_bias_that_llama_cpp_would_not_load_is_refused(tmp_path):
