@@ -14,8 +14,8 @@ from . import gguf_checksum, gguf_vocabulary
 from .checking import Checker
 from .model_files import ADAPTER_CONFIG, adapter_folders
 from .report import ExportReport
-from .stock_folder import MODEL_CONFIG, check_size, model_config
-from .weights import is_weight_file
+from .stock_folder import check_size, model_config
+from .weights import MODEL_CONFIG, is_weight_file
 
 # llama.cpp b9222 ends generation at a token with one of these names, whatever the file says.
 END_NAMES = frozenset(

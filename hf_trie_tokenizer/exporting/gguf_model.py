@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from ..support.errors import FileError, blame_file, blame_library
 from ..support.files import parse_json, read_limited, refuse_lfs_pointer
-from .stock_folder import MODEL_CONFIG, model_config
+from .stock_folder import model_config
+from .weights import MODEL_CONFIG, weights_named_by_config
 
 _WEIGHTS = "model.safetensors"
 _EMBEDDINGS = "model.embed_tokens.weight"
@@ -230,12 +231,18 @@ def _expected(config: Any, has_head: bool) -> Iterator[tuple[str, tuple[int, ...
 
 
 def _weight_files(folder: Path) -> list[Path]:
-    if (folder / _WEIGHTS).is_file():
-        return [folder / _WEIGHTS]
-    if not (index := folder / f"{_WEIGHTS}.index.json").is_file():
+    candidates = [
+        weights_named_by_config(folder),
+        folder / _WEIGHTS,
+        folder / f"{_WEIGHTS}.index.json",
+    ]
+    path = next((each for each in candidates if each and each.is_file()), None)
+    if path is None:
         raise FileNotFoundError(f"{folder} has no {_WEIGHTS}: save the model with save_pretrained")
-    with blame_file(index, "is no index of weights: {}"):
-        names = parse_json(read_limited(index), index)["weight_map"].values()
+    if path.suffix != ".json":
+        return [path]
+    with blame_file(path, "is no index of weights: {}"):
+        names = parse_json(read_limited(path), path)["weight_map"].values()
         return [folder / name for name in sorted(set(names))]
 
 

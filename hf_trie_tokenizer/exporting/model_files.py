@@ -12,9 +12,8 @@ from ..formats.cards import generated_text
 from ..formats.schema import CONFIG_FILE
 from ..support.errors import FileError, blame_file
 from ..support.files import parse_json, read_limited
-from .weights import Shapes, find_weights
+from .weights import MODEL_CONFIG, Shapes, find_weights
 
-MODEL_CONFIG = "config.json"
 PROCESSOR_FILES = (
     *("processor_config.json", "preprocessor_config.json", "video_preprocessor_config.json"),
     *("audio_tokenizer_config.json", "chat_template.json"),
@@ -26,9 +25,11 @@ _SETTINGS = (
     *("quantize_config.json", "quantization_config.json", "quant_config.json"),
     "hf_quant_config.json",
     # The rest are those of sentence-transformers and its modules.
-    *(_MODULES, _ROUTER, "config_sentence_transformers.json", "sentence_bert_config.json"),
+    *(_MODULES, _ROUTER, "config_sentence_transformers.json"),
     *("cnn_config.json", "lstm_config.json", "idf.json"),
 )
+# sentence-transformers also reads this file under older names, such as sentence_xlnet_config.json.
+_SENTENCE_CONFIGS = "sentence_*_config.json"
 _CARD = "README.md"
 # Only these may follow a word such as LICENSE, because a file like LICENSE_KEY can hold a secret.
 _LICENCE_NAMES = (
@@ -99,7 +100,7 @@ def _add_model(folder: Path, source: Path, found: ModelFiles) -> None:
     weights = find_weights(folder)
     found.weights |= weights
     found.paths.update(weights)
-    for path in (folder / name for name in _SETTINGS):
+    for path in [*(folder / name for name in _SETTINGS), *folder.glob(_SENTENCE_CONFIGS)]:
         if not path.is_file():
             continue
         found.paths.add(path)

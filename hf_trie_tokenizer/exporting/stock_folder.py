@@ -30,11 +30,10 @@ from ..support.files import parse_json, read_limited
 from ..tokenizer import Tokenizer, engine_of
 from .checking import Checker, Encode
 from .destination import MANIFEST
-from .model_files import MODEL_CONFIG as MODEL_CONFIG
 from .model_files import PROCESSOR_FILES, ModelFiles, left_out, model_files
 from .report import ExportReport
 from .runtimes import runtime_notes
-from .weights import embedding_rows
+from .weights import MODEL_CONFIG, embedding_rows
 
 _STOCK_CLASS = "PreTrainedTokenizerFast"
 _LOADER_FILE = "tokenization_stock.py"

@@ -10,6 +10,7 @@ from ..support.files import parse_json, read_limited, refuse_lfs_pointer
 
 Shapes = dict[str, tuple[int, ...]]
 
+MODEL_CONFIG = "config.json"
 # These are the names that transformers and PEFT load, with any variant such as `.fp16`.
 _WHOLE = re.compile(
     r"(adapter_)?model(\.\w+)?\.safetensors|(adapter|pytorch)_model(\.\w+)?\.bin",
@@ -38,15 +39,44 @@ def is_weight_file(path: Path) -> bool:
 
 def find_weights(folder: Path) -> dict[Path, Shapes]:
     """Gives each file of weights in a folder, indexes included, with the shapes of its tensors."""
-    paths, found = sorted(folder.iterdir()), {}
-    for path in paths:
-        if _WHOLE.fullmatch(path.name):
+    paths = sorted(folder.iterdir())
+    loaded = [path for path in paths if _WHOLE.fullmatch(path.name) or _INDEX.fullmatch(path.name)]
+    if (named := weights_named_by_config(folder)) and named not in loaded:
+        loaded.append(named)
+    found: dict[Path, Shapes] = {}
+    for path in loaded:
+        if path.suffix == ".json":
+            found |= {path: {}} | _shards(path, folder)
+        else:
             found[path] = _shapes(path)
-        elif _INDEX.fullmatch(path.name):
-            found |= {path: {}} | _shards(path)
     if not found and any(_SHARD.fullmatch(path.name) for path in paths):
         raise FileError(folder, f"has shards of weights, but not their index. {_GET_AGAIN}")
     return found
+
+
+def weights_named_by_config(folder: Path) -> Path | None:
+    """Returns the file that `transformers_weights` names in the model's config, if it is set.
+
+    transformers loads that file of weights, or that index of shards, in place of the usual ones.
+    """
+    if not (path := folder / MODEL_CONFIG).is_file():
+        return None
+    config = parse_json(read_limited(path), path)
+    if not isinstance(config, dict) or (name := config.get("transformers_weights")) is None:
+        return None
+    is_safetensors = str(name).endswith((".safetensors", ".safetensors.index.json"))
+    if not is_safetensors and name != "adapter_model.bin":
+        raise FileError(path, f"names {name!r:.60} as weights, which transformers does not load")
+    if not (named := _inside(folder, name, path)).is_file():
+        raise FileError(named, f"is missing. {_GET_AGAIN}")
+    return named
+
+
+def _inside(folder: Path, name: str, named_by: Path) -> Path:
+    """Returns `folder / name`, and refuses a name that would lead out of the folder."""
+    if Path(name).anchor or ".." in Path(name).parts:
+        raise FileError(named_by, f"names {name}, which is no relative path inside {folder}")
+    return folder / name
 
 
 def embedding_rows(weights: dict[Path, Shapes]) -> int | None:
@@ -60,11 +90,11 @@ def embedding_rows(weights: dict[Path, Shapes]) -> int | None:
     return max(sizes, default=None)
 
 
-def _shards(index: Path) -> dict[Path, Shapes]:
+def _shards(index: Path, folder: Path) -> dict[Path, Shapes]:
     found: dict[Path, Shapes] = {}
     with blame_file(index, f"is no index of weights: {{}}. {_GET_AGAIN}"):
         for tensor, name in parse_json(read_limited(index), index)["weight_map"].items():
-            if (path := index.with_name(name)) not in found:
+            if (path := _inside(folder, name, index)) not in found:
                 found[path] = _shapes(path)
             if found[path] and tensor not in found[path]:
                 raise FileError(path, f"lacks {tensor}, which {index.name} lists. {_GET_AGAIN}")

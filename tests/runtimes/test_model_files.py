@@ -47,6 +47,7 @@ def test_only_what_a_model_needs_is_copied_and_the_rest_is_named(source, tmp_pat
         **{"rotary.py": "", "norms.py": "from .modeling import Model", "images.py": ""},
         "processor_config.json": {"image_processor": {"auto_map": {"AutoImage": "images.Image"}}},
         "model.safetensors": embeddings(300),
+        **{"sentence_distilbert_config.json": {}, "sentence_xlm-roberta_config.json": {}},
         **{"adapter_config.json": {}, "adapter_model.safetensors": embeddings(4, "lora_A")},
         **{"law/adapter_config.json": {}, "law/adapter_model.safetensors": embeddings(4, "lora_A")},
         **{"README.md": "My card", "LICENSE": "", "NOTICE.txt": "", "onnx/model_q4.onnx": ""},
@@ -121,6 +122,28 @@ def test_the_shards_that_the_index_names_are_copied_and_must_be_there(source, tm
         export(source, tmp_path / "out")
 
 
+@pytest.mark.parametrize(
+    ("usual", "named", "shard_size"),
+    [
+        ("model.safetensors", "weights/consolidated.safetensors", "1GB"),
+        ("model.safetensors.index.json", "mine.safetensors.index.json", "100KB"),
+    ],
+)
+def test_the_weights_that_the_config_names_are_exported(source, tmp_path, usual, named, shard_size):
+    model = tiny_model(small())
+    model.save_pretrained(source, max_shard_size=shard_size)
+    expected = export(source, tmp_path / "usual.gguf", to="gguf").path.read_bytes()
+    (source / named).parent.mkdir(exist_ok=True)
+    (source / usual).rename(source / named)
+    config = json.loads((source / "config.json").read_text())
+    write(source, {"config.json": config | {"transformers_weights": named}})
+    again = AutoModelForCausalLM.from_pretrained(export(source, tmp_path / "out").path)
+    assert again.lm_head.weight.equal(model.lm_head.weight)
+    # transformers ignores this file, and so must the export to GGUF.
+    write(source, {"model.safetensors": embeddings(300)})
+    assert export(source, tmp_path / "named.gguf", to="gguf").path.read_bytes() == expected
+
+
 def test_weights_in_torchs_format_are_checked_too(source, tmp_path):
     torch.save({"transformer.wte.weight": torch.zeros(9, 4)}, path := source / "pytorch_model.bin")
     with pytest.raises(ValueError, match="the model has 9 ids"):
@@ -141,6 +164,9 @@ def test_weights_in_torchs_format_are_checked_too(source, tmp_path):
         ({"config.json": {"text_config": {"vocab_size": 99}}}, "the model has 99 ids"),
         ({"config.json": {"model_type": "llama", "vocab_size": "300"}}, "Check config.json"),
         ({"config.json": {"auto_map": {"AutoModel": "gone.Model"}}}, "names gone.py, which is not"),
+        ({"config.json": {"transformers_weights": "a.safetensors"}}, "a.safetensors is missing"),
+        ({"config.json": {"transformers_weights": "../a.safetensors"}}, "no relative path inside"),
+        ({"config.json": {"transformers_weights": "secrets.yaml"}}, "transformers does not load"),
         ({"modules.json": [{"path": "..", "type": "a.B"}]}, r"names \.\., which is not"),
         ({"chat_template.json": {"chat_template": 5}}, "chat_template.json has a chat template"),
     ],
