@@ -1,4 +1,4 @@
-"""Running an exported tokenizer beside ours, on hard texts and on the user's."""
+"""Compares an exported tokenizer with the original, on built-in hard texts and on a corpus."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
@@ -11,12 +11,14 @@ from ..support.sampling import batches
 from ..support.text import utf8
 from ..tokenizer import Tokenizer, engine_of
 
-# For each text, all that must be the same, starting with its ids.
+# An `Encode` function returns one result for each text, such as its ids, or its ids and their
+# decoded text. Two tokenizers agree on a text if their results for it are equal.
 Encode = Callable[[list[str]], list[object]]
 
-# The stock library holds about 200 bytes for each character that it encodes at once. So a longer
-# document is checked in parts of this many characters, and a batch has about as many.
-_PART_LENGTH = 2**16
+# The `tokenizers` library needs about 200 bytes of memory for each character that it encodes at
+# once. So a longer document is checked in chunks of this many characters, and each batch has about
+# as many.
+_CHUNK_LENGTH = 2**16
 
 _HARD_TEXTS = (
     *("", " ", "\n", "a", " a", "a ", "  two  spaces  ", "\ttab\r\nand\rline\n\n\n", " " * 300),
@@ -29,6 +31,8 @@ _HARD_TEXTS = (
 
 
 class Checker:
+    """Runs two tokenizers over the hard texts and the user's corpus, and compares their results."""
+
     def __init__(
         self, tokenizer: Tokenizer, corpus: Iterable[str] | None, progress: bool | None
     ) -> None:
@@ -36,44 +40,57 @@ class Checker:
         self._engine, self._corpus, self._progress = engine_of(tokenizer), corpus, progress
 
     def compare(self, ours: Encode, theirs: Encode, *, may_differ: bool = False) -> str:
-        """Says on what both agree. Raises `ValueError` at the first difference, unless allowed."""
+        """Compares two encoders, and returns a phrase such as "20 hard texts and 3 documents".
+
+        The phrase counts the texts on which the encoders agree, for use in the report.
+
+        Raises:
+            ValueError: If the corpus is empty, or at the first difference unless `may_differ` is
+                set.
+        """
         groups = {"hard text": self._hard_texts()}
         if self._corpus is not None:
             groups["document"] = iter(self._corpus)
-        found = []
+        summaries = []
         for noun, texts in groups.items():
-            total, same = self._count(ours, theirs, texts, may_differ)
+            total, same = self._count_matches(ours, theirs, texts, may_differ)
             if not total:
                 raise ValueError("the corpus holds no text")
             count = counted(total, noun)
-            found.append(count if same == total else f"{same:,} of {count}")
-        return " and ".join(found)
+            summaries.append(count if same == total else f"{same:,} of {count}")
+        return " and ".join(summaries)
 
-    def _count(
+    def _count_matches(
         self, ours: Encode, theirs: Encode, texts: Iterable[str], may_differ: bool
     ) -> tuple[int, int]:
+        """Returns the number of texts, and the number on which both encoders agree."""
         total = differing = last_differing = size = 0
-        with progress_bar("Checking", None, shown=self._progress) as report:
+        with progress_bar("Checking", None, shown=self._progress) as report_progress:
             for batch in batches(
-                _numbered_parts(texts), lambda each: len(each[1]) + 1, _PART_LENGTH
+                _numbered_chunks(texts), lambda each: len(each[1]) + 1, _CHUNK_LENGTH
             ):
-                parts = [part for _, part in batch]
-                for (number, part), own, other in zip(
-                    batch, ours(parts), theirs(parts), strict=True
+                chunks = [chunk for _, chunk in batch]
+                for (number, chunk), own, other in zip(
+                    batch, ours(chunks), theirs(chunks), strict=True
                 ):
                     if own != other and not may_differ:
                         raise ValueError(
                             "nothing was exported, because the result treats this text "
-                            f"differently: {brief(_shortened(part, ours, theirs))}"
+                            f"differently: {brief(_shrink_mismatch(chunk, ours, theirs))}"
                         )
                     if own != other and number != last_differing:
-                        differing, last_differing = differing + 1, number
-                    total, size = number, size + len(part)
-                report(size)
+                        differing += 1
+                        last_differing = number
+                    total = number
+                    size += len(chunk)
+                report_progress(size)
         return total, total - differing
 
     def _hard_texts(self) -> Iterator[str]:
-        """With every piece and added token, each alone and between its neighbours."""
+        """Yields the fixed hard texts, then texts that hold every UTF-8 piece and added token.
+
+        The pieces appear both back to back and on lines of their own.
+        """
         yield from _HARD_TEXTS
         vocabulary = self._engine.definition.vocabulary
         pieces = filter(None, (as_text(piece or b"") for piece in self._engine.matchable))
@@ -84,16 +101,17 @@ class Checker:
             yield text if token.special else f"{text} {token.text} b"
 
 
-def _numbered_parts(texts: Iterable[str]) -> Iterator[tuple[int, str]]:
-    """Yields each part of each text, with the number of its text, counted from 1."""
+def _numbered_chunks(texts: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Yields each chunk of each text, with the number of its text, counted from 1."""
     for number, text in enumerate(texts, 1):
+        # The round trip through UTF-8 replaces each lone surrogate with U+FFFD.
         whole = utf8(text).decode()
-        for start in range(0, len(whole) or 1, _PART_LENGTH):
-            yield number, whole[start : start + _PART_LENGTH]
+        for start in range(0, len(whole) or 1, _CHUNK_LENGTH):
+            yield number, whole[start : start + _CHUNK_LENGTH]
 
 
-def _shortened(text: str, ours: Encode, theirs: Encode) -> str:
-    """A part that still differs."""
+def _shrink_mismatch(text: str, ours: Encode, theirs: Encode) -> str:
+    """Returns a short stretch of `text` on which the encoders still differ, for an error."""
     while len(text) > 40:
         size = len(text) * 3 // 4
         shorter = (part for part in (text[:size], text[-size:]) if ours([part]) != theirs([part]))

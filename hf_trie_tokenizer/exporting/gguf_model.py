@@ -1,4 +1,4 @@
-"""Gives a model's settings and tensors the names and the layout that llama.cpp expects."""
+"""Converts a model's config and tensors to the names and the layout that llama.cpp expects."""
 
 import functools
 import math
@@ -17,11 +17,12 @@ from ..support.files import parse_json, read_limited, refuse_lfs_pointer
 from .stock_folder import model_config
 from .weights import MODEL_CONFIG, weights_named_by_config
 
-_WEIGHTS = "model.safetensors"
+_WEIGHTS_FILE = "model.safetensors"
 _EMBEDDINGS = "model.embed_tokens.weight"
 _HEAD = "lm_head.weight"
-# NumPy has no bfloat16, and the bits are only moved.
-_TYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
+# This maps each supported safetensors type to a NumPy type. NumPy has no bfloat16, but an unsigned
+# integer serves, because those values are only copied and reordered.
+_NUMPY_TYPES = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 _F32 = gguf.GGMLQuantizationType.F32
 
 
@@ -29,18 +30,20 @@ _F32 = gguf.GGMLQuantizationType.F32
 class Architecture:
     """Describes how a family of models differs from the others, and how llama.cpp runs it."""
 
+    # This is the class in transformers, and `graph` is the architecture that llama.cpp runs for it.
     model_class: str
     graph: gguf.MODEL_ARCH
     rope_types: tuple[str, ...] = ("default", "linear")
-    # transformers rotates the two halves of each head together. If llama.cpp rotates neighbouring
-    # pairs instead, the rows of the query and key projections must be reordered.
+    # The rotary position embedding (RoPE) in transformers pairs each element of a head's first half
+    # with one of its second half. If llama.cpp pairs neighbouring elements instead, the rows of the
+    # query and key projections must be reordered.
     rotates_pairs: bool = False
     # These projections always have a bias.
     biases: tuple[str, ...] = ()
-    # Each of these settings of the config gives a bias to more projections.
+    # This maps a flag of the config to the further projections that have a bias when it is set.
     bias_settings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     has_qk_norm: bool = False
-    # If this is false, llama.cpp requires that the heads together are as wide as the hidden state.
+    # If this is false, llama.cpp requires that `head_dim * num_attention_heads == hidden_size`.
     allows_any_head_dim: bool = True
 
 
@@ -63,6 +66,8 @@ ARCHITECTURES = {
 
 @dataclass(frozen=True)
 class Tensor:
+    """Describes one tensor of the GGUF file. Its data is loaded only when `read` is called."""
+
     name: str
     shape: tuple[int, ...]
     type: gguf.GGMLQuantizationType
@@ -70,11 +75,16 @@ class Tensor:
 
     @property
     def size(self) -> int:
+        """Returns the size of the tensor's data in bytes."""
         return math.prod(self.shape) * gguf.GGML_QUANT_SIZES[self.type][1]
 
 
 def read_config(folder: Path) -> Any:
-    """Gives the model's config as transformers reads it, or refuses what cannot be written."""
+    """Returns the model's config as transformers reads it, with its defaults filled in.
+
+    Raises:
+        ValueError: If llama.cpp would not compute what transformers does for this config.
+    """
     from transformers import CONFIG_MAPPING
 
     saved = model_config(path := folder / MODEL_CONFIG)
@@ -97,15 +107,15 @@ def read_config(folder: Path) -> Any:
     with blame_library(str(path)):
         config: Any = CONFIG_MAPPING[str(model_type)].from_dict(saved)
         head_dim, rope = _head_dim(config), config.rope_parameters
-    fills_width = head_dim * config.num_attention_heads == config.hidden_size
+    heads_fill_hidden_size = head_dim * config.num_attention_heads == config.hidden_size
     unsupported = {
         "quantized weights": "quantization_config" in saved,
         f"the activation {config.hidden_act!r}": config.hidden_act != "silu",
         f"rope_type {rope['rope_type']!r}": rope["rope_type"] not in architecture.rope_types,
         "partial_rotary_factor": rope.get("partial_rotary_factor", 1) != 1,
-        f"head_dim {head_dim}": not (fills_width or architecture.allows_any_head_dim),
+        f"head_dim {head_dim}": not (heads_fill_hidden_size or architecture.allows_any_head_dim),
     }
-    if found := [name for name, is_there in unsupported.items() if is_there]:
+    if found := [name for name, applies in unsupported.items() if applies]:
         raise FileError(
             path,
             f"has {found[0]}, which the export to GGUF does not support for "
@@ -115,12 +125,12 @@ def read_config(folder: Path) -> Any:
 
 
 def graph_name(config: Any) -> str:
-    """Gives the name by which llama.cpp knows the model's architecture."""
+    """Returns the name by which llama.cpp knows the model's architecture."""
     return gguf.MODEL_ARCH_NAMES[ARCHITECTURES[config.model_type].graph]
 
 
 def context_length(config: Any) -> int:
-    """Gives the number of tokens for which llama.cpp computes what transformers does.
+    """Returns the longest context, in tokens, for which llama.cpp agrees with transformers.
 
     llama.cpp has no sliding window for these architectures, so the context ends with the window.
     """
@@ -137,6 +147,7 @@ def _head_dim(config: Any) -> int:
 
 
 def add_settings(writer: gguf.GGUFWriter, config: Any, tensors: list[Tensor]) -> None:
+    """Writes the model's hyperparameters to the file's metadata."""
     head_dim, rope = _head_dim(config), config.rope_parameters
     writer.add_block_count(config.num_hidden_layers)
     writer.add_context_length(context_length(config))
@@ -153,35 +164,49 @@ def add_settings(writer: gguf.GGUFWriter, config: Any, tensors: list[Tensor]) ->
         writer.add_rope_scaling_factor(rope["factor"])
     writer.add_layer_norm_rms_eps(config.rms_norm_eps)
     writer.add_vocab_size(config.vocab_size)
-    usual = max(tensors, key=lambda tensor: tensor.size).type
-    writer.add_file_type(gguf.LlamaFileType["ALL_F32" if usual == _F32 else f"MOSTLY_{usual.name}"])
+    main_type = max(tensors, key=lambda tensor: tensor.size).type
+    file_type = "ALL_F32" if main_type == _F32 else f"MOSTLY_{main_type.name}"
+    writer.add_file_type(gguf.LlamaFileType[file_type])
 
 
 def list_tensors(folder: Path, config: Any) -> list[Tensor]:
-    """Checks the stored tensors against the config, and lists them without reading their data."""
+    """Returns the tensors of the GGUF file, without reading their data.
+
+    Raises:
+        ValueError: If the stored tensors do not have exactly the names and shapes that the config
+            implies, or if one has an unsupported type.
+    """
     architecture = ARCHITECTURES[config.model_type]
-    stored = {name: each for path in _weight_files(folder) for name, each in _open(path).items()}
+    stored = {
+        name: each
+        for path in _weight_files(folder)
+        for name, each in _open_safetensors(path).items()
+    }
     if config.tie_word_embeddings and _EMBEDDINGS not in stored and _HEAD in stored:
-        # safetensors' `save_model` stores a tied pair under the name of the head alone.
+        # When the embeddings and the output head are tied, safetensors' `save_model` stores them
+        # only under the name of the head.
         stored[_EMBEDDINGS] = stored.pop(_HEAD)
     names = gguf.get_tensor_name_map(architecture.graph, config.num_hidden_layers)
+    # This has the number of heads of each projection whose rows must be reordered.
     heads = {}
     if architecture.rotates_pairs:
         heads = {"q_proj": config.num_attention_heads, "k_proj": config.num_key_value_heads}
     tensors = []
-    for name, shape in _expected(config, _HEAD in stored):
+    for name, shape in _expected_shapes(config, _HEAD in stored):
         if (found := stored.pop(name, None)) is None or found.shape != shape:
             problem = f"has the shape {found.shape}, not {shape}" if found else "is missing"
             raise ValueError(
                 f"the weights in {folder} do not fit its config: {name} {problem}. Save the model "
                 "again with save_pretrained"
             )
-        if found.dtype not in _TYPES:
+        if found.dtype not in _NUMPY_TYPES:
             raise ValueError(f"{name} in {folder} is {found.dtype}, and not F32, F16 or BF16")
         # llama.cpp computes with norms and biases only in float32.
-        kind = gguf.GGMLQuantizationType[found.dtype] if shape[1:] else _F32
-        read = functools.partial(_read, found, heads.get(name.split(".")[-2]))
-        tensors.append(Tensor(str(names.get_name(name, (".weight", ".bias"))), shape, kind, read))
+        tensor_type = gguf.GGMLQuantizationType[found.dtype] if len(shape) > 1 else _F32
+        read = functools.partial(_read_tensor, found, heads.get(name.split(".")[-2]))
+        gguf_name = str(names.get_name(name, (".weight", ".bias")))
+        tensors.append(Tensor(gguf_name, shape, tensor_type, read))
+    # Older checkpoints also store the rotary frequencies, which llama.cpp computes itself.
     if extra := [name for name in stored if not name.endswith("rotary_emb.inv_freq")]:
         raise ValueError(
             f"{extra[0]} in {folder} has no place in the {architecture.model_class} that llama.cpp "
@@ -193,20 +218,20 @@ def list_tensors(folder: Path, config: Any) -> list[Tensor]:
     return tensors
 
 
-def _expected(config: Any, has_head: bool) -> Iterator[tuple[str, tuple[int, ...]]]:
+def _expected_shapes(config: Any, has_head: bool) -> Iterator[tuple[str, tuple[int, ...]]]:
     """Yields the name in transformers and the shape of each tensor that the model must have."""
     architecture = ARCHITECTURES[config.model_type]
-    width, inner, head_dim = config.hidden_size, config.intermediate_size, _head_dim(config)
-    queries = head_dim * config.num_attention_heads
-    keys = head_dim * config.num_key_value_heads
+    width, intermediate, head_dim = config.hidden_size, config.intermediate_size, _head_dim(config)
+    query_size = head_dim * config.num_attention_heads
+    key_value_size = head_dim * config.num_key_value_heads
     projections = [
-        ("self_attn", "q", (queries, width)),
-        ("self_attn", "k", (keys, width)),
-        ("self_attn", "v", (keys, width)),
-        ("self_attn", "o", (width, queries)),
-        ("mlp", "gate", (inner, width)),
-        ("mlp", "up", (inner, width)),
-        ("mlp", "down", (width, inner)),
+        ("self_attn", "q", (query_size, width)),
+        ("self_attn", "k", (key_value_size, width)),
+        ("self_attn", "v", (key_value_size, width)),
+        ("self_attn", "o", (width, query_size)),
+        ("mlp", "gate", (intermediate, width)),
+        ("mlp", "up", (intermediate, width)),
+        ("mlp", "down", (width, intermediate)),
     ]
     biases = set(architecture.biases)
     for setting, names in architecture.bias_settings.items():
@@ -231,14 +256,17 @@ def _expected(config: Any, has_head: bool) -> Iterator[tuple[str, tuple[int, ...
 
 
 def _weight_files(folder: Path) -> list[Path]:
+    """Returns the safetensors files that transformers would load for the model in `folder`."""
     candidates = [
         weights_named_by_config(folder),
-        folder / _WEIGHTS,
-        folder / f"{_WEIGHTS}.index.json",
+        folder / _WEIGHTS_FILE,
+        folder / f"{_WEIGHTS_FILE}.index.json",
     ]
     path = next((each for each in candidates if each and each.is_file()), None)
     if path is None:
-        raise FileNotFoundError(f"{folder} has no {_WEIGHTS}: save the model with save_pretrained")
+        raise FileNotFoundError(
+            f"{folder} has no {_WEIGHTS_FILE}: save the model with save_pretrained"
+        )
     if path.suffix != ".json":
         return [path]
     with blame_file(path, "is no index of weights: {}"):
@@ -246,7 +274,8 @@ def _weight_files(folder: Path) -> list[Path]:
         return [folder / name for name in sorted(set(names))]
 
 
-def _open(path: Path) -> dict[str, LocalTensor]:
+def _open_safetensors(path: Path) -> dict[str, LocalTensor]:
+    """Returns the tensors of a safetensors file by name, and checks that the file is complete."""
     with path.open("rb") as file:
         refuse_lfs_pointer(path, file.read(100))
     with blame_file(path, "is damaged or cut short: {}"):
@@ -257,18 +286,25 @@ def _open(path: Path) -> dict[str, LocalTensor]:
     return tensors
 
 
-def _read(stored: LocalTensor, heads: int | None) -> NDArray[Any]:
-    """Gives a tensor's data. With `heads`, the two halves of each head's rows are interleaved."""
-    data: NDArray[Any] = stored.mmap_bytes().view(_TYPES[stored.dtype]).reshape(stored.shape)
+def _read_tensor(stored: LocalTensor, heads: int | None) -> NDArray[Any]:
+    """Returns a tensor's data, converted to float32 if it has only one dimension.
+
+    If `heads` gives a number of attention heads, the two halves of each head's rows are
+    interleaved, as `Architecture.rotates_pairs` explains.
+    """
+    data: NDArray[Any] = stored.mmap_bytes().view(_NUMPY_TYPES[stored.dtype]).reshape(stored.shape)
     if heads:
         data = data.reshape(heads, 2, -1, *data.shape[1:]).swapaxes(1, 2).reshape(data.shape)
     if data.ndim > 1:
         return data
-    return (data.astype("<u4") << 16).view("<f4") if stored.dtype == "BF16" else data.astype("<f4")
+    if stored.dtype == "BF16":
+        # A bfloat16 is the upper half of the float32 that has the same value.
+        data = (data.astype("<u4") << 16).view("<f4")
+    return data.astype("<f4")
 
 
 def _llama3_rope_factors(config: Any) -> NDArray[np.float32]:
-    """Gives the number by which Llama 3's scaling divides each rotary frequency."""
+    """Returns the factor by which Llama 3's RoPE scaling divides each rotary frequency."""
     rope, pairs = config.rope_parameters, _head_dim(config) // 2
     wavelengths = 2 * math.pi * rope["rope_theta"] ** (np.arange(pairs) / pairs)
     turns = rope["original_max_position_embeddings"] / wavelengths

@@ -1,4 +1,4 @@
-"""The list of what a model needs from its folder. An export copies nothing else."""
+"""Lists the files that a model needs from its folder. An export copies no other file."""
 
 import ast
 import os
@@ -19,53 +19,67 @@ PROCESSOR_FILES = (
     *("audio_tokenizer_config.json", "chat_template.json"),
 )
 ADAPTER_CONFIG = "adapter_config.json"
-_MODULES, _ROUTER = "modules.json", "router_config.json"
-_SETTINGS = (
+_MODULES_FILE, _ROUTER_CONFIG = "modules.json", "router_config.json"
+_CONFIG_FILES = (
     *(MODEL_CONFIG, "generation_config.json", ADAPTER_CONFIG, *PROCESSOR_FILES),
     *("quantize_config.json", "quantization_config.json", "quant_config.json"),
     "hf_quant_config.json",
-    # The rest are those of sentence-transformers and its modules.
-    *(_MODULES, _ROUTER, "config_sentence_transformers.json"),
+    # The remaining files belong to sentence-transformers and its modules.
+    *(_MODULES_FILE, _ROUTER_CONFIG, "config_sentence_transformers.json"),
     *("cnn_config.json", "lstm_config.json", "idf.json"),
 )
 # sentence-transformers also reads this file under older names, such as sentence_xlnet_config.json.
 _SENTENCE_CONFIGS = "sentence_*_config.json"
-_CARD = "README.md"
-# Only these may follow a word such as LICENSE, because a file like LICENSE_KEY can hold a secret.
+_MODEL_CARD = "README.md"
+# Only these names may accompany a word such as LICENSE in the name of a file that is copied,
+# because a file like LICENSE_KEY can hold a secret.
 _LICENCE_NAMES = (
     *("APACHE", "MIT", "BSD", "ISC", "MPL", "[AL]?GPL", "LESSER", "LIB", "CC0"),
     *("CC[-_]BY([-_](NC|SA|ND))*", "(OPEN)?RAIL(-M)?", "LLAMA", "GEMMA", "QWEN", "DEEPSEEK"),
     *("MODEL", "WEIGHTS", "THIRD[-_]PARTY"),
 )
 _LICENCE_NAME = rf"(?i:({'|'.join(_LICENCE_NAMES)})([-_]?v?\d(\.\d)?)?(-CLAUSE)?)"
-_LICENCE = re.compile(
+_LICENCE_FILE = re.compile(
     rf"({_LICENCE_NAME}[-_])?(LICEN[CS]ES?|NOTICES?|COPYING|USE_POLICY)"
     rf"([-_.]{_LICENCE_NAME}|-CODE)?(\.(md|txt|rst|pdf))?"
     r"|(?i:licen[cs]e|notice)(\.(md|txt))?"
 )
-_ONNX = re.compile(r".*\.onnx([._]data(_\d+)?)?")
+_ONNX_FILE = re.compile(r".*\.onnx([._]data(_\d+)?)?")
 _GENERATION_CODE = "custom_generate/generate.py"
 
 
 @dataclass
 class ModelFiles:
-    """`paths` has all that is to be copied, and `weights` has those that were opened as weights."""
+    """Holds the files that an export copies from a model's folder.
+
+    Attributes:
+        paths: Every file to copy.
+        weights: The weight files among them, each with the shapes of its tensors.
+    """
 
     paths: set[Path] = field(default_factory=set)
     weights: dict[Path, Shapes] = field(default_factory=dict)
 
 
 def model_files(source: Path) -> ModelFiles:
-    """Raises `FileError` where the folder lacks a file that another one names."""
+    """Returns the files that the model in the folder `source` needs. None of its code is run.
+
+    Raises:
+        FileError: If a weight file or a config is damaged, or if a file names another that the
+            folder lacks.
+    """
     found = ModelFiles()
     _add_model(source, source, found)
     for folder in adapter_folders(source):
         _add_model(folder, source, found)
     for path in [*source.iterdir(), *source.glob("onnx/*")]:
-        if path.is_file() and (_ONNX.fullmatch(path.name) or _LICENCE.fullmatch(path.name)):
+        if path.is_file() and (
+            _ONNX_FILE.fullmatch(path.name) or _LICENCE_FILE.fullmatch(path.name)
+        ):
             found.paths.add(path)
-    # A card that we generated tells its reader to install this package.
-    if (card := source / _CARD).is_file() and not generated_text(card):
+    # A model card that this package generated is left out, because it tells its reader to install
+    # the package, which the export does not need.
+    if (card := source / _MODEL_CARD).is_file() and not generated_text(card):
         found.paths.add(card)
     if (code := source / _GENERATION_CODE).is_file():
         _add_code(code, source, found)
@@ -86,46 +100,60 @@ def adapter_folders(source: Path) -> Iterator[Path]:
 
 
 def left_out(folder: Path, copied: Collection[Path]) -> Iterator[Path]:
-    """Yields what was not copied. A folder from which nothing was copied stands for its files."""
-    entered = {parent for path in copied for parent in path.parents}
+    """Yields each path in `folder` that is not in `copied`.
+
+    A subfolder from which nothing was copied is yielded once, in place of its files.
+    """
+    parents_of_copied = {parent for path in copied for parent in path.parents}
     for path in sorted(folder.iterdir()):
-        if path in entered:
+        if path in parents_of_copied:
             yield from left_out(path, copied)
         elif path not in copied:
             yield path
 
 
 def _add_model(folder: Path, source: Path, found: ModelFiles) -> None:
-    """Adds one model, adapter or module, with the code and the modules that its settings name."""
+    """Adds the weights and configs in `folder` to `found`, and the code and modules they name.
+
+    The folder holds a model, an adapter or a sentence-transformers module, and lies within
+    `source`.
+    """
     weights = find_weights(folder)
     found.weights |= weights
     found.paths.update(weights)
-    for path in [*(folder / name for name in _SETTINGS), *folder.glob(_SENTENCE_CONFIGS)]:
+    for path in [*(folder / name for name in _CONFIG_FILES), *folder.glob(_SENTENCE_CONFIGS)]:
         if not path.is_file():
             continue
         found.paths.add(path)
         settings = parse_json(read_limited(path), path)
         with blame_file(path, "is not as its library writes it: {}. Save the model again."):
-            if path.name in (_MODULES, _ROUTER):
+            if path.name in (_MODULES_FILE, _ROUTER_CONFIG):
                 _add_modules(path, settings, source, found)
             elif path.name in (MODEL_CONFIG, *PROCESSOR_FILES):
                 for reference in _class_references(settings):
-                    _add_code(_named(path, _module_file(reference), source), source, found)
+                    _add_code(
+                        _resolve_reference(path, _module_file(reference), source), source, found
+                    )
 
 
 def _add_modules(path: Path, settings: Any, source: Path, found: ModelFiles) -> None:
-    if path.name == _ROUTER:
+    """Adds the sentence-transformers modules that modules.json or a router's config lists."""
+    if path.name == _ROUTER_CONFIG:
         types = settings["types"]
     else:
         types = {module["path"]: module["type"] for module in settings}
     for name, reference in types.items():
-        # A type that has no file here comes from an installed library.
+        # A module class that has no Python file in the folder comes from an installed library.
         if (source / _module_file(reference)).is_file():
-            _add_code(_named(source / _MODULES, _module_file(reference), source), source, found)
+            _add_code(
+                _resolve_reference(source / _MODULES_FILE, _module_file(reference), source),
+                source,
+                found,
+            )
         # A module without settings, such as Normalize, may have no folder.
         if not (path.parent / name).is_dir():
             continue
-        if (folder := _named(path, name, source)) == path.parent:
+        if (folder := _resolve_reference(path, name, source)) == path.parent:
             continue
         if (folder / CONFIG_FILE).exists():
             raise FileError(folder, "is a module with a tokenizer of its own: export it by itself")
@@ -133,7 +161,10 @@ def _add_modules(path: Path, settings: Any, source: Path, found: ModelFiles) -> 
 
 
 def _class_references(settings: Any) -> Iterator[str]:
-    """Yields each class of the folder's own code that a config names, as `module.Class`."""
+    """Yields each `module.Class` that a config, or one nested in it, names in the folder's code.
+
+    The tokenizer's class is skipped, because the export replaces the tokenizer.
+    """
     if not isinstance(settings, dict):
         return
     classes = settings.get("auto_map") or {}
@@ -148,19 +179,24 @@ def _class_references(settings: Any) -> Iterator[str]:
 
 
 def _module_file(reference: str) -> str:
+    """Returns the name of the Python file for a reference of the form `module.Class`."""
     return f"{reference.rpartition('.')[0]}.py"
 
 
-def _named(by: Path, name: str, source: Path) -> Path:
-    """Gives the path that a file names. It may be a link, as in Hugging Face's cache."""
-    relative = Path(os.path.relpath(by.parent / name, source))
+def _resolve_reference(named_by: Path, name: str, source: Path) -> Path:
+    """Returns the path that the file `named_by` calls `name`, which must exist within `source`.
+
+    Symbolic links are not resolved, because each file in Hugging Face's cache is a link to a place
+    outside its folder.
+    """
+    relative = Path(os.path.relpath(named_by.parent / name, source))
     if os.pardir in relative.parts or not (source / relative).exists():
-        raise FileError(by, f"names {name}, which is not in {source}: put it there")
+        raise FileError(named_by, f"names {name}, which is not in {source}: put it there")
     return source / relative
 
 
 def _add_code(path: Path, source: Path, found: ModelFiles) -> None:
-    """Adds a Python file, and those that it reaches by relative imports. None of them is run."""
+    """Adds a Python file, and each file that it reaches through relative imports. None is run."""
     if path in found.paths:
         return
     found.paths.add(path)
@@ -180,4 +216,4 @@ def _add_code(path: Path, source: Path, found: ModelFiles) -> None:
             stem = "/".join([os.curdir, *package, *steps])
             for name in (f"{stem}.py", f"{stem}/__init__.py"):
                 if (path.parent / name).is_file():
-                    _add_code(_named(path, name, source), source, found)
+                    _add_code(_resolve_reference(path, name, source), source, found)

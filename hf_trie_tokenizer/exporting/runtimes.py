@@ -1,4 +1,7 @@
-"""What an exported tokenizer.json cannot do in the runtimes that the export does not run itself."""
+"""Describes the limits of an exported tokenizer.json in transformers.js and `tokenizers` 1.x.
+
+The export does not run those two runtimes, so these notes follow from their known rules.
+"""
 
 from ..core.definition import Definition
 from ..core.vocabulary import brief
@@ -8,7 +11,10 @@ from ..formats.schema import STOCK_FILE, Json
 
 
 def runtime_notes(definition: Definition, parts: Json) -> list[str]:
-    """Names each runtime that cannot load the file `parts`, or is not known to give our result."""
+    """Returns a note for each runtime that cannot load the export, or may give another result.
+
+    `parts` is the content of the exported tokenizer.json.
+    """
     notes = []
     if parts["model"]["type"] == "WordLevel":
         reason = why_not_expressible(definition)
@@ -23,7 +29,10 @@ def runtime_notes(definition: Definition, parts: Json) -> list[str]:
 
 
 def why_version_1_may_differ(definition: Definition) -> str | None:
-    """Says where `tokenizers` 1.x finds added tokens by other rules than 0.x, in every shape."""
+    """Returns a reason why `tokenizers` 1.x may find other added tokens than 0.x does, or None.
+
+    The reason is a clause to follow "because". It applies to every kind of model in the file.
+    """
     tokens = definition.vocabulary.added.values()
     if words := [token.text for token in tokens if token.single_word]:
         return f"it finds other added tokens inside {brief(words[0])} where that is no single word"
@@ -34,6 +43,7 @@ def why_version_1_may_differ(definition: Definition) -> str | None:
 
 
 def _why_javascript_may_differ(definition: Definition, parts: Json) -> str | None:
+    """Returns a reason why transformers.js may give other ids or text, or None."""
     if parts["normalizer"] or definition.config.wordpiece:
         return "it has its own rules for normalizing text and for splitting words"
     tokens = definition.vocabulary.added.values()

@@ -1,4 +1,4 @@
-"""A folder for transformers: the model's files, and a stock tokenizer in place of ours."""
+"""Writes a folder for transformers: the model's files, and a stock tokenizer in place of ours."""
 
 import contextlib
 import json
@@ -36,6 +36,8 @@ from .runtimes import runtime_notes
 from .weights import MODEL_CONFIG, embedding_rows
 
 _STOCK_CLASS = "PreTrainedTokenizerFast"
+# Beside some models, transformers would load a tokenizer class of its own choice. An `auto_map`
+# that names this file prevents that.
 _LOADER_FILE = "tokenization_stock.py"
 _LOADER = f'''"""Without an auto_map that leads here, some models force another tokenizer class."""
 
@@ -46,27 +48,35 @@ import transformers
 class {_STOCK_CLASS}(transformers.{_STOCK_CLASS}):
     pass
 '''
-# The export has files of its own in place of these, so the report does not call them left out.
-_REPLACED = (trie_vocab.FILE_NAME, LOADER_FILE, _LOADER_FILE, MANIFEST, *TOKENIZER_FILES)
+# The export replaces these files of the source, so the report does not list them as not copied.
+_REPLACED_FILES = (trie_vocab.FILE_NAME, LOADER_FILE, _LOADER_FILE, MANIFEST, *TOKENIZER_FILES)
 # Without this key, transformers 5 ignores `clean_up_tokenization_spaces` for a BPE model.
-_CLEAN_UP_BPE = "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"
+_BPE_CLEAN_UP_KEY = "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"
 _STOCK_ROLES = [f"{role}_token" for role in ("bos", "eos", "unk", "sep", "pad", "cls", "mask")]
-_MOST_CHAT_TOKENS = 100  # So many added tokens are tried in a chat.
+# The check of the chat template tries at most this many added tokens.
+_MAX_CHAT_TOKENS = 100
 
 
 def write(
     tokenizer: Tokenizer, source: Path | None, folder: Path, checker: Checker, inexact: bool
 ) -> ExportReport:
+    """Writes the export into the empty `folder`, and checks it by loading it with `AutoTokenizer`.
+
+    If `source` is a model's folder, the files that the model needs are copied once the checks have
+    passed. `inexact` allows the stock normalizers to stand in for ours.
+
+    Raises:
+        ValueError: If the stock tokenizer would give other ids, or the model's files are damaged or
+            do not fit the tokenizer.
+    """
     definition = engine_of(tokenizer).definition
     parts = _tokenizer_parts(definition, inexact)
     needed = model_files(source) if source else ModelFiles()
-    model = (
-        model_config(source / MODEL_CONFIG)
-        if source and source / MODEL_CONFIG in needed.paths
-        else {}
-    )
+    model: Json = {}
+    if source and source / MODEL_CONFIG in needed.paths:
+        model = model_config(source / MODEL_CONFIG)
     checked_weights = _check_weights(needed, model, tokenizer)
-    files = {STOCK_FILE: dumps(parts), **_configs(definition, parts, model)}
+    files = {STOCK_FILE: dumps(parts), **_config_files(definition, parts, model)}
     files |= chat_template_files(with_guarded_templates(definition))
     if source:
         files |= _guarded_processor_files(source, definition)
@@ -74,8 +84,8 @@ def write(
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
     is_exact = not exactness.why_normalizer_differs(definition.config)
-    checked = _check(tokenizer, folder, checker, is_exact) + checked_weights
-    notes = _copy(source, needed, folder) if source else []
+    checked = _check_tokenizer(tokenizer, folder, checker, is_exact) + checked_weights
+    notes = _copy_model_files(source, needed, folder) if source else []
     if not needed.weights:
         notes.append("The source has no weights that transformers loads.")
     if definition.config.add_prefix_space:
@@ -92,6 +102,7 @@ def write(
 
 
 def _tokenizer_parts(definition: Definition, inexact: bool) -> Json:
+    """Returns the content of tokenizer.json, as byte-level BPE wherever that is possible."""
     shape = stock_parts if why_not_expressible(definition) else bpe_parts
     try:
         return shape(definition, inexact=inexact)
@@ -100,6 +111,7 @@ def _tokenizer_parts(definition: Definition, inexact: bool) -> Json:
 
 
 def _check_weights(needed: ModelFiles, model: Json, tokenizer: Tokenizer) -> list[str]:
+    """Checks that the model has an embedding for each id, and returns sentences for the report."""
     check_size(model.get("vocab_size"), tokenizer)
     if rows := embedding_rows(needed.weights):
         check_size(rows, tokenizer)
@@ -110,12 +122,14 @@ def _check_weights(needed: ModelFiles, model: Json, tokenizer: Tokenizer) -> lis
 
 
 def model_config(path: Path) -> Json:
+    """Reads a config file of a model or a processor, which must hold a JSON object."""
     if not isinstance(model := parse_json(read_limited(path), path), dict):
         raise ValueError(f"{path} is no model's config: it must hold a JSON object")
     return model
 
 
 def check_size(model_size: object, tokenizer: Tokenizer) -> None:
+    """Raises `ValueError` if the model's vocabulary size is known, and below the tokenizer's."""
     if isinstance(model_size, int) and model_size < len(tokenizer):
         raise ValueError(
             f"the model has {model_size:,} ids and its tokenizer {len(tokenizer):,}. Resize the "
@@ -123,7 +137,12 @@ def check_size(model_size: object, tokenizer: Tokenizer) -> None:
         )
 
 
-def _configs(definition: Definition, parts: Json, model: Json) -> dict[str, bytes]:
+def _config_files(definition: Definition, parts: Json, model: Json) -> dict[str, bytes]:
+    """Returns the files, by name, that make transformers load the stock tokenizer class.
+
+    These are tokenizer_config.json, the model's config without its `tokenizer_class`, and the
+    loader file if it may be needed.
+    """
     from ..hf.compat import forces_tokenizer_class
 
     config = {
@@ -131,17 +150,18 @@ def _configs(definition: Definition, parts: Json, model: Json) -> dict[str, byte
         for name, value in tokenizer_config(definition).items()
         if name not in ("auto_map", "chat_template", "trim_offsets", PLAIN_TOKENS)
     }
-    # The template's guard protects chats. This option would spell out `<think>` in the assistant's
-    # turns, and take the offsets from a processor's calls.
+    # In an export, the guard in the chat template protects chats. In the stock class, this option
+    # would also encode `<think>` as plain text in the assistant's turns, and remove the offsets
+    # from a processor's calls.
     if config["sanitize_control_tokens"]:
         del config["sanitize_control_tokens"]
     config["added_tokens_decoder"] = {
         token["id"]: {name: value for name, value in token.items() if name != "id"}
         for token in parts["added_tokens"]
     }
-    # transformers 4 fails on a list under the newer name, and 5 reads the older name too.
+    # transformers 4 fails on a list under `extra_special_tokens`, and 5 also reads the older key.
     config["additional_special_tokens"] = config.pop("extra_special_tokens") or []
-    # transformers 4 offers a token such as `image_token` only if this mapping names it too.
+    # transformers 4 exposes a token such as `image_token` only if `extra_special_tokens` names it.
     named = {
         name: value
         for name, value in config.items()
@@ -149,24 +169,32 @@ def _configs(definition: Definition, parts: Json, model: Json) -> dict[str, byte
     }
     if named:
         config["extra_special_tokens"] = named
-    # Where these are missing, transformers 4 adds token types, and transformers.js cleans up.
+    # Without these two keys, transformers 4 would return token type ids, and transformers.js would
+    # remove spaces before punctuation when it decodes.
     config.setdefault("model_input_names", ["input_ids", "attention_mask"])
     config["clean_up_tokenization_spaces"] = bool(config.get("clean_up_tokenization_spaces"))
     if config["clean_up_tokenization_spaces"]:
-        config[_CLEAN_UP_BPE] = True
+        config[_BPE_CLEAN_UP_KEY] = True
     config |= guards_with_export(f"Load this tokenizer with AutoTokenizer or {_STOCK_CLASS}.")
-    config["tokenizer_class"], files = _STOCK_CLASS, {}
+    config["tokenizer_class"] = _STOCK_CLASS
+    files = {}
+    # A tokenizer without a model gets the loader too, since it may be copied beside any model.
     if not model or forces_tokenizer_class(model):
         reference = f"{_LOADER_FILE.removesuffix('.py')}.{_STOCK_CLASS}"
         config["auto_map"] = {"AutoTokenizer": [None, reference]}
         files[_LOADER_FILE] = _LOADER.encode()
     if model:
-        files[MODEL_CONFIG] = _dumps({k: v for k, v in model.items() if k != "tokenizer_class"})
-    return files | {CONFIG_FILE: _dumps(config)}
+        files[MODEL_CONFIG] = _json_bytes(
+            {k: v for k, v in model.items() if k != "tokenizer_class"}
+        )
+    return files | {CONFIG_FILE: _json_bytes(config)}
 
 
 def _guarded_processor_files(source: Path, definition: Definition) -> dict[str, bytes]:
-    """A processor renders its own chat template, if it has one, and not the tokenizer's."""
+    """Returns each processor config that has a chat template, with a guard in that template.
+
+    A processor that has its own chat template renders that one, and not the tokenizer's.
+    """
     files = {}
     for path in (source / name for name in PROCESSOR_FILES):
         if not path.is_file() or not (config := model_config(path)).get("chat_template"):
@@ -177,15 +205,23 @@ def _guarded_processor_files(source: Path, definition: Definition) -> dict[str, 
             guarded = with_guarded_templates(
                 replace(definition, settings={**definition.settings, **own})
             )
-        files[path.name] = _dumps(config | {"chat_template": guarded.settings["chat_template"]})
+        files[path.name] = _json_bytes(
+            config | {"chat_template": guarded.settings["chat_template"]}
+        )
     return files
 
 
-def _dumps(config: Json) -> bytes:
+def _json_bytes(config: Json) -> bytes:
     return (json.dumps(config, indent=2, ensure_ascii=False) + "\n").encode()
 
 
-def _check(tokenizer: Tokenizer, folder: Path, checker: Checker, is_exact: bool) -> list[str]:
+def _check_tokenizer(
+    tokenizer: Tokenizer, folder: Path, checker: Checker, is_exact: bool
+) -> list[str]:
+    """Loads the export with `AutoTokenizer` and compares it with ours, on texts and on chats.
+
+    Returns sentences for the report. If `is_exact`, any difference raises `ValueError`.
+    """
     import tokenizers
     import transformers
 
@@ -195,15 +231,16 @@ def _check(tokenizer: Tokenizer, folder: Path, checker: Checker, is_exact: bool)
     with blame_library(f"nothing was exported. Check {MODEL_CONFIG} and {CONFIG_FILE}: the result"):
         theirs: Any = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     definition = engine_of(tokenizer).definition
-    # The stock class decodes such a token as the normalizer has left it.
-    decodes = not rewriting_steps(definition.config) or not any(
+    # The stock class decodes an added token that has `normalized=True` in its normalized form. If
+    # there is such a token and a normalizer, only the ids are compared.
+    compares_text = not rewriting_steps(definition.config) or not any(
         token.normalized for token in definition.vocabulary.added.values()
     )
 
     def encoder(each: Any) -> Encode:
         def encode(texts: list[str]) -> list[object]:
             rows = each(texts, verbose=False)["input_ids"]
-            return [(row, decodes and each.decode(row)) for row in rows]
+            return [(row, compares_text and each.decode(row)) for row in rows]
 
         return encode
 
@@ -212,7 +249,7 @@ def _check(tokenizer: Tokenizer, folder: Path, checker: Checker, is_exact: bool)
             return encoder(theirs)(texts)
 
     texts = checker.compare(encoder(ours), encode_with_stock, may_differ=not is_exact)
-    same = "ids and decoded text" if decodes else "ids"
+    same = "ids and decoded text" if compares_text else "ids"
     checked = [
         f"AutoTokenizer gives the same {same} for {texts}, with "
         f"transformers {transformers.__version__} and tokenizers {tokenizers.__version__}."
@@ -221,12 +258,15 @@ def _check(tokenizer: Tokenizer, folder: Path, checker: Checker, is_exact: bool)
 
 
 def _check_chats(ours: Any, theirs: Any, is_exact: bool) -> list[str]:
-    """An ordinary chat must get our ids, and one with a typed turn marker must be refused."""
+    """Checks that ordinary chats get our ids, and that a turn marker in a message is refused.
+
+    Returns sentences for the report, or none if the tokenizer cannot render a simple chat.
+    """
 
     def chat(answer: str) -> list[dict[str, str]]:
         return [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": answer}]
 
-    def is_ordinary(token: str) -> bool:
+    def assistant_may_write(token: str) -> bool:
         try:
             return bool(ours.apply_chat_template(chat(token), tokenize=False))
         except (TemplateError, ValueError):
@@ -234,11 +274,12 @@ def _check_chats(ours: Any, theirs: Any, is_exact: bool) -> list[str]:
 
     try:
         ours.apply_chat_template(chat("One of the 🥝"))
-    except (TemplateError, ValueError, TypeError):  # There is none, or it is for other messages.
+    except (TemplateError, ValueError, TypeError):
+        # The tokenizer has no chat template, or its template needs another kind of message.
         return []
     # The assistant may write the tokens that are no turn markers, such as `<think>`.
-    sample = list(ours.get_added_vocab())[:_MOST_CHAT_TOKENS]
-    allowed = list(filter(is_ordinary, sample))
+    sample = list(ours.get_added_vocab())[:_MAX_CHAT_TOKENS]
+    allowed = list(filter(assistant_may_write, sample))
     for answer in ["One of the 🥝", *(f"One {token} of the" for token in allowed)]:
         ids = [each.apply_chat_template(chat(answer))["input_ids"] for each in (ours, theirs)]
         if ids[0] != ids[1] and is_exact:
@@ -253,22 +294,27 @@ def _check_chats(ours: Any, theirs: Any, is_exact: bool) -> list[str]:
     return [f"A chat gets the same ids{refusal}."]
 
 
-def _copy(source: Path, needed: ModelFiles, folder: Path) -> list[str]:
-    """Copies what is not yet written, and gives a note on what it leaves out."""
+def _copy_model_files(source: Path, needed: ModelFiles, folder: Path) -> list[str]:
+    """Copies each needed file that the export has not written itself.
+
+    Returns a note that lists what was not copied, unless there is nothing to list.
+    """
     for path in sorted(needed.paths):
         if not (target := folder / path.relative_to(source)).exists():
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, target)
+    # The staging folder may lie within the source, and must not be listed as left out.
     names = [
         path.relative_to(source).as_posix()
         for path in left_out(source, needed.paths)
         if path.resolve() not in folder.resolve().parents
     ]
-    left = [name for name in names if name not in _REPLACED]
+    left = [name for name in names if name not in _REPLACED_FILES]
     return [f"Not copied: {', '.join(left)}. Copy any that the model needs."] if left else []
 
 
 def _inexact_notes(definition: Definition, characters: dict[str, list[str]]) -> list[str]:
+    """Returns a note for each way in which the stock normalizer changes the ids."""
     notes = [
         f"The stock normalizer differs on {counted(len(listed), 'character')}, {setting}."
         for setting, listed in characters.items()

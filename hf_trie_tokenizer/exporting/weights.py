@@ -1,4 +1,4 @@
-"""Finding a model's weights, and checking that they open. No tensor's data is read."""
+"""Finds a model's weight files, and checks that they open. No tensor's data is read."""
 
 import importlib.util
 import re
@@ -8,16 +8,18 @@ from pathlib import Path
 from ..support.errors import FileError, blame_file
 from ..support.files import parse_json, read_limited, refuse_lfs_pointer
 
+# This maps the name of each tensor in a file to the tensor's shape.
 Shapes = dict[str, tuple[int, ...]]
 
 MODEL_CONFIG = "config.json"
-# These are the names that transformers and PEFT load, with any variant such as `.fp16`.
-_WHOLE = re.compile(
+# These patterns match the file names that transformers and PEFT load, with any variant such as
+# `.fp16`: a single file of weights, an index of shards, and a shard.
+_SINGLE_FILE = re.compile(
     r"(adapter_)?model(\.\w+)?\.safetensors|(adapter|pytorch)_model(\.\w+)?\.bin",
 )
 _INDEX = re.compile(r"(model\.safetensors|pytorch_model\.bin)\.index(\.\w+)?\.json")
 _SHARD = re.compile(r"(pytorch_)?model.*-\d+-of-\d+\.(safetensors|bin)")
-# This is wider than the names above, since it guards weights that any framework may have saved.
+# This pattern is wider than those above, since it protects weights that any framework saved.
 _ANY_WEIGHT_FILE = re.compile(
     r".*\.(safetensors|onnx|pt|pth|ckpt|h5|msgpack)|.*model.*\.bin"
     r"|.*\.(safetensors|bin)\.index(\.\w+)?\.json"
@@ -26,7 +28,7 @@ _TOKEN_EMBEDDINGS = re.compile(
     r"(.*\.)?(embed_tokens|embed_in|wte|word_embeddings|tok_embeddings|backbone\.embeddings|shared)"
     r"(\.base_layer)?\.weight"
 )
-_GET_AGAIN = "Save or download the model again."
+_REPAIR_ADVICE = "Save or download the model again."
 
 
 def is_weight_file(path: Path) -> bool:
@@ -38,19 +40,27 @@ def is_weight_file(path: Path) -> bool:
 
 
 def find_weights(folder: Path) -> dict[Path, Shapes]:
-    """Gives each file of weights in a folder, indexes included, with the shapes of its tensors."""
+    """Returns the weight files that transformers or PEFT would load from a folder.
+
+    Each file comes with the shapes of its tensors. An index of shards is included, with no shapes.
+
+    Raises:
+        FileError: If a file is missing or does not open, or if shards have no index.
+    """
     paths = sorted(folder.iterdir())
-    loaded = [path for path in paths if _WHOLE.fullmatch(path.name) or _INDEX.fullmatch(path.name)]
+    loaded = [
+        path for path in paths if _SINGLE_FILE.fullmatch(path.name) or _INDEX.fullmatch(path.name)
+    ]
     if (named := weights_named_by_config(folder)) and named not in loaded:
         loaded.append(named)
     found: dict[Path, Shapes] = {}
     for path in loaded:
         if path.suffix == ".json":
-            found |= {path: {}} | _shards(path, folder)
+            found |= {path: {}} | _read_shards(path, folder)
         else:
-            found[path] = _shapes(path)
+            found[path] = _read_shapes(path)
     if not found and any(_SHARD.fullmatch(path.name) for path in paths):
-        raise FileError(folder, f"has shards of weights, but not their index. {_GET_AGAIN}")
+        raise FileError(folder, f"has shards of weights, but not their index. {_REPAIR_ADVICE}")
     return found
 
 
@@ -67,12 +77,12 @@ def weights_named_by_config(folder: Path) -> Path | None:
     is_safetensors = str(name).endswith((".safetensors", ".safetensors.index.json"))
     if not is_safetensors and name != "adapter_model.bin":
         raise FileError(path, f"names {name!r:.60} as weights, which transformers does not load")
-    if not (named := _inside(folder, name, path)).is_file():
-        raise FileError(named, f"is missing. {_GET_AGAIN}")
+    if not (named := _path_inside(folder, name, path)).is_file():
+        raise FileError(named, f"is missing. {_REPAIR_ADVICE}")
     return named
 
 
-def _inside(folder: Path, name: str, named_by: Path) -> Path:
+def _path_inside(folder: Path, name: str, named_by: Path) -> Path:
     """Returns `folder / name`, and refuses a name that would lead out of the folder."""
     if Path(name).anchor or ".." in Path(name).parts:
         raise FileError(named_by, f"names {name}, which is no relative path inside {folder}")
@@ -80,7 +90,10 @@ def _inside(folder: Path, name: str, named_by: Path) -> Path:
 
 
 def embedding_rows(weights: dict[Path, Shapes]) -> int | None:
-    """Gives the size of the largest table of token embeddings. Another may be for audio codes."""
+    """Returns the number of rows of the largest table of token embeddings, or None without one.
+
+    The largest is used because a model may have further tables, such as one for audio codes.
+    """
     sizes = [
         shape[0]
         for shapes in weights.values()
@@ -90,27 +103,31 @@ def embedding_rows(weights: dict[Path, Shapes]) -> int | None:
     return max(sizes, default=None)
 
 
-def _shards(index: Path, folder: Path) -> dict[Path, Shapes]:
+def _read_shards(index: Path, folder: Path) -> dict[Path, Shapes]:
+    """Returns the shapes in each shard that an index lists, and checks that no tensor is missing.
+
+    The names in the index are relative to the model's `folder`.
+    """
     found: dict[Path, Shapes] = {}
-    with blame_file(index, f"is no index of weights: {{}}. {_GET_AGAIN}"):
+    with blame_file(index, f"is no index of weights: {{}}. {_REPAIR_ADVICE}"):
         for tensor, name in parse_json(read_limited(index), index)["weight_map"].items():
-            if (path := _inside(folder, name, index)) not in found:
-                found[path] = _shapes(path)
+            if (path := _path_inside(folder, name, index)) not in found:
+                found[path] = _read_shapes(path)
             if found[path] and tensor not in found[path]:
-                raise FileError(path, f"lacks {tensor}, which {index.name} lists. {_GET_AGAIN}")
+                raise FileError(path, f"lacks {tensor}, which {index.name} lists. {_REPAIR_ADVICE}")
     return found
 
 
-def _shapes(path: Path) -> Shapes:
+def _read_shapes(path: Path) -> Shapes:
     if not path.is_file():
-        raise FileError(path, f"is missing. {_GET_AGAIN}")
+        raise FileError(path, f"is missing. {_REPAIR_ADVICE}")
     with path.open("rb") as file:
         refuse_lfs_pointer(path, file.read(100))
     try:
         return _safetensors_shapes(path) if path.suffix == ".safetensors" else _torch_shapes(path)
-    except Exception as error:  # Neither library has one class for its errors.
+    except Exception as error:  # Neither safetensors nor torch has one class for its errors.
         cause = str(error).partition("\n")[0][:200]
-        raise FileError(path, f"does not open as weights ({cause}). {_GET_AGAIN}") from error
+        raise FileError(path, f"does not open as weights ({cause}). {_REPAIR_ADVICE}") from error
 
 
 def _safetensors_shapes(path: Path) -> Shapes:
@@ -122,10 +139,14 @@ def _safetensors_shapes(path: Path) -> Shapes:
 
 
 def _torch_shapes(path: Path) -> Shapes:
-    """Without torch the shapes stay unknown, and only the archive around them is checked."""
+    """Returns the shapes in a file of torch's format, without running any code from its pickle.
+
+    If torch is not installed, only the file's zip archive is checked, and no shapes are returned.
+    """
     if importlib.util.find_spec("torch") is None:
         with path.open("rb") as file:
-            if file.read(1) != b"\x80":  # Before 1.6, torch wrote a bare pickle, which starts so.
+            # Before version 1.6, torch wrote a bare pickle, which starts with this byte.
+            if file.read(1) != b"\x80":
                 zipfile.ZipFile(file).close()
         return {}
     import torch
