@@ -1,4 +1,8 @@
-"""How stock files write bytes: each as one visible character, so that a space reads `Ġ`."""
+"""Converts between bytes and GPT-2's byte-level alphabet, in which a space is written `Ġ`.
+
+The alphabet has one visible character for each byte. A byte that is visible in Latin-1 stands for
+itself, and the other bytes get the characters from U+0100 on, in order.
+"""
 
 import codecs
 
@@ -7,16 +11,17 @@ _HIDDEN = [byte for byte in range(256) if byte not in _VISIBLE]
 ALPHABET = "".join(
     chr(byte if byte in _VISIBLE else 256 + _HIDDEN.index(byte)) for byte in range(256)
 )
-_BYTES = {ord(char): byte for byte, char in enumerate(ALPHABET)}
+_BYTE_BY_CODE_POINT = {ord(char): byte for byte, char in enumerate(ALPHABET)}
 
 
 def to_byte_level(data: bytes) -> str:
+    """Returns the bytes written in the byte-level alphabet, with one character for each byte."""
     return codecs.charmap_decode(data, "strict", ALPHABET)[0]
 
 
 def from_byte_level(name: str) -> bytes | None:
-    """None where the name has a character from outside the alphabet."""
+    """Returns the bytes that `name` spells, or None if it has a character outside the alphabet."""
     try:
-        return codecs.charmap_encode(name, "strict", _BYTES)[0]
+        return codecs.charmap_encode(name, "strict", _BYTE_BY_CODE_POINT)[0]
     except UnicodeEncodeError:
         return None

@@ -1,8 +1,9 @@
-"""The tokenizer.json of an export, in the byte-level BPE shape that Llama 3 uses.
+"""Builds the tokenizer.json of an export, in the byte-level BPE shape that Llama 3 uses.
 
-The trie's pattern cuts the text itself into pieces, and `ByteLevel` spells them. A BPE model with
-no merges then finds each piece whole, and gives the bytes of whatever lies between the pieces.
-Unlike the WordLevel shape of a save, this one also loads in transformers.js.
+A regular expression made from the trie splits the text into pieces, and the `ByteLevel` step writes
+them in the byte-level alphabet. A BPE model with no merges then looks up each piece whole, and
+emits single bytes for the text that no piece matched. Unlike the WordLevel shape that a save
+writes, this shape also loads in transformers.js.
 """
 
 from ..core import plan
@@ -13,7 +14,8 @@ from .schema import Json
 from .stock_normalizer import marks_stretches, rewriting_steps
 from .tokenizer_json import BYTE_LEVEL_STEP, sequence, stock_parts, trie_pattern
 
-# JavaScript refuses a backslash before any other punctuation.
+# Only these characters are escaped, because JavaScript's Unicode mode refuses a backslash before
+# other punctuation, such as `-`.
 _ESCAPES = {ord(character): "\\" + character for character in r"\.[]{}()*+?^$|"}
 # This lookahead always matches, and makes `tokenizers` 1.x choose a faster engine.
 _PATTERN_END = r"(?![^\s\S])"
@@ -21,7 +23,10 @@ _MODEL: Json = {"type": "BPE", "unk_token": None, "ignore_merges": True, "merges
 
 
 def why_not_expressible(definition: Definition) -> str | None:
-    """Says what keeps a tokenizer from having this shape, if anything does."""
+    """Returns the reason why the byte-level BPE shape cannot express a tokenizer, or None.
+
+    The reason is a clause to follow "because", in which "it" is the tokenizer.
+    """
     config = definition.config
     if config.wordpiece:
         return "it is WordPiece"
@@ -32,7 +37,8 @@ def why_not_expressible(definition: Definition) -> str | None:
     pieces = plan.matchable_pieces(definition.vocabulary, config)
     if any(piece and len(piece) > 1 and as_text(piece) is None for piece in pieces):
         return "it has pieces that are not UTF-8"
-    # Such a piece has a mark in its name, which `tokenizers` 1.x would decode as text.
+    # The stock name of a piece that is never emitted includes `DECODE_ONLY_MARK`, which
+    # `tokenizers` 1.x would decode as text.
     emitted = {*plan.matched_ids(pieces).values(), *definition.vocabulary.added}
     if any(piece and id_ not in emitted for id_, piece in enumerate(definition.vocabulary.pieces)):
         return "it has pieces that are never emitted, such as duplicates"
@@ -41,7 +47,8 @@ def why_not_expressible(definition: Definition) -> str | None:
         # `tokenizers` 1.x would decode the `ü` of such a token as the byte 0xFC.
         if any(character in ALPHABET and not character.isascii() for character in token.text):
             return f"its added token {brief(token.text)} has a letter that also names a byte"
-        # 1.x looks up the text between two pieces whole, and that text never has ASCII.
+        # `tokenizers` 1.x looks up the unmatched text between two pieces as a whole, and could find
+        # an added token that way. Unmatched text never has ASCII, so a token with ASCII is safe.
         may_reach_model = token.special or token.single_word or rewrites
         if may_reach_model and not any(character.isascii() for character in token.text):
             return f"ordinary text could become its added token {brief(token.text)}"
@@ -49,7 +56,11 @@ def why_not_expressible(definition: Definition) -> str | None:
 
 
 def bpe_parts(definition: Definition, *, inexact: bool) -> Json:
-    """Gives the file for a definition against which `why_not_expressible` has nothing."""
+    """Returns the content of tokenizer.json in the byte-level BPE shape.
+
+    `why_not_expressible` must return None for the definition. Like `stock_parts`, this raises
+    `NotExportableError` if the file would give other ids.
+    """
     parts = stock_parts(definition, inexact=inexact)
     vocabulary, config = definition.vocabulary, definition.config
     texts = {as_text(piece) for piece in plan.matchable_pieces(vocabulary, config) if piece}
@@ -72,7 +83,10 @@ def bpe_parts(definition: Definition, *, inexact: bool) -> Json:
 
 
 def as_word_level(file: Json) -> Json:
-    """Rewrites a file of this shape into the equivalent WordLevel one, and leaves any other."""
+    """Rewrites a tokenizer.json that `bpe_parts` made into the equivalent WordLevel shape.
+
+    This lets `convert` read an export as it reads a save. Any other file is returned unchanged.
+    """
     match file:
         case {
             "model": {"type": "BPE", "ignore_merges": True, "merges": [], "vocab": vocab},
@@ -83,9 +97,11 @@ def as_word_level(file: Json) -> Json:
                 ]
             },
         } if pattern.startswith("(?:") and pattern.endswith(_PATTERN_END):
-            # The pattern's syntax is printable ASCII, which is its own byte-level spelling.
+            # The pattern's operators are printable ASCII, which the byte-level alphabet leaves as
+            # it is, so this converts only the pieces.
             trie = to_byte_level(pattern.removesuffix(_PATTERN_END).encode())
-            # Each byte between the pieces must now be cut out too.
+            # A WordLevel model has no fallback to bytes, so the pattern must also match each single
+            # byte that is not ASCII.
             spelled = {"Regex": f"{trie}|[{ALPHABET[0x80:]}]"}
             splitters = [BYTE_LEVEL_STEP, split | {"pattern": spelled}]
             return file | {

@@ -1,7 +1,9 @@
-"""The guard in an exported chat template, which refuses a chat whose data holds a turn marker.
+"""Adds a guard to an exported chat template, which refuses a chat whose data has a turn marker.
 
-Other programs render a chat to a string, in which nothing shows who wrote a token. So the guard
-first renders a copy of the template that has aliases for its own markers, and then looks for them.
+Other programs render a chat to a string, which does not show whether the template or a message
+wrote a token. So the guard is Jinja code that first renders a copy of the template in which the
+template's own markers have aliases. Any marker that this rendering still spells has come from the
+data, and the guard then raises an error.
 """
 
 import re
@@ -19,7 +21,11 @@ _REFUSAL = "A message, tool or document holds a control token that only the temp
 
 
 def with_guarded_templates(definition: Definition) -> Definition:
-    """Gives the definition with a guard in each chat template, unless its protection is off."""
+    """Returns the definition with a guard at the start of each chat template.
+
+    A definition that has no template, or has `sanitize_control_tokens=False`, is returned
+    unchanged.
+    """
     options = tokenizer_options(definition)
     if not (given := options.get("chat_template")) or not options["sanitize_control_tokens"]:
         return definition
@@ -29,13 +35,17 @@ def with_guarded_templates(definition: Definition) -> Definition:
         if name.endswith("_token") and isinstance(value, str)
     }
     if isinstance(given, str):
-        guarded: object = _guarded(given, definition, variables)
+        guarded: object = _add_guard(given, definition, variables)
     else:
-        guarded = {name: _guarded(text, definition, variables) for name, text in given.items()}
+        guarded = {name: _add_guard(text, definition, variables) for name, text in given.items()}
     return replace(definition, settings={**definition.settings, "chat_template": guarded})
 
 
-def _guarded(template: str, definition: Definition, variables: Mapping[str, str]) -> str:
+def _add_guard(template: str, definition: Definition, variables: Mapping[str, str]) -> str:
+    """Returns the template with one guard before it, or with none if it has no turn markers.
+
+    `variables` has the special tokens that the template can use by name, such as `eos_token`.
+    """
     literals = Literals(template := without_guard(template))
     tokens = chat_tokens(
         literals, definition, variables, definition.settings.get("chat_control_tokens")
@@ -45,7 +55,9 @@ def _guarded(template: str, definition: Definition, variables: Mapping[str, str]
     aliases = Aliases(literals, tokens, tokens.markers)
     markers = sorted(tokens.markers)
 
-    # A role may complete only the tokens that the roles of an ordinary chat complete.
+    # Each pair is a text that the copy must not render, and the marker to name in the error.
+    # Besides the markers themselves, these are the markers that a crafted role could complete at a
+    # joint, where the roles of an ordinary chat do not.
     forbidden = [(marker, marker) for marker in markers]
     for joint, alias in aliases.joints.items():
         forbidden += [
@@ -55,11 +67,13 @@ def _guarded(template: str, definition: Definition, variables: Mapping[str, str]
             if character == aliases.originals[alias] and (marker, index) not in joint.tokens
         ]
 
-    def listed(texts: list[str]) -> str:
+    def jinja_list(texts: list[str]) -> str:
         return f"[{', '.join(map(quoted, texts))}]"
 
-    # In llama.cpp a `set` block is no scope, so a loop keeps the copy's variables to itself.
+    # In llama.cpp's Jinja, a `set` block has no scope of its own. So the copy runs inside a loop of
+    # one iteration, which keeps its variables from reaching the real template.
     lines = [GUARD_START, "{%- for once in [0] -%}", "{%- set chat_without_own_markers -%}"]
+    # A marker that the template writes through a variable needs its alias too.
     for name, token in sorted(variables.items()):
         if token not in tokens.markers or not re.search(rf"\b{re.escape(name)}\b", template):
             continue
@@ -75,7 +89,7 @@ def _guarded(template: str, definition: Definition, variables: Mapping[str, str]
     lines += [
         without_generation_tags(aliases.template()),
         "{%- endset -%}",
-        f"{{%- for forbidden in [{', '.join(listed(list(pair)) for pair in forbidden)}] -%}}",
+        f"{{%- for forbidden in [{', '.join(jinja_list(list(pair)) for pair in forbidden)}] -%}}",
         "  {%- if forbidden[0] in chat_without_own_markers -%}",
         f"    {{{{- raise_exception({quoted(_REFUSAL)} ~ forbidden[1]) -}}}}",
         "  {%- endif -%}",

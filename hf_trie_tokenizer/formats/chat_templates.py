@@ -1,4 +1,4 @@
-"""What a Jinja chat template spells out, which must stay in step with the added tokens."""
+"""Parses a Jinja chat template, removes an export's guard from it, and renames tokens in it."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -8,7 +8,8 @@ from jinja2 import nodes
 
 from ..core.vocabulary import brief
 
-# Templates put these between `<|` and `|>`, and so write tokens that they never spell.
+# These are the usual roles of messages. A template may put a role between `<|` and `|>`, and so
+# write a token that its source never spells in full.
 ROLE_NAMES = (
     *("system", "developer", "user", "human", "assistant", "model", "bot"),
     *("tool", "function", "ipython", "observation", "environment"),
@@ -21,7 +22,11 @@ GUARD_END = "{#- The guard ends here, and the template follows. #}"
 
 
 def literals(template: str) -> list[str]:
-    """Its text and its string constants, in order. Raises `ValueError` if it is no template."""
+    """Returns the template's plain text and string constants, in order.
+
+    Raises:
+        ValueError: If the template is not valid Jinja.
+    """
     found = parsed(template).find_all((nodes.TemplateData, nodes.Const))
     values = (
         node.data if isinstance(node, nodes.TemplateData) else vars(node)["value"] for node in found
@@ -30,22 +35,28 @@ def literals(template: str) -> list[str]:
 
 
 def _identifiers(template: str) -> list[str]:
+    """Returns the names of the variables, attributes, filters and tests that a template uses."""
     found = parsed(template).find_all((nodes.Name, nodes.Getattr, nodes.Filter, nodes.Test))
     return [vars(node).get("name") or vars(node)["attr"] for node in found]
 
 
 def without_guard(template: str) -> str:
+    """Returns the template without the guard that an export put before it, if it has one."""
     is_guarded = template.startswith(GUARD_START) and f"{GUARD_END}\n" in template
     return template.partition(f"{GUARD_END}\n")[2] if is_guarded else template
 
 
 def without_generation_tags(template: str) -> str:
-    """Only transformers knows the tag for assistant masks. This puts a plain block in its place."""
+    """Returns the template with `{% if true %}` in place of each `{% generation %}` block.
+
+    That tag marks text for assistant masks, and only transformers can parse it.
+    """
     template = re.sub(r"(\{%[-+]?\s*)generation\b", r"\1if true", template)
     return re.sub(r"(\{%[-+]?\s*end)generation\b", r"\1if", template)
 
 
 def parsed(template: str) -> nodes.Template:
+    """Returns the template's syntax tree, or raises `ValueError` if it is not valid Jinja."""
     source = without_generation_tags(template)
     try:
         return jinja2.Environment(extensions=["jinja2.ext.loopcontrols"]).parse(source)
@@ -56,20 +67,30 @@ def parsed(template: str) -> nodes.Template:
 
 
 def renamed_in(template: str, names: Mapping[str, str], added: Collection[str]) -> str:
-    """The template that writes the new names. Raises `ValueError` if that cannot be made sure."""
+    """Returns the template with each token of `names` replaced by its new name.
+
+    Args:
+        template: The source of the chat template.
+        names: Maps each old name to the new one.
+        added: The texts of all added tokens, so that an old name inside a longer token stays.
+
+    Raises:
+        ValueError: If the result might still write an old name, or if the replacement would change
+            more than the text of the literals.
+    """
     tokens = re.compile("|".join(map(re.escape, sorted(added, key=len, reverse=True))))
 
     def rename(text: str) -> str:
         return tokens.sub(lambda found: names.get(found[0], found[0]), text)
 
     before, result = literals(template), rename(template)
-    rests = [part for literal in before for part in tokens.split(literal) if part]
+    fragments = [part for literal in before for part in tokens.split(literal) if part]
     try:
-        is_sure = literals(result) == list(map(rename, before))
-        is_sure &= _identifiers(result) == _identifiers(template)
+        only_literals_changed = literals(result) == list(map(rename, before))
+        only_literals_changed &= _identifiers(result) == _identifiers(template)
     except ValueError:
-        is_sure = False
-    if not is_sure or any(_can_assemble(old, rests) for old in names):
+        only_literals_changed = False
+    if not only_literals_changed or any(_can_assemble(old, fragments) for old in names):
         raise ValueError(
             f"the chat template cannot follow the renaming of {', '.join(map(brief, names))}, "
             "since it builds or quotes such a token. Set chat_template to None first, or delete "
@@ -79,15 +100,20 @@ def renamed_in(template: str, names: Mapping[str, str], added: Collection[str]) 
 
 
 def _can_assemble(token: str, parts: list[str]) -> bool:
-    """Whether the end of one part, whole parts or roles, and the start of another spell it."""
-    middles = {
+    """Tells whether a template could build the token by joining several of its literals.
+
+    The token would then consist of a suffix of one of the `parts`, any number of whole parts or
+    roles, and a prefix of another part or role.
+    """
+    connectors = {
         *parts,
         *(case(role) for role in ROLE_NAMES for case in (str, str.upper, str.title)),
     }
+    # This holds the lengths of the prefixes of the token that can be built.
     reached = {n for n in range(1, len(token)) if any(part.endswith(token[:n]) for part in parts)}
     for start in range(1, len(token)):
         if start in reached:
-            if any(part.startswith(token[start:]) for part in middles):
+            if any(part.startswith(token[start:]) for part in connectors):
                 return True
-            reached |= {start + len(part) for part in middles if token.startswith(part, start)}
+            reached |= {start + len(part) for part in connectors if token.startswith(part, start)}
     return False

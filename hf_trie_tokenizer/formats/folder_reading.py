@@ -1,4 +1,4 @@
-"""Opening a saved folder, in which people and other tools may have changed things."""
+"""Reads a saved folder, whose files a user or another program may have changed since the save."""
 
 import json
 import shlex
@@ -31,9 +31,16 @@ _BAD_EDIT = "has an edit that cannot be followed: {}. Undo it, and use convert o
 
 
 def read_folder(folder: Path, *, follows_policies: bool = False) -> Definition:
-    """The one way to open a folder, with the edits to its config and chat templates.
+    """Returns the tokenizer in a folder, with any edits to its config and chat templates applied.
 
-    An edited policy is refused unless `follows_policies`, since the export would give other ids.
+    Args:
+        folder: A saved folder, or a vocabulary file, which is then read by itself.
+        follows_policies: Whether to apply an edited policy such as `do_lower_case`. By default such
+            an edit is refused, because the folder's tokenizer.json would give other ids.
+
+    Raises:
+        ValueError: If the folder mixes the files of two tokenizers, or has an edit that cannot be
+            applied.
     """
     path = folder / CONFIG_FILE
     definition = trie_vocab.read(folder)
@@ -49,16 +56,17 @@ def read_folder(folder: Path, *, follows_policies: bool = False) -> Definition:
     if (folder / CHAT_TEMPLATE_FILE).is_file():
         files["default"] = folder / CHAT_TEMPLATE_FILE
     with blame_file(path, _BAD_EDIT):
-        # A release that knows no digest takes it for a setting, and saves it unchanged.
-        is_tied = DIGEST not in definition.settings
-        if is_tied and options.get(DIGEST) not in (None, digest(definition)):
+        # An old release takes the digest for a setting, and saves it unchanged with a vocabulary
+        # file that it may no longer fit. Such a digest is not checked.
+        can_check_digests = DIGEST not in definition.settings
+        if can_check_digests and options.get(DIGEST) not in (None, digest(definition)):
             raise FileError(
                 folder,
                 f"holds files of two saves: one was cut short, or is under way. Save it again. Its "
                 f"{trie_vocab.FILE_NAME} is a whole tokenizer, which convert takes by itself.",
             )
-        if is_tied and EXPORT_DIGEST in options:
-            _refuse_other_export(folder / STOCK_FILE, options[EXPORT_DIGEST], definition)
+        if can_check_digests and EXPORT_DIGEST in options:
+            _refuse_changed_stock_file(folder / STOCK_FILE, options[EXPORT_DIGEST], definition)
         options = with_chat_templates(options, files)
         check_settings(options)
         definition, policies = with_edits(definition, options)
@@ -71,15 +79,19 @@ def read_folder(folder: Path, *, follows_policies: bool = False) -> Definition:
         return with_policy_options(definition, policies)
 
 
-def _refuse_other_export(path: Path, expected: str, definition: Definition) -> None:
-    """A damaged one gives no ids, so it can wait for the next save."""
+def _refuse_changed_stock_file(path: Path, expected: str, definition: Definition) -> None:
+    """Raises `FileError` if another program has changed tokenizer.json since the save.
+
+    `expected` is the digest that the save recorded. A file that was only reformatted is accepted.
+    So is a missing or unreadable one, since it gives no wrong ids and the next save replaces it.
+    """
     try:
         if export_digest(data := read_limited(path)) == expected:
             return
         content = parse_json(data, path)
     except (FileNotFoundError, FileError):
         return
-    if not _is_export(content, definition):
+    if not _is_stock_file_of(content, definition):
         raise FileError(
             path,
             "was changed by another program, so the folder holds two tokenizers. To keep that "
@@ -88,7 +100,10 @@ def _refuse_other_export(path: Path, expected: str, definition: Definition) -> N
 
 
 def outdated_parts(folder: Path) -> list[str]:
-    """What is wrong with the files that `read_folder` does not need. A save replaces them."""
+    """Returns a message for each card or tokenizer.json that does not fit the saved tokenizer.
+
+    These files do not stop `read_folder`, which does not need them.
+    """
     definition, path = read_folder(folder), folder / STOCK_FILE
     problems = [f"{card} describes another tokenizer" for card in false_cards(folder, definition)]
     if path.exists():
@@ -96,15 +111,19 @@ def outdated_parts(folder: Path) -> list[str]:
             found = parse_json(read_limited(path), path)
         except FileError:
             return [f"{path} is damaged or cut short", *problems]
-        # The stock class takes edited special tokens from the config, but not edited templates.
+        # The stock class takes edited special tokens from the config, so the file of the unedited
+        # tokenizer still serves, unless the edit changed the single or pair template.
         stored = trie_vocab.read(folder)
-        is_alike = templates(stored.config) == templates(definition.config)
-        if not any(_is_export(found, each) for each in [definition, *[stored] * is_alike]):
+        acceptable = [definition]
+        if templates(stored.config) == templates(definition.config):
+            acceptable.append(stored)
+        if not any(_is_stock_file_of(found, each) for each in acceptable):
             return [f"{path} is not this tokenizer's export, or is an older one", *problems]
     return problems
 
 
-def _is_export(content: object, definition: Definition) -> bool:
+def _is_stock_file_of(content: object, definition: Definition) -> bool:
+    """Tells whether parsed JSON equals the tokenizer.json that a save would write."""
     try:
         return bool(content == json.loads(tokenizer_json(definition)))
     except NotExportableError:
@@ -112,14 +131,19 @@ def _is_export(content: object, definition: Definition) -> bool:
 
 
 def with_chat_templates(options: Json, files: dict[str, Path]) -> Json:
-    """Files, by template name, win over tokenizer_config.json. Several templates become a dict."""
+    """Returns the options of a tokenizer_config.json with their `chat_template` resolved.
+
+    `files` maps the name of a template to its file. If there are any, they replace the templates in
+    `options`. The result is a string for a single default template, or a dict by name.
+    """
     options = without_listed_templates(options)
     if files:
         texts = {name: decode_text(read_limited(path), path) for name, path in files.items()}
         options = options | {
             "chat_template": texts["default"] if list(texts) == ["default"] else texts
         }
-    # An export's guard would refuse what our own class keeps as text.
+    # An export's guard is removed, because it refuses chats that `TrieTokenizer` can encode safely,
+    # with the turn markers in messages as plain text.
     match options.get("chat_template"):
         case str(template):
             return options | {"chat_template": without_guard(template)}

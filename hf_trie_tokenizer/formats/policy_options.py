@@ -1,4 +1,4 @@
-"""Options of a Hugging Face tokenizer that change how text becomes ids."""
+"""Applies the options of a Hugging Face tokenizer that change how text becomes ids."""
 
 import dataclasses
 from typing import Any
@@ -7,6 +7,7 @@ from ..core.config import POLICIES, Template, bert_options, templates
 from ..core.definition import Definition
 from ..core.unicode import is_bert
 
+# These map the name of an option to the field that it sets, in `Config` or in BERT's normalizer.
 _FIELDS = {"do_lower_case": "lowercase"} | {
     name: name for name in (*POLICIES, "template", "pair_template")
 }
@@ -15,7 +16,10 @@ OPTION_NAMES = frozenset([*_FIELDS, *_BERT_FIELDS])
 
 
 def with_policy_options(definition: Definition, options: dict[str, Any]) -> Definition:
-    """Takes those options out of `options`. None means that one is not set."""
+    """Returns the definition with the policy options applied, and removes them from `options`.
+
+    The policy options are those in `OPTION_NAMES`. One whose value is None changes nothing.
+    """
 
     def take(fields: dict[str, str]) -> dict[str, Any]:
         given = {field: options.pop(name) for name, field in fields.items() if name in options}
@@ -23,7 +27,8 @@ def with_policy_options(definition: Definition, options: dict[str, Any]) -> Defi
 
     policies, for_bert = take(_FIELDS), take(_BERT_FIELDS)
     if definition.config.wordpiece:
-        policies.pop("add_prefix_space", None)  # Each word has its space already.
+        # WordPiece mode already marks the start of every word, so this option has no effect there.
+        policies.pop("add_prefix_space", None)
     if for_bert:
         if not is_bert(config := definition.config.replace(**policies)):
             raise ValueError(f"{' and '.join(_BERT_FIELDS)} are for BERT's normalizer only")
@@ -34,29 +39,37 @@ def with_policy_options(definition: Definition, options: dict[str, Any]) -> Defi
 def with_template_end(
     definition: Definition, role: str, token: str | None, wanted: bool
 ) -> Definition:
-    """What `add_bos_token` and `add_eos_token` do: `token`, or nothing, stands at that end."""
+    """Applies `add_bos_token` or `add_eos_token` to the single and pair templates.
+
+    Args:
+        definition: The tokenizer to change.
+        role: "bos" for the start of each template, or "eos" for its end.
+        token: The token that has this role, if there is one.
+        wanted: Whether the token replaces any special token at that end, or that end is left
+            without one.
+    """
     config, end = definition.config, 0 if role == "bos" else -1
     if token is None:
         if wanted:
             raise ValueError(f"add_{role}_token=True needs a {role}_token")
         return definition
 
-    def edited(template: Template, had: str | None) -> Template:
+    def edited(template: Template, old_token: str | None) -> Template:
         items = list(template)
         token_type = items[end][1]
-        if items[end][0] == had:
+        if items[end][0] == old_token:
             del items[end]
         if wanted:
             items.insert(len(items) if end else 0, (token, token_type))
         return tuple(items)
 
     single, pair = templates(config)
-    had = None if single[end][0] == "$A" else single[end][0]
-    is_derived = pair == templates(config.replace(pair_template=None))[1]
-    if (template := edited(single, had)) == single:
+    old_token = None if single[end][0] == "$A" else single[end][0]
+    pair_is_default = pair == templates(config.replace(pair_template=None))[1]
+    if (template := edited(single, old_token)) == single:
         return definition
     return definition.changed(
-        definition.vocabulary.with_special([token] * wanted, config),
+        definition.vocabulary.with_special([token] if wanted else [], config),
         template=template,
-        pair_template=None if is_derived else edited(pair, had),
+        pair_template=None if pair_is_default else edited(pair, old_token),
     )

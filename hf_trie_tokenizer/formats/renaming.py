@@ -1,4 +1,4 @@
-"""Giving special and added tokens other names, in every place that spells them."""
+"""Renames special and added tokens in the vocabulary, the config and the settings."""
 
 import json
 from collections.abc import Collection, Mapping
@@ -11,7 +11,15 @@ from ..core.vocabulary import Vocabulary, brief, piece_bytes
 
 
 def renamed(old: Definition, names: Mapping[str, str], flags: Mapping[str, bool]) -> Definition:
-    """The next version, unless nothing changes."""
+    """Returns the next version of a tokenizer, in which tokens have new names and the same ids.
+
+    If nothing would change, `old` itself is returned.
+
+    Args:
+        old: The tokenizer.
+        names: Maps the text of each token to its new text.
+        flags: The flags to set on each of those tokens, such as `special`.
+    """
     _check_names(old, names)
     before = old.vocabulary
     changes = {
@@ -21,14 +29,17 @@ def renamed(old: Definition, names: Mapping[str, str], flags: Mapping[str, bool]
     }
     if not changes:
         return old
-    were_pieces = [i for i in changes if before.pieces[i] not in (None, changes[i].text.encode())]
+    # A special token may also have a piece with its old name, which must not outlive that name.
+    ids_with_old_piece = [
+        i for i in changes if before.pieces[i] not in (None, changes[i].text.encode())
+    ]
     pieces = list(before.pieces)
-    for id_ in were_pieces:
+    for id_ in ids_with_old_piece:
         pieces[id_] = None
     vocabulary = replace(before, pieces=tuple(pieces), added={**before.added, **changes})
     names = {name: new for name, new in names.items() if name != new}
     settings = renamed_settings(old.settings, names, before.added_ids())
-    config, settings = _with_specials_of(vocabulary, renamed_config(old.config, names), settings)
+    config, settings = _sync_special_tokens(vocabulary, renamed_config(old.config, names), settings)
     ancestor = Ancestor(
         size=len(before),
         special_tokens=len(old.config.special_tokens),
@@ -36,7 +47,7 @@ def renamed(old: Definition, names: Mapping[str, str], flags: Mapping[str, bool]
         added={id_: before.added[id_] for id_ in changes},
         before_renaming=BeforeRenaming(
             tuple(old.config.special_tokens),
-            tuple(sorted(were_pieces)),
+            tuple(sorted(ids_with_old_piece)),
             {name: value for name, value in old.settings.items() if value != settings[name]},
         ),
     )
@@ -44,7 +55,10 @@ def renamed(old: Definition, names: Mapping[str, str], flags: Mapping[str, bool]
 
 
 def renamed_between(one: Definition, other: Definition) -> dict[str, str]:
-    """From names in `one` to names in `other`, where either is an earlier version."""
+    """Maps the text of each renamed token in `one` to its text in `other`.
+
+    Either definition may be the earlier version. Only renamings that their history records count.
+    """
     former, theirs = one.former_names() | other.former_names(), other.vocabulary.added
     pairs = ((id_, token.text, theirs.get(id_)) for id_, token in one.vocabulary.added.items())
     return {
@@ -55,26 +69,32 @@ def renamed_between(one: Definition, other: Definition) -> dict[str, str]:
 
 
 def _check_names(old: Definition, names: Mapping[str, str]) -> None:
+    """Raises unless each old name is an added token, and each new name is free for it to take."""
     if not isinstance(names, Mapping) or not all(
         isinstance(name, str) for pair in names.items() for name in pair
     ):
         raise TypeError('rename takes old and new names, such as {"<|reserved_1|>": "<think>"}')
     vocabulary, ids = old.vocabulary, old.vocabulary.added_ids()
-    holders = {content: id_ for id_, content in enumerate(vocabulary.contents()) if content}
+    id_by_content = {content: id_ for id_, content in enumerate(vocabulary.contents()) if content}
     for name in names:
         if name not in ids:
-            kind = "an ordinary piece" if piece_bytes(name) in holders else "not in the vocabulary"
+            kind = (
+                "an ordinary piece"
+                if piece_bytes(name) in id_by_content
+                else "not in the vocabulary"
+            )
             raise ValueError(f"{brief(name)} is {kind}: only special and added tokens are renamed")
+    # An old name that is being renamed is free, so two tokens can swap their names.
     taken = {name: id_ for name, id_ in ids.items() if name not in names}
     for name, new in names.items():
         id_ = ids[name]
         if not new:
             raise ValueError(f"the new name of {brief(name)} is empty")
-        holder = taken.setdefault(new, id_) if new in ids or new in taken else None
-        if holder is None:
-            holder, taken[new] = holders.get(piece_bytes(new), id_), id_
-        if holder != id_:
-            raise ValueError(f"{brief(name)} cannot become {brief(new)}, which has the id {holder}")
+        owner = taken.setdefault(new, id_) if new in ids or new in taken else None
+        if owner is None:
+            owner, taken[new] = id_by_content.get(piece_bytes(new), id_), id_
+        if owner != id_:
+            raise ValueError(f"{brief(name)} cannot become {brief(new)}, which has the id {owner}")
         piece = vocabulary.pieces[id_]
         if piece and new != name and (len(piece) == 1 or not vocabulary.added[id_].special):
             raise ValueError(
@@ -82,10 +102,14 @@ def _check_names(old: Definition, names: Mapping[str, str]) -> None:
             )
 
 
-def _with_specials_of(
+def _sync_special_tokens(
     vocabulary: Vocabulary, config: Config, settings: dict[str, Any]
 ) -> tuple[Config, dict[str, Any]]:
-    """After tokens have become special, or have ceased to be."""
+    """Returns the config and the settings with their special tokens matched to the vocabulary's.
+
+    A renaming may set or clear a token's `special` flag. Clearing it raises `ValueError` if a role,
+    a template or a setting names the token.
+    """
     special = dict.fromkeys(t.text for _, t in sorted(vocabulary.added.items()) if t.special)
     dropped = {text for text in config.special_tokens if text not in special}
     listed = [text for text in config.special_tokens if text in special]
@@ -99,20 +123,31 @@ def _with_specials_of(
 
 
 def renamed_config(config: Config, names: Mapping[str, str]) -> Config:
+    """Returns the config with the new names in its roles, special tokens and templates."""
     return config.replace(
-        **{name: _follow(getattr(config, name), names) for name in (*ROLES, "special_tokens")},
-        template=_follow(templates(config)[0], names),
-        pair_template=_follow(config.pair_template, names),
+        **{
+            name: _rename_within(getattr(config, name), names)
+            for name in (*ROLES, "special_tokens")
+        },
+        template=_rename_within(templates(config)[0], names),
+        pair_template=_rename_within(config.pair_template, names),
     )
 
 
 def renamed_settings(
     settings: Mapping[str, Any], names: Mapping[str, str], added: Collection[str]
 ) -> dict[str, Any]:
+    """Returns the settings with the new names in their token entries and chat templates.
+
+    `added` has the texts of all added tokens before the renaming.
+
+    Raises:
+        ValueError: If a chat template or `response_template` cannot be updated safely.
+    """
     from .chat_templates import renamed_in  # Jinja is slow to import.
 
     new = {
-        name: _follow(value, names) if name.endswith(("_token", "_tokens")) else value
+        name: _rename_within(value, names) if name.endswith(("_token", "_tokens")) else value
         for name, value in settings.items()
     }
     if names and (template := settings.get("chat_template")):
@@ -121,19 +156,23 @@ def renamed_settings(
             if isinstance(template, str)
             else {name: renamed_in(text, names, added) for name, text in template.items()}
         )
-    # It may hold them inside regular expressions.
+    # A response template may hold tokens inside regular expressions, where they cannot be replaced
+    # safely. Backslashes are ignored in the search, so that an escaped token is found.
     response = json.dumps(settings.get("response_template") or "", ensure_ascii=False)
-    if read := [old for old in names if old.replace("\\", "") in response.replace("\\", "")[1:-1]]:
+    if mentioned := [
+        old for old in names if old.replace("\\", "") in response.replace("\\", "")[1:-1]
+    ]:
         raise ValueError(
-            f"response_template reads {brief(read[0])}, and cannot follow its renaming. Set it to "
-            "None first, and then write one for the new names"
+            f"response_template reads {brief(mentioned[0])}, and cannot follow its renaming. Set "
+            "it to None first, and then write one for the new names"
         )
     return new
 
 
-def _follow(value: Any, names: Mapping[str, str]) -> Any:
+def _rename_within(value: Any, names: Mapping[str, str]) -> Any:
+    """Returns the value with each string that is an old name replaced, at any depth."""
     if isinstance(value, list | tuple):
-        return [_follow(each, names) for each in value]
+        return [_rename_within(each, names) for each in value]
     if isinstance(value, Mapping):
-        return {key: _follow(each, names) for key, each in value.items()}
+        return {key: _rename_within(each, names) for key, each in value.items()}
     return names.get(value, value) if isinstance(value, str) else value

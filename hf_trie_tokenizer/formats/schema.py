@@ -1,4 +1,4 @@
-"""Hugging Face's file names, step names and shapes, for those who write them and who read them."""
+"""Holds the names and the JSON shapes of Hugging Face's files that readers and writers share."""
 
 import re
 from collections.abc import Mapping
@@ -15,41 +15,47 @@ CHAT_TEMPLATE_FILE = "chat_template.jinja"
 CHAT_TEMPLATE_FOLDER = "additional_chat_templates"
 # This setting names the subclass of `TrieTokenizer` that was saved, if its code can change ids.
 SUBCLASS = "saved_by_subclass"
-_MAX_DEPTH = 100  # Of a setting.
+# A setting's lists and dicts may be nested this deeply.
+_MAX_DEPTH = 100
 _CREDENTIAL = re.compile(
     r"(?i)token|proxies|(.*_)?(password|secret|api_key|(auth|access|api|hf|hub|huggingface|bearer)_token)"
 )
 
-# The pre-tokenizer for each `WordRule.split`.
+# This maps each value of `WordRule.split` to the stock pre-tokenizer that splits in that way.
 WORD_SPLITS = {
     "bert": "BertPreTokenizer",
     "whitespace": "WhitespaceSplit",
     "word-characters": "Whitespace",
 }
-# Our export gives this, and the id, to the name of a piece that only decodes.
+# In our tokenizer.json, the stock name of a piece that is never emitted ends in this mark and its
+# id. That keeps the name unique and unmatchable, and the decoder removes it with the pattern.
 DECODE_ONLY_MARK = " \0#"
 DECODE_ONLY_PATTERN = r" \x00#\d+\z"
-# And it adds this to its trie's pattern, where an unmatched character is one unknown token.
+# With `fallback="unk"`, the trie's pattern gets this alternative. It matches one whole character in
+# the byte-level alphabet, so that an unmatched character becomes one unknown token.
 ANY_CHARACTER = f"|.[{ALPHABET[0x80:0xC0]}]*"
-# This ends the pattern and always matches, but makes `tokenizers` 1.x choose a faster engine.
+# This lookahead ends the trie's pattern. It always matches, and makes `tokenizers` 1.x choose a
+# faster engine.
 PATTERN_END = r"(?!\x00)"
 
 
 def escape_pattern(text: str) -> str:
-    """For the engines of `tokenizers`: Oniguruma, and from 1.0 fancy-regex."""
+    """Escapes text for the regex engines of `tokenizers`: Oniguruma, and fancy-regex from 1.0."""
     return "".join("\\" + char if char in r"\.[]{}()*+?^$|-&" else char for char in text)
 
 
 def replace_step(kind: str, pattern: str, content: str) -> Json:
+    """Returns a stock `Replace` step. `kind` is "Regex" or "String"."""
     return {"type": "Replace", "pattern": {kind: pattern}, "content": content}
 
 
 def respelling_step(token: str) -> Json:
-    """The decoder step by which our export spells one added token as bytes."""
+    """Returns the decoder step that rewrites one added token in the byte-level alphabet."""
     return replace_step("Regex", rf"\A{escape_pattern(token)}\z", to_byte_level(token.encode()))
 
 
 def token_from_stock(entry: Mapping[str, Any]) -> AddedToken:
+    """Returns the added token for an entry of a stock file, with the stock defaults for flags."""
     special = bool(entry.get("special", False))
     flags = {flag: bool(entry.get(flag, False)) for flag in ("single_word", "lstrip", "rstrip")}
     return AddedToken(
@@ -58,9 +64,9 @@ def token_from_stock(entry: Mapping[str, Any]) -> AddedToken:
 
 
 def is_credential(name: str, value: object) -> bool:
-    """Whether a keyword holds a key or a password, as `use_auth_token` does.
+    """Tells whether a keyword holds an API key or a password, as `use_auth_token` does.
 
-    No key is written in brackets, so `api_token="<API>"` names a special token.
+    A key is never written in brackets, so `api_token="<API>"` names a special token.
     """
     is_token = name.endswith("_token") and re.fullmatch(r"<.+>|\[.+\]", str(value))
     return bool(_CREDENTIAL.fullmatch(name)) and not is_token
@@ -71,14 +77,17 @@ def without_credentials(options: Mapping[str, Any]) -> Json:
 
 
 def without_listed_templates(options: Json) -> Json:
-    """tokenizer_config.json holds several chat templates as a list, and our settings as a dict."""
+    """Returns the options with a list of named chat templates turned into a dict by name.
+
+    tokenizer_config.json stores several templates as a list, and our settings store them as a dict.
+    """
     if not isinstance(listed := options.get("chat_template"), list | tuple):
         return options
     return options | {"chat_template": {entry["name"]: entry["template"] for entry in listed}}
 
 
 def check_settings(settings: Mapping[str, Any]) -> None:
-    """What a file gives must be something that can be saved again."""
+    """Raises `ValueError` unless the settings that were read from a file can be saved again."""
     template = settings.get("chat_template") or ""
     texts = template.items() if isinstance(template, dict) else [("default", template)]
     if not all(isinstance(name, str) and isinstance(text, str) for name, text in texts):
@@ -88,6 +97,7 @@ def check_settings(settings: Mapping[str, Any]) -> None:
 
 
 def _check_json(value: object, setting: str, depth: int) -> None:
+    """Refuses a value that has a lone surrogate, or is nested more than `depth` levels deep."""
     if depth < 0:
         raise ValueError(f"the setting {brief(setting)} is nested too deeply")
     if isinstance(value, str):

@@ -1,8 +1,9 @@
-"""The fields of a SentencePiece .model file that this package reads or changes.
+"""Defines the fields of a SentencePiece .model file that this package reads or changes.
 
-sentencepiece ships generated classes for the whole file. Those of its 0.2.3 cannot be imported with
-a protobuf before 7.36.1, which it does not declare, and so pip installs such pairs. This schema
-works with any protobuf, which keeps the fields that are not named here when it writes a model.
+sentencepiece ships generated classes for the whole file. But those of sentencepiece 0.2.3 cannot be
+imported with a protobuf older than 7.36.1, and since it does not declare that requirement, pip
+installs such pairs. This schema works with any version of protobuf. Fields that are not named here
+are preserved when a model is written back.
 """
 
 from typing import Any

@@ -1,4 +1,9 @@
-"""The steps of a stock tokenizer.json that normalize, and that add or drop a space at the start."""
+"""Builds the steps of a stock tokenizer.json that normalize text and handle its leading space.
+
+The stock library splits a text at its added tokens, and normalizes each stretch between them
+separately. A prefix space, and the removal of leading spaces, apply only to the stretch that starts
+the text. `unmarking_steps` explains how that stretch is told from the others.
+"""
 
 import base64
 
@@ -6,26 +11,35 @@ from ..core.config import UNICODE_FORMS, Config, SentencePieceNormalization, ber
 from ..core.unicode import is_bert
 from .schema import Json, replace_step
 
-# For each stretch between added tokens, where the first is to be treated apart. No normalizer
-# changes it, and no text starts with it, which matters since llguidance drops the step for it.
+# This mark is put before every stretch when the first stretch needs special treatment. It is a
+# string of digits because no normalizer changes those. It is long so that no real text starts with
+# it, which matters because llguidance drops the step that adds the mark.
 _MARK = "80462795130867"
-# A space before another or at the end, unless it is the mark's.
+# This step removes each space that precedes another space or ends the stretch, except the space
+# that follows the mark.
 COLLAPSING_STEP = replace_step("Regex", rf"(?<!\A{_MARK}) +(?= |\z)", "")
 
 
 def collapses_spaces(config: Config) -> bool:
-    """WordPiece's word split drops them in any case."""
+    """Tells whether the file needs the step that collapses runs of spaces.
+
+    In WordPiece mode it does not, because splitting into words drops the spaces anyway.
+    """
     kind = config.normalization
     collapses = isinstance(kind, SentencePieceNormalization) and kind.collapse_spaces
     return collapses and not config.wordpiece
 
 
 def marks_stretches(config: Config) -> bool:
+    """Tells whether stretches need the mark, because the start of a text is treated specially."""
     return config.add_prefix_space or collapses_spaces(config)
 
 
 def rewriting_steps(config: Config) -> list[Json]:
-    """Only BERT's are sure to be the same as ours."""
+    """Returns the stock normalizers that stand for the config's normalization and lowercasing.
+
+    Only BERT's normalizer is certain to give the same text as ours.
+    """
     kind = config.normalization
     if is_bert(config):
         options = bert_options(config)
@@ -44,22 +58,32 @@ def rewriting_steps(config: Config) -> list[Json]:
     elif isinstance(kind, SentencePieceNormalization) and kind.character_map:
         character_map = base64.b64encode(kind.character_map).decode()
         steps.append({"type": "Precompiled", "precompiled_charsmap": character_map})
-    return steps + [{"type": "Lowercase"}] * config.lowercase
+    if config.lowercase:
+        steps.append({"type": "Lowercase"})
+    return steps
 
 
 def normalizing_steps(config: Config) -> list[Json]:
-    return [
-        *[{"type": "Prepend", "prepend": f"{_MARK} "}] * marks_stretches(config),
-        *rewriting_steps(config),
-        *[COLLAPSING_STEP] * collapses_spaces(config),
-    ]
+    """Returns the normalizer steps that mark each stretch, rewrite it, and collapse its spaces."""
+    steps: list[Json] = []
+    if marks_stretches(config):
+        steps.append({"type": "Prepend", "prepend": f"{_MARK} "})
+    steps += rewriting_steps(config)
+    if collapses_spaces(config):
+        steps.append(COLLAPSING_STEP)
+    return steps
 
 
 def unmarking_steps(config: Config) -> list[Json]:
-    """No one stock part acts only at the very start of a text, and not after each added token.
+    """Returns the pre-tokenizer steps that remove the mark, and leave the right leading space.
 
-    So every stretch gets a mark, Metaspace puts a space before the first, and a split removes what
-    must not stay. The text is spelled as bytes by now, in which a space is `Ġ`.
+    No single stock step does what is needed at the start of a text without also doing it after each
+    added token. So the normalizer puts the mark and a space before every stretch. `Metaspace` then
+    puts a further space before the first stretch only, by which `Split` recognizes it. From a later
+    stretch, `Split` removes the mark and its space. From the first, it removes the mark, and keeps
+    the mark's space if a prefix space is wanted.
+
+    These steps see the text in the byte-level alphabet, in which a space is `Ġ`.
     """
     if not marks_stretches(config):
         return []

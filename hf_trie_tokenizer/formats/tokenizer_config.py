@@ -1,4 +1,4 @@
-"""tokenizer_config.json: what we write there, and what it means when people have edited it."""
+"""Writes tokenizer_config.json, and applies the edits that a user has made to that file."""
 
 import copy
 import dataclasses
@@ -15,25 +15,29 @@ from .tokenizer_json import stock_tokens
 from .trie_vocab import FILE_NAME
 
 LOADER_FILE = "tokenization_trie.py"
-# The keys that tie a config to the vocabulary file and the export of the same save.
+# Under these keys, a config has the digests of the tokenizer and of the tokenizer.json that were
+# saved with it. They reveal a folder that mixes the files of two saves.
 DIGEST, EXPORT_DIGEST = "trie_vocab_digest", "trie_export_digest"
-# Attributes that name an ordinary token, as after `pad_token_id = 0`. Under its usual key, loading
-# would make such a token special, and so change ids.
+# This setting holds the token attributes that name an ordinary token, as after `pad_token_id = 0`.
+# If such a token were saved under its usual key, loading would make it special, and so change ids.
 PLAIN_TOKENS = "plain_tokens"
 
 NEEDS_PACKAGE = (
     "This tokenizer needs the Python package hf-trie-tokenizer (hf_trie_tokenizer). Install it, "
     "and use AutoTokenizer."
 )
-# Every class refuses text under the first key, and quotes it. The others let it get that far.
-_GUARDS_WITHOUT_EXPORT: Json = {"truncation_side": NEEDS_PACKAGE, "vocab": {}, "merges": []}
+# A folder without a tokenizer.json gets these keys, so that a stock class fails with our advice
+# instead of loading an empty tokenizer. Every class refuses an invalid `truncation_side` and quotes
+# it in the error. The empty `vocab` and `merges` keep a class from failing before that check.
+_GUARDS_WITHOUT_STOCK_FILE: Json = {"truncation_side": NEEDS_PACKAGE, "vocab": {}, "merges": []}
 
 
 def guards_with_export(advice: str = NEEDS_PACKAGE) -> Json:
-    """Keys of tokenizer_config.json that keep stock classes from giving other ids."""
+    """Returns the keys that keep stock classes from giving other ids beside our tokenizer.json."""
     return {
-        # A class that does not run tokenizer.json as it is turns to this file next, and fails with
-        # its name. Otherwise it would put our pieces, or none at all, into a pipeline of its own.
+        # A class that does not use tokenizer.json unchanged tries to open this file next, and fails
+        # with an error that shows the advice as the file's name. Without the key, it would put our
+        # pieces, or none at all, into a pipeline of its own.
         "gguf_file": f"({advice})",
         # Beside a Mistral config, transformers would advise replacing the export's pre-tokenizer.
         "fix_mistral_regex": False,
@@ -41,7 +45,7 @@ def guards_with_export(advice: str = NEEDS_PACKAGE) -> Json:
 
 
 def tokenizer_options(definition: Definition) -> dict[str, Any]:
-    """What a Hugging Face tokenizer class is constructed with."""
+    """Returns the keyword arguments with which a Hugging Face tokenizer class is constructed."""
     config = definition.config
     options: dict[str, Any] = {f"{role}_token": getattr(config, role) for role in ROLES}
     options |= {"sanitize_control_tokens": True} | copy.deepcopy(dict(definition.settings))
@@ -53,13 +57,15 @@ def tokenizer_options(definition: Definition) -> dict[str, Any]:
     options.setdefault(
         "extra_special_tokens", [text for text in config.special_tokens if text not in named]
     )
-    # Models without token types refuse that input, so only a template written for them asks for it.
+    # A model without token types refuses `token_type_ids`, so they are returned by default only if
+    # an explicit pair template uses a type other than 0.
     if config.pair_template and any(token_type for _, token_type in templates(config)[1]):
         options.setdefault("model_input_names", ["input_ids", "token_type_ids", "attention_mask"])
     return options
 
 
 def tokenizer_config(definition: Definition) -> dict[str, Any]:
+    """Returns the content of tokenizer_config.json, without its guard keys and digests."""
     return {
         **tokenizer_options(definition),
         # Without this key, transformers would take the added tokens from any file it finds.
@@ -70,13 +76,14 @@ def tokenizer_config(definition: Definition) -> dict[str, Any]:
 
 
 def _without_guards(options: Json, definition: Definition) -> Json:
-    """The options of a tokenizer_config.json, less what is there only to stop stock classes."""
+    """Returns a config's options without credentials and the keys that only stop stock classes."""
     kept = {
         name: value
         for name, value in without_credentials(options).items()
         if name not in (*guards_with_export(), "vocab", "merges")
     }
-    # Folders from version 0.2 have the guard under the second of these keys.
+    # A save without a tokenizer.json has the advice under `truncation_side`, and one from version
+    # 0.2 has it under `chat_control_tokens`. The vocabulary file has the real value.
     for name in ("truncation_side", "chat_control_tokens"):
         if kept.get(name) == NEEDS_PACKAGE:
             del kept[name]
@@ -86,7 +93,14 @@ def _without_guards(options: Json, definition: Definition) -> Json:
 
 
 def config_file(definition: Definition, *, export: bytes | None, with_chat_template: bool) -> bytes:
-    guards = _GUARDS_WITHOUT_EXPORT
+    """Returns the bytes of a save's tokenizer_config.json.
+
+    Args:
+        definition: The tokenizer.
+        export: The bytes of the tokenizer.json that is saved with it, if there is one.
+        with_chat_template: Whether the chat templates go in this file, and not in their own.
+    """
+    guards = _GUARDS_WITHOUT_STOCK_FILE
     if export:
         guards = guards_with_export() | {EXPORT_DIGEST: export_digest(export)}
     config: Json = tokenizer_config(definition) | guards | {DIGEST: digest(definition)}
@@ -98,7 +112,11 @@ def config_file(definition: Definition, *, export: bytes | None, with_chat_templ
 
 
 def digest(definition: Definition) -> str:
-    """Of the content and not the bytes, which git or an editor may change."""
+    """Returns a digest of the tokenizer's fingerprint, version, config and settings.
+
+    It covers the content and not the bytes of the vocabulary file, because git or an editor may
+    change the line endings or the layout.
+    """
     parts = [definition.fingerprint, definition.version, config_to_json(definition.config)]
     content = json.dumps(
         [*parts, json.loads(json.dumps(dict(definition.settings)))], sort_keys=True
@@ -107,26 +125,36 @@ def digest(definition: Definition) -> str:
 
 
 def export_digest(export: bytes) -> str:
+    """Returns a digest of the bytes of tokenizer.json that ignores trailing whitespace."""
     return hashlib.sha256(export.rstrip()).hexdigest()[:32]
 
 
 def with_edits(definition: Definition, options: Json) -> tuple[Definition, Json]:
-    """The tokenizer that a config makes of a definition, and any policies that it would change."""
+    """Applies the differences between a folder's config and the config that a save would write.
+
+    Args:
+        definition: The tokenizer from the vocabulary file.
+        options: The content of tokenizer_config.json.
+
+    Returns:
+        The edited tokenizer, and the policy options that would change it further. Those are not
+        applied, so that the caller can refuse them, and are empty if they would change nothing.
+    """
     written, options = tokenizer_config(definition), _without_guards(options, definition)
     settings = {k: v for k, v in definition.settings.items() if k not in (DIGEST, EXPORT_DIGEST)}
-    # A config that we wrote has every setting, so what it lacks was deleted.
-    for name in written.keys() - options.keys() if "auto_map" in options else ():
+    # A config that we wrote has an `auto_map` and every setting, so any that it lacks was deleted.
+    deleted = written.keys() - options.keys() if "auto_map" in options else set()
+    for name in deleted:
         settings.pop(name, None)
         if name.removesuffix("_token") in ROLES and written[name] is not None:
             settings[name] = None
+    not_settings = ("added_tokens_decoder", "auto_map", "tokenizer_class", DIGEST, EXPORT_DIGEST)
     settings |= {
         name: value
         for name, value in options.items()
-        if name
-        not in ("added_tokens_decoder", "auto_map", "tokenizer_class", DIGEST, EXPORT_DIGEST)
-        and (name not in written or value != written[name])
+        if name not in not_settings and (name not in written or value != written[name])
     }
-    definition = _with_listed_tokens(definition, options.get("added_tokens_decoder") or {})
+    definition = _with_added_tokens_decoder(definition, options.get("added_tokens_decoder") or {})
     definition = _with_named_tokens(definition, settings)
     for name in ("template", "pair_template"):
         if (template := settings.pop(name, None)) is not None:
@@ -142,8 +170,12 @@ def with_edits(definition: Definition, options: Json) -> tuple[Definition, Json]
     return dataclasses.replace(definition, settings=settings), policies if is_changed else {}
 
 
-def _with_listed_tokens(definition: Definition, listed: Json) -> Definition:
-    """The vocabulary file decides. A config may add tokens, but not move or change any."""
+def _with_added_tokens_decoder(definition: Definition, listed: Json) -> Definition:
+    """Returns the definition with the new tokens that a config's `added_tokens_decoder` lists.
+
+    A config may only add tokens. `ValueError` is raised if it gives a token another id or other
+    flags than the vocabulary file does.
+    """
     tokens = {int(id_): token_from_stock(entry) for id_, entry in listed.items()}
     known = definition.vocabulary.added_ids()
     if new := [token for _, token in sorted(tokens.items()) if token.text not in known]:
@@ -168,7 +200,11 @@ def _with_listed_tokens(definition: Definition, listed: Json) -> Definition:
 
 
 def _with_named_tokens(definition: Definition, settings: Json) -> Definition:
-    """As in transformers, each token that a setting names is special. Roles leave `settings`."""
+    """Returns the definition in which each token that a setting names is special.
+
+    That is transformers' rule. `settings` is changed in place: its tokens become plain strings, and
+    roles such as `eos_token` move from it into the definition's config.
+    """
     if more := settings.pop("additional_special_tokens", None):
         known = tokenizer_options(dataclasses.replace(definition, settings=settings))
         settings["extra_special_tokens"] = [*(known["extra_special_tokens"] or ()), *more]
@@ -177,17 +213,18 @@ def _with_named_tokens(definition: Definition, settings: Json) -> Definition:
     texts = []
     for name, value in settings.items():
         if name == "extra_special_tokens":
-            settings[name] = list(dict.fromkeys(map(_text, value or ())))
+            settings[name] = list(dict.fromkeys(map(_token_text, value or ())))
             texts += settings[name]
         elif (
             name.endswith("_token")
             and not name.startswith("add_")
             and isinstance(value, str | dict)
         ):
-            settings[name] = _text(value)
+            settings[name] = _token_text(value)
             texts.append(settings[name])
     config = definition.config
-    # Like a stock model's, the unknown token that is emitted stays whatever the setting says.
+    # As in a stock model, the `unk_token` setting does not change which token is emitted for
+    # unmatched text.
     movable = [role for role in ROLES if role != "unk" or config.fallback != "unk"]
     roles = {role: settings.pop(f"{role}_token") for role in movable if f"{role}_token" in settings}
     vocabulary = definition.vocabulary.with_special(texts, config)
@@ -195,7 +232,8 @@ def _with_named_tokens(definition: Definition, settings: Json) -> Definition:
     return definition if is_same else definition.changed(vocabulary, **roles)
 
 
-def _text(token: Any) -> str:
+def _token_text(token: Any) -> str:
+    """Returns the text of a token that a config gives as a string, or as a dict with `content`."""
     text = token["content"] if isinstance(token, dict) else token
     if not isinstance(text, str):
         raise ValueError(f"a special token must be text, not {text!r:.60}")

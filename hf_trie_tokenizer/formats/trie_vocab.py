@@ -1,4 +1,4 @@
-"""The vocabulary file. docs/formats.md describes it."""
+"""Reads and writes trie_vocab.json, which holds a whole tokenizer. See docs/formats.md."""
 
 import dataclasses
 import functools
@@ -25,18 +25,23 @@ from .schema import check_settings, without_credentials
 
 FILE_NAME = "trie_vocab.json"
 FORMAT = "hf-trie-tokenizer"
-FORMAT_VERSION = 2  # Written only after a renaming, so that older releases open the rest.
+# Version 2 is written only after a renaming. Every other file has version 1, so that older releases
+# can open it.
+FORMAT_VERSION = 2
 DAMAGED = (
     "is damaged or was edited: {}. Restore it from a copy; to change a tokenizer, use extend or "
     "convert."
 )
 
-_count = functools.partial(checked_int, name="an id or a count", least=0)
+_id_or_count = functools.partial(checked_int, name="an id or a count", least=0)
 _to_json = json.JSONEncoder(ensure_ascii=False, sort_keys=True).encode
 
 
 def dumps(definition: Definition) -> bytes:
-    """JSON with one entry a line, so that two versions can be compared with `diff`."""
+    """Returns the bytes of the vocabulary file, which are the same for the same definition.
+
+    Each piece and added token has a line of its own, so that `diff` can compare two versions.
+    """
     vocabulary = definition.vocabulary
     added = sorted(vocabulary.added.items())
     sections = {
@@ -46,11 +51,11 @@ def dumps(definition: Definition) -> bytes:
         "unicode_version": _to_json(UNICODE_VERSION),
         "config": _to_json(config_to_json(definition.config)),
         "settings": _to_json(dict(definition.settings)),
-        "ancestors": _lines(map(_ancestor_to_json, definition.ancestors)),
+        "ancestors": _json_array_by_line(map(_ancestor_to_json, definition.ancestors)),
         "ancestors_sha256": _to_json(_checksum(definition.ancestors)),
-        "added_tokens": _lines({"id": id_, **token.to_json()} for id_, token in added),
+        "added_tokens": _json_array_by_line({"id": id_, **token.to_json()} for id_, token in added),
         "decode_only": _to_json(sorted(vocabulary.decode_only)),
-        "pieces": _lines(_pieces_to_json(vocabulary.pieces)),
+        "pieces": _json_array_by_line(_pieces_to_json(vocabulary.pieces)),
     }
     return (
         "{\n" + ",\n".join(f'"{key}": {value}' for key, value in sections.items()) + "\n}\n"
@@ -58,7 +63,7 @@ def dumps(definition: Definition) -> bytes:
 
 
 def read(path: Path) -> Definition:
-    """From the file, or from the folder that holds it."""
+    """Reads a tokenizer from a vocabulary file, or from the folder that holds that file."""
     file = path / FILE_NAME if path.is_dir() else path
     if not file.exists():
         problem = f"has no {FILE_NAME}" if path.is_dir() else "does not exist"
@@ -69,6 +74,13 @@ def read(path: Path) -> Definition:
 
 
 def loads(data: bytes, name: object) -> Definition:
+    """Returns the tokenizer in the bytes of a vocabulary file. `name` names the file in errors.
+
+    A credential among the settings is dropped, with a warning.
+
+    Raises:
+        FileError: If the file is of another kind, has a newer format, or is damaged or was edited.
+    """
     saved = parse_json(data, name)
     if not isinstance(saved, dict) or saved.get("format") != FORMAT:
         raise FileError(name, "is not a saved trie tokenizer. To import it, use convert.")
@@ -98,12 +110,13 @@ def loads(data: bytes, name: object) -> Definition:
     return definition
 
 
-def _lines(entries: Iterable[object]) -> str:
+def _json_array_by_line(entries: Iterable[object]) -> str:
     body = ",\n".join(map(_to_json, entries))
     return f"[\n{body}\n]" if body else "[]"
 
 
 def _pieces_to_json(pieces: tuple[bytes | None, ...]) -> Iterator[object]:
+    """Yields an entry for each piece, and one `skip` entry for each run of ids without a piece."""
     skipped = 0
     for piece in pieces:
         if piece is None:
@@ -141,14 +154,20 @@ def _ancestor_to_json(ancestor: Ancestor) -> dict[str, Any]:
 
 
 def _checksum(ancestors: Iterable[Ancestor]) -> str:
-    return hashlib.sha256(_lines(map(_ancestor_to_json, ancestors)).encode()).hexdigest()
+    return hashlib.sha256(
+        _json_array_by_line(map(_ancestor_to_json, ancestors)).encode()
+    ).hexdigest()
 
 
 def _definition_from_json(saved: dict[str, Any]) -> Definition:
     config = config_from_json(saved["config"])
-    added = {_count(entry.pop("id")): _token_from_json(entry) for entry in saved["added_tokens"]}
+    added = {
+        _id_or_count(entry.pop("id")): _token_from_json(entry) for entry in saved["added_tokens"]
+    }
     vocabulary = Vocabulary(
-        _pieces_from_json(saved["pieces"]), added, frozenset(map(_count, saved["decode_only"]))
+        _pieces_from_json(saved["pieces"]),
+        added,
+        frozenset(map(_id_or_count, saved["decode_only"])),
     )
     check_agreement(vocabulary, config)
     ancestors = []
@@ -158,14 +177,14 @@ def _definition_from_json(saved: dict[str, Any]) -> Definition:
             raise ValueError(
                 f"an earlier version's config must have just {', '.join(VERSIONED_FIELDS)}"
             )
-        then = without_tokens.replace(**entry["config"])
+        earlier = without_tokens.replace(**entry["config"])
         ancestors.append(
             Ancestor(
-                size=_count(entry["size"]),
-                special_tokens=_count(entry["special_tokens"]),
-                config=fields_of(then, *VERSIONED_FIELDS),
+                size=_id_or_count(entry["size"]),
+                special_tokens=_id_or_count(entry["special_tokens"]),
+                config=fields_of(earlier, *VERSIONED_FIELDS),
                 added={
-                    _count(id_): None if token is None else _token_from_json(token)
+                    _id_or_count(id_): None if token is None else _token_from_json(token)
                     for id_, token in entry["added"]
                 },
                 before_renaming=_renaming_from_json(entry.get("before_renaming"), without_tokens),
@@ -178,10 +197,11 @@ def _definition_from_json(saved: dict[str, Any]) -> Definition:
 def _renaming_from_json(entry: dict[str, Any] | None, config: Config) -> BeforeRenaming | None:
     if entry is None:
         return None
-    config.replace(special_tokens=entry["special_tokens"])  # Which checks them.
+    # The result is not needed. The call raises if the special tokens are invalid.
+    config.replace(special_tokens=entry["special_tokens"])
     check_settings(entry["settings"])
     return BeforeRenaming(
-        tuple(entry["special_tokens"]), tuple(map(_count, entry["pieces"])), entry["settings"]
+        tuple(entry["special_tokens"]), tuple(map(_id_or_count, entry["pieces"])), entry["settings"]
     )
 
 
