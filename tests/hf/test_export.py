@@ -1,4 +1,4 @@
-"""Wherever a stock tokenizer.json is written, it gives our ids."""
+"""Tests that every stock tokenizer.json that a save writes gives our ids."""
 
 import json
 import os
@@ -60,7 +60,7 @@ def test_every_flag_of_an_added_token_means_the_same_there(tokens, samples):
 
 @given(tokenizers(), st.data())
 def test_the_export_decodes_to_the_same_text(ours, data):
-    # There a token that a normalizer rewrites decodes as rewritten.
+    # The stock class decodes an added token in its normalized form, so normalizers are excluded.
     assume(ours.core.config.normalization == "none")
     theirs = exported(ours, stock.Tokenizer.from_file)
     for ids in ours(data.draw(st.lists(texts(ours), min_size=8, max_size=8)))["input_ids"]:
@@ -160,7 +160,7 @@ NEWER_WORKER = """if True:
 
 @pytest.fixture(scope="module")
 def newer():
-    """Runs a tokenizer.json in `tokenizers` 1.x, which cannot stand beside transformers."""
+    """Runs a tokenizer.json in `tokenizers` 1.x, in a process without transformers."""
     environment = os.environ | {"PYTHONPATH": str(installed_apart("tokenizers>=1.0.1,<2"))}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", NEWER_WORKER], env=environment, **pipes) as worker:

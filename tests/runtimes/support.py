@@ -1,3 +1,5 @@
+"""Provides the sample texts and the tiny models that the tests of other runtimes share."""
+
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
@@ -16,7 +18,7 @@ def built_in():
 
 
 def tiny_model(hf, kind="llama", **changes):
-    """Large random weights, so that attention and positions decide what comes next."""
+    """Returns a model with large random weights, so that attention and positions matter."""
     torch.manual_seed(0)
     options = {
         **{"vocab_size": len(hf), "hidden_size": 64, "intermediate_size": 64},

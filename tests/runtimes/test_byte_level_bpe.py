@@ -1,4 +1,4 @@
-"""The shape of an export's tokenizer.json, in each library that reads it."""
+"""Tests the byte-level BPE shape of an export's tokenizer.json in each library that reads it."""
 
 import json
 import os
@@ -87,7 +87,7 @@ def test_the_report_says_where_tokenizers_1_has_other_rules(newer, tmp_path, tok
 
 
 def test_javascript_cuts_text_into_our_pieces(tmp_path):
-    """transformers.js compiles the pattern with these flags. The library itself is not run."""
+    """Runs the pattern in Node.js with the flags of transformers.js, but not that library."""
     if not (node := shutil.which("node")):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Node.js is not installed")
     marks = "".join(map(chr, range(128)))

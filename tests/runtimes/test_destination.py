@@ -1,4 +1,4 @@
-"""Exporting again: over an earlier export, after a kill, and onto a volume of its own."""
+"""Tests what an export may replace, also after a kill and on a mounted volume."""
 
 import itertools
 import json
@@ -175,13 +175,13 @@ def test_a_second_run_at_the_same_time_is_refused_and_harms_nothing(tmp_path, na
 def test_a_kill_at_any_step_mixes_no_files_and_the_next_run_mends_it(
     tmp_path, monkeypatch, name, to
 ):
-    """A copy of the disk before each rename and removal is what a kill would leave there."""
+    """Copies the folder before each rename and removal, to get what a kill would leave there."""
     old, new = (source_with(tmp_path / each, [each]) for each in ("old", "new"))
     if to == "gguf":
         old, new = small(["old"]), small(["new"])
     disk, killed = tmp_path / "disk", []
 
-    def copying_first(step):
+    def with_snapshot_before(step):
         def run(*arguments, **options):
             killed.append(shutil.copytree(disk, tmp_path / f"killed-{len(killed)}"))
             return step(*arguments, **options)
@@ -191,8 +191,8 @@ def test_a_kill_at_any_step_mixes_no_files_and_the_next_run_mends_it(
     export(old, disk / name, to=to)
     before = files_of(disk)
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "replace", copying_first(Path.replace))
-        patch.setattr(Path, "unlink", copying_first(Path.unlink))
+        patch.setattr(Path, "replace", with_snapshot_before(Path.replace))
+        patch.setattr(Path, "unlink", with_snapshot_before(Path.unlink))
         export(new, disk / name, to=to)
     after = files_of(disk)
     assert killed

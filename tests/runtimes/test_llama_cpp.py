@@ -1,4 +1,4 @@
-"""The export to GGUF, in unmodified llama.cpp."""
+"""Tests the export to GGUF by running it in unmodified llama.cpp."""
 
 import contextlib
 import json
@@ -74,17 +74,18 @@ def llama_ids(path, text):
 
 
 def llama_ends(path):
-    """Gives the names of the tokens at which llama.cpp says that it will stop."""
+    """Returns the names of the tokens at which llama.cpp says that it will stop."""
     log = run_tokenize(path, "a").stderr.decode(errors="replace")
     return set(re.findall(r"EOG token +=\s*\d+ '(.*)'", log))
 
 
 @contextlib.contextmanager
 def serving(path):
+    """Runs llama-server on a GGUF file, and yields a function that sends it a request."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = [program("llama-server"), "-m", path, "--port", str(port), "--host", "127.0.0.1"]
-    # By default keys and values are rounded to 16 bits, which transformers does not do.
+    # By default llama.cpp rounds its KV cache to 16 bits, which transformers does not do.
     command += ["--threads", "1", "-ctk", "f32", "-ctv", "f32", "-fa", "off"]
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -132,7 +133,7 @@ def test_a_piece_and_an_added_token_with_the_same_text_keep_their_ids(tmp_path):
 
 
 def random_model(hf, kind, **changes):
-    """Gives a model in which the norms and biases matter too, and which writes only ASCII."""
+    """Returns a model whose norms and biases affect its output, and which writes only ASCII."""
     model = tiny_model(hf, kind, **changes)
     for weight in model.parameters():
         weight.data += torch.randn_like(weight) * 0.3 * (weight.ndim == 1)

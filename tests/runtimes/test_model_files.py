@@ -1,4 +1,4 @@
-"""Which of a model's files an export copies, and how it checks them."""
+"""Tests which of a model's files an export copies, and how it checks them."""
 
 import json
 

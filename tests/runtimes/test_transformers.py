@@ -1,4 +1,4 @@
-"""The export to transformers, in a Python that cannot import this package."""
+"""Tests the export to transformers, including in a Python that cannot import this package."""
 
 import json
 import unicodedata
@@ -28,7 +28,7 @@ from .support import CHAT, TEXTS, built_in, saved, tiny_model
 pytestmark = pytest.mark.slow
 
 KINDS = ["llama", "qwen2", "gpt2", "bert"]
-STRANGER = """if True:
+RUN_WITHOUT_PACKAGE = """if True:
     import json, shutil, sys, tempfile
     sys.modules["hf_trie_tokenizer"] = None
     import transformers
@@ -55,7 +55,7 @@ STRANGER = """if True:
 
 @pytest.fixture(scope="module")
 def exports(tmp_path_factory):
-    """For each kind of model, its export and what a stranger must get from it."""
+    """Maps the export of each kind of model to the results that it must give."""
     hf, found = built_in(), {}
     for kind in KINDS:
         model, root = tiny_model(hf, kind, is_decoder=True), tmp_path_factory.mktemp(kind)
@@ -68,7 +68,7 @@ def exports(tmp_path_factory):
 
 
 def transformers_in(version):
-    """Gives the environment in which that release is imported, with the libraries that it pins."""
+    """Returns the environment variables that select a release of transformers and its pins."""
     if version == "installed":
         return {}
     pinned = ["tokenizers==0.22.*", "huggingface-hub<1"] if version == "4.57" else []
@@ -79,7 +79,9 @@ def transformers_in(version):
 def test_a_stranger_loads_it_beside_each_model_and_saves_it_again(exports, version, tmp_path):
     environment = {"HF_TRIE_HOOK": "0", "HF_MODULES_CACHE": str(tmp_path)}
     environment |= transformers_in(version)
-    printed = run_python(STRANGER, json.dumps([TEXTS, CHAT, list(exports)]), **environment)
+    printed = run_python(
+        RUN_WITHOUT_PACKAGE, json.dumps([TEXTS, CHAT, list(exports)]), **environment
+    )
     used, found = json.loads(printed.splitlines()[-1])
     assert used.startswith(transformers.__version__ if version == "installed" else f"{version}.")
     assert found == [expected for expected in exports.values() for _ in range(3)]
