@@ -1,4 +1,4 @@
-"""Exporting again: over an earlier export, after a kill, and onto a volume of its own."""
+"""Tests what an export may replace, also after a kill and on a mounted volume."""
 
 import itertools
 import json
@@ -15,6 +15,7 @@ from hf_trie_tokenizer import export
 from hf_trie_tokenizer.exporting import destination
 
 from ..hf.helpers import files_of, small
+from .support import saved, tiny_model
 
 pytestmark = pytest.mark.slow
 
@@ -55,6 +56,44 @@ def test_a_file_that_the_user_wrote_is_never_replaced(tmp_path, name):
     assert files_of(out) == before
 
 
+@pytest.mark.parametrize(("name", "to"), [("out", "transformers"), ("m.gguf", "gguf")])
+def test_a_tokenizer_alone_never_replaces_an_export_with_weights(tmp_path, name, to):
+    source = saved(tmp_path / "model", small(), tiny_model(small()))
+    small().save_pretrained(tmp_path / "alone")
+    out = export(small(), tmp_path / name, to=to).path
+    export(source, out, to=to)
+    before = files_of(tmp_path)
+    for tokenizer in (small(), tmp_path / "alone"):
+        with pytest.raises(FileExistsError, match="the new export has none"):
+            export(tokenizer, out, to=to)
+    assert files_of(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("model.safetensors", "pytorch_model.bin", "model.safetensors.index.json"),
+        *("law/adapter_model.safetensors", "onnx/model.onnx"),
+    ],
+)
+def test_weights_that_the_user_added_keep_their_tokenizer(tmp_path, name):
+    export(small(["old"]), tmp_path)
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("trained with the old tokenizer")
+    before = files_of(tmp_path)
+    with pytest.raises(FileExistsError, match="weights that no export wrote"):
+        export(small(["new"]), tmp_path)
+    assert files_of(tmp_path) == before
+
+
+def test_weights_with_a_tokenizer_of_their_own_do_not_stop_an_export(tmp_path):
+    export(small(["old"]), tmp_path)
+    source_with(tmp_path / "checkpoint-1", ["old"])
+    export(small(["old"]), tmp_path / "v.gguf", to="gguf")
+    export(small(["new"]), tmp_path)
+    assert '"new"' in (tmp_path / "tokenizer.json").read_text("utf-8")
+
+
 def test_what_is_no_export_is_refused(tmp_path):
     other = source_with(tmp_path / "other", ["old"])
     before = files_of(other)
@@ -84,7 +123,7 @@ def test_a_failed_export_keeps_the_earlier_one(tmp_path):
     assert files_of(tmp_path) == before
 
 
-def test_a_gguf_file_is_replaced_unless_it_was_quantized(tmp_path):
+def test_a_gguf_file_is_replaced_unless_another_program_wrote_it(tmp_path):
     import gguf
 
     out = export(small(["old"]), tmp_path / "v.gguf", to="gguf").path
@@ -94,12 +133,31 @@ def test_a_gguf_file_is_replaced_unless_it_was_quantized(tmp_path):
 
     writer = gguf.GGUFWriter(out, "llama")
     writer.add_tokenizer_model("rwkv")
-    writer.add_quantization_version(2)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.close()
     with pytest.raises(FileExistsError):
         export(small(), out, to="gguf")
+
+
+@pytest.mark.parametrize("change", ["metadata", "tensor", "appended", "truncated"])
+def test_a_gguf_file_that_the_user_changed_is_never_replaced(tmp_path, change):
+    import gguf
+
+    source = saved(tmp_path / "model", small(), tiny_model(small()))
+    out = export(source, tmp_path / "m.gguf", to="gguf").path
+    original = out.read_bytes()
+    assert export(source, out, to="gguf").path.read_bytes() == original
+    if change == "metadata":
+        gguf.GGUFReader(out, "r+").fields["llama.context_length"].parts[-1][0] = 128
+    elif change == "tensor":
+        gguf.GGUFReader(out, "r+").tensors[-1].data[-1] += 1
+    else:
+        out.write_bytes(original + bytes(32) if change == "appended" else original[:-32])
+    changed = out.read_bytes()
+    with pytest.raises(FileExistsError, match="only an earlier export that is unchanged"):
+        export(source, out, to="gguf")
+    assert out.read_bytes() == changed
 
 
 @pytest.mark.parametrize(("name", "to"), [("out", "transformers"), ("v.gguf", "gguf")])
@@ -117,13 +175,13 @@ def test_a_second_run_at_the_same_time_is_refused_and_harms_nothing(tmp_path, na
 def test_a_kill_at_any_step_mixes_no_files_and_the_next_run_mends_it(
     tmp_path, monkeypatch, name, to
 ):
-    """A copy of the disk before each rename and removal is what a kill would leave there."""
+    """Copies the folder before each rename and removal, to get what a kill would leave there."""
     old, new = (source_with(tmp_path / each, [each]) for each in ("old", "new"))
     if to == "gguf":
         old, new = small(["old"]), small(["new"])
     disk, killed = tmp_path / "disk", []
 
-    def copying_first(step):
+    def with_snapshot_before(step):
         def run(*arguments, **options):
             killed.append(shutil.copytree(disk, tmp_path / f"killed-{len(killed)}"))
             return step(*arguments, **options)
@@ -133,8 +191,8 @@ def test_a_kill_at_any_step_mixes_no_files_and_the_next_run_mends_it(
     export(old, disk / name, to=to)
     before = files_of(disk)
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "replace", copying_first(Path.replace))
-        patch.setattr(Path, "unlink", copying_first(Path.unlink))
+        patch.setattr(Path, "replace", with_snapshot_before(Path.replace))
+        patch.setattr(Path, "unlink", with_snapshot_before(Path.unlink))
         export(new, disk / name, to=to)
     after = files_of(disk)
     assert killed

@@ -1,4 +1,4 @@
-"""The export to GGUF, in unmodified llama.cpp."""
+"""Tests the export to GGUF by running it in unmodified llama.cpp."""
 
 import contextlib
 import json
@@ -74,17 +74,18 @@ def llama_ids(path, text):
 
 
 def llama_ends(path):
-    """Gives the names of the tokens at which llama.cpp says that it will stop."""
+    """Returns the names of the tokens at which llama.cpp says that it will stop."""
     log = run_tokenize(path, "a").stderr.decode(errors="replace")
     return set(re.findall(r"EOG token +=\s*\d+ '(.*)'", log))
 
 
 @contextlib.contextmanager
 def serving(path):
+    """Runs llama-server on a GGUF file, and yields a function that sends it a request."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = [program("llama-server"), "-m", path, "--port", str(port), "--host", "127.0.0.1"]
-    # By default keys and values are rounded to 16 bits, which transformers does not do.
+    # By default llama.cpp rounds its KV cache to 16 bits, which transformers does not do.
     command += ["--threads", "1", "-ctk", "f32", "-ctv", "f32", "-fa", "off"]
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -132,7 +133,7 @@ def test_a_piece_and_an_added_token_with_the_same_text_keep_their_ids(tmp_path):
 
 
 def random_model(hf, kind, **changes):
-    """Gives a model in which the norms and biases matter too, and which writes only ASCII."""
+    """Returns a model whose norms and biases affect its output, and which writes only ASCII."""
     model = tiny_model(hf, kind, **changes)
     for weight in model.parameters():
         weight.data += torch.randn_like(weight) * 0.3 * (weight.ndim == 1)
@@ -313,6 +314,8 @@ def test_llama_cpp_stops_at_each_name_that_we_list(tmp_path, pytestconfig):
         ("llama", {"num_hidden_layers": 3}, "layers.2.input_layernorm.weight is missing"),
         ("llama", {"num_hidden_layers": 1}, "layers.1.* has no place"),
         ("llama", {"rope_parameters": {"rope_type": "yarn", "factor": 2.0}}, "rope_type 'yarn'"),
+        ("llama", {"auto_map": {"AutoModelForCausalLM": "mine.Model"}}, "names code for AutoModel"),
+        ("llama", {"auto_map": {"AutoConfig": "a/b--mine.Config"}}, "names code for AutoConfig"),
         ("llama", None, "damaged or cut short"),
     ],
 )
@@ -325,6 +328,26 @@ def test_a_model_that_cannot_be_written_is_refused_by_name(tmp_path, kind, edit,
     with pytest.raises(ValueError, match=message):
         export(source, tmp_path / "m.gguf", to="gguf")
     assert list(tmp_path.iterdir()) == [source]
+
+
+@pytest.mark.parametrize(("folder", "has_base"), [(".", True), ("law", True), (".", False)])
+def test_an_adapter_is_refused_and_not_dropped(tmp_path, folder, has_base):
+    small().save_pretrained(source := tmp_path / "model")
+    if has_base:
+        tiny_model(small()).save_pretrained(source)
+    (source / folder).mkdir(exist_ok=True)
+    (source / folder / "adapter_config.json").write_text("{}")
+    torch.save({}, source / folder / "adapter_model.bin")
+    with pytest.raises(ValueError, match="has an adapter, which the GGUF file would lack"):
+        export(source, tmp_path / "m.gguf", to="gguf")
+    assert list(tmp_path.iterdir()) == [source]
+
+
+def test_weights_without_a_config_are_refused_and_not_dropped(tmp_path):
+    small().save_pretrained(tmp_path / "model")
+    torch.save({}, tmp_path / "model" / "pytorch_model.bin")
+    with pytest.raises(ValueError, match="has weights and no config"):
+        export(tmp_path / "model", tmp_path / "m.gguf", to="gguf")
 
 
 def test_a_bias_that_llama_cpp_would_not_load_is_refused(tmp_path):

@@ -1,4 +1,4 @@
-"""Which of a model's files an export copies, and how it checks them."""
+"""Tests which of a model's files an export copies, and how it checks them."""
 
 import json
 
@@ -47,6 +47,7 @@ def test_only_what_a_model_needs_is_copied_and_the_rest_is_named(source, tmp_pat
         **{"rotary.py": "", "norms.py": "from .modeling import Model", "images.py": ""},
         "processor_config.json": {"image_processor": {"auto_map": {"AutoImage": "images.Image"}}},
         "model.safetensors": embeddings(300),
+        **{"sentence_distilbert_config.json": {}, "sentence_xlm-roberta_config.json": {}},
         **{"adapter_config.json": {}, "adapter_model.safetensors": embeddings(4, "lora_A")},
         **{"law/adapter_config.json": {}, "law/adapter_model.safetensors": embeddings(4, "lora_A")},
         **{"README.md": "My card", "LICENSE": "", "NOTICE.txt": "", "onnx/model_q4.onnx": ""},
@@ -60,6 +61,31 @@ def test_only_what_a_model_needs_is_copied_and_the_rest_is_named(source, tmp_pat
     assert {path.as_posix() for path in files_of(tmp_path / "out")} == {*needed, *WRITTEN}
     named = ["checkpoint-1", *private[1:-1], "wandb"]
     assert notes[0].startswith(f"Not copied: {', '.join(named)}.")
+
+
+def test_only_known_licence_files_are_copied(source, tmp_path):
+    licences = [
+        *("LICENSE-CC-BY-4.0", "LICENSE-CC-BY-NC-4.0.txt", "LICENSE.APACHE", "COPYING.LESSER"),
+        *("LICENSE_LLAMA3.txt", "LICENSE-Apache-2.0.txt", "LICENSE-BSD-3-Clause", "LICENSE-CODE"),
+        *("MODEL_LICENSE", "THIRD_PARTY_NOTICES.md", "USE_POLICY.md", "licence.md"),
+    ]
+    private = [
+        *("LICENSE_KEY", "LICENSE_KEY.txt", "LICENSE.key", "LICENSE-secret.txt"),
+        *("NOTICE_internal.md", "SECRET_LICENSE", "LICENSE_CODE.txt"),
+    ]
+    write(source, dict.fromkeys([*licences, *private], "text"))
+    copied = {path.name for path in files_of(export(source, tmp_path / "out").path)}
+    assert copied - WRITTEN - {"tokenization_stock.py"} == set(licences)
+
+
+def test_adapters_in_hidden_folders_and_checkpoints_are_left_out(source, tmp_path):
+    folders = [".trash", "last-checkpoint", "tmp-checkpoint-5"]
+    adapter = {"adapter_config.json": {}, "adapter_model.safetensors": embeddings(4, "lora_A")}
+    for name in folders:
+        write(source / name, adapter)
+    report = export(source, tmp_path / "out")
+    assert report.notes[0].startswith(f"Not copied: {', '.join(folders)}.")
+    assert not list(report.path.rglob("adapter_*"))
 
 
 def test_sentence_transformers_gives_the_same_embeddings(tmp_path):
@@ -96,6 +122,28 @@ def test_the_shards_that_the_index_names_are_copied_and_must_be_there(source, tm
         export(source, tmp_path / "out")
 
 
+@pytest.mark.parametrize(
+    ("usual", "named", "shard_size"),
+    [
+        ("model.safetensors", "weights/consolidated.safetensors", "1GB"),
+        ("model.safetensors.index.json", "mine.safetensors.index.json", "100KB"),
+    ],
+)
+def test_the_weights_that_the_config_names_are_exported(source, tmp_path, usual, named, shard_size):
+    model = tiny_model(small())
+    model.save_pretrained(source, max_shard_size=shard_size)
+    expected = export(source, tmp_path / "usual.gguf", to="gguf").path.read_bytes()
+    (source / named).parent.mkdir(exist_ok=True)
+    (source / usual).rename(source / named)
+    config = json.loads((source / "config.json").read_text())
+    write(source, {"config.json": config | {"transformers_weights": named}})
+    again = AutoModelForCausalLM.from_pretrained(export(source, tmp_path / "out").path)
+    assert again.lm_head.weight.equal(model.lm_head.weight)
+    # transformers ignores this file, and so must the export to GGUF.
+    write(source, {"model.safetensors": embeddings(300)})
+    assert export(source, tmp_path / "named.gguf", to="gguf").path.read_bytes() == expected
+
+
 def test_weights_in_torchs_format_are_checked_too(source, tmp_path):
     torch.save({"transformer.wte.weight": torch.zeros(9, 4)}, path := source / "pytorch_model.bin")
     with pytest.raises(ValueError, match="the model has 9 ids"):
@@ -116,6 +164,9 @@ def test_weights_in_torchs_format_are_checked_too(source, tmp_path):
         ({"config.json": {"text_config": {"vocab_size": 99}}}, "the model has 99 ids"),
         ({"config.json": {"model_type": "llama", "vocab_size": "300"}}, "Check config.json"),
         ({"config.json": {"auto_map": {"AutoModel": "gone.Model"}}}, "names gone.py, which is not"),
+        ({"config.json": {"transformers_weights": "a.safetensors"}}, "a.safetensors is missing"),
+        ({"config.json": {"transformers_weights": "../a.safetensors"}}, "no relative path inside"),
+        ({"config.json": {"transformers_weights": "secrets.yaml"}}, "transformers does not load"),
         ({"modules.json": [{"path": "..", "type": "a.B"}]}, r"names \.\., which is not"),
         ({"chat_template.json": {"chat_template": 5}}, "chat_template.json has a chat template"),
     ],
