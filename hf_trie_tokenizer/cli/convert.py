@@ -61,6 +61,7 @@ def convert(
 ) -> None:
     """Import a vocabulary, keeping its ids, and report what changed."""
     from ..converters import convert_quietly
+    from ..converters.readers import stands_for_folder
     from ..converters.source import Source
 
     for_model = model.ModelOptions(
@@ -97,7 +98,8 @@ def convert(
     report = tokenizer.report
     assert report is not None
     destination = Destination(out, overwrite, origin.folder)
-    destination.save(for_model.applied_to(tokenizer, stop, end), is_drop_in=report.is_drop_in)
+    is_drop_in = report.is_drop_in and stands_for_folder(origin)
+    destination.save(for_model.applied_to(tokenizer, stop, end), is_drop_in=is_drop_in)
     if as_json:
         write_json(dataclasses.asdict(report) | {"fingerprint": tokenizer.fingerprint})
     else:

@@ -15,7 +15,7 @@ from ..tokenizer import Tokenizer
 from . import piece_list
 from .lossless import make_lossless, spell_word_starts
 from .overrides import check_decodable, check_matchable, choose_match, define, place_special_tokens
-from .readers import read_source
+from .readers import read_source, stands_for_folder
 from .report import encode_with_source, make_report
 from .source import Source
 from .wordpiece import settle_casing
@@ -128,5 +128,7 @@ def convert_quietly(
     if not (report.is_drop_in or has_own_ids or NO_DROP_IN in imported.settings):
         settings = {**engine.definition.settings, NO_DROP_IN: imported.format}
         engine = engine.derive(dataclasses.replace(engine.definition, settings=settings))
-    drop_in_for = source.folder.resolve() if source.folder and report.is_drop_in else None
+    drop_in_for = None
+    if report.is_drop_in and source.folder and stands_for_folder(source):
+        drop_in_for = source.folder.resolve()
     return Tokenizer(engine, report, drop_in_for)

@@ -111,6 +111,22 @@ def main_file(source: Source) -> Path:
     )
 
 
+def stands_for_folder(source: Source) -> bool:
+    """Tells whether converting the source gives the tokenizer that its local folder holds.
+
+    That is so for the folder itself, and for its main file unless a config is left unread. Any
+    other file in the folder may be a vocabulary that the folder's weights have never seen.
+    """
+    if source.file is None:
+        return source.folder is not None
+    if source.file.name not in _FILES_OF_A_FOLDER and source.find(CONFIG_FILE):
+        return False
+    try:
+        return source.file == main_file(source)
+    except (FileNotFoundError, ValueError):  # The folder has no main file, or several candidates.
+        return False
+
+
 def _read_file(path: Path, data: bytes, format: str, source: Source) -> Imported:
     if format == "sentencepiece":
         return sentencepiece_files.read_model(path, data)

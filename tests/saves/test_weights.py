@@ -7,7 +7,7 @@ import tokenizers
 
 from hf_trie_tokenizer import TrieTokenizer, load
 
-from ..helpers import convert_silently, make
+from ..helpers import convert_silently, make, run_command
 from ..hf.helpers import files_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:moved another", "ignore:saved without a stock")
@@ -57,6 +57,37 @@ def test_a_drop_in_is_saved_only_to_the_folder_that_it_came_from():
         convert_silently("vocab.txt").save(MODEL)
     convert_silently(MODEL).save(MODEL.absolute())
     assert load(MODEL).tokenize("playing") == [1, 2]
+
+
+@pytest.mark.parametrize("name", ["vocab_new.txt", "vocab.json"])
+def test_a_drop_in_for_another_file_of_the_folder_is_refused(name):
+    (MODEL / "vocab.txt").write_text("[UNK]\nplay\n##ing\n")
+    (MODEL / "vocab_new.txt").write_text("[UNK]\n##ing\nplay\n")
+    (MODEL / "vocab.json").write_text('{"[UNK]": 0, "##ing": 1, "play": 2}')
+    other = convert_silently(MODEL / name)
+    assert other.report.is_drop_in
+    with pytest.raises(ValueError, match=r"other ids.*--overwrite"):
+        run_command("convert", MODEL / name, "--out", MODEL)
+    assert_saved_only_on_request(other)
+
+
+@pytest.mark.parametrize("by_command", [False, True])
+def test_a_drop_in_for_the_main_file_is_saved(by_command):
+    (MODEL / "vocab.txt").write_text("[UNK]\nplay\n##ing\n")
+    if by_command:
+        run_command("convert", MODEL / "vocab.txt", "--out", MODEL)
+    else:
+        convert_silently(MODEL / "vocab.txt").save(MODEL)
+    assert load(MODEL).tokenize("playing") == [1, 2]
+
+
+def test_a_main_file_that_is_read_without_its_config_is_refused():
+    lines = [f"{byte + 1} {bytes([byte])!r} 1\n" for byte in range(256)]
+    (MODEL / "rwkv_vocab.txt").write_text("".join(lines))
+    (MODEL / "tokenizer_config.json").write_text('{"additional_special_tokens": ["<a>"]}')
+    alone = convert_silently(MODEL / "rwkv_vocab.txt")
+    assert alone.report.is_drop_in
+    assert_saved_only_on_request(alone)
 
 
 def test_a_killed_save_can_be_repeated():
