@@ -386,7 +386,7 @@ class Tokenizer:
                 ids. A later version of it, or a drop-in converted from the folder, is always saved.
 
         Raises:
-            ValueError: If the folder has weights that would get other ids.
+            ValueError: If the folder has weights that may get other ids.
 
         Example:
             >>> tok = build(["play", "ing"])
@@ -398,7 +398,7 @@ class Tokenizer:
         may_change_ids = checked_flag(overwrite, "overwrite")
         if not may_change_ids and changes_ids_of_weights(path, definition, self._drop_in_for):
             raise ValueError(
-                f"{path} holds weights that would get other ids. Save to another folder, or pass "
+                f"{path} holds weights that may get other ids. Save to another folder, or pass "
                 "overwrite=True."
             )
         write_folder(path, definition)

@@ -64,7 +64,7 @@ class Destination:
     def _obstacle(self, new: Definition, is_drop_in: bool = False) -> str | None:
         if self._overwrite or not self.folder.is_dir():
             return None
-        weights = "weights that would get other ids"
+        weights = "weights that may get other ids"
         if is_ours(self.folder) and (self.folder / trie_vocab.FILE_NAME).exists():
             if (old := self._old()) is None:
                 return "a tokenizer that cannot be read as it is"

@@ -115,7 +115,7 @@ def test_weights_keep_their_ids():
     assert_refused("a tokenizer of another kind", *TRAIN, "--out", "model")
     Path("model/model.safetensors").touch()
     for command in (["convert", "model"], ["convert", "model/tokenizer.json"], TRAIN):
-        assert_refused("weights that would get other ids", *command, "--out", "model")
+        assert_refused("weights that may get other ids", *command, "--out", "model")
     Path("model/tokenizer.json").unlink()
     Path("model/vocab.txt").write_text("[UNK]\nplay\n##ing\n")
     assert_refused("weights", "convert", "mine", "--out", "model")

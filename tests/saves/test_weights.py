@@ -23,7 +23,7 @@ def weights(tmp_path, monkeypatch):
 
 def assert_saved_only_on_request(tokenizer):
     before = files_of(MODEL)
-    with pytest.raises(ValueError, match=r"weights that would get other ids.*overwrite=True"):
+    with pytest.raises(ValueError, match=r"weights that may get other ids.*overwrite=True"):
         tokenizer.save(MODEL)
     assert files_of(MODEL) == before
     tokenizer.save(MODEL, overwrite=True)
