@@ -108,13 +108,18 @@ def read_one_piece_a_line(path: Path, text: str, format: str) -> Imported:
 
 
 def _may_be_other_ids(lines: list[str]) -> bool:
-    """Tells whether the numbers are distinct, and neither line indices nor falling counts."""
+    """Tells whether the column of numbers could give the pieces other ids than their lines do.
+
+    Ids are distinct whole numbers that fill most of their range, in whatever order. Counts repeat
+    or spread much wider. A column that only repeats each line's index changes nothing.
+    """
     column = {index: line.rpartition("\t")[2].strip() for index, line in enumerate(lines) if line}
     if not all(number.isdecimal() and len(number) < 8 for number in column.values()):
         return False
     numbers = list(map(int, column.values()))
-    are_counts = numbers == sorted(numbers, reverse=True) and 0 not in numbers
-    return len(set(numbers)) == len(numbers) and numbers != list(column) and not are_counts
+    are_distinct = len(set(numbers)) == len(numbers)
+    are_dense = max(numbers) - min(numbers) < 2 * len(numbers)
+    return are_distinct and are_dense and numbers != list(column)
 
 
 def _warn_of_gaps_and_repeats(imported: Imported) -> None:

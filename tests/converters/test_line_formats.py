@@ -125,11 +125,19 @@ def test_a_table_named_vocab_txt_is_no_wordpiece(tmp_path):
         convert(write(tmp_path / "vocab.txt", "[UNK] 0\nplay 1\n##ing 2\n"))
 
 
-@pytest.mark.parametrize("numbers", [(5, 1, 9), (1, 2, 3), (2, 1, 0)])
+@pytest.mark.parametrize("numbers", [(3, 0, 2), (1, 2, 3), (2, 1, 0), (3, 2, 1), (901, 900, 902)])
 def test_a_column_that_may_hold_other_ids_is_refused(numbers, tmp_path):
     lines = [f"{piece}\t{number}" for piece, number in zip("abc", numbers, strict=True)]
     with pytest.raises(ValueError, match=r"may be ids.*write a vocab\.json"):
         convert(write(tmp_path / "list.txt", text_of(lines)))
+
+
+@pytest.mark.parametrize("format", [None, "pieces"])
+@pytest.mark.parametrize("numbers", [(5, 900, 33), (900, 33, 5), (2, 1, 1), (0, 1, 2)])
+def test_a_column_of_counts_or_line_indices_is_left_out(numbers, format, tmp_path):
+    lines = [f"{piece}\t{number}" for piece, number in zip("abc", numbers, strict=True)]
+    tokenizer = convert_silently(write(tmp_path / "counts.tsv", text_of(lines)), format=format)
+    assert tokenizer.tokenize("abc") == [0, 1, 2]
 
 
 def test_scores_on_a_few_lines_are_not_taken_for_parts_of_pieces(tmp_path):
