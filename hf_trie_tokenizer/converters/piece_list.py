@@ -10,11 +10,11 @@ from ..support.errors import FileError
 from ..support.text import NOT_TEXT
 from .imported import Imported
 from .lines import TABLE_ROWS, read_one_piece_a_line, refuse_rows, split_lines, without_scores
-from .spelling import Spelling, import_names
+from .spelling import BYTE_TOKEN, Spelling, import_names
 
 FORMAT = "list of pieces"
 # Other tokenizers mark the start, the inside or the end of a word in these ways.
-_WORD_MARK = re.compile(r"^[▁Ġ](?=.)|^##(?=\w)|(?<=.)</w>$")
+_WORD_MARK = re.compile(r"^[▁Ġ](?=.)|^##(?=\w)|(?<=.)</w>$|(?<=\w)@@$")
 
 
 def read_lines(path: Path, text: str) -> Imported:
@@ -45,10 +45,8 @@ def respell(path: Path, imported: Imported, format: str) -> Imported:
     """Reads or refuses a list in another tokenizer's spelling, where no format was given."""
     names = [(piece or b"").decode() for piece in imported.pieces]
     if is_byte_level(names):
-        entries = [(name, id_) for id_, name in enumerate(names) if name]
-        respelled = import_names(FORMAT, entries, Spelling(is_byte_level=True))
-        respelled.warnings = imported.warnings
-        respelled.notes = [*imported.notes, "Its names are byte-level, so Ġ is a space."]
+        respelled = _in_spelling(imported, names, Spelling(is_byte_level=True))
+        respelled.notes.append("Its names are byte-level, so Ġ is a space.")
         respelled.cannot_honour("the BPE merges, which a list does not hold")
         return respelled
     if mark := find_word_mark(names):
@@ -58,7 +56,28 @@ def respell(path: Path, imported: Imported, format: str) -> Imported:
             "boundary. Convert the tokenizer.json, vocab.json, vocab.txt or .model that they come "
             f'from. If {mark[0]} is ordinary text, set format to "{format}".',
         )
+    byte_tokens = sorted(set(filter(BYTE_TOKEN.fullmatch, names)))
+    if len(byte_tokens) == 256:
+        respelled = _in_spelling(imported, names, Spelling(has_byte_tokens=True))
+        respelled.notes.append("Its names <0x00> to <0xFF> are the 256 bytes.")
+        respelled.cannot_honour("the merges or scores, which a list does not hold")
+        return respelled
+    if len(byte_tokens) > 1:
+        raise FileError(
+            path,
+            f"has pieces such as {brief(byte_tokens[0])}, which may stand for bytes, but not all "
+            "256 of them. Convert the tokenizer.json or .model that they come from. If they are "
+            f'ordinary text, set format to "{format}".',
+        )
     return imported
+
+
+def _in_spelling(literal: Imported, names: list[str], spelling: Spelling) -> Imported:
+    """Imports a list again in `spelling`, keeping the warnings and notes of the literal reading."""
+    entries = [(name, id_) for id_, name in enumerate(names) if name]
+    respelled = import_names(FORMAT, entries, spelling)
+    respelled.warnings, respelled.notes = literal.warnings, literal.notes
+    return respelled
 
 
 def read_additions(path: Path, text: str) -> list[str]:

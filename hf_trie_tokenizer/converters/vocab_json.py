@@ -17,12 +17,13 @@ _USUAL_SPECIALS = ("<|endoftext|>", "<|startoftext|>", "<s>", "</s>", "<unk>", "
 
 def read(vocab: dict[str, Any], source: Source) -> Imported:
     spelling = _guess_spelling(vocab)
-    imported = import_names("vocab.json", vocab.items(), spelling)
-    if spelling == Spelling() and "[UNK]" in vocab and any(name.startswith("##") for name in vocab):
+    if _is_wordpiece(vocab, spelling):
+        imported = import_names("vocab.json", vocab.items(), Spelling())
         imported.notes.append("Its names are WordPiece's, so BERT's rules apply.")
         apply_bert_rules(imported)
         imported.stock_vocab = vocab
         return imported
+    imported = import_names("vocab.json", vocab.items(), spelling)
     imported.presume_special(_USUAL_SPECIALS)
     if spelling.space:
         imported.config["add_prefix_space"] = True
@@ -38,12 +39,19 @@ def read(vocab: dict[str, Any], source: Source) -> Imported:
     return imported
 
 
+def _is_wordpiece(vocab: dict[str, Any], spelling: Spelling) -> bool:
+    if spelling.is_byte_level or spelling.space or spelling.word_end:
+        return False
+    return "[UNK]" in vocab and any(name.startswith("##") for name in vocab)
+
+
 def _guess_spelling(vocab: dict[str, Any]) -> Spelling:
     letters, spelling = set("".join(vocab)), Spelling()
     if "Ġ" in letters and sum(map(set(ALPHABET).issuperset, vocab)) > 0.9 * len(vocab):
         spelling.is_byte_level = True
     elif " " not in letters and any(name.startswith("▁") for name in vocab):
         spelling.space = "▁"
+    if not spelling.is_byte_level:
         spelling.has_byte_tokens = sum(bool(BYTE_TOKEN.fullmatch(name)) for name in vocab) == 256
     if sum(name.endswith("</w>") for name in vocab) > len(vocab) // 10 + 1:
         spelling.word_end = "</w>"

@@ -101,6 +101,9 @@ def test_spaces_after_a_wordpiece_are_dropped_as_the_stock_reader_drops_them(tmp
         (["Ġthe", "Ġcat", "s"], "'Ġthe', in which Ġ may mark"),
         (["[UNK]", "▁the", "s"], "'▁the', in which ▁ may mark"),
         (["the</w>", "s"], "in which </w> may mark"),
+        (["the", "play@@", "ing"], "'play@@', in which @@ may mark"),
+        (["[UNK]", "play@@", "ing"], "'play@@', in which @@ may mark"),
+        (["<0x80>", "<0x81>", " the"], "'<0x80>', which may stand for bytes"),
         (["<unk>", "play", "##ing"], "in which ## may mark"),
         (["[UNK]", " the", "s"], "pieces that start with a space"),
     ],
@@ -152,6 +155,19 @@ def test_a_byte_level_list_is_read_as_bytes(name, tmp_path):
     path = write(tmp_path / name, pieces if name.endswith(".json") else text_of(pieces))
     tokenizer = convert_silently(path)
     assert (tokenizer.tokenize(" plumé"), len(tokenizer)) == ([256, 257], len(pieces))
+    assert not tokenizer.report.is_drop_in
+
+
+@pytest.mark.parametrize("name", ["words.txt", "words.json", "vocab.json"])
+def test_the_256_byte_tokens_are_read_as_bytes(name, tmp_path):
+    pieces = [*(f"<0x{byte:02X}>" for byte in range(256)), " plum", "a"]
+    contents = {
+        "words.txt": text_of(pieces),
+        "words.json": pieces,
+        "vocab.json": {piece: id_ for id_, piece in enumerate(pieces)},
+    }
+    tokenizer = convert_silently(write(tmp_path / name, contents[name]))
+    assert (tokenizer.tokenize(" plumaé"), len(tokenizer)) == ([256, 257, 0xC3, 0xA9], len(pieces))
     assert not tokenizer.report.is_drop_in
 
 
