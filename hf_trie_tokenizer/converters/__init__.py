@@ -18,6 +18,7 @@ from .overrides import check_decodable, check_matchable, choose_match, define, p
 from .readers import read_source, stands_for_folder
 from .report import encode_with_source, make_report
 from .source import Source
+from .special_tokens import check_special_pieces
 from .wordpiece import settle_casing
 
 __all__ = ["convert"]
@@ -115,6 +116,7 @@ def convert_quietly(
             choose_match(imported, overrides)
         engine = Engine(define(imported, overrides, added_tokens))
         check_decodable(imported, engine.definition.config)
+        check_special_pieces(imported, engine)
         if not imported.definition or engine.definition.config != imported.definition.config:
             check_matchable(engine)
     except ValueError as error:  # Some faults of a file only show together with the options.

@@ -21,6 +21,8 @@ class Imported:
     added: dict[int, AddedToken] = field(default_factory=dict)
     decode_only: set[int] = field(default_factory=set)
     presumed: set[int] = field(default_factory=set)  # Special by their usual names alone.
+    # The texts of the added tokens that only added_tokens.json lists, a file that has no flags.
+    added_without_flags: set[str] = field(default_factory=set)
     config: dict[str, Any] = field(default_factory=dict)  # `Config` fields.
     settings: dict[str, Any] = field(default_factory=dict)  # Options for `TrieTokenizer`.
     # How much the file says: pieces alone, a SentencePiece model's rules, or every stock step.

@@ -12,7 +12,7 @@ from ..formats.schema import CHAT_TEMPLATE_FILE, CHAT_TEMPLATE_FOLDER, CONFIG_FI
 from . import wordpiece
 from .imported import Imported
 from .source import Source
-from .special_tokens import name_special_tokens
+from .special_tokens import check_files_agree, name_special_tokens
 from .tokenizer_classes import (
     DECODERS,
     RUN_THE_FILE,
@@ -57,7 +57,8 @@ def apply_folder(imported: Imported, source: Source) -> None:
             imported.cannot_honour(
                 "the normalizer of tokenizer.json, which tokenizer_config.json contradicts"
             )
-    check_class(imported, options)
+    check_class(imported, options, model)
+    check_files_agree(imported, source, options)
     # A list that is cut at a line's end looks whole. Other files may have a padded embedding.
     expected, size = model.get("vocab_size"), len(imported.pieces)
     share = 1 if imported.format == wordpiece.FORMAT else 0.9
@@ -93,6 +94,7 @@ def _add_older_tokens(imported: Imported, ids: dict[str, int], options: dict[str
     special = [*options.values(), *(options.get("additional_special_tokens") or [])]
     for text, id_ in ids.items():
         if known.get(text) != id_:
+            imported.added_without_flags.add(text)
             token = token_from_stock({"content": text, "special": text in special})
             _add_listed_token(imported, id_, token)
 

@@ -3,10 +3,13 @@
 import dataclasses
 from typing import Any
 
-from ..core.config import ROLES
-from ..core.vocabulary import AddedToken
-from ..formats.schema import token_from_stock, without_credentials
+from ..core.config import ROLES, word_rule
+from ..core.engine import Engine
+from ..core.growth import why_policies_exclude
+from ..core.vocabulary import AddedToken, brief, piece_bytes
+from ..formats.schema import CONFIG_FILE, token_from_stock, without_credentials
 from .imported import Imported
+from .source import Source
 
 # Older folders leave these to their tokenizer class. transformers numbers new ones in this order.
 _USUAL_NAMES = {
@@ -23,7 +26,7 @@ _USUAL_NAMES = {
 def name_special_tokens(imported: Imported, options: dict[str, Any]) -> None:
     named, extra = _listed_tokens(options)
     if isinstance(eos := named.get("eos"), str | dict):
-        imported.place_end_of_text(eos if isinstance(eos, str) else eos["content"])
+        imported.place_end_of_text(_text_of(eos))
     own = {role: imported.config[role] for role in ROLES if role in imported.config}
     tokens = dict.fromkeys(_USUAL_NAMES) | _usual_tokens(imported, bool(named)) | own | named
     for role, token in tokens.items():
@@ -40,6 +43,113 @@ def name_special_tokens(imported: Imported, options: dict[str, Any]) -> None:
         # The folder has had its say, so a piece that got no role is an ordinary one.
         for id_ in imported.presumed:
             del imported.added[id_]
+
+
+def check_files_agree(imported: Imported, source: Source, options: dict[str, Any]) -> None:
+    """Leaves a source exact only if the folder's files describe each token in the same way.
+
+    Which file prevails depends on the key and on the release of transformers. So where two
+    differ, nothing shows which ids the weights were trained on. `options` is tokenizer_config.json
+    with special_tokens_map.json merged over it.
+    """
+    if not imported.is_exact:
+        return
+    config = source.json(CONFIG_FILE)
+    disputed = [
+        *_overruled_tokens(config, options),
+        *_tokens_with_other_flags(imported, source, config, options),
+    ]
+    if disputed:
+        imported.cannot_honour(
+            f"the stock class's reading of the token {brief(disputed[0])}, which the folder's "
+            "files describe in more than one way"
+        )
+
+
+def _overruled_tokens(config: dict[str, Any], options: dict[str, Any]) -> list[str]:
+    """Finds the special tokens on which special_tokens_map.json contradicts the config."""
+    config_named, config_extra = _listed_tokens(config)
+    named, extra = _listed_tokens(options)
+    overruled = [
+        _text_of(token)
+        for role, token in config_named.items()
+        if token and _text_of(token) != _text_of(named.get(role) or "")
+    ]
+    # Even an empty list in the config can hide the list in the other file.
+    has_list = "additional_special_tokens" in config or not isinstance(
+        config.get("extra_special_tokens", {}), dict
+    )
+    config_texts, texts = list(map(_text_of, config_extra)), list(map(_text_of, extra))
+    is_replaced = options.get("extra_special_tokens") != config.get("extra_special_tokens")
+    if has_list and (config_texts != texts or is_replaced):
+        overruled += config_texts + texts
+    return overruled
+
+
+def _tokens_with_other_flags(
+    imported: Imported, source: Source, config: dict[str, Any], options: dict[str, Any]
+) -> list[str]:
+    """Finds the tokens for which a file gives or implies other matching flags than they have here.
+
+    `lstrip` and `rstrip` are not compared, since a word split drops the spaces anyway.
+    """
+    named, extra = _listed_tokens(options)
+    described = [
+        token_from_stock(token | {"special": True})
+        for token in [*named.values(), *extra]
+        if isinstance(token, dict) and token
+    ]
+    if imported.added_without_flags:
+        # transformers 5 normalizes a token of added_tokens.json unless it is named in these ways.
+        token_map = source.json("special_tokens_map.json")
+        special = list(_listed_tokens(config)[1])
+        if isinstance(token_map.get("extra_special_tokens"), list):
+            special += map(_text_of, token_map["extra_special_tokens"])
+        for role in _USUAL_NAMES:
+            key = f"{role}_token"
+            special.append(_text_of(token_map[key] or "") if key in token_map else config.get(key))
+        described += [
+            AddedToken(text, normalized=text not in special)
+            for text in sorted(imported.added_without_flags)
+        ]
+    flags = {token.text: (token.normalized, token.single_word) for token in imported.added.values()}
+    return [
+        token.text
+        for token in described
+        if flags.get(token.text) != (token.normalized, token.single_word)
+    ]
+
+
+def check_special_pieces(imported: Imported, engine: Engine) -> None:
+    """Leaves a source exact only if its stock model cannot emit a special token as a piece.
+
+    Here a special token is never matched as a piece. The stock WordPiece model matches whatever
+    its vocabulary holds, so it emits the special token "question" for the text "Question".
+    """
+    config = engine.definition.config
+    rule = word_rule(config)
+    if not (imported.is_exact and imported.stock_vocab and rule):
+        return
+    rewrites_text = config.lowercase or config.normalization != "none"
+    for token in imported.added.values():
+        if not token.special or token.text not in imported.stock_vocab:
+            continue
+        # In all other cases, the token is cut out of the text before the model could match it.
+        reaches_model = (
+            rewrites_text
+            or token.single_word
+            or token.text.startswith(rule.prefix)
+            or imported.settings.get("split_special_tokens")
+        )
+        if reaches_model and not why_policies_exclude(engine, piece_bytes(token.text)):
+            imported.cannot_honour(
+                f"the use of the special token {brief(token.text)} as an ordinary piece"
+            )
+            return
+
+
+def _text_of(token: str | dict[str, Any]) -> str:
+    return token if isinstance(token, str) else token["content"]
 
 
 def _listed_tokens(options: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:

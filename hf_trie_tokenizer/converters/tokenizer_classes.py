@@ -9,6 +9,7 @@ from typing import Any
 
 from ..core.config import BertNormalization, Config, WordRule, id_rules, templates, word_rule
 from ..core.vocabulary import AddedToken, brief, checked_id
+from ..formats.tokenizer_config import LOADER_FILE
 from .imported import Imported, SourceEncoder
 
 # These classes run a tokenizer.json as it is.
@@ -50,6 +51,15 @@ _CLASSES_OF_MODEL_TYPES = {"dpr": "DPRQuestionEncoderTokenizer"} | dict.fromkeys
     "BertTokenizer",
 )
 
+# Our own saves and exports name these modules in `auto_map`. They add no rule to the files.
+_OUR_MODULES = (LOADER_FILE.removesuffix(".py"), "tokenization_stock")
+# Beside these model types, AutoTokenizer puts the model's own class in place of the folder's.
+# The table is a copy, since converting must not import transformers. A test keeps it up to date.
+_TYPES_THAT_FORCE_A_CLASS = (
+    *("hyperclovax_vision_v2", "qwen2", "qwen3_5", "qwen3_5_moe", "qwen3_5_moe_text"),
+    *("qwen4_exp", "siglip2"),
+)
+
 _STARTS_WITH_BOS = {"llama", "mistral", "mixtral", "gemma", "gemma2"}
 _WITHOUT_TEMPLATE = {"gpt2", "gptneo", "gptneox", "gptj", "qwen2"}
 # Their cls and sep tokens, if they have any, go around no text.
@@ -66,14 +76,30 @@ def class_name(options: dict[str, Any], model: dict[str, Any]) -> str | None:
 
     A class in the folder's own code keeps the name of its module, so it passes for no stock class.
     """
-    code = options.get("auto_map")
-    references = code.get("AutoTokenizer") if isinstance(code, dict) else code
-    for reference in filter(None, references if isinstance(references, list) else [references]):
-        # Our own saves and exports have code too, which only imports one of these classes.
-        if _short_name(str(reference).rpartition(".")[2]) not in RUN_THE_FILE:
-            return str(reference)
+    for reference in _classes_in_auto_map(options):
+        if reference.rpartition(".")[0] not in _OUR_MODULES:
+            return reference
     name = options.get("tokenizer_class") or model.get("tokenizer_class") or model.get("model_type")
     return _CLASSES_OF_MODEL_TYPES.get(str(name), str(name)) if name else None
+
+
+def _classes_in_auto_map(options: dict[str, Any]) -> list[str]:
+    """Returns each tokenizer class that `auto_map` names, in the form `module.Class`."""
+    auto_map = options.get("auto_map")
+    references = auto_map.get("AutoTokenizer") if isinstance(auto_map, dict) else auto_map
+    if not isinstance(references, list):
+        references = [references]
+    return [str(reference) for reference in references if reference]
+
+
+def _may_force_another_class(options: dict[str, Any], model: dict[str, Any]) -> bool:
+    """Tells whether config.json may make AutoTokenizer ignore the class that the folder names."""
+    if _classes_in_auto_map(options):
+        return False
+    # Some values of `model_name` force the class of any model type, so each one is doubted.
+    if model.get("model_name") and not is_surely_wordpiece(options, model):
+        return True
+    return model.get("model_type") in _TYPES_THAT_FORCE_A_CLASS
 
 
 def is_surely_wordpiece(options: dict[str, Any], model: dict[str, Any]) -> bool:
@@ -117,8 +143,13 @@ def apply_class(imported: Imported, options: dict[str, Any]) -> None:
         )
 
 
-def check_class(imported: Imported, options: dict[str, Any]) -> None:
+def check_class(imported: Imported, options: dict[str, Any], model: dict[str, Any]) -> None:
     """Leaves a source exact only if its class is known to follow the rules that we read."""
+    if imported.is_exact and _may_force_another_class(options, model):
+        imported.cannot_honour(
+            "whatever the class that AutoTokenizer may force on the model type "
+            f"{model.get('model_type')!r:.60} does to ids and text"
+        )
     runs_the_file = imported.kind == "pipeline" and imported.family in RUN_THE_FILE
     if not imported.is_exact or not imported.family or runs_the_file:
         return

@@ -1,6 +1,7 @@
 """The verdict "drop-in" is held against the tokenizer classes of the installed transformers."""
 
 import contextlib
+import itertools
 import json
 
 import pytest
@@ -8,7 +9,8 @@ import transformers
 from transformers import AutoTokenizer
 from transformers.models.auto.tokenization_auto import TOKENIZER_MAPPING_NAMES
 
-from hf_trie_tokenizer import TrieTokenizer
+from hf_trie_tokenizer import TrieTokenizer, export
+from hf_trie_tokenizer.hf.compat import forces_tokenizer_class
 
 from ..helpers import convert_silently
 from .support import AWKWARD, write
@@ -106,8 +108,10 @@ def test_every_model_type_that_stands_for_a_wordpiece_class(tmp_path):
         {"tokenizer_class": "RobertaTokenizer"},
         {"tokenizer_class": "BertTokenizer", "auto_map": {"AutoTokenizer": ["own.Bert", None]}},
         {"tokenizer_class": "BertTokenizer", "auto_map": ["own.BertTokenizer", None]},
+        {"auto_map": {"AutoTokenizer": [None, "own.PreTrainedTokenizerFast"]}},
+        {"auto_map": {"AutoTokenizer": ["own.TrieTokenizer", None]}},
     ],
-    ids=["another class", "its own code", "its own code, in the older form"],
+    ids=["another class", "its own code", "the older form", "a stock name", "our name"],
 )
 def test_an_unknown_class_is_no_drop_in(options, layout, tmp_path):
     report = convert_silently(make_folder(tmp_path, layout, do_lower_case=True, **options)).report
@@ -192,3 +196,74 @@ def test_an_added_token_that_the_class_would_drop(tmp_path):
 def test_the_tokens_that_a_class_appends_are_appended(tmp_path):
     make_folder(tmp_path, "vocab.txt", ["[UNK]", "<s>", "##s"], tokenizer_class="BertTokenizer")
     assert is_checked_drop_in(tmp_path)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(
+    ("token", "expected"), [("red", False), ("##s", False), ("Red", True), ("<s>", True)]
+)
+def test_a_special_token_that_words_can_reach_as_a_piece(token, expected, layout, tmp_path):
+    options = {"tokenizer_class": "BertTokenizer", "do_lower_case": True}
+    make_folder(tmp_path, layout, additional_special_tokens=[token], **options)
+    assert is_checked_drop_in(tmp_path) == expected
+
+
+@pytest.mark.parametrize("name", ["BertTokenizer", "PreTrainedTokenizerFast"])
+def test_every_model_type_that_forces_another_class(name, tmp_path):
+    make_folder(tmp_path, "saved by BertTokenizer", tokenizer_class=name, pad_token="[PAD]")
+    models = [{"model_type": kind} for kind in TOKENIZER_MAPPING_NAMES]
+    models.append({"model_type": "gpt2", "model_name": "llava"})
+    forcing = list(filter(forces_tokenizer_class, models))
+    assert {"model_type": "qwen2"} in forcing
+    for model in forcing:
+        write(tmp_path / "config.json", model)
+        assert not convert_silently(tmp_path).report.is_drop_in, model
+    write(tmp_path / "config.json", {"model_type": "gpt2"})
+    assert is_checked_drop_in(tmp_path)
+
+
+def test_our_export_stays_a_drop_in_beside_such_a_model(tmp_path):
+    source = make_folder(tmp_path / "source", "vocab.txt", tokenizer_class="BertTokenizer")
+    export(convert_silently(source, lowercase=True), tmp_path / "out")
+    write(tmp_path / "out" / "config.json", {"model_type": "qwen2"})
+    assert is_checked_drop_in(tmp_path / "out")
+
+
+def described(text, **flags):
+    return {"__type": "AddedToken", "content": text, "normalized": False, **flags}
+
+
+# tokenizer_config.json has this key in each token's dict, and special_tokens_map.json does not.
+TYPE_KEY = '"__type": "AddedToken", '
+TOKEN_ENTRIES = [
+    {},
+    {"additional_special_tokens": []},
+    {"additional_special_tokens": ["<mask>"]},
+    {"additional_special_tokens": ["<pad>"]},
+    {"extra_special_tokens": ["<mask>"]},
+    {"extra_special_tokens": {"image_token": "<mask>"}},
+    {"mask_token": "<mask>"},
+    {"mask_token": described("<mask>")},
+    {"mask_token": described("[MASK]", normalized=True)},
+    {"mask_token": described("[MASK]", single_word=True)},
+]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS[:2])
+@pytest.mark.parametrize("added", [{}, {"<mask>": len(PIECES)}], ids=["alone", "added_tokens.json"])
+def test_every_pair_of_entries_in_the_files_that_name_tokens(added, layout, tmp_path):
+    make_folder(tmp_path, layout)
+    write(tmp_path / "added_tokens.json", added)
+    options = {"tokenizer_class": "BertTokenizer", "do_lower_case": True}
+    drop_ins = []
+    for in_config, in_map in itertools.product(TOKEN_ENTRIES, repeat=2):
+        write(tmp_path / "tokenizer_config.json", options | in_config)
+        write(tmp_path / "special_tokens_map.json", json.dumps(in_map).replace(TYPE_KEY, ""))
+        if is_checked_drop_in(tmp_path):
+            ours = TrieTokenizer.from_core(convert_silently(tmp_path))
+            theirs = AutoTokenizer.from_pretrained(tmp_path)
+            text = "<MASK> <PAD> [mask] e[MASK]e"
+            assert ours.encode(text) == theirs.encode(text), (in_config, in_map)
+            drop_ins.append((in_config, in_map))
+    for entry in ({}, {"additional_special_tokens": ["<mask>"]}, {"mask_token": "<mask>"}):
+        assert (entry, entry) in drop_ins

@@ -41,7 +41,7 @@ def assert_like_auto(folder):
         {"strip_accents": True, "tokenize_chinese_chars": False},
         {"additional_special_tokens": ["<a>", "<b>"], "bos_token": "<c>"},
         {"extra_special_tokens": {"image_token": "<a>"}},
-        {"cls_token": "Red", "unk_token": "e"},
+        {"cls_token": "[MASK]", "unk_token": "[PAD]"},
         {"added_tokens_decoder": {"13": {"content": "new", "special": False, "normalized": True}}},
     ],
     ids=lambda options: " ".join(options),
@@ -55,7 +55,7 @@ def test_options_mean_what_they_do_to_transformers(options, is_resaved, folder, 
 
 
 def test_the_older_files_of_tokens(folder):
-    source = folder(do_lower_case=True)
+    source = folder(do_lower_case=True, additional_special_tokens=["<a>"])
     write(source / "added_tokens.json", {"new": 13, "<a>": 14})
     write(source / "special_tokens_map.json", {"additional_special_tokens": ["<a>"]})
     assert_like_auto(source)
