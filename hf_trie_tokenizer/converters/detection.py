@@ -1,4 +1,4 @@
-"""Telling which format a file has, or why it is no vocabulary."""
+"""Detects the format of a vocabulary file, and refuses files that are no vocabularies."""
 
 import re
 from pathlib import Path
@@ -10,29 +10,35 @@ from ..support.text import NOT_TEXT, as_utf8_blocks, decode_text, is_binary
 from . import piece_list, tiktoken_ranks
 from .lines import SCORED, TABLE_ROWS, refuse_rows, split_lines
 
-_WRONG_KINDS = {
+# These patterns match the first bytes of files that users mistake for vocabularies.
+_NON_VOCABULARY_SIGNATURES = {
     rb"(?i:\s*<!doctype html|<html>\s*<head)": "is a web page. Download the raw file",
     rb"#version:": "is a list of BPE merges. Convert the vocab.json beside it",
     rb"PK\x03\x04": "is an archive or a checkpoint. Convert the tokenizer's own file",
     rb'GGUF[^\n\r]\0|.{5}\0{3}\{"': "holds weights. Convert the tokenizer's own file",
 }
-# The first piece of a protobuf model: two nested fields, then the tag of its score.
+# A SentencePiece model starts with its first piece: two nested protobuf fields, and then the tag of
+# the piece's score.
 _SENTENCEPIECE_START = re.compile(rb"\n.\n.[^\x15]{1,40}\x15", re.DOTALL)
 _JSON_START = re.compile(r'\s*(\{\s*"[^\n]*"\s*:|\[\s*"[^\n]*"\s*[,\]])')
 _RWKV_START = re.compile(r"[0-9]+ b?['\"].*")
 _CONTINUATION = re.compile(r"##[^#\s]")
 _FIRST_MERGE = re.compile(r"[Ġ▁] \S+")
 _LIST_SUFFIXES = ("", ".txt", ".vocab", ".list", ".tsv")
+# A line of five or more words is more likely a sentence than a piece.
 _SENTENCES = {re.compile(r"\S+( +\S+){4}.*"): "reads like running text; give a vocabulary file"}
-_IF_PIECES = 'If each whole line is a piece, set format to "pieces".'
+_LITERAL_LIST_ADVICE = 'If each whole line is a piece, set format to "pieces".'
 
 
 def detect(path: Path, data: bytes) -> str:
-    """One of the names that `format` takes."""
+    """Returns the format of the file with this path and content, as one of `readers.FORMATS`.
+
+    Raises FileError, with advice, if the file is no vocabulary or could be misread.
+    """
     refuse_lfs_pointer(path, data)
     if compression_of(data):
         raise FileError(path, "is compressed. Unpack it first.")
-    for start, problem in _WRONG_KINDS.items():
+    for start, problem in _NON_VOCABULARY_SIGNATURES.items():
         if re.match(start, b"".join(as_utf8_blocks(data[:200], ())), re.DOTALL):
             raise FileError(path, f"{problem}.")
     if _is_sentencepiece(path, data):
@@ -44,18 +50,21 @@ def detect(path: Path, data: bytes) -> str:
         raise FileError(path, "is empty. Copy or download it again.")
     if path.suffix.lower() == ".json" or _JSON_START.match(text[:4096]):
         return "json"
-    return _line_format(path, text)
+    return _detect_line_format(path, text)
 
 
 def _is_sentencepiece(path: Path, data: bytes) -> bool:
-    """Llama 3's tokenizer.model is a rank file, so the suffix alone does not decide."""
+    """Tells whether the file is a SentencePiece model, which may be a damaged one.
+
+    The suffix alone does not decide, because Llama 3's tokenizer.model is a tiktoken rank file.
+    """
     has_rank = tiktoken_ranks.LINE.search(data[:80].decode("latin-1").replace("\0", ""))
-    is_named_so = path.suffix.lower() in (".model", ".spm")
-    return bool(_SENTENCEPIECE_START.match(data)) or (is_named_so and not has_rank)
+    has_model_suffix = path.suffix.lower() in (".model", ".spm")
+    return bool(_SENTENCEPIECE_START.match(data)) or (has_model_suffix and not has_rank)
 
 
-def _line_format(path: Path, text: str) -> str:
-    """Tells the format by the file's name, its first line, or a line that only one format has."""
+def _detect_line_format(path: Path, text: str) -> str:
+    """Detects a text format by the file's name, its first line, or a line unique to the format."""
     suffix, lines = path.suffix.lower(), split_lines(text)
     first = next(filter(None, lines))
     if path.name.startswith("rwkv_vocab") or _RWKV_START.fullmatch(first):
@@ -68,7 +77,7 @@ def _line_format(path: Path, text: str) -> str:
         return "wordpiece"
     if SCORED.fullmatch(first) and (suffix == ".vocab" or any(n.startswith("▁") for n in names)):
         return "sentencepiece-vocab"
-    refuse_rows(path, lines, TABLE_ROWS | _SENTENCES, _IF_PIECES)
+    refuse_rows(path, lines, TABLE_ROWS | _SENTENCES, _LITERAL_LIST_ADVICE)
     if path.name == "vocab.txt" and has_continuations:
         return "wordpiece"
     if "[UNK]" in names and not piece_list.find_word_mark(names):
@@ -76,16 +85,19 @@ def _line_format(path: Path, text: str) -> str:
             raise FileError(
                 path,
                 "has WordPiece's [UNK], but also pieces that start with a space, which match no "
-                f'word. If it is WordPiece, set format to "wordpiece". {_IF_PIECES}',
+                f'word. If it is WordPiece, set format to "wordpiece". {_LITERAL_LIST_ADVICE}',
             )
         return "wordpiece"
-    if problem := _why_no_list(path, [line for line in lines if line]):
-        raise FileError(path, f"{problem}. {_IF_PIECES}")
+    if problem := _reason_to_doubt_list(path, [line for line in lines if line]):
+        raise FileError(path, f"{problem}. {_LITERAL_LIST_ADVICE}")
     return "pieces"
 
 
-def _why_no_list(path: Path, lines: list[str]) -> str | None:
-    """Any text can be read as one piece a line, so these files would be misread without a word."""
+def _reason_to_doubt_list(path: Path, lines: list[str]) -> str | None:
+    """Returns the reason to doubt that these lines are a list of pieces, or None if there is none.
+
+    Any text can be read as one piece on each line, so a wrong file would otherwise raise no error.
+    """
     if path.name == "merges.txt" or _FIRST_MERGE.fullmatch(lines[0]):
         return "is a list of BPE merges; convert the vocab.json beside it"
     if lines[0] == "[PAD]" and any(line.startswith("[unused") for line in lines):

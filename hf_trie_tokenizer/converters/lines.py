@@ -1,4 +1,4 @@
-"""What the formats with one entry a line have in common."""
+"""Holds the parsing that is shared by the formats with one entry on each line."""
 
 import collections
 import itertools
@@ -11,8 +11,10 @@ from ..support.errors import FileError
 from .imported import Imported
 
 _NUMBER = r"[-+]?(?:[0-9]+(?:[.,][0-9]*)?(?:[eE][-+]?[0-9]+)?|inf|nan)"
+# This matches a piece, a tab and a score. The group is the piece.
 SCORED = re.compile(rf"(.*)\t{_NUMBER} *", re.DOTALL)
-# Each pattern is a row of a table whose other columns cannot be told from the pieces.
+# Each pattern matches a row of a table, whose other columns would be misread as part of the piece.
+# Its value completes the error message.
 TABLE_ROWS = {
     re.compile(r'.*\S([,;|] ?| +)"?[0-9]+"? *'): "has a number after each piece; remove those",
     re.compile(
@@ -27,7 +29,11 @@ TABLE_ROWS = {
 
 
 def split_lines(text: str) -> list[str]:
-    """Only at line feeds: pieces can hold U+0085, U+2028 and the like."""
+    """Splits text at line feeds, or at carriage returns if it has no line feed.
+
+    Empty lines at the end are dropped. `str.splitlines` would not do, because it also splits at
+    U+0085, U+2028 and other characters that pieces can hold.
+    """
     separator = "\n" if "\n" in text else "\r"
     if text.count(separator) > MAX_ID + 1:
         raise ValueError(
@@ -37,24 +43,30 @@ def split_lines(text: str) -> list[str]:
 
 
 def refuse_rows(
-    path: Path, lines: list[str], rows: dict[re.Pattern[str], str], way_on: str
+    path: Path, lines: list[str], rows: dict[re.Pattern[str], str], advice: str
 ) -> None:
     """Refuses a file in which two neighbouring lines near the top match the same one of `rows`.
 
-    One such line can be a piece, as "Windows 11" is. Two show a table, whatever title it has.
+    One such line can be a piece, as "Windows 11" is. Two show a table, whatever title it has. The
+    error message ends with `advice`.
     """
+    # Only the end of a long line is matched, which bounds the time that the patterns take.
     numbered = ((number, line[-500:]) for number, line in enumerate(lines, 1) if line)
     top = list(itertools.islice(numbered, 100))
     for pattern, problem in rows.items():
         for (number, line), (_, following) in itertools.pairwise(top):
             if pattern.fullmatch(line) and pattern.fullmatch(following):
-                raise FileError(path, f"{problem}. {way_on}", number)
+                raise FileError(path, f"{problem}. {advice}", number)
 
 
 def place_lines(
     path: Path, lines: list[str], parse: Callable[[str, int], tuple[Piece, int]]
 ) -> list[bytes | None]:
-    """`parse` gets each line that is not blank, and its index. Errors get the line's number."""
+    """Returns the piece at each id, with None for each gap.
+
+    `parse` takes a line that is not empty and its index, and returns a piece and its id. A
+    ValueError from parsing or placing a line becomes a FileError with that line's number.
+    """
     number = 0
 
     def entries() -> Iterator[tuple[Piece, int]]:
@@ -71,7 +83,10 @@ def place_lines(
 
 
 def without_scores(path: Path, lines: list[str]) -> list[str]:
-    """Removes a column of scores. If one piece has a tab and a number after it, all must."""
+    """Returns the lines without their column of scores, if they have one.
+
+    If one piece is followed by a tab and a number, every piece must be.
+    """
     scored = [SCORED.fullmatch(line) for line in lines]
     if not any(found and found[1].strip() for found in scored):
         return lines
@@ -88,8 +103,11 @@ def without_scores(path: Path, lines: list[str]) -> list[str]:
     return [found[1] if found else "" for found in scored]
 
 
-def read_one_piece_a_line(path: Path, text: str, format: str) -> Imported:
-    """A line's number is its id, so a blank line is a gap. A column of scores is left out."""
+def read_one_piece_per_line(path: Path, text: str, format: str) -> Imported:
+    """Reads a file in which each line's index is its piece's id, so that a blank line is a gap.
+
+    A column of scores is left out. `format` is the name that the report shows.
+    """
     lines = split_lines(text)
     names = without_scores(path, lines)
     pieces = place_lines(path, names, lambda name, index: (name, index))
@@ -123,24 +141,26 @@ def _may_be_other_ids(lines: list[str]) -> bool:
 
 
 def _warn_of_gaps_and_repeats(imported: Imported) -> None:
-    places = collections.defaultdict(list)
+    lines_of_piece = collections.defaultdict(list)
     for number, piece in enumerate(imported.pieces, 1):
-        places[piece].append(number)
-    if blank := places.pop(None, None):
-        imported.warnings.append(f"Blank lines ({_listed(blank)}) are gaps in the ids.")
+        lines_of_piece[piece].append(number)
+    if blank := lines_of_piece.pop(None, None):
+        imported.warnings.append(f"Blank lines ({_join_first_ten(blank)}) are gaps in the ids.")
     repeated = [
-        f"{brief(piece or b'')} on lines {_listed(numbers)}"
-        for piece, numbers in places.items()
+        f"{brief(piece or b'')} on lines {_join_first_ten(numbers)}"
+        for piece, numbers in lines_of_piece.items()
         if len(numbers) > 1
     ]
     if repeated:
         imported.warnings.append(
             "Of repeated pieces, all ids decode and the last is emitted: "
-            f"{_listed(repeated, '; ')}."
+            f"{_join_first_ten(repeated, '; ')}."
         )
 
 
-def _listed(items: list[int] | list[str], separator: str = ", ") -> str:
-    return separator.join(map(str, items[:10])) + (
-        f" and {len(items) - 10:,} more" if len(items) > 10 else ""
-    )
+def _join_first_ten(items: list[int] | list[str], separator: str = ", ") -> str:
+    """Joins the first ten items, and says how many more there are."""
+    shown = separator.join(map(str, items[:10]))
+    if len(items) > 10:
+        return f"{shown} and {len(items) - 10:,} more"
+    return shown

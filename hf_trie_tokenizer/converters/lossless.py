@@ -1,4 +1,4 @@
-"""Turning any source into a tokenizer that gives its text back."""
+"""Turns any source into a lossless tokenizer, which decodes every text exactly."""
 
 import dataclasses
 from typing import Any
@@ -12,6 +12,7 @@ _LOSSLESS = {"normalization": "none", "lowercase": False, "fallback": "bytes", "
 
 
 def make_lossless(imported: Imported, overrides: dict[str, Any]) -> None:
+    """Removes each rule of `imported` that loses text, and refuses overrides that would add one."""
     for name, value in _LOSSLESS.items():
         if overrides.get(name, value) != value:
             raise ValueError(
@@ -23,13 +24,17 @@ def make_lossless(imported: Imported, overrides: dict[str, Any]) -> None:
         id_: dataclasses.replace(token, lstrip=False, rstrip=False)
         for id_, token in imported.added.items()
     }
-    imported.is_exact &= config.replace(**_LOSSLESS) == config and added == imported.added
+    if config.replace(**_LOSSLESS) != config or added != imported.added:
+        imported.is_exact = False
     imported.added = added
     imported.config |= _LOSSLESS
 
 
 def spell_word_starts(imported: Imported) -> None:
-    """Give up the word rule: a piece that starts a word gets a real space, and `##` goes."""
+    """Replaces WordPiece's word rule with real spaces, if the source has that rule.
+
+    A piece that starts a word gets a leading space, and a continuation loses its `##`.
+    """
     if rule := word_rule(Config(**imported.config)):
         spelling = Spelling(continuation=rule.prefix)
         for id_, piece in enumerate(imported.pieces):

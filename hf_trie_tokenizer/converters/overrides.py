@@ -1,4 +1,4 @@
-"""From what a reader found, and the `Config` fields that the user gave, to a definition."""
+"""Builds a definition from what a reader found and the `Config` fields that the user gave."""
 
 import dataclasses
 from collections.abc import Iterable
@@ -22,7 +22,11 @@ from .wordpiece import BRACKETED
 
 
 def place_special_tokens(imported: Imported, overrides: dict[str, Any]) -> None:
-    """An id that the user gives is one that the source has, though its file does not hold it."""
+    """Places the special tokens for which the user gave ids, and any end-of-text token at id 0.
+
+    Such an id belongs to the source, although its file does not hold it, as with tiktoken's special
+    tokens. So these tokens are placed before the source's size is measured.
+    """
     ids = given_ids(Config(special_tokens=overrides.get("special_tokens", ())))
     if ids and not imported.definition:
         placed = imported.vocabulary().with_tokens_at(ids)
@@ -30,17 +34,22 @@ def place_special_tokens(imported: Imported, overrides: dict[str, Any]) -> None:
     imported.place_end_of_text(overrides.get("eos"))
 
 
-def define(
+def build_definition(
     imported: Imported, overrides: dict[str, Any], added_tokens: Iterable[str]
 ) -> Definition:
-    """Where the source is a trie tokenizer and no policy changes, its next version."""
+    """Returns the definition of `imported` with the overrides and the added tokens applied.
+
+    If the source is a trie tokenizer and no rule that decides ids changes, the result continues
+    that tokenizer's versions. `imported.is_exact` is cleared if the overrides change the ids of any
+    text.
+    """
     vocabulary, config = imported.vocabulary(), Config(**imported.config)
     if config.wordpiece and overrides.get("fallback") == "bytes" and "wordpiece" not in overrides:
         raise ValueError("WordPiece has no byte fallback: use lossless to give up its word rule")
     if "template" in overrides and "pair_template" not in overrides and config.pair_template:
         imported.notes.append("Pairs keep the source's template, unless you set pair_template.")
     changed = config.replace(**overrides)
-    _follow_in_settings(imported.settings, config, changed)
+    _update_settings(imported.settings, config, changed)
     parent = imported.definition
     if parent and id_rules(parent.config) == id_rules(changed):
         placed = vocabulary.with_tokens_at(given_ids(changed))
@@ -48,25 +57,30 @@ def define(
     else:
         parent, grown = None, Definition.create(vocabulary, changed, {}).vocabulary
     if grown.added_ids().get(overrides.get("mask") or "", -1) >= len(vocabulary):
-        grown = grown.with_spaced_mask(changed)  # No model knows it yet.
+        # The mask token is new, so no trained model depends on how it treats a space before it.
+        grown = grown.with_spaced_mask(changed)
     grown = grown.with_ordinary(added_tokens, changed)
-    before, after = ((id_rules(each), templates(each)) for each in (config, changed))
-    # Once it is an added token, an ordinary piece comes out of text in other places, or in none.
-    marked = grown.added.keys() - vocabulary.completed(config).added.keys()
-    imported.is_exact &= before == after and all(id_ >= len(vocabulary) for id_ in marked)
+    if id_rules(config) != id_rules(changed) or templates(config) != templates(changed):
+        imported.is_exact = False
+    # An ordinary piece that becomes an added token is matched in other places than before.
+    newly_added = grown.added.keys() - vocabulary.completed(config).added.keys()
+    if any(id_ < len(vocabulary) for id_ in newly_added):
+        imported.is_exact = False
     if parent is None:
         return Definition.create(grown, changed, imported.settings)
     definition = parent.changed(grown, **fields_of(changed, *VERSIONED_FIELDS))
     return dataclasses.replace(definition, settings=imported.settings)
 
 
-def _follow_in_settings(settings: dict[str, Any], old: Config, new: Config) -> None:
-    if new.pair_template != old.pair_template and any(kind for _, kind in templates(new)[1]):
-        settings.pop("model_input_names", None)  # They may lack the token types.
+def _update_settings(settings: dict[str, Any], old: Config, new: Config) -> None:
+    """Updates the settings that depend on the config, after it changed from `old` to `new`."""
+    if new.pair_template != old.pair_template and any(type_id for _, type_id in templates(new)[1]):
+        # The new template has token types, which the source's list of inputs may lack.
+        settings.pop("model_input_names", None)
     if (listed := settings.get("extra_special_tokens")) is not None:
         known = {*listed, *old.special_tokens, *(getattr(new, role) for role in ROLES)}
         settings["extra_special_tokens"] = listed + [
-            t for t in new.special_tokens if t not in known
+            token for token in new.special_tokens if token not in known
         ]
 
 
@@ -82,14 +96,20 @@ def check_decodable(imported: Imported, config: Config) -> None:
 
 
 def check_matchable(engine: Engine) -> None:
-    """Names in brackets, such as `[unused7]`, are never meant to match."""
+    """Refuses a tokenizer whose normalizer or word rule keeps most of its pieces from matching.
+
+    Names in brackets, such as `[unused7]`, are never meant to match, so they are not counted.
+    """
     pieces = [p for p in engine.matchable if p and as_text(p) and not BRACKETED.fullmatch(p)]
     if engine.definition.config.fallback == "bytes":
         pieces = [piece for piece in pieces if len(piece) > 1]
-    tried = pieces[:: len(pieces) // 1000 + 1]
-    lost = [(piece, why) for piece in tried if (why := why_policies_exclude(engine, piece))]
-    if 2 * len(lost) > len(tried):
-        piece, why = lost[0]
+    # An even sample of at most a thousand pieces is enough to find a majority.
+    sampled = pieces[:: len(pieces) // 1000 + 1]
+    unmatchable = [
+        (piece, why) for piece in sampled if (why := why_policies_exclude(engine, piece))
+    ]
+    if 2 * len(unmatchable) > len(sampled):
+        piece, why = unmatchable[0]
         raise ValueError(
             f"most of its pieces could never match. For {brief(piece)}, "
             f"{why.partition('. Add ')[0]}. If the source's casing is wrong, set lowercase=False "
@@ -98,7 +118,8 @@ def check_matchable(engine: Engine) -> None:
 
 
 def choose_match(imported: Imported, overrides: dict[str, Any]) -> None:
-    fragments = [
+    """Sets `match` to "byte" if the source has multi-byte pieces that are not valid UTF-8."""
+    invalid_pieces = [
         piece
         for id_, piece in enumerate(imported.pieces)
         if piece
@@ -106,7 +127,7 @@ def choose_match(imported: Imported, overrides: dict[str, Any]) -> None:
         and id_ not in imported.decode_only
         and as_text(piece) is None
     ]
-    if any(len(piece) > 1 for piece in fragments):
+    if any(len(piece) > 1 for piece in invalid_pieces):
         imported.config["match"] = "byte"
         outcome = "they only decode" if overrides.get("match") == "codepoint" else 'match is "byte"'
-        imported.notes.append(f"{len(fragments):,} pieces are not valid UTF-8, so {outcome}.")
+        imported.notes.append(f"{len(invalid_pieces):,} pieces are not valid UTF-8, so {outcome}.")

@@ -1,4 +1,4 @@
-"""A plain list of pieces: one a line, or a JSON array."""
+"""Reads a plain list of pieces, from a file with one piece on each line or from a JSON array."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,7 @@ from ..formats.byte_level import ALPHABET
 from ..support.errors import FileError
 from ..support.text import NOT_TEXT
 from .imported import Imported
-from .lines import TABLE_ROWS, read_one_piece_a_line, refuse_rows, split_lines, without_scores
+from .lines import TABLE_ROWS, read_one_piece_per_line, refuse_rows, split_lines, without_scores
 from .spelling import BYTE_TOKEN, Spelling, import_names
 
 FORMAT = "list of pieces"
@@ -18,7 +18,7 @@ _WORD_MARK = re.compile(r"^[▁Ġ](?=.)|^##(?=\w)|(?<=.)</w>$|(?<=\w)@@$")
 
 
 def read_lines(path: Path, text: str) -> Imported:
-    return read_one_piece_a_line(path, text, FORMAT)
+    return read_one_piece_per_line(path, text, FORMAT)
 
 
 def read_array(pieces: list[Any]) -> Imported:
@@ -35,17 +35,26 @@ def is_byte_level(names: list[str]) -> bool:
 
 
 def find_word_mark(names: list[str]) -> re.Match[str] | None:
-    """Finds a mark that stands for a word's boundary. A list that has real spaces needs none."""
+    """Finds the first name with a mark for a word's boundary, such as `▁`.
+
+    A list that has real spaces in its pieces needs no such marks, so there they count as ordinary
+    text.
+    """
     if any(" " in name and name.strip() for name in names):
         return None
     return next(filter(None, map(_WORD_MARK.search, names)), None)
 
 
 def respell(path: Path, imported: Imported, format: str) -> Imported:
-    """Reads or refuses a list in another tokenizer's spelling, where no format was given."""
+    """Checks a list that was read literally for the spelling of another tokenizer.
+
+    A byte-level list, or one with all 256 byte tokens, is returned with its names turned into the
+    bytes that they stand for. A list with other marks is refused, and the error advises setting
+    `format`, which skips this check. Any other list is returned as it is.
+    """
     names = [(piece or b"").decode() for piece in imported.pieces]
     if is_byte_level(names):
-        respelled = _in_spelling(imported, names, Spelling(is_byte_level=True))
+        respelled = _reimport(imported, names, Spelling(is_byte_level=True))
         respelled.notes.append("Its names are byte-level, so Ġ is a space.")
         respelled.cannot_honour("the BPE merges, which a list does not hold")
         return respelled
@@ -58,7 +67,7 @@ def respell(path: Path, imported: Imported, format: str) -> Imported:
         )
     byte_tokens = sorted(set(filter(BYTE_TOKEN.fullmatch, names)))
     if len(byte_tokens) == 256:
-        respelled = _in_spelling(imported, names, Spelling(has_byte_tokens=True))
+        respelled = _reimport(imported, names, Spelling(has_byte_tokens=True))
         respelled.notes.append("Its names <0x00> to <0xFF> are the 256 bytes.")
         respelled.cannot_honour("the merges or scores, which a list does not hold")
         return respelled
@@ -72,7 +81,7 @@ def respell(path: Path, imported: Imported, format: str) -> Imported:
     return imported
 
 
-def _in_spelling(literal: Imported, names: list[str], spelling: Spelling) -> Imported:
+def _reimport(literal: Imported, names: list[str], spelling: Spelling) -> Imported:
     """Imports a list again in `spelling`, keeping the warnings and notes of the literal reading."""
     entries = [(name, id_) for id_, name in enumerate(names) if name]
     respelled = import_names(FORMAT, entries, spelling)
@@ -81,14 +90,17 @@ def _in_spelling(literal: Imported, names: list[str], spelling: Spelling) -> Imp
 
 
 def read_additions(path: Path, text: str) -> list[str]:
-    """The pieces for `extend`. They get ids for good, so whatever looks like a stray is refused."""
-    way_on = 'To give pieces exactly, write a JSON list, such as [" word", "a\\t1"].'
+    """Returns the pieces that a file lists for `hf-trie extend`.
+
+    An id can never be taken back, so anything that looks like a stray space or column is refused.
+    """
+    advice = 'To give pieces exactly, write a JSON list, such as [" word", "a\\t1"].'
     if "\0" in text:
-        raise FileError(path, f"has NUL characters, as {NOT_TEXT} has. Save it as UTF-8. {way_on}")
+        raise FileError(path, f"has NUL characters, as {NOT_TEXT} has. Save it as UTF-8. {advice}")
     pieces = without_scores(path, split_lines(text))
-    refuse_rows(path, pieces, TABLE_ROWS, way_on)
+    refuse_rows(path, pieces, TABLE_ROWS, advice)
     for number, piece in enumerate(pieces, 1):
         if piece[-1:].isspace() or "\t" in piece.lstrip():
             cause = "ends in whitespace" if piece[-1].isspace() else "has a tab, as between columns"
-            raise FileError(path, f"{brief(piece)} {cause}. Remove that. {way_on}", number)
+            raise FileError(path, f"{brief(piece)} {cause}. Remove that. {advice}", number)
     return [piece for piece in pieces if piece]

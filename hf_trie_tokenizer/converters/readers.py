@@ -1,4 +1,4 @@
-"""Choosing the file of a source, and calling its reader."""
+"""Chooses the file to read from a source, and calls the reader for its format."""
 
 import functools
 import re
@@ -39,19 +39,25 @@ _LINE_READERS = {
 }
 FORMATS = ("json", "sentencepiece", *_LINE_READERS)
 
-# In order of how much each says.
+# A folder's main file is the first of these that it has. Those that hold more rules come first.
 _USUAL_FILES = (
     *(trie_vocab.FILE_NAME, "tokenizer.json", "vocab.txt", "tokenizer.model", "spiece.model"),
     *("sentencepiece.bpe.model", "spm.model", "vocab.json", "tiktoken.model", "tekken.json"),
 )
 _OTHER_FILES = ("*.model", "*.tiktoken", "rwkv_vocab*.txt", "rwkv_vocab*.json", "*.vocab")
-# Such a file belongs with the tokenizer_config.json beside it. Any other is read alone.
-_FILES_OF_A_FOLDER = ("tokenizer.json", "vocab.txt", "vocab.json")
+# When one of these files is named as the source, the tokenizer_config.json beside it applies too.
+# Any other file is read alone.
+_FILES_READ_WITH_CONFIG = ("tokenizer.json", "vocab.txt", "vocab.json")
 _NOT_IMPORTED = "cannot be imported: {}. Correct it, or copy or download it again."
 _ID = re.compile(r"[0-9]+(\.0)?")
 
 
 def read_source(source: Source, format: str | None) -> Imported:
+    """Reads a source's vocabulary file, together with the folder's other files where they apply.
+
+    `format` is one of `FORMATS`, or None to detect it. The result holds none of the user's
+    overrides yet. A file that cannot be read raises a FileError that names it.
+    """
     if format not in (None, *FORMATS):
         raise ValueError(f"format must be one of {', '.join(FORMATS)}, not {format!r}")
     path = source.file or main_file(source)
@@ -62,8 +68,9 @@ def read_source(source: Source, format: str | None) -> Imported:
             with blame_file(path, _NOT_IMPORTED):
                 imported = _read_file(path, data, detected, source)
         except FileError as error:
-            is_sure = format or path.suffix == ".json" or "rwkv" in path.name
-            if is_sure or detected not in ("rwkv", "json"):
+            # A list of pieces can start like an RWKV or JSON file, so a guess may have been wrong.
+            is_format_certain = format or path.suffix == ".json" or "rwkv" in path.name
+            if is_format_certain or detected not in ("rwkv", "json"):
                 raise
             problem = f'{error.problem} If each whole line is a piece, set format to "pieces".'
             raise FileError(error.path, problem, error.line) from error
@@ -75,10 +82,11 @@ def read_source(source: Source, format: str | None) -> Imported:
     if imported.definition:
         if source.file:
             return imported
-        source.find(CHAT_TEMPLATE_FILE)  # From the Hub, these fetch the files.
+        # For a Hub name, these two calls download the files that `read_folder` will look for.
+        source.find(CHAT_TEMPLATE_FILE)
         source.matching(f"{CHAT_TEMPLATE_FOLDER}/*.jinja")
-        return _from_saved(read_folder(path.parent, follows_policies=True))
-    if source.file and path.name not in _FILES_OF_A_FOLDER:
+        return _from_definition(read_folder(path.parent, follows_policies=True))
+    if source.file and path.name not in _FILES_READ_WITH_CONFIG:
         model_folder.apply_options(imported, {})
         return imported
     with blame_file(f"the {CONFIG_FILE} of {source.name}", _NOT_IMPORTED):
@@ -88,9 +96,10 @@ def read_source(source: Source, format: str | None) -> Imported:
 
 
 def main_file(source: Source) -> Path:
+    """Returns the vocabulary file that is read when the source is a folder or a Hub name."""
     for name in _USUAL_FILES:
         path = source.find(name)
-        # Another tokenizer may have been saved over ours.
+        # Our file is stale if another kind of tokenizer has since been saved to the folder.
         if path and (
             name != trie_vocab.FILE_NAME or not source.find(CONFIG_FILE) or is_ours(path.parent)
         ):
@@ -119,7 +128,7 @@ def stands_for_folder(source: Source) -> bool:
     """
     if source.file is None:
         return source.folder is not None
-    if source.file.name not in _FILES_OF_A_FOLDER and source.find(CONFIG_FILE):
+    if source.file.name not in _FILES_READ_WITH_CONFIG and source.find(CONFIG_FILE):
         return False
     try:
         return source.file == main_file(source)
@@ -132,9 +141,11 @@ def _read_file(path: Path, data: bytes, format: str, source: Source) -> Imported
         return sentencepiece_files.read_model(path, data)
     if format in _LINE_READERS:
         return _LINE_READERS[format](path, decode_text(data, path))
-    match parse_json(data, path, object_pairs_hook=functools.partial(_without_repeats, path)):
+    match parse_json(
+        data, path, object_pairs_hook=functools.partial(_dict_without_repeated_keys, path)
+    ):
         case {"format": trie_vocab.FORMAT}:
-            return _from_saved(trie_vocab.loads(data, path))
+            return _from_definition(trie_vocab.loads(data, path))
         case {"model": dict()} as file:
             return tokenizer_json.read(as_version_1(file, path))
         case {"config": {"default_vocab_size": _}, "vocab": list()} as file:
@@ -151,15 +162,21 @@ def _read_file(path: Path, data: bytes, format: str, source: Source) -> Imported
 
 
 def _maps_to_ids(content: dict[str, Any]) -> bool:
-    """A model's config.json is mostly numbers too."""
+    """Tells whether a JSON object is a vocab.json, which it is if most of its values are ids.
+
+    A model's config.json is mostly numbers too, so it is recognized by its `model_type`.
+    """
     is_config = isinstance(content.get("model_type"), str)
     # Ids such as "7" and 7.0 count, so that the reader can say what is wrong with them.
     ids = [id_ for id_ in content.values() if type(id_) is int or _ID.fullmatch(f"{id_}"[:20])]
     return 2 * len(ids) > len(content) and not is_config
 
 
-def _without_repeats(path: Path, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A repeated name would lose its first id without a word."""
+def _dict_without_repeated_keys(path: Path, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Builds a JSON object, and refuses one that gives a name two different values.
+
+    Python's parser would keep the last value, so a piece would silently lose its first id.
+    """
     content = dict(pairs)
     for name, value in pairs if len(content) < len(pairs) else ():
         if content[name] != value:
@@ -168,7 +185,8 @@ def _without_repeats(path: Path, pairs: list[tuple[str, Any]]) -> dict[str, Any]
     return content
 
 
-def _from_saved(definition: Definition) -> Imported:
+def _from_definition(definition: Definition) -> Imported:
+    """Wraps a saved trie tokenizer as a source."""
     vocabulary = definition.vocabulary
     return Imported(
         "trie tokenizer",

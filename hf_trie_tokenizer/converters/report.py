@@ -1,4 +1,4 @@
-"""Measuring what a conversion changed."""
+"""Compares a conversion with its source, and builds the report."""
 
 from ..core.facts import losses
 from ..core.report import Report
@@ -7,7 +7,8 @@ from ..support.text import utf8
 from ..tokenizer import Tokenizer, engine_of
 from .imported import Imported
 
-# They can show that ids differ, but are too few and too short to say how often.
+# These texts are compared when the user gives no sample. They can show that ids differ, but are too
+# few and too short to say how often.
 PROBES = [
     "The harbour froze in January, and the ferries waited for the thaw.",
     "She couldn't say whether the 1,250 replies (about 37%) were representative.",
@@ -32,6 +33,10 @@ PROBES = [
 
 
 def encode_with_source(imported: Imported, samples: list[str] | None) -> list[list[int]] | None:
+    """Returns the ids that the source's own algorithm gives each sample, or each of `PROBES`.
+
+    Returns None if the source cannot be run, and records the reason in `imported`.
+    """
     samples = PROBES if samples is None else samples
     for text in samples:
         if not isinstance(text, str):
@@ -53,24 +58,31 @@ def make_report(
     imported: Imported,
     source_size: int,
     tokenizer: Tokenizer,
-    given: list[str] | None,
-    theirs: list[list[int]] | None,
+    user_samples: list[str] | None,
+    source_ids: list[list[int]] | None,
 ) -> Report:
-    samples = PROBES if given is None else given
-    ours = tokenizer.tokenize_batch(samples, allow_special=True).tolist()
+    """Builds the report for `tokenizer`, and decides whether it is a drop-in.
+
+    `source_ids` is what `encode_with_source` returned for the same `user_samples`.
+    """
+    samples = PROBES if user_samples is None else user_samples
+    our_ids = tokenizer.tokenize_batch(samples, allow_special=True).tolist()
     same_ids = token_ratio = round_trips = None
     if samples:
-        round_trips = sum(map(str.__eq__, map(tokenizer.detokenize, ours), samples)) / len(samples)
-    if theirs:
-        same_ids = sum(map(list.__eq__, ours, theirs)) / len(samples)
-        token_ratio = sum(map(len, ours)) / max(1, sum(map(len, theirs)))
+        round_trips = sum(map(str.__eq__, map(tokenizer.detokenize, our_ids), samples)) / len(
+            samples
+        )
+    if source_ids:
+        same_ids = sum(map(list.__eq__, our_ids, source_ids)) / len(samples)
+        token_ratio = sum(map(len, our_ids)) / max(1, sum(map(len, source_ids)))
     is_drop_in = (
         imported.is_exact and same_ids in (None, 1) and len(tokenizer) == len(imported.pieces)
     )
     lost = losses(engine_of(tokenizer).definition)
-    if given is None:  # Only what holds for any text.
+    if user_samples is None:
+        # The probes are not representative, so report only the figures that hold for any text.
         round_trips = None if lost else round_trips
-        if theirs and not is_drop_in:
+        if source_ids and not is_drop_in:
             same_ids = token_ratio = None
             imported.notes.append("To see how often ids differ, give your own text as the sample.")
     return Report(

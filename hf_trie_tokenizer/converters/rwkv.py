@@ -1,4 +1,7 @@
-"""RWKV World: each line has an id, a Python literal, and the piece's length in bytes."""
+"""Reads RWKV World vocabularies, in their text form and their JSON form.
+
+Each line of the text form has an id, a Python literal, and the piece's length in bytes.
+"""
 
 import ast
 import re
@@ -10,20 +13,25 @@ from ..core.vocabulary import Piece, piece_bytes, place_at_ids
 from .imported import Imported
 from .lines import place_lines, split_lines
 
-# Exactly one quoted literal, so that nothing else ever reaches the parser.
+# The pattern allows exactly one quoted literal, so that nothing else reaches `ast.literal_eval`.
 LINE = re.compile(
     r"""([0-9]{1,18}) (b?(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")) ([0-9]{1,18})[ \t]*"""
 )
 
 
 def read(path: Path, text: str) -> Imported:
-    with warnings.catch_warnings(action="error"):  # An unknown escape is damage too.
-        pieces = place_lines(path, [line.strip(" \t") for line in split_lines(text)], _parse)
-    return _imported(pieces)
+    # Python only warns of an unknown escape in a literal, but here it shows a damaged file.
+    with warnings.catch_warnings(action="error"):
+        pieces = place_lines(path, [line.strip(" \t") for line in split_lines(text)], _parse_line)
+    return _from_pieces(pieces)
 
 
 def is_json(content: dict[str, Any]) -> bool:
-    """From ids to text, or to the numbers of bytes. Only RWKV's starts at 1, or has such lists."""
+    """Tells whether a JSON object is an RWKV vocabulary.
+
+    Such an object maps ids to texts, or to lists of byte values. Other tokenizers map ids to texts
+    too, but only RWKV's has such lists or lacks the id 0.
+    """
     kinds = set(map(type, content.values()))
     has_shape = bool(kinds) and kinds <= {str, list} and all(map(str.isdecimal, content))
     return has_shape and (list in kinds or "0" not in content)
@@ -34,16 +42,16 @@ def read_json(content: dict[str, Any]) -> Imported:
         (bytes(piece) if isinstance(piece, list) else piece, int(id_))
         for id_, piece in content.items()
     ]
-    return _imported(list(place_at_ids(entries)))
+    return _from_pieces(list(place_at_ids(entries)))
 
 
-def _imported(pieces: list[bytes | None]) -> Imported:
+def _from_pieces(pieces: list[bytes | None]) -> Imported:
     imported = Imported("RWKV World", pieces, is_exact=True, ends_text_at_0=True)
     imported.load_encoder = "RWKV's tokenizer is this same greedy match"
     return imported
 
 
-def _parse(line: str, index: int) -> tuple[Piece, int]:
+def _parse_line(line: str, index: int) -> tuple[Piece, int]:
     if not (found := LINE.fullmatch(line)):
         raise ValueError(f"expected an id, one quoted piece and its length, not {line[:60]!r}")
     try:

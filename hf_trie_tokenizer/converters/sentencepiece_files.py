@@ -1,4 +1,4 @@
-"""SentencePiece's .model, read through its own library, and its .vocab listing."""
+"""Reads SentencePiece's binary .model files and its .vocab listings."""
 
 from pathlib import Path
 from typing import Any
@@ -10,10 +10,12 @@ from .imported import FUSED_UNKNOWNS, Imported
 from .lines import SCORED, place_lines, split_lines
 from .spelling import BYTE_TOKEN, Spelling, import_names, prefer_ordinary_pieces
 
+# The keys are the values of SentencePiece's `ModelType`.
 _ALGORITHMS = {1: "Unigram", 2: "BPE", 3: "Word", 4: "Char"}
 
 
 def read_model(path: Path, data: bytes) -> Imported:
+    """Imports a .model file's pieces, special tokens and normalizer."""
     model, processor = load_model(path, data)
     algorithm = _ALGORITHMS[model.trainer_spec.model_type]
     imported = _read_pieces(f"SentencePiece {algorithm}", model)
@@ -22,11 +24,19 @@ def read_model(path: Path, data: bytes) -> Imported:
         if (id_ := getattr(processor, f"{role}_id")()) >= 0:
             imported.config[role] = model.pieces[id_].piece
     _read_rules(imported, model)
-    imported.load_encoder = lambda: lambda texts: [processor.encode(text) for text in texts]
+
+    def encode(texts: list[str]) -> list[list[int]]:
+        return [processor.encode(text) for text in texts]
+
+    imported.load_encoder = lambda: encode
     return imported
 
 
 def load_model(path: Path, data: bytes) -> tuple[Any, Any]:
+    """Returns the parsed protobuf message of a .model file, and a `SentencePieceProcessor` for it.
+
+    Raises FileError if the file is truncated or damaged.
+    """
     import sentencepiece
     from google.protobuf.message import DecodeError
 
@@ -45,6 +55,7 @@ def load_model(path: Path, data: bytes) -> tuple[Any, Any]:
 
 
 def _read_pieces(format: str, model: Any) -> Imported:
+    """Imports each piece according to its type: ordinary, byte, control, user-defined or unused."""
     spelling = Spelling(space="▁" if model.normalizer_spec.escape_whitespaces else "")
     pieces = [
         bytes.fromhex(entry.piece[3:5]) if entry.type == entry.BYTE else spelling.spell(entry.piece)
@@ -66,6 +77,7 @@ def _read_pieces(format: str, model: Any) -> Imported:
 
 
 def _read_rules(imported: Imported, model: Any) -> None:
+    """Carries over the normalizer, prefix space and fallback, and records what is left out."""
     trainer, rules, config = model.trainer_spec, model.normalizer_spec, imported.config
     config["add_prefix_space"] = rules.add_dummy_prefix and not trainer.treat_whitespace_as_suffix
     if rules.precompiled_charsmap or rules.remove_extra_whitespaces:
@@ -83,6 +95,12 @@ def _read_rules(imported: Imported, model: Any) -> None:
 
 
 def read_vocab(path: Path, text: str) -> Imported:
+    """Imports a .vocab file, in which each line has a piece, a tab and a score.
+
+    The file holds no types or rules, so special tokens and byte tokens are recognized by their
+    names.
+    """
+
     def parse(line: str, index: int) -> tuple[Piece, int]:
         if not (found := SCORED.fullmatch(line)):
             raise ValueError(
@@ -91,13 +109,14 @@ def read_vocab(path: Path, text: str) -> Imported:
         return found[1], index
 
     lines = split_lines(text.rstrip(" \r\n"))
-    # A blank line is part of a piece, so it may not be skipped.
+    # A blank line comes from a line break inside a piece. Skipping it would shift the later ids, so
+    # it is passed to `parse`, which refuses it.
     names = [
         (piece or b"").decode()
         for piece in place_lines(path, [line or "\n" for line in lines], parse)
     ]
     has_bytes = sum(bool(BYTE_TOKEN.fullmatch(name)) for name in names) == 256
-    entries = zip(names, range(len(names)), strict=True)
+    entries = [(name, id_) for id_, name in enumerate(names)]
     imported = import_names(
         "SentencePiece .vocab", entries, Spelling(space="▁", has_byte_tokens=has_bytes)
     )

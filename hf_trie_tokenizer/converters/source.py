@@ -1,4 +1,4 @@
-"""Finding the files of a source: one file, a folder, or a model on the Hugging Face Hub."""
+"""Finds the files of a source, which is one file, a folder, or a model on the Hugging Face Hub."""
 
 import contextlib
 import functools
@@ -12,10 +12,17 @@ from ..formats.schema import CONFIG_FILE
 from ..support.errors import FileError
 from ..support.files import parse_json, read_limited
 
+# A name with one of these suffixes is taken for a local file, even if that file does not exist.
 _FILE_SUFFIXES = (".json", ".txt", ".model", ".vocab", ".tiktoken", ".spm")
 
 
 class Source:
+    """Gives access to a source's files by name, and downloads those of a Hub model on demand.
+
+    `file` is the file that the user named, if any. `folder` is the local folder that was named or
+    that holds `file`. Both are None for a Hub name.
+    """
+
     def __init__(
         self,
         name: str | os.PathLike[str],
@@ -33,16 +40,21 @@ class Source:
             raise FileNotFoundError(f"{path if subfolder else name} does not exist")
         if is_local and revision is not None:
             raise ValueError(f"revision is for a name on the Hub, and {name} is a local path")
-        self.file = path if is_local and not path.is_dir() else None
-        self.folder = path.parent if self.file else path if is_local else None
+        self.file: Path | None = None
+        self.folder: Path | None = None
+        if is_local and path.is_dir():
+            self.folder = path
+        elif is_local:
+            self.file, self.folder = path, path.parent
 
     def find(self, file_name: str) -> Path | None:
+        """Returns a local path to the source's file of that name, or None if there is none."""
         if self.folder is None:
             return self._download(file_name) if file_name in self._hub_files else None
         return path if (path := self.folder / file_name).is_file() else None
 
     def json(self, file_name: str) -> dict[str, Any]:
-        """Empty where there is no such file."""
+        """Returns the object in one of the source's JSON files, or {} if there is no such file."""
         path = self.find(file_name)
         content = parse_json(read_limited(path), path) if path else {}
         if not isinstance(content, dict):
@@ -50,6 +62,7 @@ class Source:
         return content
 
     def matching(self, pattern: str) -> list[Path]:
+        """Returns sorted local paths to the source's files that match a glob pattern."""
         if self.folder:
             return sorted(path for path in self.folder.glob(pattern) if path.is_file())
         names = [n for n in self._hub_files if PurePosixPath("/", n).match(f"/{pattern}")]
@@ -57,19 +70,27 @@ class Source:
 
     @functools.cached_property
     def _hub_files(self) -> set[str]:
-        """Only this says that a file is absent. A file that cannot be fetched is an error."""
+        """Lists the files of the Hub model, relative to the subfolder.
+
+        Only this list may say that a file is absent. Otherwise a failed download of a config would
+        pass for a model without one, and give other ids.
+        """
         import huggingface_hub as hub
 
         if hub.is_offline_mode():
             names = self._cached_files()
         else:
-            with self._blaming_hub():
+            with self._explain_hub_errors():
                 names = hub.list_repo_files(self.name, revision=self._revision)
         paths = [path for path in map(PurePosixPath, names) if path.is_relative_to(self._subfolder)]
         return {str(path.relative_to(self._subfolder)) for path in paths}
 
     def _cached_files(self) -> list[str]:
-        """The cache must know of the config, whether or not the model has one."""
+        """Lists the model's files in the local cache, for use when the Hub is switched off.
+
+        The cache must hold the tokenizer's config, or a record that the model has none. Otherwise a
+        config that was never downloaded would be silently ignored.
+        """
         import huggingface_hub as hub
 
         config = str(self._subfolder / CONFIG_FILE)
@@ -78,7 +99,7 @@ class Source:
                 f"{self.name} is no local path, the Hub is switched off (HF_HUB_OFFLINE), and the "
                 f"cache lacks its {CONFIG_FILE}"
             )
-        with self._blaming_hub():
+        with self._explain_hub_errors():
             folder = Path(
                 hub.snapshot_download(
                     self.name, revision=self._revision, allow_patterns=[], local_files_only=True
@@ -89,25 +110,31 @@ class Source:
     def _download(self, file_name: str) -> Path:
         import huggingface_hub as hub
 
-        with self._blaming_hub(file_name):
+        with self._explain_hub_errors(file_name):
             name = str(self._subfolder / file_name)
             return Path(hub.hf_hub_download(self.name, name, revision=self._revision))
 
     @contextlib.contextmanager
-    def _blaming_hub(self, file_name: str | None = None) -> Iterator[None]:
+    def _explain_hub_errors(self, file_name: str | None = None) -> Iterator[None]:
+        """Turns the Hub client's errors into an OSError that says what failed and what to do.
+
+        `file_name` is the file that is being downloaded, or None while files are being listed.
+        """
         try:
             yield
-        except Exception as error:  # The HTTP client's own errors have no narrower base.
+        except Exception as error:  # The HTTP client's errors have no narrower base class.
             cause = error if hasattr(error, "response") else error.__cause__ or error
             status = getattr(getattr(cause, "response", None), "status_code", None)
             reason = str(cause).strip().partition("\n")[0] or type(cause).__name__
-            login = " For a gated or private model, run `hf auth login`."
+            login_advice = " For a gated or private model, run `hf auth login`."
             if file_name:
                 problem = f"the {file_name} of {self.name} could not be downloaded ({reason})."
-                raise OSError(problem + login * (status in (401, 403))) from error
+                if status in (401, 403):
+                    problem += login_advice
+                raise OSError(problem) from error
             if status in (401, 403, 404) or isinstance(error, ValueError):
                 problem = f"is no local path, and no Hub model that you can read ({reason})."
-                raise FileNotFoundError(f"{self.name} {problem}{login}") from error
+                raise FileNotFoundError(f"{self.name} {problem}{login_advice}") from error
             raise OSError(
                 f"{self.name} is no local path, and the Hub could not be reached: {reason}. To use "
                 "files that were downloaded before, set HF_HUB_OFFLINE=1."

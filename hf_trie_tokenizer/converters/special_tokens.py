@@ -1,4 +1,7 @@
-"""The special tokens that a folder names, and the roles that it gives them."""
+"""Applies the special tokens that a folder names, and checks that the stock class would agree.
+
+A role is the purpose of a special token, such as `eos` or `cls`.
+"""
 
 import dataclasses
 from typing import Any
@@ -11,7 +14,8 @@ from ..formats.schema import CONFIG_FILE, token_from_stock, without_credentials
 from .imported import Imported
 from .source import Source
 
-# Older folders leave these to their tokenizer class. transformers numbers new ones in this order.
+# These are the usual tokens for each role, which older folders leave to their tokenizer class. The
+# roles are in the order in which transformers gives ids to tokens that the vocabulary lacks.
 _USUAL_NAMES = {
     "bos": ["<s>", "<|startoftext|>"],
     "eos": ["</s>"],
@@ -23,16 +27,24 @@ _USUAL_NAMES = {
 }
 
 
-def name_special_tokens(imported: Imported, options: dict[str, Any]) -> None:
+def apply_special_tokens(imported: Imported, options: dict[str, Any]) -> None:
+    """Makes each token that `options` names special, and assigns the roles.
+
+    For each role, `options` takes precedence over the vocabulary file, and the file over the usual
+    names. A token that the vocabulary lacks is appended.
+    """
     named, extra = _listed_tokens(options)
     if isinstance(eos := named.get("eos"), str | dict):
         imported.place_end_of_text(_text_of(eos))
-    own = {role: imported.config[role] for role in ROLES if role in imported.config}
-    tokens = dict.fromkeys(_USUAL_NAMES) | _usual_tokens(imported, bool(named)) | own | named
+    from_file = {role: imported.config[role] for role in ROLES if role in imported.config}
+    # Later operands win, and the first one fixes the order of the roles.
+    tokens = dict.fromkeys(_USUAL_NAMES) | _usual_tokens(imported, bool(named)) | from_file | named
     for role, token in tokens.items():
-        appended, text = imported.appended, _make_special(imported, token) if token else None
-        if role == "unk" and imported.appended > appended and imported.config.get("wordpiece"):
-            imported.may_be_cut(f"It lacks its unknown token, {text!r:.60}")
+        appended_before = imported.appended
+        text = _make_special(imported, token) if token else None
+        was_missing = imported.appended > appended_before
+        if role == "unk" and was_missing and imported.config.get("wordpiece"):
+            imported.warn_of_truncation(f"It lacks its unknown token, {text!r:.60}")
         if role in ROLES and not (role == "unk" and _keeps_own_unknown(imported, text)):
             imported.config[role] = text
         elif text and text != imported.config.get(role):
@@ -40,8 +52,8 @@ def name_special_tokens(imported: Imported, options: dict[str, Any]) -> None:
     if extra:
         imported.settings["extra_special_tokens"] = [_make_special(imported, t) for t in extra]
     if named or options.get("tokenizer_class"):
-        # The folder has had its say, so a piece that got no role is an ordinary one.
-        for id_ in imported.presumed:
+        # The folder names its special tokens, so a presumed one without a role is ordinary.
+        for id_ in imported.presumed_special:
             del imported.added[id_]
 
 
@@ -91,7 +103,7 @@ def _tokens_with_other_flags(
 ) -> list[str]:
     """Finds the tokens for which a file gives or implies other matching flags than they have here.
 
-    `lstrip` and `rstrip` are not compared, since a word split drops the spaces anyway.
+    `lstrip` and `rstrip` are not compared, since they change no ids under WordPiece's word split.
     """
     named, extra = _listed_tokens(options)
     described = [
@@ -153,7 +165,10 @@ def _text_of(token: str | dict[str, Any]) -> str:
 
 
 def _listed_tokens(options: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
-    """Those with a role, and the rest. A role that is set to None has no token."""
+    """Returns a config's special tokens as a dict of those with a role, and a list of the others.
+
+    Each token is a string, or a dict with flags. A role that is set to None has no token.
+    """
     extra = options.get("extra_special_tokens")
     with_roles = options | extra if isinstance(extra, dict) else options
     named = {
@@ -168,6 +183,10 @@ def _listed_tokens(options: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
 
 
 def _usual_tokens(imported: Imported, has_named: bool) -> dict[str, str]:
+    """Guesses the roles of the special tokens from their names and from the tokenizer class.
+
+    `has_named` says whether the folder's config sets any role itself.
+    """
     special = {token.text for token in imported.added.values() if token.special}
     is_gpt2 = (
         imported.family in ("gpt2", "gptneo", "gptneox", "gptj") and "<|endoftext|>" in special
@@ -182,11 +201,19 @@ def _usual_tokens(imported: Imported, has_named: bool) -> dict[str, str]:
 
 
 def _keeps_own_unknown(imported: Imported, named: str | None) -> bool:
-    """A model emits the unknown token that its own file names, whatever the config calls one."""
+    """Tells whether the vocabulary file's unknown token takes precedence over the config's.
+
+    A stock model emits the unknown token that its own file names, whatever `unk_token` is in the
+    config. A bare vocabulary names none, so there the config decides.
+    """
     return imported.config.get("fallback") == "unk" and (imported.kind != "bare" or not named)
 
 
 def _make_special(imported: Imported, listed: str | dict[str, Any]) -> str:
+    """Makes a token that the config lists special, and returns its text.
+
+    A token that is already an added token keeps its other flags.
+    """
     if isinstance(listed, str):
         token = AddedToken(listed)
     else:

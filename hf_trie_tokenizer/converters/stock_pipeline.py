@@ -1,4 +1,7 @@
-"""The steps around a tokenizer.json's model, as `Config` fields. What has none is named."""
+"""Translates the steps around a tokenizer.json's model into `Config` fields.
+
+A step that has no equivalent is named, so that the report can list it.
+"""
 
 import base64
 from collections.abc import Iterator
@@ -18,35 +21,46 @@ from ..formats.stock_normalizer import COLLAPSING_STEP
 from .spelling import Spelling
 
 _WORD_SPLITS = {step: split for split, step in WORD_SPLITS.items()}
-# These only undo the spelling of pieces.
+# These decoders only turn names back into text, which our pieces are already.
 _PLAIN_DECODERS = {"ByteLevel", "Metaspace", "ByteFallback", "Fuse", "BPEDecoder", "WordPiece"}
 
 
 class Pipeline:
-    """How the file's text is normalized, split, spelled and decoded."""
+    """A tokenizer.json's normalizer, pre-tokenizer and decoder, translated into our terms.
+
+    Attributes:
+        config: The `Config` fields that reproduce those steps.
+        not_honoured: A description of each step that has no equivalent here.
+        spelling: How the model's names stand for bytes.
+        is_greedy: Whether the file takes the longest match, as we do.
+        has_unknowns: Whether unmatched text should become the unknown token.
+        exported_trie: The regular expression that holds the trie, if the file is our own export.
+    """
 
     def __init__(self, file: dict[str, Any], kind: str) -> None:
         self.config: dict[str, Any] = {}
         self.not_honoured: list[str] = []
         self.spelling = Spelling()
         self.is_greedy = False
-        self.has_unknowns = True  # Whether unmatched text should become the unknown token.
+        self.has_unknowns = True
         self._collapses_spaces = False
         self._has_spaced_tokens = any(" " in t["content"] for t in file.get("added_tokens") or [])
 
         model, splitters = file["model"], list(steps(file.get("pre_tokenizer")))
-        normalizers, decoders = (
-            list(steps(file.get("normalizer"))),
-            list(steps(file.get("decoder"))),
-        )
+        normalizers = list(steps(file.get("normalizer")))
+        decoders = list(steps(file.get("decoder")))
         self.exported_trie = _exported_trie(normalizers, splitters, kind)
         if self.exported_trie:
             self.spelling.is_byte_level = self.is_greedy = True
             self._collapses_spaces = COLLAPSING_STEP in normalizers
             if any(step["type"] == "Strip" for step in decoders):
                 self.config["add_prefix_space"] = True
-            own = ("Prepend", "ByteLevel")
-            normalizers = [s for s in normalizers if s["type"] not in own and s != COLLAPSING_STEP]
+            # The lines above have accounted for these steps of the export.
+            normalizers = [
+                step
+                for step in normalizers
+                if step["type"] not in ("Prepend", "ByteLevel") and step != COLLAPSING_STEP
+            ]
         elif rule := self._word_rule(model, kind, splitters, decoders):
             self.config["wordpiece"], self.is_greedy = rule, True
         else:
@@ -61,16 +75,18 @@ class Pipeline:
     def _word_rule(
         self, model: Json, kind: str, splitters: list[Json], decoders: list[Json]
     ) -> WordRule | None:
+        """Returns the word rule that reproduces a WordPiece or WordLevel model, if there is one."""
         splits: list[Any] = [_WORD_SPLITS.get(step["type"]) for step in splitters]
         if kind not in ("WordPiece", "WordLevel") or not splits or not all(splits):
             return None
-        # A WordLevel model is WordPiece with a prefix that no piece has, and no limit.
+        # A WordLevel model acts as WordPiece with an unused prefix and no limit on word length.
         prefix, limit = " ", 2**31
         if kind == "WordPiece":
             prefix = model.get("continuing_subword_prefix", "##")
             limit = model.get("max_input_chars_per_word", 100)
         if not prefix:
             return None
+        # Every split also cuts at whitespace, so a whitespace split adds nothing to another.
         finer = [split for split in splits if split != "whitespace"]
         if len(set(finer)) > 1:
             self.not_honoured.append("all but the first of its word splits")
@@ -78,7 +94,10 @@ class Pipeline:
         return WordRule(prefix=prefix, max_word_length=limit, split=(finer or splits)[0], tidy=tidy)
 
     def _read_spelling(self, model: Json, splitters: list[Json], decoders: list[Json]) -> None:
-        """A trie has no word split. What matters is how these steps spell and treat spaces."""
+        """Works out how a model without a word rule spells its pieces and treats spaces.
+
+        The trie has no word split, so any split is recorded as left out.
+        """
         spelling = self.spelling = Spelling(
             is_byte_level=any(step["type"] == "ByteLevel" for step in splitters + decoders),
             has_byte_tokens=bool(model.get("byte_fallback")),
@@ -90,9 +109,9 @@ class Pipeline:
                 spelling.space = step.get("replacement", "▁")
         if spelling.continuation or any(map(_adds_space, splitters)):
             self.config["add_prefix_space"] = True
-        splits = [step["type"] for step in splitters if _splits(step)]
+        splits = [step["type"] for step in splitters if _splits_text(step)]
         self._collapses_spaces = bool(spelling.space) and "WhitespaceSplit" in splits
-        # Where no piece holds a space, each one would become an unknown token.
+        # If the source drops spaces, no piece holds one, and each would become an unknown token.
         lacks_spaces = not spelling.space and not _WORD_SPLITS.keys().isdisjoint(splits)
         has_bytes = spelling.is_byte_level or spelling.has_byte_tokens
         self.has_unknowns = not (has_bytes or lacks_spaces or spelling.continuation)
@@ -108,23 +127,31 @@ class Pipeline:
             )
 
     def _read_normalizers(self, normalizers: list[Json]) -> None:
-        left = [step for step in normalizers if not self._rewrite(step) and not self._space(step)]
+        """Adopts each normalizer step that has an equivalent, and records the others."""
+        unhandled = []
+        for step in normalizers:
+            if not self._adopt_character_step(step) and not self._adopt_space_step(step):
+                unhandled.append(step)
         current = self.config.get("normalization", SentencePieceNormalization())
         if self._collapses_spaces and isinstance(current, SentencePieceNormalization):
             character_map = current.character_map
             self.config["normalization"] = SentencePieceNormalization(character_map=character_map)
-            left = [step for step in left if step["type"] != "Strip"]
+            unhandled = [step for step in unhandled if step["type"] != "Strip"]
         elif self._collapses_spaces:
             self.not_honoured.append("the collapsing of spaces, on top of another normalizer")
-        for step in left:
+        for step in unhandled:
             pattern = f" of {step['pattern']!r:.60}" if "pattern" in step else ""
             self.not_honoured.append(f"the normalizer {step['type']}{pattern}")
 
-    def _rewrite(self, step: Json) -> bool:
-        """Take over a step that rewrites characters. There is room for one, and lowercasing."""
+    def _adopt_character_step(self, step: Json) -> bool:
+        """Adopts a step that rewrites characters, and returns whether it could.
+
+        A `Config` has room for one such step, and for lowercasing after it.
+        """
         kind, config = step["type"], self.config
         current = config.get("normalization")
         if kind == "Lowercase":
+            # BERT's normalizer strips accents if it lowercases, but a separate step does not.
             if isinstance(current, BertNormalization) and current.strip_accents is None:
                 config["normalization"] = replace(current, strip_accents=config["lowercase"])
             config["lowercase"] = True
@@ -164,8 +191,8 @@ class Pipeline:
             )
         return True
 
-    def _space(self, step: Json) -> bool:
-        """Take over a step that adds, spells or drops spaces."""
+    def _adopt_space_step(self, step: Json) -> bool:
+        """Adopts a step that adds, respells or drops spaces, and returns whether it could."""
         kind, pattern = step["type"], step.get("pattern")
         collapses = pattern == {"Regex": " {2,}"} and kind == "Replace"
         if "wordpiece" in self.config:
@@ -185,7 +212,7 @@ class Pipeline:
 
 
 def steps(step: Json | None) -> Iterator[Json]:
-    """One part of the pipeline, with its sequences flattened."""
+    """Yields the single steps of one part of the pipeline, flattening any nested sequences."""
     if step and not isinstance(step["type"], str):
         raise ValueError(f"the type of a step must be a name, not {step['type']!r:.40}")
     if step and step["type"] == "Sequence":
@@ -197,7 +224,11 @@ def steps(step: Json | None) -> Iterator[Json]:
 
 
 def _exported_trie(normalizers: list[Json], splitters: list[Json], kind: str) -> str | None:
-    """Our export spells the text as bytes, and cuts it with the trie as a regular expression."""
+    """Returns the trie's regular expression if the steps are those of our export, or else None.
+
+    The export spells the text as bytes, and splits it with the trie written as a regular
+    expression.
+    """
     match kind, normalizers, splitters:
         case ("WordLevel", [*_, {"type": "ByteLevel"}], [*_, {"pattern": {"Regex": str(trie)}}]) | (
             "WordLevel",
@@ -209,7 +240,11 @@ def _exported_trie(normalizers: list[Json], splitters: list[Json], kind: str) ->
 
 
 def _adds_space(step: Json) -> bool:
-    """Metaspace has an old key for this, and a new one."""
+    """Tells whether a pre-tokenizer adds a space before the text.
+
+    Metaspace says so with `add_prefix_space` in older files, and with `prepend_scheme` in newer
+    ones.
+    """
     return bool(
         step["type"] in ("ByteLevel", "Metaspace")
         and step.get("add_prefix_space", True)
@@ -217,11 +252,13 @@ def _adds_space(step: Json) -> bool:
     )
 
 
-def _splits(step: Json) -> bool:
+def _splits_text(step: Json) -> bool:
+    """Tells whether a pre-tokenizer splits text. ByteLevel and Metaspace can be set not to."""
     return bool(step.get("use_regex", True) and step.get("split", True))
 
 
 def _is_plain_decoder(step: Json) -> bool:
+    """Tells whether a decoder step only undoes the spelling of pieces or the prefix space."""
     match step:
         case {"type": "Replace", "pattern": {"String": "▁"}, "content": " "}:
             return True

@@ -1,4 +1,7 @@
-"""A tokenizer.json from `tokenizers` 1.x, in the form that `tokenizers` 0.x and our reader know."""
+"""Rewrites a tokenizer.json of format 2.0 in format 1.0.
+
+`tokenizers` 1.x writes format 2.0, while `tokenizers` 0.x and our reader know only 1.0.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -11,6 +14,7 @@ _BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": F
 
 
 def as_version_1(file: Json, path: Path) -> Json:
+    """Returns the parsed `file` in format 1.0, and refuses an unknown version by name."""
     version = file.get("version", "1.0")
     if version == "1.0":
         return file
@@ -34,7 +38,7 @@ def as_version_1(file: Json, path: Path) -> Json:
         case {"type": "Metaspace"}:
             splitters = _with_metaspace(file["piece_normalizer"], splitters)
         case {"type": "PrefixSpace"}:
-            # Its space stays a space, and comes only where there is none.
+            # PrefixSpace adds a real space unless the text starts with one, as this step does.
             splitters.insert(0, _metaspace(" ", "always", split=False))
         case {"type": kind}:
             raise ValueError(f"its piece_normalizer, {kind!r:.40}, is not one that can be imported")
@@ -50,7 +54,7 @@ def as_version_1(file: Json, path: Path) -> Json:
         "added_tokens": added,
         "normalizer": _sequence("normalizers", normalizers),
         "pre_tokenizer": _sequence("pretokenizers", splitters),
-        "post_processor": _templates(file.get("post_processor"), model["vocab"], added),
+        "post_processor": _with_named_tokens(file.get("post_processor"), model["vocab"], added),
         "decoder": _sequence(
             "decoders", [_BYTE_LEVEL | s if s["type"] == "ByteLevel" else s for s in decoders]
         ),
@@ -63,6 +67,7 @@ def _sequence(key: str, parts: list[Json]) -> Json | None:
 
 
 def _with_plain_pattern(step: Json) -> Json:
+    """Unwraps a step's regular expression, which format 2.0 nests in an object."""
     match step:
         case {"pattern": {"Regex": {"pattern": str(pattern)}}}:
             return step | {"pattern": {"Regex": pattern}}
@@ -74,24 +79,28 @@ def _metaspace(mark: str, scheme: str, *, split: bool) -> Json:
 
 
 def _with_metaspace(step: Json, splitters: list[Json]) -> list[Json]:
-    """It was one pre-tokenizer, which both spelled the spaces and split before them."""
+    """Returns the pre-tokenizers with format 2.0's Metaspace `step` merged into them.
+
+    Format 2.0 replaces spaces in one step and splits before them in another. In format 1.0, one
+    pre-tokenizer does both.
+    """
     mark = step.get("replacement", "▁")
-    own = {
+    split_at_mark = {
         "type": "Split",
         "pattern": {"String": mark},
         "behavior": "MergedWithNext",
         "invert": False,
     }
-    collapses = step.get("whitespace_match") == "any_unicode"
-    return [
-        *[{"type": "WhitespaceSplit"}] * collapses,
-        _metaspace(mark, step.get("prepend", "always"), split=own in splitters),
-        *(each for each in splitters if each != own),
-    ]
+    converted: list[Json] = []
+    if step.get("whitespace_match") == "any_unicode":
+        converted.append({"type": "WhitespaceSplit"})
+    scheme = step.get("prepend", "always")
+    converted.append(_metaspace(mark, scheme, split=split_at_mark in splitters))
+    return converted + [each for each in splitters if each != split_at_mark]
 
 
-def _templates(processor: Json | None, vocab: Any, added: list[Json]) -> Json | None:
-    """They give ids now, and no longer the tokens' text."""
+def _with_named_tokens(processor: Json | None, vocab: Any, added: list[Json]) -> Json | None:
+    """Rewrites a post-processor's templates, which hold ids in format 2.0 and names in 1.0."""
     if processor is None or processor["type"] != "TemplateProcessing":
         return processor
     names = (

@@ -1,4 +1,4 @@
-"""tiktoken: each line has a piece in base64, and its rank."""
+"""Reads tiktoken's rank files, in which each line has a piece in base64 and its rank, or id."""
 
 import base64
 import importlib.util
@@ -13,6 +13,7 @@ _BASE64 = r"(?:[A-Za-z0-9+/]{4})*[A-Za-z0-9+/]{2}(?:[A-Za-z0-9+/]{2}|[A-Za-z0-9+
 LINE = re.compile(rf"({_BASE64})[ \t]+([0-9]{{1,18}})[ \t]*")
 
 _CONTRACTIONS = r"'(?:[sdmt]|ll|ve|re)"
+# These are the regular expressions with which GPT-2 and GPT-4 split text into words.
 SPLITS = {
     "GPT-2": rf"{_CONTRACTIONS}| ?\p{{L}}+| ?\p{{N}}+| ?[^\s\p{{L}}\p{{N}}]+|\s+(?!\S)|\s+",
     "GPT-4": rf"(?i:{_CONTRACTIONS})|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|\p{{N}}{{1,3}}"
@@ -27,7 +28,7 @@ def read(path: Path, text: str) -> Imported:
         line: found for line in lines if (found := re.fullmatch(r"=[ \t]+([0-9]{1,18})", line))
     }
     lines = ["" if line in empty else line for line in lines]
-    imported = Imported("tiktoken", place_lines(path, lines, _parse))
+    imported = Imported("tiktoken", place_lines(path, lines, _parse_line))
     imported.reserve(max([0, *(int(found[1]) for found in empty.values())]) + 1)
     imported.cannot_honour("the BPE merges, which the ranks imply")
     imported.notes.append(
@@ -42,6 +43,11 @@ def read(path: Path, text: str) -> Imported:
 
 
 def compare_with_tiktoken(imported: Imported, ranks: dict[bytes, int], split: str) -> None:
+    """Sets tiktoken as the algorithm to compare with, or records why it cannot be run.
+
+    `split` is the regular expression that splits text into words.
+    """
+
     def load_encoder() -> SourceEncoder:
         import tiktoken
 
@@ -59,11 +65,11 @@ def compare_with_tiktoken(imported: Imported, ranks: dict[bytes, int], split: st
 
 
 def assumed_split(ranks: dict[bytes, int]) -> str:
-    """A key of `SPLITS`. The file does not say, but its size tells the generation."""
+    """Guesses the key of `SPLITS` from the vocabulary's size, since a rank file names no split."""
     return "GPT-2" if len(ranks) < 60_000 else "GPT-4"
 
 
-def _parse(line: str, index: int) -> tuple[Piece, int]:
+def _parse_line(line: str, index: int) -> tuple[Piece, int]:
     if not (found := LINE.fullmatch(line)):
         raise ValueError(f"expected a piece in base64 and its rank, not {line[:60]!r}")
     return base64.b64decode(found[1]), int(found[2])

@@ -1,4 +1,4 @@
-"""What transformers' tokenizer classes add to a vocabulary file: ids, templates and defaults.
+"""Reproduces what transformers' tokenizer classes add to a file: ids, templates and defaults.
 
 A conversion is a drop-in only under a class that is listed here as having no rule of its own.
 """
@@ -12,8 +12,10 @@ from ..core.vocabulary import AddedToken, brief, checked_id
 from ..formats.tokenizer_config import LOADER_FILE
 from .imported import Imported, SourceEncoder
 
+# The tables below name a class by its family, which `family` defines.
+
 # These classes run a tokenizer.json as it is.
-RUN_THE_FILE = {"pretrained", "tokenizersbackend", "trie"}
+GENERIC_FAMILIES = {"pretrained", "tokenizersbackend", "trie"}
 
 _BERT_TOKENS: dict[str, str | None] = {
     "bos": None,
@@ -41,7 +43,7 @@ _SAME_AS_BERT = (
 )
 # These classes take only the pieces from a file, and put BERT's rules and these tokens around them.
 _WORDPIECE_CLASSES = dict.fromkeys(_SAME_AS_BERT, _BERT_TOKENS) | {"mpnet": _MPNET_TOKENS}
-# These model types have a class of another name, which serves where a folder names none.
+# These model types use a class that is not named after them. It applies if the folder names none.
 _CLASSES_OF_MODEL_TYPES = {"dpr": "DPRQuestionEncoderTokenizer"} | dict.fromkeys(
     (
         *("align", "bark", "blip", "bros", "chinese_clip", "ernie", "flava", "git"),
@@ -62,19 +64,20 @@ _TYPES_THAT_FORCE_A_CLASS = (
 
 _STARTS_WITH_BOS = {"llama", "mistral", "mixtral", "gemma", "gemma2"}
 _WITHOUT_TEMPLATE = {"gpt2", "gptneo", "gptneox", "gptj", "qwen2"}
-# Their cls and sep tokens, if they have any, go around no text.
-DECODERS = _STARTS_WITH_BOS | _WITHOUT_TEMPLATE
-# These keep the file's ids, and their configs say all the rest.
-_PLAIN = {
-    *(*_WITHOUT_TEMPLATE, *_WORDPIECE_CLASSES, *RUN_THE_FILE),
+# These classes put no cls and sep tokens around a text, even if the folder names such tokens.
+DECODER_FAMILIES = _STARTS_WITH_BOS | _WITHOUT_TEMPLATE
+# These classes keep the file's ids, and take all their other rules from the config.
+_FAMILIES_WITHOUT_OWN_RULES = {
+    *(*_WITHOUT_TEMPLATE, *_WORDPIECE_CLASSES, *GENERIC_FAMILIES),
     *("roberta", "bart", "longformer", "debertav2", "bigbird"),
 }
 
 
 def class_name(options: dict[str, Any], model: dict[str, Any]) -> str | None:
-    """Gives the class that AutoTokenizer would choose, or else the model type that stands for it.
+    """Returns the folder's tokenizer class, or else the model type that stands for it.
 
-    A class in the folder's own code keeps the name of its module, so it passes for no stock class.
+    `options` is tokenizer_config.json, and `model` is config.json. A class in the folder's own code
+    is returned with its module's name, so that it cannot be mistaken for a stock class.
     """
     for reference in _classes_in_auto_map(options):
         if reference.rpartition(".")[0] not in _OUR_MODULES:
@@ -103,13 +106,19 @@ def _may_force_another_class(options: dict[str, Any], model: dict[str, Any]) -> 
 
 
 def is_surely_wordpiece(options: dict[str, Any], model: dict[str, Any]) -> bool:
-    """Tells whether the class and the model type agree, since some types overrule the class."""
+    """Tells whether both the class and the model type, if any, are known WordPiece ones.
+
+    The class alone is not enough, because AutoTokenizer lets some model types overrule it.
+    """
     of_model = _short_name(class_name({}, {"model_type": model.get("model_type")}) or "bert")
     return family(options) in _WORDPIECE_CLASSES and of_model in _WORDPIECE_CLASSES
 
 
 def family(options: dict[str, Any]) -> str:
-    """The same name for `XLMRobertaTokenizerFast` and for the model type `xlm-roberta`."""
+    """Returns the short name of the folder's class, or "" if it has none.
+
+    The class `XLMRobertaTokenizerFast` and the model type `xlm-roberta` both give "xlmroberta".
+    """
     return _short_name(options["tokenizer_class"] or "")
 
 
@@ -118,7 +127,10 @@ def _short_name(name: str) -> str:
 
 
 def apply_class(imported: Imported, options: dict[str, Any]) -> None:
-    """Adds the class's defaults to `options`, and the rules that a tokenizer.json would hold."""
+    """Adds the class's default tokens to `options`, and its rules to `imported`.
+
+    The rules are skipped for a tokenizer.json, which holds them already.
+    """
     name = imported.family
     if imported.config.get("wordpiece"):
         for role, text in _WORDPIECE_CLASSES.get(name, {}).items():
@@ -136,7 +148,8 @@ def apply_class(imported: Imported, options: dict[str, Any]) -> None:
         imported.config["pair_template"] = f"{start} $A $B:1 <|endoftext|>:1"
     elif name in _STARTS_WITH_BOS:
         options.setdefault("add_bos_token", True)
-    elif name and name not in _PLAIN and not imported.is_exact:  # Else `check_class` reports it.
+    # For a source that is exact so far, `check_class` reports an unknown class instead.
+    elif name and name not in _FAMILIES_WITHOUT_OWN_RULES and not imported.is_exact:
         imported.cannot_honour(
             f"whatever the class {options['tokenizer_class']!r:.60} does to ids and text (to have "
             "that, convert a tokenizer.json of it, if AutoTokenizer's save_pretrained writes one)"
@@ -150,7 +163,7 @@ def check_class(imported: Imported, options: dict[str, Any], model: dict[str, An
             "whatever the class that AutoTokenizer may force on the model type "
             f"{model.get('model_type')!r:.60} does to ids and text"
         )
-    runs_the_file = imported.kind == "pipeline" and imported.family in RUN_THE_FILE
+    runs_the_file = imported.kind == "pipeline" and imported.family in GENERIC_FAMILIES
     if not imported.is_exact or not imported.family or runs_the_file:
         return
     name = f"the class {options['tokenizer_class']!r:.60}"
@@ -177,7 +190,8 @@ def _has_rules_of_class(imported: Imported, options: dict[str, Any]) -> bool:
         return False
     lowercase = imported.family in _DPR or bool(options.get("do_lower_case", True))
     if "lowercase" not in imported.config and imported.kind == "bare":
-        ours = ours.replace(lowercase=lowercase)  # The words or the user will decide this later.
+        # `choose_casing` decides the casing later, from the pieces or from the user's override.
+        ours = ours.replace(lowercase=lowercase)
     single = [(first, 0), ("$A", 0), (last, 0)]
     second = [("$B", 1), (last, 1)]
     if imported.family == "mpnet":
@@ -199,7 +213,10 @@ def _has_rules_of_class(imported: Imported, options: dict[str, Any]) -> bool:
 
 
 def _effective_rules(config: Config) -> object:
-    """BERT's normalizer strips accents whenever it lowercases, unless it is told otherwise."""
+    """Returns the rules that decide ids, in a form that is equal for equivalent configs.
+
+    BERT's normalizer strips accents whenever it lowercases, unless it is told otherwise.
+    """
     rule = config.normalization
     if isinstance(rule, BertNormalization) and rule.strip_accents is None:
         rule = dataclasses.replace(rule, strip_accents=config.lowercase)
@@ -207,7 +224,10 @@ def _effective_rules(config: Config) -> object:
 
 
 def _unlisted_tokens(imported: Imported, options: dict[str, Any]) -> list[str]:
-    """Finds the added tokens that only tokenizer.json has, where the config lists its own."""
+    """Finds the added tokens that a WordPiece class would drop when it loads the folder.
+
+    If the config has `added_tokens_decoder`, the class ignores tokenizer.json's added tokens.
+    """
     if "added_tokens_decoder" not in options:
         return []
     listed = [entry["content"] for entry in options["added_tokens_decoder"].values()]
@@ -224,6 +244,7 @@ def _unlisted_tokens(imported: Imported, options: dict[str, Any]) -> list[str]:
 
 
 def _add_sentinels(imported: Imported, count: int) -> None:
+    """Appends T5's `<extra_id_N>` tokens in descending order, unless the model has them."""
     if imported.find(" <extra_id_0>") is None and imported.find("<extra_id_0>") is None:
         checked_id(len(imported.pieces) + max(count, 0) - 1, "the last of the extra_ids")
         for number in reversed(range(count)):
@@ -231,23 +252,27 @@ def _add_sentinels(imported: Imported, count: int) -> None:
 
 
 def _use_fairseq_ids(imported: Imported) -> None:
-    """Four special tokens take the place of SentencePiece's three, and the mask comes last."""
+    """Renumbers a SentencePiece model as XLM-R's class does.
+
+    Four special tokens take the place of SentencePiece's three, and the mask token comes last.
+    """
     if [imported.find(text) for text in ("<unk>", "<s>", "</s>")] != [0, 1, 2]:
         raise ValueError("the model does not start with <unk>, <s> and </s>, as XLM-R's does")
 
-    def moved(id_: int) -> int:
+    def fairseq_id(id_: int) -> int:
+        # fairseq's order is <s>, <pad>, </s>, <unk>, and every other piece moves up by one.
         return (3, 0, 2)[id_] if id_ < 3 else id_ + 1
 
     imported.pieces[:3] = [None] * 4
-    imported.added = {moved(id_): token for id_, token in imported.added.items()}
-    imported.decode_only = set(map(moved, imported.decode_only))
+    imported.added = {fairseq_id(id_): token for id_, token in imported.added.items()}
+    imported.decode_only = set(map(fairseq_id, imported.decode_only))
     imported.add_token(AddedToken("<pad>"), 1)
     imported.add_token(AddedToken("<mask>"), len(imported.pieces))
-    load_bare = imported.load_encoder
+    load_sentencepiece = imported.load_encoder
 
     def load_encoder() -> SourceEncoder:
-        assert callable(load_bare)
-        encode = load_bare()
-        return lambda texts: [list(map(moved, row)) for row in encode(texts)]
+        assert callable(load_sentencepiece)
+        encode = load_sentencepiece()
+        return lambda texts: [list(map(fairseq_id, row)) for row in encode(texts)]
 
     imported.load_encoder = load_encoder

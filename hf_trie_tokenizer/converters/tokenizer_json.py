@@ -1,4 +1,4 @@
-"""tokenizer.json: WordPiece, BPE, Unigram and WordLevel models, and our own export."""
+"""Reads a tokenizer.json with a WordPiece, BPE, Unigram or WordLevel model, or our own export."""
 
 import json
 from typing import Any
@@ -17,6 +17,11 @@ _ALGORITHMS = {"BPE": "the BPE merges", "Unigram": "the Unigram scores"}
 
 
 def read(original: dict[str, Any]) -> Imported:
+    """Imports a parsed tokenizer.json of format 1.0.
+
+    Our byte-level export poses as a BPE model, so it is first rewritten as the equivalent WordLevel
+    file. Ids are still compared with the original.
+    """
     file = as_word_level(original)
     model = file["model"]
     kind = _model_kind(model)
@@ -53,7 +58,7 @@ def read(original: dict[str, Any]) -> Imported:
                 f"whose id {entry['id']} is {brief(piece or b'')}"
             )
             continue
-        # Runs of the space mark are listed as added tokens, but stand for spaces.
+        # Some files list runs of `▁` as added tokens. Those stay pieces, which hold real spaces.
         if token.special or not space or space not in token.text or entry["id"] >= len(vocab):
             imported.add_token(token, entry["id"])
 
@@ -76,7 +81,11 @@ def read(original: dict[str, Any]) -> Imported:
 
 
 def _find_added_pieces(imported: Imported, pattern: str) -> None:
-    """Our export lists every added token in its model, but only those in its trie are pieces."""
+    """Works out which ordinary added tokens of our export are pieces too.
+
+    The export lists every added token in its model, but only those that its trie, `pattern`,
+    matches are pieces.
+    """
     ordinary = {
         id_: token.text.encode() for id_, token in imported.added.items() if not token.special
     }
@@ -96,6 +105,7 @@ def _find_added_pieces(imported: Imported, pattern: str) -> None:
 
 
 def _read_unknown(imported: Imported, model: dict[str, Any], is_emitted: bool) -> None:
+    """Sets the model's unknown token, and makes it the fallback if `is_emitted` is true."""
     unk = model.get("unk_token")
     if model.get("unk_id") is not None:
         unk = model["vocab"][model["unk_id"]][0]
@@ -111,7 +121,10 @@ def _read_unknown(imported: Imported, model: dict[str, Any], is_emitted: bool) -
 
 
 def _model_kind(model: dict[str, Any]) -> str:
-    """Older files do not say. GPT-2's has a continuation prefix too, so that proves nothing."""
+    """Returns the model's type, which is inferred from its keys in older files that give none.
+
+    A continuation prefix is no sign of WordPiece, because GPT-2's file has that key too.
+    """
     if "type" in model:
         if model["type"] not in ("BPE", "Unigram", "WordPiece", "WordLevel"):
             raise ValueError(

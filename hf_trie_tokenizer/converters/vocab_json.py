@@ -1,4 +1,7 @@
-"""vocab.json: names and ids. The file does not say how its names are spelled, but they show it."""
+"""Reads a vocab.json, which maps names to ids.
+
+The file does not say how its names are spelled, so that is inferred from the names.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -16,6 +19,7 @@ _USUAL_SPECIALS = ("<|endoftext|>", "<|startoftext|>", "<s>", "</s>", "<unk>", "
 
 
 def read(vocab: dict[str, Any], source: Source) -> Imported:
+    """Imports a parsed vocab.json. A merges.txt in `source` serves only to compare ids."""
     spelling = _guess_spelling(vocab)
     if _is_wordpiece(vocab, spelling):
         imported = import_names("vocab.json", vocab.items(), Spelling())
@@ -46,6 +50,7 @@ def _is_wordpiece(vocab: dict[str, Any], spelling: Spelling) -> bool:
 
 
 def _guess_spelling(vocab: dict[str, Any]) -> Spelling:
+    """Infers the spelling from the marks that the names have, such as `Ġ`, `▁` and `</w>`."""
     letters, spelling = set("".join(vocab)), Spelling()
     if "Ġ" in letters and sum(map(set(ALPHABET).issuperset, vocab)) > 0.9 * len(vocab):
         spelling.is_byte_level = True
@@ -59,6 +64,7 @@ def _guess_spelling(vocab: dict[str, Any]) -> Spelling:
 
 
 def _stock_encoder(imported: Imported, vocab: dict[str, Any], merges: Path) -> SourceEncoder:
+    """Builds the byte-level BPE tokenizer that the vocabulary and its merges describe."""
     import tokenizers
 
     lines = split_lines(decode_text(read_limited(merges), merges))

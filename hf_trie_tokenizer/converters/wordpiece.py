@@ -1,4 +1,4 @@
-"""BERT's vocab.txt."""
+"""Reads BERT's vocab.txt, and supplies the rules that such a file leaves to its tokenizer class."""
 
 import dataclasses
 import itertools
@@ -9,21 +9,23 @@ from pathlib import Path
 from ..core.config import Config, bert_options
 from ..core.vocabulary import as_text, brief
 from .imported import Imported, SourceEncoder, stock_encoder
-from .lines import read_one_piece_a_line
+from .lines import read_one_piece_per_line
 
 FORMAT = "WordPiece vocab.txt"
+# This matches placeholders such as `[unused7]` and `<pad>`, which are no words.
 BRACKETED = re.compile(rb"\[.+\]|<.+>")
+# This matches a piece that joins a Chinese character to another character.
 _CJK_WORD = re.compile("(?!##.$)(?=.*[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0002fa1f]).{2,}")
 _TRAILING_SPACES = re.compile(r"(?<=[^ \t\r\n])[ \t]+(?=[\r\n])")
-# A trait that so small a share of the words have may be that of a few strays.
-_STRAYS = 0.01
+# If a smaller share of the words have capitals or accents, they may be strays in an uncased file.
+_STRAY_SHARE = 0.01
 
 
 def read(path: Path, text: str) -> Imported:
-    # The stock reader drops the spaces after a piece too, with which it could match no word.
+    # Like the stock reader, drop the spaces after a piece, which would keep it from ever matching.
     text = _TRAILING_SPACES.sub("", text)
     lines = text.rstrip(" \t\r\n")
-    imported = read_one_piece_a_line(path, lines, FORMAT)
+    imported = read_one_piece_per_line(path, lines, FORMAT)
     apply_bert_rules(imported)
     # To the stock reader, every blank line is the same empty name, also at the end of the file.
     names = [(piece or b"").decode().rstrip() for piece in imported.pieces]
@@ -31,14 +33,18 @@ def read(path: Path, text: str) -> Imported:
         names.append("")
     imported.stock_vocab = {name: id_ for id_, name in enumerate(names)}
     if missing := _missing_continuations(imported.pieces):
-        imported.may_be_cut(
+        imported.warn_of_truncation(
             f"It starts like Google's BERT files, but lacks their {brief(missing[-1])}"
         )
     return imported
 
 
 def _missing_continuations(pieces: list[bytes | None]) -> list[str]:
-    """Those files start with 99 spare ids and a sorted alphabet, and end with its continuations."""
+    """Returns the `##` pieces that one of Google's BERT files lacks, which shows truncation.
+
+    Those files start with about a hundred unused ids and a sorted alphabet, and end with a
+    continuation for each letter of that alphabet. Any other file gives an empty list.
+    """
     words = [piece.decode() for piece in pieces if piece and not BRACKETED.fullmatch(piece)]
     if pieces[99:100] not in ([b"[unused98]"], [b"[unused99]"]) or words[:2] != ["!", '"']:
         return []
@@ -49,35 +55,41 @@ def _missing_continuations(pieces: list[bytes | None]) -> list[str]:
 
 
 def apply_bert_rules(imported: Imported) -> None:
-    """What BERT's tokenizer class does with a bare vocabulary. A model folder may say otherwise."""
+    """Applies the defaults of BERT's tokenizer class, which a folder's config may later change."""
     imported.presume_special(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"])
-    is_angled = imported.find("[UNK]") is None and imported.find("<unk>") is not None
+    has_angle_brackets = imported.find("[UNK]") is None and imported.find("<unk>") is not None
     if imported.find("[CLS]") is None:
         imported.presume_special(["<s>", "</s>", "<pad>", "<mask>"])
-    unk = "<unk>" if is_angled else "[UNK]"
+    unk = "<unk>" if has_angle_brackets else "[UNK]"
     imported.config |= {"wordpiece": True, "normalization": "bert", "fallback": "unk", "unk": unk}
     imported.is_exact = True
     imported.load_encoder = lambda: _stock_encoder(imported)
 
 
-def settle_casing(imported: Imported, given: bool | None) -> None:
-    """A bare vocabulary does not say how text was normalized, but its words must survive that."""
+def choose_casing(imported: Imported, given: bool | None) -> None:
+    """Decides whether a WordPiece vocabulary is lowercased, if none of its files says.
+
+    `given` is the user's choice, if any. Otherwise the casing is chosen so that the vocabulary's
+    own words survive normalization, and a ValueError asks for it if they are unclear. Where no
+    class is named, the words also decide whether to strip accents and to split Chinese characters.
+    """
     if imported.config.get("wordpiece") is not True or "lowercase" in imported.config:
         return
     pieces = (piece for id_, piece in enumerate(imported.pieces) if id_ not in imported.added)
     words = [word for p in pieces if p and not BRACKETED.fullmatch(p) and (word := as_text(p))]
     capitals = [word for word in words if word != word.lower()]
-    accented = [word for word in words if not word.isascii() and word != _stripped(word)]
-    few = _STRAYS * len(words)
+    accented = [word for word in words if not word.isascii() and word != _without_accents(word)]
+    enough_evidence = _STRAY_SHARE * len(words)
     evidence = capitals or accented
     # Without `do_lower_case`, a class would lowercase whatever the pieces show.
-    if given is None and evidence and (imported.family or len(evidence) < few):
+    if given is None and evidence and (imported.family or len(evidence) < enough_evidence):
         cause = f"{len(evidence):,} of its {len(words):,} words, such as {brief(evidence[0])}"
         raise ValueError(
             f"nothing says whether to lowercase, which would lose {cause}. Set lowercase "
             "(--lowercase or --no-lowercase), or do_lower_case in a tokenizer_config.json"
         )
-    lowercase = imported.config["lowercase"] = not capitals if given is None else given
+    lowercase = (not capitals) if given is None else given
+    imported.config["lowercase"] = lowercase
     if given is None:
         evidence_text = "some words have capitals" if capitals else "no word has capitals"
         imported.notes.append(
@@ -85,7 +97,7 @@ def settle_casing(imported: Imported, given: bool | None) -> None:
             f"so lowercase is {lowercase}. Set it to say otherwise."
         )
     if imported.family:
-        return
+        return  # The class's own defaults decide about accents and Chinese characters.
     rule = bert_options(Config(**imported.config))
     if lowercase and not capitals and rule.strip_accents is None and accented:
         rule = dataclasses.replace(rule, strip_accents=False)
@@ -98,13 +110,14 @@ def settle_casing(imported: Imported, given: bool | None) -> None:
     imported.config["normalization"] = rule
 
 
-def _stripped(word: str) -> str:
-    """As BERT strips accents, which also takes Hangul syllables apart."""
+def _without_accents(word: str) -> str:
+    """Strips accents as BERT does, which also decomposes Hangul syllables."""
     decomposed = unicodedata.normalize("NFD", word)
     return "".join(char for char in decomposed if unicodedata.category(char) != "Mn")
 
 
 def _stock_encoder(imported: Imported) -> SourceEncoder:
+    """Builds the stock WordPiece tokenizer that has the pieces and rules of `imported`."""
     import tokenizers
 
     config = Config(**imported.config)

@@ -1,3 +1,5 @@
+"""Holds the texts, Hub files and comparisons that the converters' tests share."""
+
 import functools
 import json
 import shutil
@@ -33,7 +35,7 @@ def stock(name):
 
 
 def older_folder(name, files, folder):
-    """A copy of a model's folder without its tokenizer.json."""
+    """Copies `files` and a Hub model's configs into `folder`, leaving out its tokenizer.json."""
     for file in files:
         shutil.copy(hub_file(name, file), folder)
     for file in _CONFIGS:
@@ -45,6 +47,7 @@ def older_folder(name, files, folder):
 
 
 def write(path, content):
+    """Writes text or bytes as they are, and anything else as JSON. Returns the path."""
     if not isinstance(content, str | bytes):
         content = json.dumps(content, indent=1)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -61,7 +64,7 @@ def stock_ids(tokenizer, texts):
 
 
 def assert_same_ids(tokenizer, encode, texts):
-    """`encode` is the source's own batch call."""
+    """Checks that `tokenizer` gives the same ids as `encode`, the source's own batch call."""
     assert texts
     for batch in chunks(texts, 2000):
         ours = tokenizer.tokenize_batch(batch, allow_special=True)

@@ -1,4 +1,4 @@
-"""The files beside a vocabulary, overrides, and finding a source."""
+"""Tests the files beside a vocabulary, the user's overrides, and how a source is found."""
 
 import pytest
 from transformers import AutoTokenizer

@@ -1,4 +1,4 @@
-"""A Hub name gives what its folder gives, or the real error. The client asks a local server."""
+"""A Hub name converts as its folder does, or raises the real error. The Hub is a local mock."""
 
 import hashlib
 import http.server
@@ -17,7 +17,10 @@ from .support import write
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
-    """Serves the folder `root/REVISION` as every model. `errors` has statuses by a path's end."""
+    """Serves the folder `root/REVISION` as every model.
+
+    `errors` maps the end of a request's path to the HTTP status with which that request fails.
+    """
 
     def do_GET(self):
         path = urllib.parse.unquote(urllib.parse.urlsplit(self.path).path)

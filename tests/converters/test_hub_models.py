@@ -1,4 +1,4 @@
-"""Real models, by Hub name and as folders without a tokenizer.json, against AutoTokenizer."""
+"""Compares real models with AutoTokenizer, by Hub name and as folders without a tokenizer.json."""
 
 import functools
 import shutil
@@ -48,7 +48,7 @@ def test_every_id_is_kept(name, converted):
     source = auto(name).backend_tokenizer
     size = source.get_vocab_size()
     assert converted.report.source_size == size == len(auto(name))
-    # After another id, so that a leading space shows.
+    # Each id is decoded after another one, so that its leading space is not dropped.
     first = source.token_to_id("a")
     rows = [[first, id_] for id_ in range(size) if source.id_to_token(id_)]
     expected = source.decode_batch(rows, skip_special_tokens=False)

@@ -1,4 +1,4 @@
-"""tokenizer.json, vocab.json, and our own files."""
+"""Tests the import of tokenizer.json, vocab.json and our own saved files."""
 
 import json
 

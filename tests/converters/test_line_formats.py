@@ -1,4 +1,4 @@
-"""vocab.txt, RWKV, tiktoken and plain lists."""
+"""Tests the import of vocab.txt, RWKV and tiktoken files, and plain lists."""
 
 import base64
 

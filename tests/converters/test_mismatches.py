@@ -1,4 +1,4 @@
-"""Sources whose files say different things, or less than they seem to."""
+"""Tests sources whose files contradict each other, or hold less than they seem to."""
 
 import pytest
 import tokenizers

@@ -42,7 +42,7 @@ def assert_normalized_alike(tokenizer, processor, texts):
     prefix = " " if tokenizer.config.add_prefix_space else ""
     for text in texts:
         ours = normalize(text.encode(), is_whole=True).decode()
-        # sentencepiece writes spaces as ▁, so in its output the two are one.
+        # sentencepiece writes spaces as ▁, so its output cannot tell ▁ from a space.
         ours = (ours and prefix + ours).replace(" ", "▁")
         is_same = ours == processor.normalize(text)
         assert is_same, ascii(text[:300])
@@ -68,7 +68,7 @@ def test_our_schema_agrees_with_the_librarys_and_keeps_the_other_fields(options)
 
 
 def test_the_librarys_schema_is_not_needed(tmp_path):
-    """That of sentencepiece 0.2.3 cannot be imported with a protobuf before 7.36.1."""
+    """The protobuf module of sentencepiece 0.2.3 needs at least protobuf 7.36.1."""
     path = write(tmp_path / "tokenizer.model", train(vocab_size=300).SerializeToString())
     code = """if True:
         import sys

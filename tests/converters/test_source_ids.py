@@ -1,4 +1,4 @@
-"""Ids are the source's, or the user cannot miss that they are not."""
+"""A conversion either gives the source's ids, or says clearly that it does not."""
 
 import ast
 import base64
