@@ -1,4 +1,4 @@
-"""Whether a save would give the weights in a folder other ids than those they were trained on."""
+"""Decides whether a save may give the weights in a folder other ids than they were trained on."""
 
 from pathlib import Path
 
@@ -16,6 +16,7 @@ _VOCABULARY_FILES = (*TOKENIZER_FILES, "*vocab*", "*.model", "*.tiktoken")
 
 
 def has_weights(folder: Path) -> bool:
+    """Tells whether the folder, its `onnx` subfolder or a checkpoint in it has model weights."""
     return any(
         any(folder.glob(subfolder + name))
         for subfolder in _WEIGHT_FOLDERS
@@ -33,9 +34,11 @@ def continues(new: Definition, old: Definition) -> bool:
 def changes_ids_of_weights(folder: Path, new: Definition, drop_in_for: Path | None) -> bool:
     """Tells whether the folder has weights, and a tokenizer whose ids `new` may not keep.
 
-    `drop_in_for` is the resolved folder from which `new` was converted, if it is a drop-in.
+    `drop_in_for` is the resolved folder for whose own tokenizer `new` is a drop-in, if there is
+    one. The ids of any other kind of tokenizer are not compared, and so count as different.
     """
-    # The files are listed before `is_ours` is asked, since another rank may be saving just now.
+    # Another process may be making a first save here. If `is_ours` were asked before the files are
+    # listed, that save's files could appear in between, and pass for another kind of tokenizer.
     has_tokenizer = any(any(folder.glob(name)) for name in _VOCABULARY_FILES)
     if not (has_tokenizer and has_weights(folder)):
         return False
@@ -43,10 +46,10 @@ def changes_ids_of_weights(folder: Path, new: Definition, drop_in_for: Path | No
         return folder.resolve() != drop_in_for
     if not (folder / trie_vocab.FILE_NAME).exists():
         return False  # A first save is under way, or was killed.
-    # The vocabulary file stays whole during a save, when the folder as a whole cannot be read.
+    # During a save the folder as a whole cannot be read, but its vocabulary file stays intact.
     for read in (read_folder, trie_vocab.read):
         try:
             return not continues(new, read(folder))
         except (ValueError, OSError):
             continue
-    return True
+    return True  # A damaged tokenizer cannot show that the ids stay the same.

@@ -1,1 +1,1 @@
-"""Plumbing that knows nothing of tokenizers."""
+"""Holds general helpers that know nothing of tokenizers."""

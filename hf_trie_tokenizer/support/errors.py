@@ -1,4 +1,4 @@
-"""Errors that say which file, argument or library is at fault."""
+"""Checks arguments, and raises errors that name the file, argument or library at fault."""
 
 import contextlib
 import math
@@ -11,19 +11,29 @@ from typing import Any
 
 
 class FileError(ValueError):
-    """A file cannot be used. `problem` completes a sentence whose subject is the file."""
+    """An error for a file that cannot be used.
+
+    The message is the path, then the line number if there is one, and then `problem`, as in "a.txt
+    is empty".
+    """
 
     def __init__(self, path: object, problem: str, line: int | None = None) -> None:
         super().__init__(path, problem, line)
         self.path, self.problem, self.line = path, problem, line
 
     def __str__(self) -> str:
-        return f"{self.path}{f', line {self.line}:' if self.line else ''} {self.problem}"
+        if self.line:
+            return f"{self.path}, line {self.line}: {self.problem}"
+        return f"{self.path} {self.problem}"
 
 
 @contextlib.contextmanager
 def blame_file(path: object, problem: str) -> Iterator[None]:
-    """Lets a reader index into a file's structure freely. The cause fills `{}` in `problem`."""
+    """Turns the errors that malformed content causes into a FileError for `path`.
+
+    This lets a reader index into a parsed file without checking each step. The original error's
+    text fills the `{}` in `problem`.
+    """
     try:
         yield
     except FileError:
@@ -35,7 +45,11 @@ def blame_file(path: object, problem: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def blame_library(subject: str) -> Iterator[None]:
-    """Rust libraries raise plain Exceptions, and their panics are not even those."""
+    """Turns any failure of another library into a ValueError that names `subject`.
+
+    Libraries written in Rust raise plain Exceptions, and their panics derive only from
+    BaseException.
+    """
     try:
         yield
     except (FileError, MemoryError, KeyboardInterrupt, SystemExit):
@@ -45,14 +59,17 @@ def blame_library(subject: str) -> Iterator[None]:
 
 
 def checked_flag(value: object, name: str) -> bool:
-    """A string such as "false" must not pass for true."""
+    """Returns the argument called `name` as a bool, and refuses a string such as "false"."""
     if value not in (True, False):
         raise TypeError(f"{name} must be True or False, not {value!r:.60}")
     return bool(value)
 
 
 def checked_int(value: Any, name: str, least: int, most: int | None = None) -> int:
-    """NumPy's integers pass, and `True` does not."""
+    """Returns the argument called `name` as an int, if it lies from `least` to `most` inclusive.
+
+    NumPy's integers are accepted, and bools are not.
+    """
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be a whole number, not {value!r:.60}")
     if value < least or (most is not None and value > most):
@@ -63,7 +80,7 @@ def checked_int(value: Any, name: str, least: int, most: int | None = None) -> i
 
 def refuse_table(given: object, name: str) -> None:
     """Refuses a table in place of a list. Iterating a DataFrame would give its column names."""
-    # The class is asked, since a pandas Series has an attribute for each label of its index.
+    # Look at the class, because a pandas Series has an attribute for each label of its index.
     kind = type(given)
     if kind is not list and (hasattr(kind, "columns") or hasattr(kind, "column_names")):
         raise TypeError(
@@ -72,6 +89,7 @@ def refuse_table(given: object, name: str) -> None:
 
 
 def checked_weights(weights: Mapping[Any, Any], noun: str) -> list[Fraction]:
+    """Returns `exact_weights`, unless all are 0. `noun` names what is weighted, for the error."""
     exact = exact_weights(weights)
     if not any(exact):
         raise ValueError(f"every weight is 0: give at least one {noun} a share")
@@ -79,16 +97,18 @@ def checked_weights(weights: Mapping[Any, Any], noun: str) -> list[Fraction]:
 
 
 def exact_weights(weights: Mapping[Any, Any]) -> list[Fraction]:
+    """Returns the mapping's values as fractions. Each must be finite and 0 or more."""
     for name, weight in weights.items():
         if isinstance(weight, bool) or not isinstance(weight, numbers.Real):
             raise TypeError(f"the weight of {name} must be a number, not {weight!r:.60}")
         if not 0 <= float(weight) < math.inf:
             raise ValueError(f"the weight of {name} must be finite and 0 or more, not {weight}")
-    # By way of its digits, so that 0.7 and 0.3 are exactly 7 and 3.
+    # Convert from the decimal digits, so that 0.7 and 0.3 are in the exact ratio of 7 to 3.
     return [Fraction(repr(float(weight))) for weight in weights.values()]
 
 
 def count_from_environment(name: str) -> int | None:
+    """Returns the positive integer in an environment variable, or None if it is unset or empty."""
     setting = os.environ.get(name, "").strip()
     if setting and not (setting.isdecimal() and int(setting) >= 1):
         raise ValueError(f"{name} must be a whole number, 1 or more, not {setting!r}")

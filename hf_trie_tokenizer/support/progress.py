@@ -1,4 +1,4 @@
-"""Progress of long jobs, on standard error."""
+"""Shows the progress of long jobs on standard error."""
 
 import contextlib
 import sys
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from .display import visible
 
-# Takes how much of the total is done.
+# The callback takes the amount that is done so far, and not an increment.
 ProgressCallback = Callable[[int], None]
 
 _SECONDS_BETWEEN_LINES = 30
@@ -17,7 +17,12 @@ _SECONDS_BETWEEN_LINES = 30
 def progress_bar(
     title: str, total: int | None, *, shown: bool | None, counts_bytes: bool = True, done: int = 0
 ) -> Iterator[ProgressCallback]:
-    """A bar on a terminal, and a line now and then in a log. `shown=None` is for terminals only."""
+    """Shows progress while the block runs, and yields the callback that updates it.
+
+    A terminal gets a bar. Anything else, such as a log, gets a line at most every 30 seconds and
+    one at the end. With `shown=None`, progress is shown only on a terminal. `total` is None if it
+    is unknown, and `done` is the amount that was finished before the block started.
+    """
     on_terminal = sys.stderr is not None and sys.stderr.isatty()
     if not (on_terminal if shown is None else shown):
         yield lambda _: None
@@ -26,15 +31,17 @@ def progress_bar(
     from rich import progress
     from rich.console import Console
 
-    amounts = (
-        [progress.DownloadColumn(), progress.TransferSpeedColumn()]
-        if counts_bytes
-        else [progress.MofNCompleteColumn()]
-    )
+    columns: list[progress.ProgressColumn] = [
+        progress.TextColumn("{task.description}", markup=False)
+    ]
+    if on_terminal:
+        columns.append(progress.BarColumn())
+    if counts_bytes:
+        columns += [progress.DownloadColumn(), progress.TransferSpeedColumn()]
+    else:
+        columns.append(progress.MofNCompleteColumn())
     bar = progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        *[progress.BarColumn()] * on_terminal,
-        *amounts,
+        *columns,
         progress.TimeRemainingColumn(elapsed_when_finished=True),
         console=Console(stderr=True),
         redirect_stdout=False,

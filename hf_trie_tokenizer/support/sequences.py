@@ -1,10 +1,10 @@
-"""Comparing sequences of any kind, such as bytes, paths and rows of ids."""
+"""Compares sequences of any kind, such as bytes, paths and rows of ids."""
 
 from collections.abc import Iterable, Sequence
 
 
 def shared_length(sequences: Iterable[Sequence[object]]) -> int:
-    """Counts the items at the start in which all the sequences agree."""
+    """Returns the length of the longest prefix that all the sequences have in common."""
     length = 0
     for items in zip(*sequences, strict=False):
         if items.count(items[0]) < len(items):

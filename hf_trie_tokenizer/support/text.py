@@ -1,4 +1,7 @@
-"""Between bytes and text. A byte order mark names the codec, and otherwise it is strict UTF-8."""
+"""Converts between bytes and text.
+
+A file's byte order mark names its codec. A file without one must be valid UTF-8.
+"""
 
 import codecs
 import itertools
@@ -15,16 +18,18 @@ _CODECS = {
 }
 UTF8 = "utf-8-sig"
 
+# This handler replaces undecodable input with a lone surrogate. `as_utf8_blocks` then encodes that
+# as invalid UTF-8, so the fault stays at its place in the text.
 codecs.register_error("hf-trie-mark", lambda error: ("\udcff", error.end))
 
 
 def codec_of(head: bytes) -> str:
-    """For a file that starts with `head`. The codec drops the mark."""
+    """Returns the codec for a file that starts with `head`. It drops any byte order mark."""
     return next((name for name, marks in _CODECS.items() if head.startswith(marks)), UTF8)
 
 
 def decode_text(data: bytes, name: object) -> str:
-    """The text of a whole file. An error gives `name` and the line."""
+    """Returns the text of a whole file, or raises a FileError with `name` and the faulty line."""
     try:
         return data.decode(codec_of(data))
     except UnicodeDecodeError as error:
@@ -34,7 +39,11 @@ def decode_text(data: bytes, name: object) -> str:
 
 
 def as_utf8_blocks(head: bytes, rest: Iterable[bytes]) -> Iterator[bytes]:
-    """A file in blocks, unchecked. Faults become invalid UTF-8, for the reader to place."""
+    """Yields a file's blocks as UTF-8 without a byte order mark. `head` is the first block.
+
+    Nothing is validated. Faults in UTF-16 or UTF-32 become invalid UTF-8, so that the caller finds
+    them and can report their line.
+    """
     if (codec := codec_of(head)) == UTF8:
         yield head.removeprefix(codecs.BOM_UTF8)
         yield from rest
@@ -44,13 +53,16 @@ def as_utf8_blocks(head: bytes, rest: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def is_binary(head: bytes) -> bool:
-    """Whether a file's start is `NOT_TEXT`. NUL is valid UTF-8, so decoding would not tell."""
+    """Tells whether a file that starts with `head` is binary, or UTF-16 without a byte order mark.
+
+    Both have many NUL bytes. Decoding would not find them, because NUL is valid UTF-8.
+    """
     head = head[:4096]
     return codec_of(head) == UTF8 and head.count(0) > max(4, len(head) // 50)
 
 
 def utf8(text: str | bytes) -> bytes:
-    """With U+FFFD for each lone surrogate."""
+    """Returns a text as bytes. A `str` is encoded as UTF-8, with U+FFFD for each lone surrogate."""
     if not isinstance(text, str):
         if isinstance(text, bytes | bytearray | memoryview):
             return bytes(text)
