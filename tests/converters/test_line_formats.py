@@ -1,4 +1,4 @@
-"""vocab.txt, RWKV, tiktoken and plain lists."""
+"""Tests the import of vocab.txt, RWKV and tiktoken files, and plain lists."""
 
 import base64
 
@@ -101,6 +101,9 @@ def test_spaces_after_a_wordpiece_are_dropped_as_the_stock_reader_drops_them(tmp
         (["Ġthe", "Ġcat", "s"], "'Ġthe', in which Ġ may mark"),
         (["[UNK]", "▁the", "s"], "'▁the', in which ▁ may mark"),
         (["the</w>", "s"], "in which </w> may mark"),
+        (["the", "play@@", "ing"], "'play@@', in which @@ may mark"),
+        (["[UNK]", "play@@", "ing"], "'play@@', in which @@ may mark"),
+        (["<0x80>", "<0x81>", " the"], "'<0x80>', which may stand for bytes"),
         (["<unk>", "play", "##ing"], "in which ## may mark"),
         (["[UNK]", " the", "s"], "pieces that start with a space"),
     ],
@@ -125,11 +128,19 @@ def test_a_table_named_vocab_txt_is_no_wordpiece(tmp_path):
         convert(write(tmp_path / "vocab.txt", "[UNK] 0\nplay 1\n##ing 2\n"))
 
 
-@pytest.mark.parametrize("numbers", [(5, 1, 9), (1, 2, 3), (2, 1, 0)])
+@pytest.mark.parametrize("numbers", [(3, 0, 2), (1, 2, 3), (2, 1, 0), (3, 2, 1), (901, 900, 902)])
 def test_a_column_that_may_hold_other_ids_is_refused(numbers, tmp_path):
     lines = [f"{piece}\t{number}" for piece, number in zip("abc", numbers, strict=True)]
     with pytest.raises(ValueError, match=r"may be ids.*write a vocab\.json"):
         convert(write(tmp_path / "list.txt", text_of(lines)))
+
+
+@pytest.mark.parametrize("format", [None, "pieces"])
+@pytest.mark.parametrize("numbers", [(5, 900, 33), (900, 33, 5), (2, 1, 1), (0, 1, 2)])
+def test_a_column_of_counts_or_line_indices_is_left_out(numbers, format, tmp_path):
+    lines = [f"{piece}\t{number}" for piece, number in zip("abc", numbers, strict=True)]
+    tokenizer = convert_silently(write(tmp_path / "counts.tsv", text_of(lines)), format=format)
+    assert tokenizer.tokenize("abc") == [0, 1, 2]
 
 
 def test_scores_on_a_few_lines_are_not_taken_for_parts_of_pieces(tmp_path):
@@ -144,6 +155,19 @@ def test_a_byte_level_list_is_read_as_bytes(name, tmp_path):
     path = write(tmp_path / name, pieces if name.endswith(".json") else text_of(pieces))
     tokenizer = convert_silently(path)
     assert (tokenizer.tokenize(" plumé"), len(tokenizer)) == ([256, 257], len(pieces))
+    assert not tokenizer.report.is_drop_in
+
+
+@pytest.mark.parametrize("name", ["words.txt", "words.json", "vocab.json"])
+def test_the_256_byte_tokens_are_read_as_bytes(name, tmp_path):
+    pieces = [*(f"<0x{byte:02X}>" for byte in range(256)), " plum", "a"]
+    contents = {
+        "words.txt": text_of(pieces),
+        "words.json": pieces,
+        "vocab.json": {piece: id_ for id_, piece in enumerate(pieces)},
+    }
+    tokenizer = convert_silently(write(tmp_path / name, contents[name]))
+    assert (tokenizer.tokenize(" plumaé"), len(tokenizer)) == ([256, 257, 0xC3, 0xA9], len(pieces))
     assert not tokenizer.report.is_drop_in
 
 
