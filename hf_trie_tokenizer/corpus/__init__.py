@@ -1,4 +1,4 @@
-"""Reading documents from text, JSON, CSV and Parquet files. See docs/corpora.md."""
+"""Reads documents from text, JSON, CSV, Parquet and Arrow files. See docs/corpora.md."""
 
 from .corpus import Corpus
 

@@ -1,4 +1,8 @@
-"""From a range of a stored file to UTF-8, in blocks or in lines."""
+"""Reads a byte range of a stored file as UTF-8, in blocks or in whole lines.
+
+This module decompresses and transcodes. It also moves both ends of a range to record boundaries, so
+that workers can read the ranges of one file without losing or repeating a record.
+"""
 
 import codecs
 import io
@@ -19,7 +23,11 @@ _HEAD_BYTES = 4096
 
 
 def plain_head(file: File) -> bytes | None:
-    """The start of a file that is stored as UTF-8, so that its ranges can be read by themselves."""
+    """Returns the first bytes of a file, or None if it is compressed or is UTF-16 or UTF-32.
+
+    Only an uncompressed UTF-8 file can be read from an offset in the middle. A byte order mark is
+    not part of the result.
+    """
     if file.name.lower().endswith(COMPRESSED_SUFFIXES):
         return None
     with file.open() as stored:
@@ -29,18 +37,24 @@ def plain_head(file: File) -> bytes | None:
 
 
 def peeked(blocks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
-    """The start of the blocks, whatever their sizes, and all of them."""
-    head = _head(blocks := filter(None, blocks))
+    """Returns up to `_HEAD_BYTES` from the start of `blocks`, and an iterator over all the data."""
+    head = _read_head(blocks := filter(None, blocks))
     return head[:_HEAD_BYTES], itertools.chain([head], blocks)
 
 
 def as_text_file(blocks: Iterator[bytes], newline: str | None = "") -> io.TextIOWrapper:
-    """By default line ends stay as they are, and invalid bytes become surrogates."""
+    """Wraps blocks of UTF-8 in a text file object.
+
+    Invalid bytes are decoded to surrogates, so that the caller can report them with a line number.
+    `newline` has the same meaning as in `open`. Its default leaves line ends unchanged.
+    """
     buffered = io.BufferedReader(_BlockFile(blocks))
     return io.TextIOWrapper(buffered, "utf-8", "surrogateescape", newline=newline)
 
 
 class _BlockFile(io.RawIOBase):
+    """Presents an iterator of blocks as a readable binary file."""
+
     def __init__(self, blocks: Iterator[bytes]) -> None:
         self._blocks, self._block = filter(None, blocks), io.BytesIO()
 
@@ -55,85 +69,103 @@ class _BlockFile(io.RawIOBase):
 
 
 def utf8_blocks(reading: Reading) -> Iterator[bytes]:
-    """Not validated. Only a byte order mark at the start of the file is left out."""
+    """Yields the content of the reading's range, decompressed and transcoded to UTF-8.
+
+    The bytes are not validated, and a block may end inside a character. A byte order mark is
+    removed only at the start of the file. A range that starts later must be in a file that
+    `plain_head` accepts.
+    """
     file = reading.file
-    with _opened(reading) as stored:
+    with _open_stored(reading) as stored:
         blocks = _stored_blocks(reading, stored)
         if reading.start:
             yield from blocks
             return
-        head = _head(blocks)
+        head = _read_head(blocks)
         if reading.options.format != "text":
             refuse_lfs_pointer(file.name, head)
         if file.size < 10 and file.name.lower().endswith(COMPRESSED_SUFFIXES):
             raise ValueError(f"{file.name} is cut short: get a fresh copy")
-        for _ in range(2):  # A server may compress what is compressed already.
+        for _ in range(2):  # A server may compress a file that is already compressed.
             if codec := compression_of(head):
                 blocks = decompressed(itertools.chain([head], blocks), codec, file.name)
-                # A thread that waits for a server could not be interrupted.
+                # Remote files get no background thread, because Ctrl-C could not interrupt a thread
+                # that is waiting for a server.
                 if reading.has_spare_core and not file.remote:
                     blocks = one_ahead(blocks)
-                head = _head(blocks)
+                head = _read_head(blocks)
         yield from as_utf8_blocks(head, blocks)
 
 
 def refuse_damaged_archive(reading: Reading) -> None:
-    """Reads a compressed file to its end, for the error that this may raise."""
-    with _opened(reading) as stored:
-        head = _head(blocks := _stored_blocks(reading, stored))
+    """Decompresses a file to its end, and raises a `ValueError` if the file is damaged."""
+    with _open_stored(reading) as stored:
+        head = _read_head(blocks := _stored_blocks(reading, stored))
         if codec := compression_of(head):
             for _ in decompressed(itertools.chain([head], blocks), codec, reading.file.name):
                 pass
 
 
-def line_runs(reading: Reading, blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """Gives runs of whole lines. The caller counts them, with `reading.take_lines`."""
-    held, held_bytes = list[bytes](), 0
+def line_chunks(reading: Reading, blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Regroups blocks into chunks of whole lines, and rejects lines that are over the size limit.
+
+    The caller must pass each chunk's number of lines to `reading.take_lines` before it asks for the
+    next chunk. Otherwise errors would give the wrong line number.
+    """
+    pending, pending_bytes = list[bytes](), 0
     limit = reading.options.max_record_bytes
     for block in blocks:
-        # No block is longer than the limit, so only the line that began before it can be.
+        # No block is longer than the limit, so only a line that began in an earlier block can
+        # exceed the limit.
         first_end, last_end = block.find(b"\n") + 1, block.rfind(b"\n") + 1
-        was_too_long = held_bytes > limit
-        held_bytes += len(block[: first_end or None].rstrip(b"\r\n"))
-        if held_bytes > limit:
-            held.clear()
+        was_too_long = pending_bytes > limit
+        pending_bytes += len(block[: first_end or None].rstrip(b"\r\n"))
+        if pending_bytes > limit:
+            pending.clear()
             if not was_too_long:
                 reading.reject(too_long(limit), reading.next_line)
         if first_end:
-            # A line that was too long leaves a blank one.
-            start = first_end - 1 if held_bytes > limit else 0
-            yield b"".join([*held, memoryview(block)[start:last_end]])
-            held, held_bytes = [block[last_end:]], len(block) - last_end
-        elif held_bytes <= limit:
-            held.append(block)
-    if last := b"".join(held):
+            # A skipped line is replaced by a blank line, so that later lines keep their numbers.
+            start = first_end - 1 if pending_bytes > limit else 0
+            yield b"".join([*pending, memoryview(block)[start:last_end]])
+            pending, pending_bytes = [block[last_end:]], len(block) - last_end
+        elif pending_bytes <= limit:
+            pending.append(block)
+    if last := b"".join(pending):
         yield last
 
 
 def numbered_lines(reading: Reading, blocks: Iterable[bytes]) -> Iterator[tuple[int, list[bytes]]]:
-    """Gives runs of lines, each after the number of its first line."""
-    for lines in map(lines_of, line_runs(reading, blocks)):
+    """Yields each chunk of whole lines as its first line number and a list of lines."""
+    for lines in map(lines_of, line_chunks(reading, blocks)):
         yield reading.take_lines(len(lines)), lines
 
 
-def lines_of(run: bytes) -> list[bytes]:
-    return io.BytesIO(run).readlines()  # This is several times as fast as `split`.
+def lines_of(chunk: bytes) -> list[bytes]:
+    """Splits a chunk after each LF. The lines keep their line ends."""
+    return io.BytesIO(chunk).readlines()  # `readlines` is several times as fast as `split`.
 
 
-def _opened(reading: Reading) -> BinaryIO:
+def _open_stored(reading: Reading) -> BinaryIO:
     return reading.file.open(until=reading.stop)
 
 
 def _stored_blocks(reading: Reading, stored: BinaryIO) -> Iterator[bytes]:
+    """Yields the stored bytes of the records that belong to the reading's range.
+
+    A separator is a line end, or a blank line if the records are paragraphs. A record belongs to
+    the range in which the separator before it starts. The first record belongs to the range at
+    offset 0.
+    """
     file, start, stop = reading.file, reading.start, reading.stop
     is_paragraphs = file.format == "text" and reading.options.split == "paragraph"
     separator = re.compile(rb"\n\r?\n" if is_paragraphs else rb"\n")
-    # A range owns what follows each separator that starts in it.
     if start and not (start := _end_of_separator(stored, separator, start, stop)):
         return
     reading.first_byte = reading.position = start
     yield from _blocks_until(reading, stored, stop)
-    # The last record is followed a step at a time, so that an endless one is refused early.
+    # The last record may extend past the range. Its end is searched for one block at a time, so
+    # that the caller can refuse a huge record without reading all of it.
     while stop < file.size:
         ahead = min(stop + BLOCK_BYTES, file.size)
         end = _end_of_separator(stored, separator, stop, ahead)
@@ -142,6 +174,7 @@ def _stored_blocks(reading: Reading, stored: BinaryIO) -> Iterator[bytes]:
 
 
 def _blocks_until(reading: Reading, stored: BinaryIO, stop: int) -> Iterator[bytes]:
+    """Yields the bytes from `reading.position` to `stop`, and advances that position."""
     stored.seek(reading.position)
     while reading.position < stop:
         if not (block := stored.read(min(BLOCK_BYTES, stop - reading.position))):
@@ -151,17 +184,18 @@ def _blocks_until(reading: Reading, stored: BinaryIO, stop: int) -> Iterator[byt
 
 
 def _end_of_separator(stored: BinaryIO, separator: re.Pattern[bytes], start: int, stop: int) -> int:
-    """Of the first that starts in the range. 0 if there is none."""
+    """Returns the offset after the first separator that starts in `[start, stop)`, or else 0."""
     for at in range(start, stop, 2**16):
         stored.seek(at)
         size = min(2**16, stop - at)
+        # A separator has up to three bytes, so two more bytes complete one that starts at the end.
         if (found := separator.search(stored.read(size + 2))) and found.start() < size:
             return at + found.end()
     return 0
 
 
-def _head(blocks: Iterator[bytes]) -> bytes:
-    """Takes enough of the first blocks to tell what a file holds."""
+def _read_head(blocks: Iterator[bytes]) -> bytes:
+    """Consumes and joins blocks until there are enough bytes to detect a format."""
     head = b""
     while len(head) < _HEAD_BYTES and (block := next(blocks, b"")):
         head += block

@@ -1,4 +1,4 @@
-"""From rows in Arrow's columns to documents."""
+"""Extracts documents from Arrow record batches, for the readers of Parquet and Arrow files."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -13,14 +13,20 @@ from .reading import BLOCK_BYTES, Batch, PackedTexts, Reading, no_such_field, no
 
 
 class _Path(NamedTuple):
+    """Describes where a field is in a file's schema."""
+
     field: str
-    steps: list[str | None]  # Each is a key, or None for every element of a list.
-    kind: Any  # This is the Arrow type that the steps lead to.
-    leaves: range  # These number the columns under it, as Parquet does.
+    steps: list[str | None]  # Each step is a key, or None for every element of a list.
+    arrow_type: Any  # This is the Arrow type that the steps lead to.
+    leaves: range  # These are the Parquet indices of the leaf columns under the path.
 
 
 class Columns:
-    """Knows where the fields of a reading are in one file."""
+    """Locates the text and label fields in one file's schema, and reads them from its rows.
+
+    The constructor raises a `ValueError` if the schema has none of the text fields, or if one of
+    them does not hold strings or bytes.
+    """
 
     def __init__(self, schema: Any, reading: Reading) -> None:
         import pyarrow as pa
@@ -28,60 +34,73 @@ class Columns:
         self._reading, name, options = reading, reading.file.name, reading.options
 
         def find(field: str) -> _Path | None:
-            return _find(pa.struct(schema), field, _Path(field, [], None, range(0)), name)
+            return _resolve_path(pa.struct(schema), field, _Path(field, [], None, range(0)), name)
 
         self._texts = list(filter(None, map(find, options.fields)))
         self._label = find(options.label_field) if options.label_field else None
         self._paths = list(filter(None, [*self._texts, self._label]))
         if not self._texts:
-            # A nested column is shown with its type, which has the names within it.
+            # A nested column is shown with its type, because the type names the inner fields.
             found = (f"{c.name}: {c.type}" if c.type.num_fields else c.name for c in schema)
             raise ValueError(f"{name}: {no_such_field(options.fields, found)}.")
-        for field, _, kind, _ in self._texts:
-            values = str(kind.value_type if pa.types.is_dictionary(kind) else kind)
+        for field, _, arrow_type, _ in self._texts:
+            values = str(
+                arrow_type.value_type if pa.types.is_dictionary(arrow_type) else arrow_type
+            )
             if values.removeprefix("large_").removesuffix("_view") not in (
                 "string",
                 "binary",
                 "null",
             ):
                 raise ValueError(
-                    f"{name}: the column {field!r} holds {kind!s:.200}, not strings. To read "
+                    f"{name}: the column {field!r} holds {arrow_type!s:.200}, not strings. To read "
                     "text inside it, give --field a path, such as doc.body or 'files[].content'."
                 )
 
     def names(self) -> list[str | None]:
+        """Returns the names of the top-level columns that hold the text and label fields."""
         return list({path.steps[0] for path in self._paths})
 
     def leaves(self) -> list[int]:
+        """Returns the Parquet indices of the leaf columns that must be read."""
         return sorted({leaf for path in self._paths for leaf in path.leaves})
 
     def has_dictionary(self) -> bool:
-        return all(str(path.kind).startswith("dictionary") for path in self._texts)
+        """Returns whether every text field is dictionary-encoded."""
+        return all(str(path.arrow_type).startswith("dictionary") for path in self._texts)
 
     def batches(self, numbered: Iterable[tuple[int, Any]]) -> Iterator[Batch]:
-        """Takes a few rows at a time, each after the number of its first row."""
-        held, size = list[Any](), 0
-        for first, rows in numbered:
-            plain = self._plain(rows)
-            if plain is not None:
-                held += plain.parts
-                size += plain.total_bytes() + len(plain)
-            if held and (plain is None or size >= BLOCK_BYTES):
-                yield Batch(PackedTexts(*held))
-                held, size = [], 0
-            if plain is None:
-                yield self._row_by_row(first, rows)
-        yield Batch(PackedTexts(*held))
+        """Turns pairs of a row number and a record batch into batches of documents.
 
-    def _plain(self, rows: Any) -> PackedTexts | None:
-        """Gives the first field's texts where they lie, if none of them needs a closer look."""
+        The row number is that of the batch's first row, and is used in errors. Consecutive record
+        batches that take the fast path are gathered until they hold about `BLOCK_BYTES`.
+        """
+        pending, size = list[Any](), 0
+        for first, rows in numbered:
+            packed = self._packed_texts(rows)
+            if packed is not None:
+                pending += packed.parts
+                size += packed.total_bytes() + len(packed)
+            if pending and (packed is None or size >= BLOCK_BYTES):
+                yield Batch(PackedTexts(*pending))
+                pending, size = [], 0
+            if packed is None:
+                yield self._row_by_row(first, rows)
+        yield Batch(PackedTexts(*pending))
+
+    def _packed_texts(self, rows: Any) -> PackedTexts | None:
+        """Returns the texts of the first field as packed UTF-8, without making a `str` of each.
+
+        This is the fast path. It returns None if the caller needs `str` or labels, or if a value
+        may be null, invalid or too long. `_row_by_row` handles those cases.
+        """
         import pyarrow as pa
 
         options = self._reading.options
         if not self._reading.takes_utf8 or options.label_field:
             return None
-        values, _ = _values(rows, self._texts[0])
-        # A row whose list is empty takes its text from a later field.
+        values, _ = _flat_values(rows, self._texts[0])
+        # A row whose list is empty must fall back to a later field, which this path cannot do.
         if values.null_count or (self._texts[1:] and None in self._texts[0].steps):
             return None
         try:
@@ -92,11 +111,12 @@ class Columns:
         return texts if texts.total_bytes() <= options.max_record_bytes else None
 
     def _row_by_row(self, first: int, rows: Any) -> Batch:
+        """Decodes and checks each value of `rows`, whose first row has the number `first`."""
         fields = [path.field for path in self._texts]
-        alternatives = zip(*(_by_row(rows, path) for path in self._texts), strict=True)
+        alternatives = zip(*(_values_by_row(rows, path) for path in self._texts), strict=True)
         chosen = (first_with_values(list(zip(fields, each, strict=True))) for each in alternatives)
         texts, labels = [], []
-        label_values = _by_row(rows, self._label, as_bytes=False) if self._label else None
+        label_values = _values_by_row(rows, self._label, as_bytes=False) if self._label else None
         for place, (field, values) in enumerate(chosen):
             for value in values:
                 if (text := self._text(field, value, first + place)) is not None:
@@ -105,6 +125,7 @@ class Columns:
         return Batch(texts, labels=labels)
 
     def _text(self, field: str, value: bytes | None, row: int) -> str | None:
+        """Decodes one value. If it is bad, this rejects the record and returns None."""
         limit = self._reading.options.max_record_bytes
         if value is None:
             problem = not_text(field, None)
@@ -119,54 +140,72 @@ class Columns:
         return None
 
 
-def _find(kind: Any, rest: str, so_far: _Path, file_name: str) -> _Path | None:
-    """Follows the rest of a path through a type, as `fields.values_at` does through a value."""
+def _resolve_path(arrow_type: Any, rest: str, so_far: _Path, file_name: str) -> _Path | None:
+    """Follows the path `rest` through an Arrow type, and returns None if it leads nowhere.
+
+    `so_far` holds the steps that led to the type `kind`. The rules are those that
+    `fields.values_at` applies to a JSON value.
+    """
     import pyarrow as pa
 
     field, steps, _, leaves = so_far
     if steps and not rest:
-        return _Path(field, steps, kind, range(leaves.start, leaves.start + _leaf_count(kind)))
-    if rest.startswith(EACH) and kind.num_fields and not pa.types.is_struct(kind):
-        inner = so_far._replace(steps=[*steps, None])
-        return _find(
-            kind.field(0).type, rest.removeprefix(EACH).removeprefix("."), inner, file_name
+        return _Path(
+            field, steps, arrow_type, range(leaves.start, leaves.start + _leaf_count(arrow_type))
         )
-    for key, later in first_steps(rest) if pa.types.is_struct(kind) else ():
-        if len(places := kind.get_all_field_indices(key)) > 1:
+    if rest.startswith(EACH) and arrow_type.num_fields and not pa.types.is_struct(arrow_type):
+        inner = so_far._replace(steps=[*steps, None])
+        return _resolve_path(
+            arrow_type.field(0).type, rest.removeprefix(EACH).removeprefix("."), inner, file_name
+        )
+    for key, later in first_steps(rest) if pa.types.is_struct(arrow_type) else ():
+        if len(places := arrow_type.get_all_field_indices(key)) > 1:
             raise ValueError(f"{file_name} has several columns named {key!r}")
         for place in places:
-            start = leaves.start + sum(_leaf_count(kind[before].type) for before in range(place))
+            start = leaves.start + sum(
+                _leaf_count(arrow_type[before].type) for before in range(place)
+            )
             inner = _Path(field, [*steps, key], None, range(start, start))
-            return _find(kind[place].type, later, inner, file_name)
+            return _resolve_path(arrow_type[place].type, later, inner, file_name)
     return None
 
 
-def _leaf_count(kind: Any) -> int:
-    kind = getattr(kind, "storage_type", kind)
-    return sum(_leaf_count(kind.field(place).type) for place in range(kind.num_fields)) or 1
+def _leaf_count(arrow_type: Any) -> int:
+    """Returns the number of leaf columns in which Parquet stores an Arrow type."""
+    arrow_type = getattr(arrow_type, "storage_type", arrow_type)
+    return (
+        sum(_leaf_count(arrow_type.field(place).type) for place in range(arrow_type.num_fields))
+        or 1
+    )
 
 
-def _values(rows: Any, path: _Path, *, as_bytes: bool = True) -> tuple[Any, Any]:
-    """Gives the values that a path leads to. If it goes through a list, each one's row follows."""
+def _flat_values(rows: Any, path: _Path, *, as_bytes: bool = True) -> tuple[Any, Any]:
+    """Returns an Arrow array of the values at a path, and the row index of each value.
+
+    The second result is None if the path goes through no list, since each row then has one value.
+    """
     import pyarrow as pa
 
-    values, places = rows.column(path.steps[0]), None
+    values, row_indices = rows.column(path.steps[0]), None
     for step in path.steps[1:]:
         if step is None:
             lengths = values.value_lengths().fill_null(0).to_numpy()
-            places = np.repeat(np.arange(len(rows)) if places is None else places, lengths)
+            row_indices = np.repeat(
+                np.arange(len(rows)) if row_indices is None else row_indices, lengths
+            )
             values = values.flatten()
-        else:  # Unlike `field`, this gives a null wherever the struct is one.
+        else:  # Unlike `field`, `flatten` gives a null wherever the struct itself is null.
             values = values.flatten()[values.type.get_field_index(step)]
     if as_bytes and pa.types.is_dictionary(values.type):
         values = values.dictionary_decode()
-    return values.cast(pa.large_binary()) if as_bytes else values, places
+    return values.cast(pa.large_binary()) if as_bytes else values, row_indices
 
 
-def _by_row(rows: Any, path: _Path, *, as_bytes: bool = True) -> list[list[Any]]:
-    values, places = _values(rows, path, as_bytes=as_bytes)
+def _values_by_row(rows: Any, path: _Path, *, as_bytes: bool = True) -> list[list[Any]]:
+    """Returns, for each row, a Python list of the values at a path."""
+    values, row_indices = _flat_values(rows, path, as_bytes=as_bytes)
     by_row: list[list[Any]] = [[] for _ in range(len(rows))]
-    owners = range(len(rows)) if places is None else places.tolist()
-    for place, value in zip(owners, values.to_pylist(), strict=True):
-        by_row[place].append(value)
+    owners = range(len(rows)) if row_indices is None else row_indices.tolist()
+    for row, value in zip(owners, values.to_pylist(), strict=True):
+        by_row[row].append(value)
     return by_row

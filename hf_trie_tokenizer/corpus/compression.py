@@ -1,4 +1,4 @@
-"""Decompression, chosen by a file's first bytes."""
+"""Detects gzip, xz, bzip2 and zstd from a file's first bytes, and decompresses the file."""
 
 import bz2
 import lzma
@@ -24,12 +24,14 @@ def _zstd() -> tuple[Any, type[Exception]]:
     else:
         from backports import zstd
 
-    # Large dumps are often made with `zstd --long=31`.
+    # Large dumps are often made with `zstd --long=31`, whose window is over the default limit.
     options: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
     return zstd.ZstdDecompressor(options=options), zstd.ZstdError
 
 
-# Makes a decompressor for one member, and says what it raises.
+# A codec returns a new decompressor and the exception type that it raises for damaged data. One
+# decompressor handles one member, which is one of the compressed streams that a file may
+# concatenate.
 Codec = Callable[[], tuple[Any, type[Exception]]]
 
 _SIGNATURES: dict[bytes, Codec] = {
@@ -41,13 +43,20 @@ _SIGNATURES: dict[bytes, Codec] = {
 
 
 def compression_of(head: bytes) -> Codec | None:
+    """Returns the codec whose signature starts `head`, or None if the data is not compressed."""
     return next((codec for mark, codec in _SIGNATURES.items() if re.match(mark, head)), None)
 
 
 def decompressed(blocks: Iterator[bytes], codec: Codec, name: str) -> Iterator[bytes]:
-    """Every member. `lzma.open` would stop without a word at padding or at a damaged member."""
+    """Yields the decompressed content of every member, in blocks of at most `BLOCK_BYTES`.
+
+    Zero bytes between members are skipped. Damaged or truncated data raises a `ValueError` that
+    gives the file's `name`. `lzma.open` is not used, because it stops silently at padding or at a
+    damaged member.
+    """
     member = None
-    # Small slices keep the copying of unused data linear, however many members there are.
+    # The end of each member copies the unused input. Small slices keep the total cost of those
+    # copies linear, however many members there are.
     slices = (
         block[at : at + _SLICE_BYTES]
         for block in blocks
@@ -61,10 +70,10 @@ def decompressed(blocks: Iterator[bytes], codec: Codec, name: str) -> Iterator[b
                 # isal fails on some headers unless it gets them in one piece.
                 while len(data) < _SLICE_BYTES // 2 and (more := next(slices, b"")):
                     data += more
-                member, damage = codec()
+                member, error_type = codec()
             try:
                 block = member.decompress(data, BLOCK_BYTES)
-            except damage as error:
+            except error_type as error:
                 raise ValueError(f"{name} is damaged ({error}): get a fresh copy") from None
             data, member = (member.unused_data, None) if member.eof else (b"", member)
             if block:

@@ -1,4 +1,4 @@
-"""The corpus."""
+"""Defines `Corpus`, and the functions that read one in a single pass, file by file."""
 
 import dataclasses
 import os
@@ -21,18 +21,20 @@ Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 class Corpus:
     r"""Read the documents of text, JSON, CSV, TSV, Parquet and Arrow files, in a fixed order.
 
-    Iterating gives each as a `str`, and can be repeated. `skipped` and `changed` count, by cause,
-    what the latest pass left out or repaired. All but Parquet and Arrow may be compressed.
+    Iterating gives each document as a `str`, and can be repeated. The attributes `skipped` and
+    `changed` count, by cause, what the latest pass left out or repaired. Files in any format but
+    Parquet and Arrow may be compressed.
 
     Args:
         inputs: A file, a folder, a glob or an fsspec URL, or a list of them.
         field: The JSON field or the column that holds the text, or a path to it, such as
-            "doc.body" or "files[].content". Of several, the first that a record has is read.
+            "doc.body" or "files[].content". Given a list of fields, each record is read from the
+            first field that it has.
         format: "text", "jsonl", "json", "csv", "tsv", "raw-tsv", "parquet" or "arrow". By default
             each file's name decides.
         split: What a document of plain text is: the "file", a "line" or a "paragraph".
-        skip_bad: Whether to skip and count bad records. Otherwise the first is a `ValueError`.
-            A pass in which most records are bad ends in that error all the same.
+        skip_bad: Whether to skip and count bad records. Otherwise the first bad record raises a
+            `ValueError`. A pass in which most records are bad raises one even with this option.
 
     Example:
         >>> from pathlib import Path
@@ -65,23 +67,27 @@ class Corpus:
         self.options = ReadOptions(
             checked_fields(field), format, split, bool(skip_bad), record_limit()
         )
-        _refuse_idle_options(self.options, self.files)
+        _refuse_unused_options(self.options, self.files)
         self.bytes_read = 0
         self.skipped: Counter[str] = self.left_out.copy()
         self.changed: Counter[str] = Counter()
 
     def __iter__(self) -> Iterator[str]:
-        held: list[str] = []
+        document_parts: list[str] = []
         for texts, ends_document, _ in self._batches():
-            if held or not ends_document:
-                held += texts
+            if document_parts or not ends_document:
+                document_parts += texts
                 if not ends_document:
                     continue
-                texts, held = ["".join(held)], []
+                texts, document_parts = ["".join(document_parts)], []
             yield from texts
 
     def parts(self) -> Iterator[tuple[bytes, bool]]:
-        """UTF-8 text, and whether a document ends with it. A long text file comes in parts."""
+        """Yields pairs of UTF-8 text and a flag that tells whether a document ends with that text.
+
+        A long text file comes in several parts, so it is never in memory as a whole. Every other
+        document is one part. A part never ends inside a character.
+        """
         for parts in parts_by_file(self):
             yield from parts
 
@@ -94,7 +100,7 @@ class Corpus:
 
 
 def parts_by_file(corpus: Corpus) -> Iterator[Iterator[tuple[bytes, bool]]]:
-    """Gives what `Corpus.parts` does, for one file after another."""
+    """Yields one iterator for each file, over the pairs that `Corpus.parts` gives for the file."""
     for batches in batches_by_file(corpus, takes_utf8=True):
         yield (
             (part if isinstance(part, bytes) else part.encode(), ends_document)
@@ -106,29 +112,38 @@ def parts_by_file(corpus: Corpus) -> Iterator[Iterator[tuple[bytes, bool]]]:
 def batches_by_file(
     corpus: Corpus, label_field: str | None = None, *, takes_utf8: bool = False
 ) -> Iterator[Iterator[Batch]]:
-    """One pass, which sets the corpus's counts. Each file is to be read before the next."""
+    """Reads the corpus once, and yields an iterator of batches for each file.
+
+    The pass resets and updates `bytes_read`, `skipped` and `changed` on the corpus. The caller must
+    finish with each file's iterator before it takes the next. With `label_field`, batches carry
+    that field's values. With `takes_utf8`, texts may be bytes. The pass ends in a `ValueError` if
+    most records were bad.
+    """
     corpus.bytes_read, corpus.skipped, corpus.changed = 0, corpus.left_out.copy(), Counter()
-    skipped, changed, documents = corpus.skipped, corpus.changed, 0
+    skipped, changed = corpus.skipped, corpus.changed
+    documents = 0
     options = dataclasses.replace(corpus.options, label_field=label_field)
 
-    def batches(file: File, done: int) -> Iterator[Batch]:
+    def batches(file: File, earlier_bytes: int) -> Iterator[Batch]:
         nonlocal documents
         reading = Reading(file, 0, file.size, options, skipped, changed, takes_utf8)
         with advising():
             for batch in read(reading):
-                corpus.bytes_read = done + min(reading.position, file.size)
-                documents += len(batch.texts) * batch.ends_document
+                corpus.bytes_read = earlier_bytes + min(reading.position, file.size)
+                if batch.ends_document:
+                    documents += len(batch.texts)
                 yield batch
-        corpus.bytes_read = done + file.size
+        corpus.bytes_read = earlier_bytes + file.size
 
-    done = 0
+    earlier_bytes = 0
     for file in corpus.files:
-        yield batches(file, done)
-        done += file.size
+        yield batches(file, earlier_bytes)
+        earlier_bytes += file.size
     refuse_mostly_bad(corpus.files, documents, skipped)
 
 
-def _refuse_idle_options(options: ReadOptions, files: list[File]) -> None:
+def _refuse_unused_options(options: ReadOptions, files: list[File]) -> None:
+    """Raises a `ValueError` if `split` or `field` was given but would affect none of the files."""
     formats = {file.format for file in files}
     if options.split != "file" and "text" not in formats:
         raise ValueError(

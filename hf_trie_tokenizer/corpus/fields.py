@@ -1,4 +1,4 @@
-"""Where the texts of a record are. A field is a key, or a path such as `files[].content`."""
+"""Finds the values of a field in a record. A field is a key, or a path like `files[].content`."""
 
 import functools
 import re
@@ -6,10 +6,12 @@ from collections.abc import Iterable
 from typing import Any
 
 EACH = "[]"  # This step of a path leads to every element of a list.
+# This sentinel stands for an absent key, whereas None stands for a JSON null.
 MISSING: Any = object()
 
 
 def checked_fields(given: str | Iterable[str]) -> tuple[str, ...]:
+    """Validates the `field` argument of `Corpus`, and returns its fields without repeats."""
     fields = (given,) if isinstance(given, str) or not isinstance(given, Iterable) else tuple(given)
     if not fields or not all(isinstance(field, str) for field in fields):
         raise TypeError(f"field must be a str, or a list of them, not {given!r:.60}")
@@ -18,16 +20,17 @@ def checked_fields(given: str | Iterable[str]) -> tuple[str, ...]:
 
 @functools.lru_cache(256)
 def first_steps(path: str) -> list[tuple[str, str]]:
-    """Gives each way to read a path as a key and the rest. Longer keys come first.
+    """Returns every way to split a path into a first key and the rest, longest key first.
 
-    So a key that itself holds a dot, or brackets, wins over a path that is spelled the same.
+    Because of that order, a key that contains a dot or brackets wins over a path that is spelled
+    the same.
     """
     cuts = [found.start() for found in re.finditer(r"\.|\[\]", path)]
     return [(path[:cut], path[cut:].removeprefix(".")) for cut in [len(path), *reversed(cuts)]]
 
 
 def values_at(value: Any, path: str) -> list[Any]:
-    """Gives the values that a path leads to, with `MISSING` wherever it leads nowhere."""
+    """Returns the values at a path within a JSON value, with `MISSING` for each absent key."""
     if isinstance(value, list | None) and path.startswith(EACH):
         value = value or []  # Parquet's writers give a null for a list that is missing.
         rest = path.removeprefix(EACH).removeprefix(".")
@@ -40,9 +43,14 @@ def values_at(value: Any, path: str) -> list[Any]:
 
 
 def first_with_values(found: list[tuple[str, list[Any]]]) -> tuple[str, list[Any]]:
-    """Takes a record's fields with their values, and gives the first that has more than nulls."""
+    """Chooses the field of a record to read, given pairs of a field and its values.
+
+    Returns the first pair that has a value other than null or `MISSING`. If there is none, it
+    returns the pair that best describes the record.
+    """
     for field, values in found:
         if any(value is not None and value is not MISSING for value in values):
             return field, values
-    # An empty list holds no document, which is no fault. And a null says more than a missing key.
+    # An empty list is preferred, because it means "no documents" and is not an error. A null comes
+    # next, because it gives a more precise error than a missing key.
     return min(found, key=lambda each: (len(each[1]) > 0, MISSING in each[1]))

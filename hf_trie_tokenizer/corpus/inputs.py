@@ -1,4 +1,4 @@
-"""From what a user names to a list of files, each of them once."""
+"""Expands the files, folders, globs and URLs that a user names into a list of distinct files."""
 
 import errno
 import functools
@@ -30,24 +30,29 @@ from .remote.reader import RemoteObject
 
 @dataclass(frozen=True)
 class File:
-    name: str  # As the user would write it, but without a URL's secrets.
+    """Describes one local or remote file of a corpus, as it was when it was found."""
+
+    name: str  # This is the name for messages. A URL's credentials and query are removed.
     size: int
     format: str
-    location: str = field(repr=False)  # An absolute path, or what the store calls it.
-    stamp: str | None  # The time of modification, an ETag or the like, if the store has one.
-    status_time: int | None = None  # Moves on even where a copy preserves the stamp.
+    # This is an absolute path, or the path within a remote store.
+    location: str = field(repr=False)
+    stamp: str | None  # This identifies the version: a modification time, an ETag or the like.
+    # This is the ctime of a local file. It changes even if a copy preserves the modification time.
+    status_time: int | None = None
     remote: RemoteObject | None = field(default=None, repr=False, compare=False)
 
     def open(self, *, until: int = 0) -> BinaryIO:
-        """`until` is how far it is worth reading ahead."""
+        """Opens the stored bytes for reading. A remote file reads ahead to about offset `until`."""
         if self.remote is None:
             return Path(self.location).open("rb")
-        from .remote.file import RemoteFile  # It imports fsspec, which local files do not need.
+        # The import is deferred, because local files do not need fsspec.
+        from .remote.file import RemoteFile
 
         return cast(BinaryIO, RemoteFile(self.remote, until))
 
     def has_changed(self) -> bool:
-        """Whether it was written to since it was found."""
+        """Returns whether the file's size or stamp has changed since the file was found."""
         if self.remote is not None:
             return self.remote.has_changed()
         status = Path(self.location).stat()
@@ -55,14 +60,16 @@ class File:
 
 
 class _Found(NamedTuple):
+    """Holds a file with the keys that sort it and detect duplicates of it."""
+
     file: File
-    path: str  # Its name in full, by which it is sorted.
-    identity: Hashable  # The same however the path is spelled, and so is `folder`.
+    path: str  # This is the full path or URL, by which files are sorted.
+    identity: Hashable  # This and `folder` are the same however the path is spelled.
     folder: str
 
 
 def format_by_name(name: str) -> str | None:
-    """None for a kind of file that would be misread as plain text."""
+    """Returns the format that a name implies, or None for an unsupported one such as `.zip`."""
     suffix = suffix_of(name)
     return None if suffix in NOT_READ else SUFFIX_FORMATS.get(suffix, "text")
 
@@ -70,7 +77,11 @@ def format_by_name(name: str) -> str | None:
 def find_files(
     inputs: list[str], format: str | None
 ) -> tuple[list[File], list[list[int]], Counter[str]]:
-    """Gives the files, the numbers of the inputs that name each, and what was left out."""
+    """Expands the inputs into files, in reading order. No file appears twice.
+
+    Returns the files, the indices of the inputs that lead to each file, and the number of files
+    that were left out for each cause. If `format` is given, it overrides the files' names.
+    """
     if not inputs or "" in inputs:
         raise ValueError("an input is missing: name a file, a folder, a glob or a URL")
     chosen: dict[Hashable, _Found] = {}
@@ -80,11 +91,11 @@ def find_files(
     set_aside: defaultdict[Kind, dict[Hashable, File]] = defaultdict(dict)
     left_out: Counter[str] = Counter()
     for number, given in enumerate(inputs):
-        found, is_folder = _search(given, format, hidden, commits)
+        found, is_folder = _expand_input(given, format, hidden, commits)
         shown = public_name(given) if is_url(given) else given
         if not found:
             raise FileNotFoundError(f"{shown} holds or matches no file, hidden ones aside")
-        for each, kind, is_read in _choose(shown, found, is_folder, format):
+        for each, kind, is_read in _choose_files(shown, found, is_folder, format):
             if not is_read:
                 set_aside[kind][each.identity] = each.file
                 continue
@@ -102,10 +113,14 @@ def find_files(
     return files, list(named_by.values()), left_out
 
 
-def _choose(
+def _choose_files(
     given: str, found: list[_Found], is_folder: bool, format: str | None
 ) -> list[tuple[_Found, Kind, bool]]:
-    """Give each file of one input with its kind, and with whether it is to be read."""
+    """Applies the rule for folders to the files of the input `given`.
+
+    Returns each file with its kind, and with whether it is to be read. Raises a `ValueError` if the
+    chosen files are unreadable, mix held-out data with other data, or are copies of each other.
+    """
     paths = {each.path for each in found}
     kinds = [(each, kind_of(each.path, each.file.format, paths)) for each in found]
     sizes: dict[Kind, list[int]] = {}
@@ -127,31 +142,39 @@ def _choose(
     return [(each, kind, kind in wanted) for each, kind in kinds]
 
 
-def _search(
+def _expand_input(
     given: str, format: str | None, hidden: set[str], commits: Commits
 ) -> tuple[list[_Found], bool]:
-    """The files of one input, in order, and whether the input is a folder."""
+    """Returns the sorted files of one input, and whether the input is a folder.
+
+    The hidden entries that are skipped are added to `hidden`.
+    """
     if is_url(given) and not re.fullmatch(r"(file|local)://((?!::).)*", given):
         listing = Listing(given, commits)
         found = (_remote_file(each, format) for each in listing.objects(hidden))
-        return _in_order(found), listing.is_folder
+        return _sorted_by_path(found), listing.is_folder
     if is_url(given):
         import fsspec
 
         given = fsspec.core.url_to_fs(given)[1]
     if not os.path.lexists(given):
-        given = os.path.expanduser(given)  # noqa: PTH111 (Path would raise for an unknown user)
-    return _in_order(_local_files(given, format, hidden)), Path(given).is_dir()
+        given = os.path.expanduser(given)  # noqa: PTH111 (Path raises for an unknown user.)
+    return _sorted_by_path(_local_files(given, format, hidden)), Path(given).is_dir()
 
 
-def _in_order(found: Iterator[_Found]) -> list[_Found]:
-    """A glob with `**` gives a file by itself, and with each folder above it."""
+def _sorted_by_path(found: Iterator[_Found]) -> list[_Found]:
+    """Sorts files by path, and drops the repeats that a glob with `**` produces."""
     once = {each.path: each for each in found}
     return sorted(once.values(), key=lambda each: each.path.split("/"))
 
 
 def _refuse_copies(found: list[_Found], *, of_any_format: bool) -> None:
-    """Only reading both would tell whether they are equal, or which is the newer."""
+    """Raises a `ValueError` if the names suggest that two files hold the same documents.
+
+    Examples are `a.jsonl` beside `a.jsonl.gz`, and a file beside its numbered parts. With
+    `of_any_format`, `a.csv` beside `a.parquet` counts too. Neither file is chosen automatically,
+    because the names do not tell whether the two are equal, or which is newer.
+    """
     wholes = {(each.folder, unpacked_name(each.path)): each for each in found}
     seen: dict[tuple[str, str], _Found] = {}
     totals: dict[tuple[str, str], tuple[_Found, str]] = {}
@@ -163,19 +186,19 @@ def _refuse_copies(found: list[_Found], *, of_any_format: bool) -> None:
                 f"{each.file.name} looks like a part of {whole.file.name}. Choose the parts or "
                 "the whole with a glob, or if they differ, rename one."
             )
-        # Files that were saved again in another number of parts leave the old ones behind.
+        # Saving a dataset again in another number of parts leaves the old parts behind.
         if of_any_format and (numbered := re.match(r"(.*?)\d+-of-(\d+)", name)):
             first, total = totals.setdefault((each.folder, numbered[1]), (each, numbered[2]))
             if total != numbered[2]:
-                raise _copies(first, each)
+                raise _copies_error(first, each)
         if of_any_format and Path(name).suffix.lower() in SUFFIX_FORMATS:
             name = Path(name).stem
         first = seen.setdefault((each.folder, name), each)
         if Path(first.file.name).name != Path(each.file.name).name:
-            raise _copies(first, each)
+            raise _copies_error(first, each)
 
 
-def _copies(first: _Found, second: _Found) -> ValueError:
+def _copies_error(first: _Found, second: _Found) -> ValueError:
     return ValueError(
         f"{first.file.name} and {second.file.name} look like two copies of the same documents. "
         "Choose one with a glob, or if they differ, rename one."
@@ -183,7 +206,10 @@ def _copies(first: _Found, second: _Found) -> ValueError:
 
 
 def _refuse_held_out(given: str, found: list[_Found]) -> None:
-    """Words in the folders that all the files share tell no file from another."""
+    """Raises a `ValueError` if the files include both a held-out split and other data.
+
+    The folders that all the files share are ignored, so a corpus may lie in a folder named `test`.
+    """
     paths = [each.path for each in found]
     shared = paths[0].rfind("/", 0, shared_length(paths)) + 1
     names = {each.path[shared:]: each.file.name for each in found}
@@ -195,22 +221,24 @@ def _refuse_held_out(given: str, found: list[_Found]) -> None:
         )
 
 
-def _format(name: str, format: str | None) -> str:
+def _file_format(name: str, format: str | None) -> str:
     return format or format_by_name(name) or UNKNOWN_FORMAT
 
 
 def _local_files(given: str, format: str | None, hidden: set[str]) -> Iterator[_Found]:
+    """Yields the files under a local path or glob, and adds skipped hidden entries to `hidden`."""
     resolved = functools.cache(os.path.realpath)
 
     def walk(path: Path, parents: tuple[tuple[int, int], ...]) -> Iterator[_Found]:
         status = path.stat()
         identity = status.st_dev, status.st_ino
         if stat.S_ISREG(status.st_mode):
-            # With slashes, so that files sort and are recorded alike on every system.
+            # Names use forward slashes, so that files sort and are recorded alike on every system.
             name, location = path.as_posix(), str(path.absolute())
             size, stamp = status.st_size, str(status.st_mtime_ns)
-            file = File(name, size, _format(name, format), location, stamp, status.st_ctime_ns)
-            # Some mounts give every file the inode 0, or use a number twice.
+            file = File(name, size, _file_format(name, format), location, stamp, status.st_ctime_ns)
+            # The inode alone cannot identify a file, because some mounts give every file the inode
+            # 0, or use a number twice.
             same = (identity, size, stamp) if status.st_ino else path.resolve()
             yield _Found(file, name, same, resolved(path.parent))
         elif not stat.S_ISDIR(status.st_mode):
@@ -230,10 +258,14 @@ def _local_files(given: str, format: str | None, hidden: set[str]) -> Iterator[_
 
 
 def _remote_file(remote: RemoteObject, format: str | None) -> _Found:
+    """Describes a remote object as a file of the corpus."""
     name = public_name(remote.url)
-    # A key in a store may hold `#` or `?`, which its public name stops at.
+    # A key in an object store may contain `#` or `?`. The public name is cut off there, so the
+    # format is taken from the key itself.
     is_web = remote.url.lower().startswith("http")
-    chosen = format or format_by_name(name if is_web else remote.location) or _format(name, None)
+    chosen = (
+        format or format_by_name(name if is_web else remote.location) or _file_format(name, None)
+    )
     file = File(name, remote.size, chosen, remote.location, remote.stamp, None, remote)
     place = public_name(remote.location) if is_url(remote.location) else remote.location
     return _Found(file, remote.url, remote.identity, place.rpartition("/")[0])

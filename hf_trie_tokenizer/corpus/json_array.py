@@ -1,7 +1,8 @@
-"""JSON whose records are not its lines: arrays, and indented objects one after another.
+"""Reads JSON that does not have one record a line: arrays, and sequences of indented objects.
 
-ijson cannot replace this. Its C parser silently turns the escape of a lone surrogate into `?`, or
-merges it with the next escape. None of its parsers gives a line, or goes on after a bad byte.
+ijson cannot replace this module. Its C parser silently turns the escape of a lone surrogate into
+`?`, or merges that escape with the next one. None of its parsers reports a line number, or
+continues after an invalid byte.
 """
 
 import codecs
@@ -15,8 +16,11 @@ from .json_records import DECODER, documents_of, repaired
 from .labels import label_of
 from .reading import BLOCK_BYTES, BadRecordError, Batch, Reading, checked_size, too_long
 
-_SPACE = re.compile("[ \t\r\n\ufeff]*")  # `cat` leaves byte order marks inside.
-_LONGEST_WORD = 16  # A cut inside `-Infinity` or an escape is reported at its start.
+# A byte order mark counts as white space, because `cat` leaves such marks inside a file.
+_SPACE = re.compile("[ \t\r\n\ufeff]*")
+# If the buffer ends inside a literal such as `-Infinity` or inside an escape, the parser reports
+# the error at the start of it. An error within this many characters of the end may thus be false.
+_MAX_LITERAL_LENGTH = 16
 _ARRAY_A_LINE = (
     "each line is an array, which may be one record or many. Make each document an object on a "
     "line of its own. If every item is one, `jq -c '.[]'` does that."
@@ -24,10 +28,12 @@ _ARRAY_A_LINE = (
 
 
 def spans_lines(head: bytes) -> bool:
+    """Returns whether `head` starts a JSON array or indented JSON, as opposed to JSONL."""
     return re.match(rb'\s*(\[\s*[]{"]|\{[ \t]*[\r\n]\s*")', head) is not None
 
 
 def read(reading: Reading, blocks: Iterator[bytes]) -> Iterator[Batch]:
+    """Yields the documents in `blocks`, which hold the UTF-8 of a whole file."""
     texts, labels, size = [], [], 0
     for line, source, record, is_among_strings in _records(_Scanner(reading, blocks)):
         try:
@@ -49,85 +55,102 @@ def read(reading: Reading, blocks: Iterator[bytes]) -> Iterator[Batch]:
 
 
 def _records(scanner: "_Scanner") -> Iterator[tuple[int, str, Any, bool]]:
-    """Each with its line, its source, and whether its array starts with a string."""
-    whole_line = None  # That of the last array, if it took only one.
+    """Yields each top-level value, or each element if the value is an array.
+
+    A result holds the line number, the source text, the parsed value, and whether the value is in
+    an array that starts with a string. Only in such an array is a string a document.
+    """
+    last_array_line = None  # This is set only if the previous array fitted on one line.
     while scanner.peek():
         first_line = scanner.line
         if not scanner.take("["):
             yield *scanner.value(), False
             continue
-        if whole_line not in (None, first_line):
+        if last_array_line not in (None, first_line):
             raise FileError(scanner.name, _ARRAY_A_LINE, first_line)
         is_among_strings = scanner.peek() == '"'
         while not scanner.take("]"):
             yield *scanner.value(), is_among_strings
             if not scanner.take(",") and scanner.peek() != "]":
                 raise scanner.invalid("Expecting ',' or ']'", scanner.line)
-        whole_line = first_line if scanner.line == first_line else None
+        last_array_line = first_line if scanner.line == first_line else None
 
 
 class _Scanner:
-    """Gives the standard parser one value at a time, so that memory holds no more."""
+    """Parses a stream one JSON value at a time, so that the whole file is never in memory.
+
+    `_buffer` holds decoded text, of which the part before `_offset` has been consumed. `line` is
+    the line number at that offset.
+    """
 
     def __init__(self, reading: Reading, blocks: Iterator[bytes]) -> None:
         self.name, self._limit = reading.file.name, reading.options.max_record_bytes
         self._parts = codecs.iterdecode(blocks, "utf-8", "surrogateescape")
-        self._text, self._at, self.line = "", 0, 1
+        self._buffer, self._offset, self.line = "", 0, 1
 
     def peek(self) -> str:
-        """The next character that is not white space, if there is one."""
+        """Skips white space, and returns the next character unconsumed, or "" at the end."""
         while True:
-            if space := _SPACE.match(self._text, self._at):
+            if space := _SPACE.match(self._buffer, self._offset):
                 self._advance(space.end())
-            if self._at < len(self._text) or not self._extend():
-                return self._text[self._at : self._at + 1]
+            if self._offset < len(self._buffer) or not self._refill():
+                return self._buffer[self._offset : self._offset + 1]
 
     def take(self, mark: str) -> bool:
+        """Consumes the next character if it is `mark`, and returns whether it was."""
         is_next = self.peek() == mark
-        self._at += is_next
+        if is_next:
+            self._offset += 1
         return is_next
 
     def value(self) -> tuple[int, str, Any]:
+        """Consumes the next value, and returns its line number, its source text and the value."""
         self.peek()
         while True:
             try:
-                value, end = DECODER.raw_decode(self._text, self._at)
+                value, end = DECODER.raw_decode(self._buffer, self._offset)
             except json.JSONDecodeError as error:
                 is_open = error.msg.startswith("Unterminated string")
-                line = self.line + self._text.count("\n", self._at, error.pos)
-                if (is_open or self._is_near_end(error.pos)) and self._extend():
+                line = self.line + self._buffer.count("\n", self._offset, error.pos)
+                if (is_open or self._is_near_end(error.pos)) and self._refill():
                     continue
                 raise self.invalid(error.msg.removesuffix(" at"), line) from None
             except RecursionError:
                 raise FileError(self.name, "the JSON is nested too deeply.", self.line) from None
-            # A number may go on in the next block.
-            if not (self._is_near_end(end) and self._extend()):
-                found = self.line, self._text[self._at : end], value
+            # A number at the end of the buffer may continue in the next block.
+            if not (self._is_near_end(end) and self._refill()):
+                found = self.line, self._buffer[self._offset : end], value
                 self._advance(end)
                 return found
 
     def invalid(self, cause: str, line: int) -> FileError:
-        """Never skipped: nobody can tell where the next record starts."""
+        """Returns the error for bad syntax.
+
+        `skip_bad` does not skip this error, because the start of the next record cannot be found.
+        """
         problem = f"not valid JSON ({cause}). Mend it, or if it was cut short, get a fresh copy."
         return FileError(self.name, problem, line)
 
     def _is_near_end(self, position: int) -> bool:
-        return position + _LONGEST_WORD > len(self._text)
+        return position + _MAX_LITERAL_LENGTH > len(self._buffer)
 
     def _advance(self, end: int) -> None:
-        self.line += self._text.count("\n", self._at, end)
-        self._at = end
+        self.line += self._buffer.count("\n", self._offset, end)
+        self._offset = end
 
-    def _extend(self) -> bool:
-        """Doubles what is held, so that a long record is parsed only a few times."""
-        held = len(self._text) - self._at
-        if held > self._limit + _LONGEST_WORD:
+    def _refill(self) -> bool:
+        """Reads more text into the buffer, and returns False at the end of the file.
+
+        The unconsumed text is doubled each time, so that a long record is parsed only a few times.
+        """
+        unconsumed = len(self._buffer) - self._offset
+        if unconsumed > self._limit + _MAX_LITERAL_LENGTH:
             raise FileError(self.name, f"{too_long(self._limit)}.", self.line)
-        parts, size = [], held
+        parts, size = [], unconsumed
         for part in self._parts:
             parts.append(part)
-            if (size := size + len(part)) > min(2 * held, self._limit):
+            if (size := size + len(part)) > min(2 * unconsumed, self._limit):
                 break
         if parts:
-            self._text, self._at = "".join([self._text[self._at :], *parts]), 0
+            self._buffer, self._offset = "".join([self._buffer[self._offset :], *parts]), 0
         return bool(parts)

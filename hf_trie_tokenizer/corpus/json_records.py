@@ -1,4 +1,4 @@
-"""From one record, as JSON's values, to its documents."""
+"""Extracts the documents of one parsed JSON record, and explains why a record is bad."""
 
 import itertools
 import json
@@ -10,56 +10,79 @@ from typing import Any
 from .fields import EACH, MISSING, first_with_values, values_at
 from .reading import BadRecordError, Fault, Reading, no_such_field
 
-_MAX_DEPTH = 1024  # That of orjson.
-_KINDS = {type(None): "null", bool: "a boolean", list: "a list", dict: "an object", str: "a string"}
+_MAX_DEPTH = 1024  # This is orjson's limit on nesting, which the fallback parser must share.
+_JSON_TYPE_NAMES = {
+    type(None): "null",
+    bool: "a boolean",
+    list: "a list",
+    dict: "an object",
+    str: "a string",
+}
 
-# Python's own parser also takes what Python writes: NaN, huge numbers, lone surrogates.
+# Unlike orjson, the standard parser accepts all that Python writes, including NaN, huge numbers and
+# lone surrogates. Integers are parsed as floats, because `int` limits the number of digits.
 DECODER = json.JSONDecoder(parse_int=float)
 
 
 def documents_of(reading: Reading, record: Any, number: int, advice: str = "") -> list[str]:
-    """Gives the texts of the record on that line, and rejects each value that is not one.
+    """Returns the texts of a record, and rejects each value of the field that is not a string.
 
-    `advice` is for a record that is not an object.
+    `number` is the record's line number. `advice` is appended to the error if the record is not an
+    object.
     """
     if not isinstance(record, dict):
-        explanation = f"expected an object, but found {_kind(record)}{advice}"
+        explanation = f"expected an object, but found {_json_type_name(record)}{advice}"
         reading.reject(BadRecordError(Fault.NOT_OBJECT, explanation), number)
         return []
     found = [(field, values_at(record, field)) for field in reading.options.fields]
     field, values = first_with_values(found)
     for value in values:
         if value is MISSING:
-            reading.reject(_no_field(record, reading.options.fields), number)
+            reading.reject(_missing_field_error(record, reading.options.fields), number)
         elif not isinstance(value, str):
             reading.reject(not_text(field, value), number)
     return [repaired(reading, value) for value in values if isinstance(value, str)]
 
 
 def not_text(field: str, value: object) -> BadRecordError:
-    explanation = f"the field {field!r} is {_kind(value)}, not a string"
+    """Returns the error for a field whose value is not a string."""
+    explanation = f"the field {field!r} is {_json_type_name(value)}, not a string"
     if isinstance(value, list) and value and isinstance(value[0], str):
         explanation += f". To read each item as a document, use --field {shlex.quote(field + EACH)}"
     return BadRecordError(Fault.FIELD_NOT_TEXT, explanation)
 
 
 def repaired(reading: Reading, text: str) -> str:
-    text, replaced = (text, 0) if text.isascii() else re.subn("[\ud800-\udfff]", "\ufffd", text)
+    """Replaces lone surrogates with U+FFFD, and counts the document if it had any."""
+    if text.isascii():
+        return text
+    text, replaced = re.subn("[\ud800-\udfff]", "\ufffd", text)
     if replaced:
         reading.changed["documents in which a lone surrogate became U+FFFD"] += 1
     return text
 
 
 def is_too_deep(source: str) -> bool:
-    """How deep Python's parser goes depends on its version, and on the recursion limit."""
+    """Returns whether JSON text is nested more than `_MAX_DEPTH` levels deep.
+
+    The standard parser's own limit varies with Python's version and recursion limit. This check
+    makes the same records bad everywhere.
+    """
+    # A match is a string, an opening bracket (group 1) or a closing bracket (group 2).
     marks = re.finditer(r'"(?:[^"\\]++|\\.)*+"?|([\[{])|([]}])', source)
-    steps = ((0, 1, -1)[mark.lastindex or 0] for mark in marks)
-    might_be = source.count("[") + source.count("{") > _MAX_DEPTH
-    return might_be and any(depth > _MAX_DEPTH for depth in itertools.accumulate(steps))
+    depth_changes = ((0, 1, -1)[mark.lastindex or 0] for mark in marks)
+    has_many_brackets = source.count("[") + source.count("{") > _MAX_DEPTH
+    return has_many_brackets and any(
+        depth > _MAX_DEPTH for depth in itertools.accumulate(depth_changes)
+    )
 
 
-def _no_field(record: dict[str, Any], fields: Sequence[str]) -> BadRecordError:
-    """If the field is one level down, this gives its path, and counts each text that is lost."""
+def _missing_field_error(record: dict[str, Any], fields: Sequence[str]) -> BadRecordError:
+    """Returns the error for a record that has none of the fields.
+
+    If the first field is found one level down, the error suggests that path. Each text there then
+    counts as a bad record, so that skipping a wrapper of many texts does not pass for a small loss.
+    """
     explanation = no_such_field(fields, record)
     for key, value in record.items():
         path = f"{key}{EACH if isinstance(value, list) else ''}.{fields[0]}"
@@ -69,5 +92,5 @@ def _no_field(record: dict[str, Any], fields: Sequence[str]) -> BadRecordError:
     return BadRecordError(Fault.NO_FIELD, explanation)
 
 
-def _kind(value: object) -> str:
-    return _KINDS.get(type(value), "a number")
+def _json_type_name(value: object) -> str:
+    return _JSON_TYPE_NAMES.get(type(value), "a number")

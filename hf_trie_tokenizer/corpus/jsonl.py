@@ -1,4 +1,9 @@
-"""One JSON object a line."""
+"""Reads JSONL, which has one JSON object on each line.
+
+Up to three parsers see a line, the fastest first. The kernel extracts the text of ordinary records
+as UTF-8. orjson parses the other lines. The standard parser takes what orjson refuses, and explains
+what is wrong with a bad line.
+"""
 
 import itertools
 import json
@@ -11,7 +16,7 @@ import orjson
 from ..core.backend import default_backend
 from ..support.text import NOT_TEXT, is_binary, utf8
 from . import json_array
-from .blocks import line_runs, lines_of, numbered_lines, peeked, utf8_blocks
+from .blocks import line_chunks, lines_of, numbered_lines, peeked, utf8_blocks
 from .fields import first_steps
 from .json_records import DECODER, documents_of, is_too_deep
 from .labels import label_of
@@ -19,34 +24,42 @@ from .reading import BadRecordError, Batch, Fault, PackedTexts, Reading, not_utf
 
 
 def read(reading: Reading) -> Iterator[Batch]:
-    """People give JSONL and arrays each other's names, so the first bytes decide."""
+    """Yields the documents of a JSONL file, or of a JSON array.
+
+    The first bytes decide between the two, because both are found under `.json` and `.jsonl`.
+    """
     head, blocks = peeked(utf8_blocks(reading))
     if reading.start == 0 and json_array.spans_lines(head):
         yield from json_array.read(reading, blocks)
         return
-    # The kernel knows keys and no paths, so it gets the fields that come before the first path.
+    # The kernel looks up top-level keys but not paths, so it gets only the fields before the first
+    # path. It takes at most 64 keys.
     keys = itertools.takewhile(lambda field: len(first_steps(field)) == 1, reading.options.fields)
     wants_bytes = reading.takes_utf8 and not reading.options.label_field
     plain_keys = tuple(map(utf8, keys))[:64] if wants_bytes else ()
     if plain_keys:
-        yield from (_by_kernel(reading, run, plain_keys) for run in line_runs(reading, blocks))
+        yield from (
+            _read_with_kernel(reading, chunk, plain_keys) for chunk in line_chunks(reading, blocks)
+        )
     else:
-        yield from (_line_by_line(reading, *each) for each in numbered_lines(reading, blocks))
+        yield from (_read_in_python(reading, *each) for each in numbered_lines(reading, blocks))
 
 
-def _by_kernel(reading: Reading, run: bytes, keys: tuple[bytes, ...]) -> Batch:
-    data, bounds, others = default_backend().read_json_lines(run, keys)
+def _read_with_kernel(reading: Reading, chunk: bytes, keys: tuple[bytes, ...]) -> Batch:
+    """Extracts the texts of a chunk of lines in the kernel, and parses the lines it leaves over."""
+    data, bounds, unparsed = default_backend().read_json_lines(chunk, keys)
     texts = PackedTexts((data, bounds))
     first = reading.take_lines(len(texts))
-    if not others:
+    if not unparsed:
         return Batch(texts)
-    lines, by_line = lines_of(run), [[text] for text in texts]
-    for place in others:
-        by_line[place] = _read_line(reading, lines[place], first + place)[1]
+    lines, by_line = lines_of(chunk), [[text] for text in texts]
+    for index in unparsed:
+        by_line[index] = _read_line(reading, lines[index], first + index)[1]
     return Batch(list(itertools.chain.from_iterable(by_line)))
 
 
-def _line_by_line(reading: Reading, first: int, lines: list[bytes]) -> Batch:
+def _read_in_python(reading: Reading, first: int, lines: list[bytes]) -> Batch:
+    """Parses each line in Python. `first` is the number of the first line."""
     texts, labels = [], []
     for number, line in enumerate(lines, first):
         record, found = _read_line(reading, line, number)
@@ -57,23 +70,27 @@ def _line_by_line(reading: Reading, first: int, lines: list[bytes]) -> Batch:
 
 
 def _read_line(reading: Reading, line: bytes, number: int) -> tuple[Any, list[Any]]:
-    """Gives the record of a line, and its texts."""
+    """Returns the parsed record of one line, and the texts in that record."""
     try:
         record = orjson.loads(line)
     except ValueError:
         record = None
     if type(record) is not dict:
-        return _second_look(reading, line, number)
+        return _read_line_leniently(reading, line, number)
     if type(text := record.get(reading.options.fields[0])) is str:
         return record, [text]
     return record, documents_of(reading, record, number)
 
 
-def _second_look(reading: Reading, line: bytes, number: int) -> tuple[Any, list[Any]]:
-    """Gives the record and the texts of a line that orjson refuses. A blank line has none."""
+def _read_line_leniently(reading: Reading, line: bytes, number: int) -> tuple[Any, list[Any]]:
+    """Returns the record and the texts of a line that orjson did not parse as an object.
+
+    A blank line or a skipped one has no texts.
+    """
     try:
         try:
-            source = line.decode().removeprefix("\ufeff").rstrip("\r\n")  # `cat` leaves marks.
+            # Joining files with `cat` leaves byte order marks at the start of lines.
+            source = line.decode().removeprefix("\ufeff").rstrip("\r\n")
         except UnicodeDecodeError as error:
             raise not_utf8(error) from None
         if not source.strip():
@@ -87,6 +104,7 @@ def _second_look(reading: Reading, line: bytes, number: int) -> tuple[Any, list[
 
 
 def _parse(source: str) -> Any:
+    """Parses a line with the standard parser, and raises `BadRecordError` if that fails."""
     try:
         if is_too_deep(source):
             raise RecursionError
@@ -102,6 +120,7 @@ def _parse(source: str) -> Any:
 
 
 def _advice(source: str) -> str:
+    """Returns a sentence to append to the error for a bad line, based on its likely cause."""
     if is_binary(source.encode()):
         return f". This looks like {NOT_TEXT}: save it as UTF-8"
     if re.search(r"}\r\s*{", source):

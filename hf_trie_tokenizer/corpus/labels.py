@@ -1,4 +1,4 @@
-"""A second field of each record, by which figures are broken down."""
+"""Reads a record's label, which is the field that `--by` names to group the records."""
 
 from typing import Any
 
@@ -8,9 +8,13 @@ NO_LABEL = "(none)"
 
 
 def label_of(record: Any, field: str) -> str:
-    """The field may be a path, such as `metadata.language`. Of several values, the first counts."""
+    """Returns the value of `field` as text, or `NO_LABEL` if it is absent, null or empty.
+
+    The field may be a path, such as `metadata.language`. If the path leads to several values, the
+    first is used.
+    """
     value = next(iter(values_at(record, field)), None)
     if value is MISSING or value in (None, ""):
         return NO_LABEL
-    # One of the JSON parsers reads every number as a float.
+    # `json_records.DECODER` reads integers as floats, and 1.0 must give the same label as 1.
     return f"{value:.15g}" if isinstance(value, float) else str(value)

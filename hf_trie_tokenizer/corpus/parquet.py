@@ -1,4 +1,4 @@
-"""The rows of a Parquet file or an Arrow file."""
+"""Reads the rows of Parquet files and Arrow files, a few at a time."""
 
 import contextlib
 from collections.abc import Iterator
@@ -11,14 +11,16 @@ from .inputs import File
 from .reading import BLOCK_BYTES, Batch, Reading
 from .remote.reader import REQUEST_BYTES
 
-# Nothing tells how long the next rows are, so only a few are unpacked at a time.
-_ROWS = 64
-# A dictionary's rows are only its indices, but each batch of them copies the whole dictionary.
-_ROWS_WITH_DICTIONARY = 2**20
+# The size of the next rows is not known in advance, so only this many are decoded at a time.
+_ROWS_PER_BATCH = 64
+# Rows of a dictionary-encoded column are only indices, so they are small. Each batch of them copies
+# the whole dictionary, so they are read in large batches.
+_ROWS_PER_DICTIONARY_BATCH = 2**20
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 
 def import_pyarrow() -> Any:
+    """Returns `pyarrow`, or raises a `ValueError` that says how to install it."""
     try:
         import pyarrow.parquet
     except ImportError:
@@ -27,21 +29,25 @@ def import_pyarrow() -> Any:
 
 
 def row_groups(file: File) -> int:
-    """1 for a file that cannot be read: `read` will say why."""
+    """Returns the number of row groups in a Parquet file, and at least 1.
+
+    An unreadable file gives 1, which leaves it to `read` to report the problem.
+    """
     arrow = import_pyarrow()
-    with contextlib.suppress(ValueError), _blaming(file), file.open() as stored:
+    with contextlib.suppress(ValueError), _translating_errors(file), file.open() as stored:
         return int(arrow.parquet.read_metadata(stored).num_row_groups) or 1
     return 1
 
 
 def read(reading: Reading) -> Iterator[Batch]:
+    """Yields the documents of the Parquet row groups that belong to the reading's range."""
     arrow, file = import_pyarrow(), reading.file
-    with _blaming(file):
+    with _translating_errors(file):
         with file.open() as stored:
             footer = arrow.parquet.ParquetFile(stored)
             metadata, columns = footer.metadata, Columns(footer.schema_arrow, reading)
         leaves = columns.leaves()
-        with file.open(until=_worth_reading_ahead(metadata, leaves, reading)) as stored:
+        with file.open(until=_read_ahead_limit(metadata, leaves, reading)) as stored:
             table = arrow.parquet.ParquetFile(
                 stored,
                 metadata=metadata,
@@ -49,15 +55,18 @@ def read(reading: Reading) -> Iterator[Batch]:
                 pre_buffer=False,
                 page_checksum_verification=True,
             )
-            size = _ROWS_WITH_DICTIONARY if columns.has_dictionary() else _ROWS
+            size = _ROWS_PER_DICTIONARY_BATCH if columns.has_dictionary() else _ROWS_PER_BATCH
             yield from columns.batches(_numbered_rows(table, leaves, size, reading))
 
 
 def read_arrow(reading: Reading) -> Iterator[Batch]:
-    """Reads Arrow's stream format, which `datasets` saves, or its file format."""
+    """Yields the documents of an Arrow stream, which `datasets` saves, or of an Arrow file."""
     arrow, file = import_pyarrow(), reading.file
-    # A mapped file is read where it lies, however large its batches are.
-    with _blaming(file), file.open() if file.remote else arrow.memory_map(file.location) as stored:
+    # A local file is memory-mapped, so its batches are not copied however large they are.
+    with (
+        _translating_errors(file),
+        file.open() if file.remote else arrow.memory_map(file.location) as stored,
+    ):
         is_stream = stored.read(6) != b"ARROW1"
         stored.seek(0)
         table = arrow.ipc.open_stream(stored) if is_stream else arrow.ipc.open_file(stored)
@@ -67,7 +76,7 @@ def read_arrow(reading: Reading) -> Iterator[Batch]:
         def numbered() -> Iterator[tuple[int, Any]]:
             row = 1
             for count, batch in enumerate(batches):
-                # The format has no checksums, and a damaged offset would lead anywhere in memory.
+                # The format has no checksums, and a damaged offset could point anywhere in memory.
                 batch.select(columns.names()).validate(full=True)
                 share = stored.tell() / file.size if is_stream else count / table.num_record_batches
                 reading.position = int(share * file.size)
@@ -75,7 +84,8 @@ def read_arrow(reading: Reading) -> Iterator[Batch]:
                 row += len(batch)
 
         yield from columns.batches(numbered())
-        # A stream that was cut between two batches, or that ends in zeros, reads like a whole one.
+        # Arrow raises no error for a stream that was cut between two batches, or that ends in
+        # zeros. So the end-of-stream marker must be checked to be the last thing in the file.
         stored.seek(max(0, stored.tell() - len(_END_OF_STREAM)))
         if is_stream and stored.read(len(_END_OF_STREAM) + 1) != _END_OF_STREAM:
             raise ValueError(
@@ -84,13 +94,13 @@ def read_arrow(reading: Reading) -> Iterator[Batch]:
 
 
 @contextlib.contextmanager
-def _blaming(file: File) -> Iterator[None]:
-    """Turns what Arrow finds wrong with a file into an error that names it."""
+def _translating_errors(file: File) -> Iterator[None]:
+    """Turns pyarrow's errors about a file's content into a `ValueError` that names the file."""
     try:
         yield
     except (import_pyarrow().ArrowException, OSError, UnicodeDecodeError) as error:
         if isinstance(error, MemoryError) or getattr(error, "errno", None):
-            raise  # This is the system's fault, and not the file's.
+            raise  # The operating system or the network failed, and the file may be sound.
         with file.open() as stored:
             refuse_lfs_pointer(file.name, head := stored.read(1024))
         advice = "If it is damaged or cut short, get a fresh copy."
@@ -105,12 +115,21 @@ def _blaming(file: File) -> Iterator[None]:
 
 
 def _is_in_range(index: int, groups: int, reading: Reading) -> bool:
-    """Row groups are dealt out to ranges as if they were all of one size."""
+    """Returns whether the row group `index` belongs to the reading's range.
+
+    Row groups are assigned to ranges as if they all had the same size, so each belongs to exactly
+    one range.
+    """
     return reading.start <= index * reading.file.size // groups < reading.stop
 
 
-def _worth_reading_ahead(metadata: Any, leaves: list[int], reading: Reading) -> int:
-    """To the end of the range's text, unless other columns would be most of what is fetched."""
+def _read_ahead_limit(metadata: Any, leaves: list[int], reading: Reading) -> int:
+    """Returns the offset up to which a remote file should be read ahead, or 0 for no read-ahead.
+
+    The offset is the end of the wanted columns in the range's last row group. Reading ahead also
+    fetches the other columns in between, so it is done only if the wanted columns are over a
+    quarter of those bytes.
+    """
     if reading.file.remote is None:
         return 0
     groups = metadata.num_row_groups
@@ -123,15 +142,17 @@ def _worth_reading_ahead(metadata: Any, leaves: list[int], reading: Reading) -> 
 
 
 def _numbered_rows(
-    table: Any, leaves: list[int], most_rows: int, reading: Reading
+    table: Any, leaves: list[int], max_rows: int, reading: Reading
 ) -> Iterator[tuple[int, Any]]:
-    """Gives record batches, each after the number of its first row."""
+    """Yields the range's record batches, each with its first row's number, counted from 1."""
     groups, size, row = table.num_row_groups, reading.file.size, 1
     for index in range(groups):
         group = table.metadata.row_group(index)
         if _is_in_range(index, groups, reading) and group.num_rows:
-            rows = most_rows
-            if most_rows == _ROWS:  # Rows that are long on average come fewer at a time.
+            rows = max_rows
+            if (
+                max_rows == _ROWS_PER_BATCH
+            ):  # If rows are long on average, fewer are decoded at a time.
                 rows = min(rows, group.num_rows * BLOCK_BYTES // max(1, group.total_byte_size) or 1)
             done = 0
             for batch in table.reader.iter_batches(rows, [index], leaves, use_threads=False):
@@ -144,4 +165,8 @@ def _numbered_rows(
 
 
 def _in_slices(first: int, batch: Any) -> Iterator[tuple[int, Any]]:
-    return ((first + at, batch.slice(at, _ROWS)) for at in range(0, len(batch), _ROWS))
+    """Yields slices of at most `_ROWS_PER_BATCH` rows, each with the number of its first row."""
+    return (
+        (first + at, batch.slice(at, _ROWS_PER_BATCH))
+        for at in range(0, len(batch), _ROWS_PER_BATCH)
+    )

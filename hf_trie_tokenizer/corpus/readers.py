@@ -1,4 +1,4 @@
-"""The reader of each format, and how far its files can be divided."""
+"""Dispatches a file to the reader of its format, and tells how far a file can be divided."""
 
 from collections.abc import Iterator
 
@@ -17,11 +17,20 @@ _READERS = {
 
 
 def read(reading: Reading) -> Iterator[Batch]:
+    """Yields the documents in the reading's range, in file order.
+
+    Each bad record is passed to `reading.reject`. The range must be the whole file unless
+    `most_ranges` is above 1.
+    """
     return _READERS[reading.file.format](reading)
 
 
 def most_ranges(file: File, options: ReadOptions) -> int:
-    """Into how many the file can be divided, with something to read in each."""
+    """Returns the largest number of byte ranges into which a file can be divided for reading.
+
+    The result is 1 for a file that can only be read from its start, such as a compressed file, a
+    table or a JSON array. A Parquet file gets at most one range for each row group.
+    """
     most = file.remote.most_ranges if file.remote else file.size
     reader = _READERS[file.format]
     is_one_document = reader is text.read and options.split == "file"
@@ -30,4 +39,6 @@ def most_ranges(file: File, options: ReadOptions) -> int:
     if reader is parquet.read:
         return min(most, parquet.row_groups(file))
     head = plain_head(file)
-    return 1 if head is None or (reader is jsonl.read and json_array.spans_lines(head)) else most
+    if head is None or (reader is jsonl.read and json_array.spans_lines(head)):
+        return 1
+    return most

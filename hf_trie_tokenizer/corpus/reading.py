@@ -1,4 +1,4 @@
-"""What the readers of all formats share."""
+"""Defines what the readers of all formats share: options, state, batches and errors."""
 
 import enum
 import functools
@@ -19,7 +19,10 @@ _LIMIT_VARIABLE = "HF_TRIE_MAX_RECORD_MB"
 
 
 class Fault(enum.StrEnum):
-    """What `skip_bad` skips. Manifests and journals count under these words."""
+    """Lists the kinds of bad record that `skip_bad` skips.
+
+    Manifests and journals store their counts under these values, so the values must not change.
+    """
 
     NOT_JSON = "records that are not valid JSON"
     TOO_DEEP = "records that are nested too deeply"
@@ -38,6 +41,8 @@ TOO_LONG = Fault.TOO_LONG.value
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """Holds the validated options of a `Corpus`, which apply to all of its files."""
+
     fields: tuple[str, ...]  # The first of these that a record has holds its text.
     format: str | None
     split: str
@@ -47,7 +52,11 @@ class ReadOptions:
 
 
 class PackedTexts(Sequence[bytes]):
-    """Holds valid UTF-8 texts end to end, as the kernel reads them, with no object for each."""
+    """Holds valid UTF-8 texts end to end, as the kernel reads them.
+
+    Each part is a byte array with the n + 1 offsets that bound its n texts. A `bytes` object is
+    made for each text only if the sequence is indexed or iterated.
+    """
 
     def __init__(self, *parts: Packed) -> None:
         self.parts = parts
@@ -70,19 +79,26 @@ class PackedTexts(Sequence[bytes]):
         return sum(int(bounds[-1] - bounds[0]) for _, bounds in self.parts)
 
     def longest(self) -> int:
+        """Returns the size of the longest text, in bytes."""
         return max((int(np.diff(bounds).max(initial=0)) for _, bounds in self.parts), default=0)
 
 
 class Batch(NamedTuple):
-    """Whole documents, or else one part of a long document, whose last part is alone too."""
+    """Holds either whole documents, or exactly one part of a long document.
 
-    texts: Sequence[Any]  # Each a `str`, or for a reading that `takes_utf8` perhaps bytes.
+    Every part but the last has `ends_document` false. The last part is also alone in its batch.
+    """
+
+    texts: Sequence[Any]  # Each text is a `str`. It may be bytes if the reading `takes_utf8`.
     ends_document: bool = True
-    labels: Sequence[str] = ()  # One for each record, if there is a `label_field`.
+    labels: Sequence[str] = ()  # There is one label for each text if `label_field` is set.
 
 
 class BadRecordError(ValueError):
-    """One record cannot be read, and those around it can."""
+    """Reports a record that cannot be read, although the records around it can.
+
+    `records` is the number to add to the count for `fault` if the record is skipped.
+    """
 
     def __init__(self, fault: Fault, explanation: str, records: int = 1) -> None:
         super().__init__(explanation)
@@ -90,14 +106,15 @@ class BadRecordError(ValueError):
 
 
 class SkippableError(ValueError):
-    """A bad record, with its place, that `skip_bad` would have skipped."""
+    """Reports, with its file and line, a bad record that `skip_bad` would have skipped."""
 
 
 @dataclass
 class Reading:
-    """One pass over the records that belong to a file's stored bytes from `start` to `stop`.
+    """Holds the state of one pass over the byte range `[start, stop)` of a stored file.
 
-    However a file is divided, each record belongs to exactly one range.
+    However a file is divided into ranges, each record belongs to exactly one range. The readers add
+    to the counters `skipped` and `changed`, which several readings may share.
     """
 
     file: File
@@ -106,19 +123,25 @@ class Reading:
     options: ReadOptions
     skipped: Counter[str]
     changed: Counter[str]
-    takes_utf8: bool = False  # Whether whole documents may come as bytes, which spares decoding.
-    has_spare_core: bool = False  # Whether another thread may unpack the file meanwhile.
+    # If this is true, whole documents may come as bytes, which saves decoding them.
+    takes_utf8: bool = False
+    has_spare_core: bool = False  # If this is true, a background thread may decompress the file.
+    # Lines are numbered from the start of the range, and not of the file.
     next_line: int = 1
-    position: int = 0  # In stored bytes.
-    first_byte: int = 0  # Where the range's first record begins.
+    position: int = 0  # This is the offset in the stored file up to which it has been read.
+    first_byte: int = 0  # This is the offset at which the range's first record begins.
 
     def take_lines(self, count: int) -> int:
-        """Counts that many more lines, and gives the number of the first."""
+        """Advances the line counter by `count` lines, and returns the number of the first one."""
         self.next_line += count
         return self.next_line - count
 
     def reject(self, problem: BadRecordError, number: int, unit: str = "line") -> None:
-        """Count the record, or raise. Lines are numbered from the first of the range."""
+        """Counts a bad record if `skip_bad` is set, and otherwise raises `SkippableError`.
+
+        A line's `number` counts from the start of the range. The error gives its number in the
+        file.
+        """
         if self.options.skip_bad:
             self.skipped[problem.fault.value] += problem.records
             return
@@ -126,6 +149,7 @@ class Reading:
         raise SkippableError(f"{place}: {problem}.") from None
 
     def _earlier_lines(self) -> int:
+        """Counts the lines before the range. This rereads them, so it is done only for an error."""
         with self.file.open(until=self.first_byte) as stored:
             return sum(
                 stored.read(min(BLOCK_BYTES, self.first_byte - at)).count(b"\n")
@@ -134,7 +158,11 @@ class Reading:
 
 
 def record_limit() -> int:
-    """In bytes. It is in the environment, because it concerns the machine's memory."""
+    """Returns the size limit of one record, in bytes.
+
+    The limit is an environment variable and not an option, because it depends on the machine's
+    memory.
+    """
     return (count_from_environment(_LIMIT_VARIABLE) or 64) * 2**20
 
 
@@ -155,7 +183,10 @@ def not_utf8(error: UnicodeDecodeError, fault: Fault = Fault.NOT_UTF8) -> BadRec
 
 
 def checked_size(source: str) -> int:
-    """The bytes of a record that was decoded with `surrogateescape`, which must be UTF-8."""
+    """Returns the UTF-8 size of a record that was decoded with `surrogateescape`.
+
+    Raises `BadRecordError` if the record had a byte that is not valid UTF-8.
+    """
     try:
         return len(source.encode())
     except UnicodeEncodeError as error:
@@ -164,6 +195,7 @@ def checked_size(source: str) -> int:
 
 
 def no_such_field(fields: Sequence[str], found: Iterable[str]) -> str:
+    """Returns the message for a record or a table that has the fields `found`, but not `fields`."""
     return (
         f"there is no field {' or '.join(map(repr, fields))}, only {list(found)!r:.300}. "
         "Choose one with --field (field= in Python)"

@@ -1,4 +1,4 @@
-"""Skipping is for a few bad records. Where most are bad, it is not allowed."""
+"""Suggests `skip_bad` for a bad record, and refuses a pass in which most records were skipped."""
 
 import contextlib
 from collections.abc import Iterator, Mapping
@@ -8,11 +8,15 @@ from .reading import Fault, SkippableError
 
 
 class MostlyBadError(ValueError):
-    pass
+    """Reports that a pass skipped more bad records than it read documents."""
 
 
 def refuse_mostly_bad(files: list[File], documents: int, skipped: Mapping[str, int]) -> None:
-    """For the end of a pass. `documents` includes the empty ones."""
+    """Raises `MostlyBadError` if a finished pass had more bad records than documents.
+
+    `documents` must include the empty ones. Of the causes in `skipped`, only those in `Fault` count
+    as bad records.
+    """
     if (bad := sum(skipped.get(fault, 0) for fault in Fault)) > documents:
         causes = "; ".join(f"{each}: {skipped[each]:,}" for each in Fault if skipped.get(each))
         others = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
@@ -25,7 +29,7 @@ def refuse_mostly_bad(files: list[File], documents: int, skipped: Mapping[str, i
 
 @contextlib.contextmanager
 def advising() -> Iterator[None]:
-    """Add the advice to skip to the error for a bad record."""
+    """Turns a `SkippableError` into a `ValueError` that also suggests `--skip-bad`."""
     try:
         yield
     except SkippableError as error:

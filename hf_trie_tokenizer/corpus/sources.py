@@ -1,4 +1,4 @@
-"""The sources of a corpus: its files, its inputs, or the values of a field."""
+"""Groups a corpus into sources, for weights and reports: by file, by input or by a label field."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -11,17 +11,20 @@ from .reading import Batch
 
 
 def file_names(corpus: Corpus) -> list[str]:
-    """Gives the names by which reports know the files."""
+    """Returns a distinct name for each file, without private folders or credentials."""
     return numbered_repeats(public_names(file.name for file in corpus.files))
 
 
 def input_names(corpus: Corpus) -> list[str]:
-    """Gives the names by which weights and reports know the inputs."""
+    """Returns a distinct name for each input, by which weights and reports refer to it."""
     return numbered_repeats(public_names(corpus.inputs))
 
 
 def input_of_each_file(corpus: Corpus, *, may_overlap: bool) -> list[str]:
-    """Gives the name of the first input that has each file."""
+    """Returns, for each file, the name of the first input that leads to it.
+
+    Unless `may_overlap` is true, a file that two inputs lead to raises a `ValueError`.
+    """
     names = input_names(corpus)
     for file, numbers in zip(corpus.files, corpus.inputs_of_files, strict=True):
         if numbers[0] != numbers[-1] and not may_overlap:
@@ -33,7 +36,11 @@ def input_of_each_file(corpus: Corpus, *, may_overlap: bool) -> list[str]:
 
 
 class LabelledRecords:
-    """Reads each record's text as UTF-8, after its value of the field `by`."""
+    """Reads a corpus as pairs of a label and a UTF-8 text.
+
+    A text's label is the value of the field `by` in its record. Reading raises a `ValueError` if
+    there are more than `most_labels` distinct labels, or if no record has the field.
+    """
 
     def __init__(self, corpus: object, by: str, most_labels: int) -> None:
         if not (
@@ -49,10 +56,14 @@ class LabelledRecords:
         if EACH in by and any(EACH in field for field in corpus.options.fields):
             raise ValueError(f"--by labels whole records, and {by!r} has a value for each element")
         self.corpus, self._by, self._most_labels = corpus, by, most_labels
-        self.counts: Counter[str] = Counter()  # Of the records with each label.
+        self.counts: Counter[str] = Counter()  # This counts the texts that have each label.
 
     def by_file(self) -> Iterator[Iterator[tuple[str, bytes]]]:
-        """One pass, which sets the corpus's counts. Each file is to be read before the next."""
+        """Reads the corpus once, and yields an iterator of pairs for each file.
+
+        The pass updates the corpus's counts. The caller must exhaust each iterator before it takes
+        the next.
+        """
         yield from map(self._records, batches_by_file(self.corpus, self._by))
         if list(self.counts) == [NO_LABEL]:
             first, *others = file_names(self.corpus)

@@ -1,4 +1,4 @@
-"""From a corpus to token shards, and from those to samples. docs/shards.md describes it."""
+"""Tokenizes a corpus into shards, and serves training samples from them. See docs/shards.md."""
 
 from .dataset import PackedDataset
 from .verification import verify

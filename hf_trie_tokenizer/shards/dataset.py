@@ -1,4 +1,4 @@
-"""Samples of one length, from one folder of shards or from a mixture."""
+"""Serves samples of a fixed length from one folder of shards, or from a mixture of folders."""
 
 import functools
 import operator
@@ -17,7 +17,7 @@ from ..support.errors import checked_int, checked_weights
 from .manifest import read_maker
 from .mixing.blending import Blend, apportion
 from .mixing.shuffling import DocumentShuffle, subkey
-from .mixing.source import ShardSource, cached_mapper, changed
+from .mixing.source import ShardSource, cached_mapper, changed_error
 
 _Folder = str | os.PathLike[str]
 _IGNORED_LABEL = -100
@@ -27,19 +27,21 @@ class PackedDataset:
     r"""Mix and shuffle folders of shards, and cut them into samples for `Trainer` or torch.
 
     The shards are memory-mapped, and nothing is copied. A sample is a dict of int64 arrays:
-    `input_ids`, and the same as `labels`. It depends only on its index and on the arguments.
+    `input_ids`, and a copy of them as `labels`. A sample depends only on its index, the documents
+    and the arguments.
 
     Args:
-        folder: What `shard` wrote, in any format but Parquet. A list of folders is mixed by
-            size, and a dict from folder to weight is mixed by those shares of the tokens.
-        length: The tokens in a sample.
+        folder: A folder that `shard` wrote, in any format but Parquet. A list of folders is mixed
+            by size. With a dict from folder to weight, the weights are shares of the tokens.
+        length: The number of tokens in a sample.
         split: "train" or "validation".
-        position_ids: Whether samples have these too. They restart at each document, whose first
-            token then has no label. `DataLoader` then adds a false `use_cache` to each batch,
-            without which a model would attend across documents.
-        seed: Shuffles documents and samples, anew for each epoch. Without it they keep their order.
-        tokens: The budget, rounded down to whole samples. A source repeats once it is used up.
-            By default one epoch; with weights it must be given.
+        position_ids: Whether samples also have `position_ids`, which restart at each document.
+            The first token of a document then has no label. `DataLoader` also adds a false
+            `use_cache` to each batch, without which a model would attend across documents.
+        seed: The seed for shuffling documents and samples, anew for each epoch. Without a seed
+            they keep their order.
+        tokens: The total number of tokens to serve, rounded down to whole samples. A folder
+            repeats once it is used up. The default is one epoch. Weights require this argument.
 
     Raises:
         ValueError: If the folders' tokenizers give one id different meanings.
@@ -90,7 +92,8 @@ class PackedDataset:
         key = None if self._seed is None else subkey(self._seed, 0)
         self._blend = Blend(quotas, sizes, self._length, key)
         self._checksums = {source.folder: source.checksum for source in sources}
-        # Now, so that a loader's forked workers share the memory.
+        # The reader is built here and not on first use, so that a loader's forked workers share its
+        # memory.
         self._reader = _SampleReader(sources, self._seed)
 
     @property
@@ -124,34 +127,36 @@ class PackedDataset:
         starts = sizes.cumsum() - sizes
         labels[starts] = _IGNORED_LABEL
         positions = np.arange(self._length) - starts.repeat(sizes)
-        # This is done here, since torch is optional and a loader's worker may be a new process.
+        # The collate function is registered on each access, because torch is optional and a
+        # loader's worker may be a new process.
         if collation := sys.modules.get("torch.utils.data._utils.collate"):
             collation.default_collate_fn_map[_PackedSample] = _collate_packed
         return _PackedSample(input_ids=ids, labels=labels, position_ids=positions)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickled map would be a copy of its file."""
+        """Leaves out the reader, because pickling a memory map would copy the whole file."""
         return {name: value for name, value in vars(self).items() if name != "_reader"}
 
     @functools.cached_property
     def _reader(self) -> "_SampleReader":
-        """After unpickling."""
+        """Rebuilds the reader after unpickling, and checks that the folders have not changed."""
         sources = [ShardSource(folder, self._split) for folder in self._checksums]
         for source in sources:
             if source.checksum != self._checksums[source.folder]:
-                raise changed(source.folder)
+                raise changed_error(source.folder)
         return _SampleReader(sources, self._seed)
 
 
 class _PackedSample(dict[str, NDArray[np.int64]]):
-    """A sample with positions has a type of its own, by which torch picks `_collate_packed`."""
+    """Marks a sample that has positions, so that torch collates it with `_collate_packed`."""
 
 
 def _collate_packed(samples: list[_PackedSample], **_: Any) -> dict[str, Any]:
-    """A transformers model makes a cache by default, and then ignores where positions restart.
+    """Stacks samples into a batch, and adds a false `use_cache`.
 
-    The flag cannot be in each sample, where it would be stacked into a vector. It is a tensor so
-    that a loop can move every value of the batch to a device.
+    A transformers model makes a cache by default, and then ignores where positions restart. The
+    flag cannot be in each sample, because it would be stacked into a vector. It is a tensor so that
+    a training loop can move every value of the batch to a device.
     """
     import torch
 
@@ -160,7 +165,7 @@ def _collate_packed(samples: list[_PackedSample], **_: Any) -> dict[str, Any]:
 
 
 class _SampleReader:
-    """All that a dataset holds of its files."""
+    """Holds a dataset's memory maps and document shuffles, which are not pickled."""
 
     def __init__(self, sources: list[ShardSource], seed: int | None) -> None:
         self._sources, self._mapper = sources, cached_mapper(is_random=seed is not None)
@@ -171,7 +176,11 @@ class _SampleReader:
         ]
 
     def read(self, number: int, position: int, count: int, *, cut: bool) -> list[NDArray[Any]]:
-        """Ids from a source's epochs laid end to end. With `cut`, no run has two documents."""
+        """Returns `count` ids of the source `number`, as a list of arrays to be concatenated.
+
+        `position` counts tokens through the source's epochs, laid end to end. If `cut` is true, no
+        array spans two documents.
+        """
         source, runs = self._sources[number], []
         source.check_unchanged()
         while count:
@@ -187,6 +196,7 @@ class _SampleReader:
 
 
 def _folders_and_weights(given: Any) -> tuple[list[_Folder], list[Fraction]]:
+    """Validates the `folder` argument, and returns its folders and its weights, if it has any."""
     if isinstance(given, str | os.PathLike):
         return [given], []
     if isinstance(given, Set) or not isinstance(given, Iterable):  # A set's order varies by run.
@@ -205,6 +215,7 @@ def _folders_and_weights(given: Any) -> tuple[list[_Folder], list[Fraction]]:
 
 
 def _refuse_repeats(names: list[_Folder], sources: list[ShardSource]) -> None:
+    """Raises a `ValueError` if two names lead to the same folder."""
     seen: dict[Path, _Folder] = {}
     for name, source in zip(names, sources, strict=True):
         if (place := source.folder.resolve()) in seen:
@@ -216,17 +227,22 @@ def _refuse_repeats(names: list[_Folder], sources: list[ShardSource]) -> None:
 
 
 def _refuse_other_tokenizers(names: list[_Folder], sources: list[ShardSource]) -> None:
-    """All ids must keep their meaning under the latest tokenizer, which the model will use."""
+    """Raises a `ValueError` unless all folders' ids keep their meaning under the latest tokenizer.
+
+    The latest tokenizer is the largest one, and is the one that the model will use.
+    """
     distinct = {
         source.manifest["tokenizer"]["fingerprint"]: (name, source.manifest)
         for name, source in zip(names, sources, strict=True)
     }
     if len(distinct) == 1:
         return
-    makers = {name: read_maker(Path(name), manifest) for name, manifest in distinct.values()}
-    latest = max(makers, key=lambda name: (len(makers[name].vocabulary), makers[name].version))
-    for name, maker in makers.items():
-        if not (verdict := compatibility(maker, makers[latest])).is_valid:
+    definitions = {name: read_maker(Path(name), manifest) for name, manifest in distinct.values()}
+    latest = max(
+        definitions, key=lambda name: (len(definitions[name].vocabulary), definitions[name].version)
+    )
+    for name, definition in definitions.items():
+        if not (verdict := compatibility(definition, definitions[latest])).is_valid:
             raise ValueError(
                 f"the ids in {name} are not valid under the tokenizer of {latest}: "
                 f"{verdict.reason}. Shard them with one tokenizer, or with versions of one."

@@ -1,4 +1,4 @@
-"""A step for datatrove pipelines."""
+"""Provides a step that tokenizes the documents of a datatrove pipeline."""
 
 import contextlib
 import os
@@ -18,7 +18,8 @@ from .writing.tokenizer_name import checked_name, name_in_metadata
 __all__ = ["TrieDocumentTokenizer"]
 
 _BATCH_CHARACTERS = 2**20
-_LEAST_CHARGE = 64  # Characters, so that a batch of tiny documents is bounded too.
+# A document counts as at least this many characters, so that a batch of tiny ones is bounded too.
+_MIN_DOCUMENT_COST = 64
 
 
 class TrieDocumentTokenizer(PipelineStep):  # type: ignore[misc]
@@ -32,7 +33,7 @@ class TrieDocumentTokenizer(PipelineStep):  # type: ignore[misc]
         bos: Whether each document starts with the tokenizer's `bos`. By default it starts with
             the token that `Config.template` puts before a text, if there is one.
         eos: Whether each document ends with the end token.
-        bits: 16 or 32 for each id. By default the fewest that fit.
+        bits: The size of each id, 16 or 32. The default is the smallest that fits every id.
         allow_special: Whether text that spells a special token is that token.
         tokenizer_name: The folder or Hub name that nanotron is to load.
         end_token: The special token that ends a document. By default it is the tokenizer's
@@ -70,14 +71,21 @@ class TrieDocumentTokenizer(PipelineStep):  # type: ignore[misc]
         self._tokenizer_name = name_in_metadata(core, checked_name(core, tokenizer_name))
 
     def run(self, data: Iterable[Any], rank: int = 0, world_size: int = 1) -> None:
+        """Tokenizes one task's documents into `.ds`, `.ds.index` and `.ds.metadata` files.
+
+        The files are named after `rank`. A task without any tokens writes no files.
+        """
         name, tokens = f"{rank:05}.ds", 0
         with contextlib.ExitStack() as stack:
-            every = (document.text for document in data or ())
-            for texts in batches(every, lambda t: max(len(t), _LEAST_CHARGE), _BATCH_CHARACTERS):
+            all_texts = (document.text for document in data or ())
+            for texts in batches(
+                all_texts, lambda t: max(len(t), _MIN_DOCUMENT_COST), _BATCH_CHARACTERS
+            ):
                 changed: Counter[str] = Counter()
                 with self.track_time(unit="batch"):
-                    ids, lengths = self._encoder.whole(tuple(texts), changed)
-                    # datatrove's readers fail on an empty file, so a task may write none.
+                    ids, lengths = self._encoder.encode_batch(tuple(texts), changed)
+                    # datatrove's readers fail on an empty file, so the files open at the first
+                    # token.
                     if ids and not tokens:
                         ids_file, index_file = (
                             stack.enter_context(self.output_folder.open(each, "wb"))

@@ -1,4 +1,4 @@
-"""The manifest: what a folder of shards was made from, and what it holds."""
+"""Reads and writes the manifest, which lists what a folder of shards was made from and holds."""
 
 import hashlib
 import json
@@ -21,11 +21,15 @@ Manifest = dict[str, Any]
 
 
 def dumps(manifest: Manifest) -> bytes:
+    """Returns the bytes of `manifest.json`, including the manifest's own checksum."""
     return json.dumps(manifest | {"sha256": _checksum(manifest)}, indent=1).encode() + b"\n"
 
 
 def holds_shards(folder: Path) -> bool:
-    """Finished or not. Other programs write files named manifest.json too."""
+    """Returns whether a folder looks like the output of `shard`, even if unfinished or damaged.
+
+    A file named `manifest.json` is not enough, because other programs use that name too.
+    """
     if (folder / SCRATCH_FOLDER).is_dir():
         return True
     has_own_files = any((folder / name).is_dir() for name in (TOKENIZER_FOLDER, "train"))
@@ -36,6 +40,10 @@ def holds_shards(folder: Path) -> bool:
 
 
 def read_manifest(folder: Path) -> Manifest:
+    """Returns a folder's manifest, after checking its version, its checksum and its schema.
+
+    The result omits the manifest's own checksum. The shard files are not checked.
+    """
     path = folder / FILE_NAME
     if not path.exists():
         if (folder / SCRATCH_FOLDER).exists():
@@ -53,7 +61,10 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def read_maker(folder: Path, manifest: Manifest) -> Definition:
-    """The tokenizer that made the shards."""
+    """Returns the definition of the tokenizer that made the shards, from the folder's copy.
+
+    Raises a `ValueError` if the copy is missing, or if its fingerprint is not the manifest's.
+    """
     copy = folder / TOKENIZER_FOLDER / trie_vocab.FILE_NAME
     if not copy.is_file():
         raise ValueError(f"{copy} is missing: save the tokenizer that made the shards there")
@@ -64,12 +75,13 @@ def read_maker(folder: Path, manifest: Manifest) -> Definition:
 
 
 def marker_text(maker: Definition, id_: object) -> str | None:
-    """Gives the token that the option `bos` or `eos` of a manifest stands for, if any."""
+    """Returns the text of the token whose id a manifest stores as `bos` or `eos`, or None."""
     token = maker.vocabulary.added.get(id_) if isinstance(id_, int) else None
     return token.text if token else None
 
 
 def check_format(saved: object, path: Path) -> None:
+    """Raises a `ValueError` unless a manifest or a journal's header has this release's format."""
     if not isinstance(saved, dict) or saved.get("format") != FORMAT:
         raise ValueError(f"{path} was not written by hf-trie shard")
     if (version := saved.get("format_version")) != FORMAT_VERSION:
@@ -80,11 +92,13 @@ def check_format(saved: object, path: Path) -> None:
 
 
 def files_of(manifest: Manifest) -> list[dict[str, Any]]:
+    """Returns the manifest's entry for every file of every shard."""
     shards = (shard for split in manifest["splits"].values() for shard in split["shards"])
     return [file for shard in shards for file in shard["files"]]
 
 
 def size_problem(folder: Path, file: dict[str, Any]) -> str | None:
+    """Returns a message if a listed file is missing or has the wrong size, and otherwise None."""
     path = folder / file["name"]
     if not path.is_file():
         return f"{path} is missing"

@@ -1,4 +1,4 @@
-"""Checking a folder of shards."""
+"""Checks a folder of shards against its manifest, and against a tokenizer."""
 
 import hashlib
 import os
@@ -22,12 +22,12 @@ def verify(
     tokenizer: TokenizerLike | None = None,
     progress: bool | None = None,
 ) -> Manifest:
-    """Check every file of a folder of shards against its manifest, and return that.
+    """Check every file of a folder of shards against its manifest, and return the manifest.
 
     Args:
-        folder: What `shard` wrote.
-        tokenizer: A `Tokenizer`, a `TrieTokenizer` or a saved folder, under which each id must
-            mean what it did for the one that made the shards.
+        folder: A folder that `shard` wrote.
+        tokenizer: A `Tokenizer`, a `TrieTokenizer` or a saved folder. If it is given, each id must
+            mean the same in it as in the tokenizer that made the shards.
         progress: Whether to show progress on standard error. By default only on a terminal.
 
     Raises:
@@ -47,37 +47,42 @@ def verify(
         if not verdict.is_valid:
             raise ValueError(f"the shards in {path} are not valid for it: {verdict.reason}")
     listed = {path / file["name"] for file in files_of(manifest)}
-    # Training jobs glob these folders.
+    # Training jobs glob these folders, so they would also read a file that is not listed.
     present = (each for split in SPLITS for each in (path / split).glob("[!.]*") if each.is_file())
     problems = [f"{each} is not in the manifest" for each in sorted(set(present) - listed)]
     problems += damaged_files(path, files_of(manifest), progress)
     if problems:
         more = len(problems) - _PROBLEMS_SHOWN
-        lines = problems[:_PROBLEMS_SHOWN] + [f"and {more:,} more"] * (more > 0)
+        lines = problems[:_PROBLEMS_SHOWN]
+        if more > 0:
+            lines.append(f"and {more:,} more")
         raise ValueError("\n  ".join([f"the shards in {path} are damaged:", *lines]))
     return manifest
 
 
 def damaged_files(folder: Path, files: list[dict[str, Any]], progress: bool | None) -> list[str]:
-    """A message for each file that does not have the size and the checksum that are listed."""
+    """Returns a message for each file that lacks the size or the checksum listed in its entry."""
     problems, done = [], 0
     pool = ThreadPoolExecutor(thread_count())
     try:
         with progress_bar("Verifying", sum(f["bytes"] for f in files), shown=progress) as report:
-            found = pool.map(lambda file: _problem(folder, file), files)
+            found = pool.map(lambda file: _file_problem(folder, file), files)
             for file, problem in zip(files, found, strict=True):
-                problems += [problem] if problem else []
-                report(done := done + file["bytes"])
+                if problem:
+                    problems.append(problem)
+                done += file["bytes"]
+                report(done)
     finally:
         pool.shutdown(cancel_futures=True)
     return problems
 
 
 def validity(folder: Path, manifest: Manifest, reader: Tokenizer) -> Compatibility:
+    """Tells whether the shards' ids keep their meaning under the tokenizer `reader`."""
     return compatibility(read_maker(folder, manifest), engine_of(reader).definition)
 
 
-def _problem(folder: Path, file: dict[str, Any]) -> str | None:
+def _file_problem(folder: Path, file: dict[str, Any]) -> str | None:
     if problem := size_problem(folder, file):
         return problem
     path = folder / file["name"]

@@ -1,4 +1,4 @@
-"""Servers on loopback that answer as a web server, S3, Cloud Storage and the Hub do."""
+"""Provides servers on loopback that imitate a web server, S3, Cloud Storage and the Hub."""
 
 import contextlib
 import gzip
@@ -12,7 +12,11 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 
 class Server(ThreadingHTTPServer):
-    """`fault` gets each request, and may return a status, "cut" or "slow" to spoil its answer."""
+    """Serves the dict `files`, and records every request.
+
+    `fault` is called with each request. To spoil the answer, it returns an HTTP status, "cut" for
+    half of the body, or "slow" for a slow transfer.
+    """
 
     def __init__(self, handler):
         super().__init__(("127.0.0.1", 0), handler)
@@ -22,6 +26,7 @@ class Server(ThreadingHTTPServer):
         self.commits = {}
 
     def fail(self, answer, *, times=1, after=0, when=lambda request: True):
+        """Lets `after` requests that match `when` pass, and gives `answer` to the next `times`."""
         answers = iter([None] * after + [answer] * times)
         self.fault = lambda request: next(answers, None) if when(request) else None
 
@@ -45,7 +50,11 @@ def digest(data):
 
 
 class Web(BaseHTTPRequestHandler):
-    """An object in `encoded` is stored gzipped, and is unpacked unless the client takes gzip."""
+    """Imitates a web server with index pages.
+
+    A file in the server's `encoded` is stored gzipped. If `unpacks` is true, it is decompressed for
+    a client that does not accept gzip.
+    """
 
     unpacks = True
 
@@ -62,9 +71,11 @@ class Web(BaseHTTPRequestHandler):
         self.key, self.sent = self.file_key(), 0
         self.is_download = self.command == "GET" and self.key in self.server.files
         self.server.requests.append(self)
-        self.mishap = self.server.fault(self)
-        if isinstance(self.mishap, int):
-            self.reply(self.mishap, b"", {"Retry-After": "7"} if self.mishap == 429 else {})
+        self.injected_fault = self.server.fault(self)
+        if isinstance(self.injected_fault, int):
+            self.reply(
+                self.injected_fault, b"", {"Retry-After": "7"} if self.injected_fault == 429 else {}
+            )
         elif self.key in self.server.files:
             self.send_file(self.server.files[self.key])
         else:
@@ -76,12 +87,14 @@ class Web(BaseHTTPRequestHandler):
         return self.place
 
     def describe(self):
+        """Answers a request that is not for a file's content, such as a listing."""
         keys, folders = self.below(self.place, "/")
         links = "".join(f'<a href="/{name}">x</a>' for name in [*keys, *folders])
         is_index = links and self.place.endswith("/")
         self.reply(200 if is_index else 404, links.encode(), {"Content-Type": "text/html"})
 
     def below(self, prefix, delimiter):
+        """Returns the files and folders under `prefix`, or all files without a delimiter."""
         keys = sorted(key for key in self.server.files if key.startswith(prefix))
         nested = [key for key in keys if delimiter and "/" in key[len(prefix) :]]
         folders = sorted({key[: key.index("/", len(prefix)) + 1] for key in nested})
@@ -110,13 +123,13 @@ class Web(BaseHTTPRequestHandler):
         self.end_headers()
         if self.command == "HEAD":
             return
-        body = body[: len(body) // 2] if self.mishap == "cut" else body
+        body = body[: len(body) // 2] if self.injected_fault == "cut" else body
         self.sent = len(body)
         step = len(body) // 8 + 1
         for at in range(0, len(body), step):
             self.wfile.write(body[at : at + step])
-            if self.mishap in ("slow", "cut"):
-                time.sleep(0.05 if self.mishap == "slow" else 0.005)
+            if self.injected_fault in ("slow", "cut"):
+                time.sleep(0.05 if self.injected_fault == "slow" else 0.005)
 
     def reply_json(self, value, status=200, headers=()):
         headers = {"Content-Type": "application/json", **dict(headers)}
@@ -161,7 +174,7 @@ class CloudStorage(Web):
 
 
 class Hub(Web):
-    """The dataset `org/name`, whose every state is a commit."""
+    """Imitates the Hub with one dataset, `org/name`. Each state of its files is a commit."""
 
     def file_key(self):
         found = re.fullmatch("datasets/org/name/resolve/([^/]+)/(.*)", self.place)

@@ -1,3 +1,5 @@
+"""Provides texts, file writers and simple web servers for the tests of corpora and shards."""
+
 import contextlib
 import functools
 import json
@@ -39,6 +41,8 @@ def put_parquet(path, texts, kind=None, **options):
 
 
 class WholeFiles(SimpleHTTPRequestHandler):
+    """Serves a folder, and ignores range requests."""
+
     def log_message(self, *_):
         pass
 
@@ -48,6 +52,8 @@ class WholeFiles(SimpleHTTPRequestHandler):
 
 
 class Ranges(WholeFiles):
+    """Serves a folder, and honours range requests."""
+
     def do_GET(self):
         if not (asked := re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))):
             return super().do_GET()
@@ -62,7 +68,7 @@ class Ranges(WholeFiles):
 
 @contextlib.contextmanager
 def serving(folder, handler=Ranges):
-    """The URL of a web server on loopback."""
+    """Serves a folder on loopback, and yields the server's URL."""
     with ThreadingHTTPServer(
         ("127.0.0.1", 0), functools.partial(handler, directory=folder)
     ) as server:

@@ -1,4 +1,4 @@
-"""A field may be a path or one of several, and every format and route reads it alike."""
+"""Tests that a field may be a path or one of several, in every format."""
 
 import json
 import random
@@ -29,7 +29,7 @@ def store(folder, format, records):
 
 
 def read(path, **options):
-    """Iterating gives `str`, while `parts` takes the route of `shard` and `train`."""
+    """Returns the documents, after checking that `parts`, which yields UTF-8, gives the same."""
     corpus = Corpus(path, **options)
     texts, skipped = list(corpus), corpus.skipped
     assert [part.decode() for part, _ in corpus.parts()] == texts
@@ -63,7 +63,7 @@ def test_a_key_with_a_dot_wins_over_a_path(tmp_path, format):
 def test_each_record_gives_the_first_field_that_it_has(tmp_path, format, fields):
     rng, records, expected = random.Random(0), [], []
     for number in range(500):
-        # The first rows have both fields, so that whole batches need no closer look.
+        # The first rows have both fields, so that whole batches take the fast path.
         has = set(fields) if number < 200 else rng.choice([{fields[0]}, {fields[1]}, set(fields)])
         texts = {"text": [f"té{number}"], "files[].content": [f"a{number}", f'"\n{number}']}
         files = [{"content": each} for each in texts["files[].content"]]
@@ -100,7 +100,7 @@ def test_a_folder_from_save_to_disk_is_read_and_one_that_was_cut_is_refused(tmp_
     assert read(tmp_path / "saved") == texts
     first = min((tmp_path / "saved").glob("*.arrow"))
     whole = first.read_bytes()
-    for lost in (8, 1000):  # The first cut falls between a batch and the mark of the end.
+    for lost in (8, 1000):  # The first cut removes exactly the end-of-stream marker.
         first.write_bytes(whole[:-lost])
         with pytest.raises(ValueError, match="cut short"):
             read(tmp_path / "saved")

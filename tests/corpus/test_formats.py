@@ -1,3 +1,5 @@
+"""Tests reading JSONL, plain text and Parquet, with their encodings, compression and damage."""
+
 import bz2
 import codecs
 import gzip

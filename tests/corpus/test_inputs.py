@@ -1,3 +1,5 @@
+"""Tests which files a corpus reads from the files, folders, globs and URLs that it is given."""
+
 import gzip
 import os
 
@@ -42,7 +44,7 @@ def test_an_input_that_matches_nothing_is_an_error(root, name):
 def test_what_stands_beside_a_dataset_is_left_out_and_counted(tmp_path):
     for name in ("README.md", "LICENSE", "data/_SUCCESS"):
         put(tmp_path / name, b"about")
-    assert list(Corpus(tmp_path)) == ["about"] * 3  # With no dataset, they are the text.
+    assert list(Corpus(tmp_path)) == ["about"] * 3  # Without any data, these files are the corpus.
     put(tmp_path / "dataset_infos.json", b"{\n}")
     data = put(tmp_path / "data/train-00000.jsonl", jsonl(["a"]))
     for corpus in (Corpus(tmp_path), Corpus(tmp_path / "*"), Corpus(tmp_path, format="jsonl")):
@@ -52,7 +54,7 @@ def test_what_stands_beside_a_dataset_is_left_out_and_counted(tmp_path):
 
 
 def fill(root, names):
-    """Each file holds its own name."""
+    """Creates files under `root`, each with its own name as its only document."""
     for name in names:
         with fsspec.open(f"{root}/{name}", "wb", expand=False) as file:
             file.write(jsonl([name]) if name.endswith(("jsonl", "json")) else name.encode())
@@ -60,7 +62,8 @@ def fill(root, names):
 
 @pytest.fixture(params=["local", "memory"])
 def folder(request, tmp_path):
-    return f"{'memory:/' * (request.param == 'memory')}{tmp_path}/test set"
+    scheme = "memory:/" if request.param == "memory" else ""
+    return f"{scheme}{tmp_path}/test set"
 
 
 @pytest.mark.parametrize(
@@ -272,7 +275,7 @@ def test_field_and_format_can_be_chosen(tmp_path):
 
 @pytest.mark.parametrize("handler", [Ranges, WholeFiles])
 def test_a_web_server(tmp_path, handler):
-    texts = [*TEXTS, "a" * 7_000_000]  # More than fsspec fetches at once.
+    texts = [*TEXTS, "a" * 7_000_000]  # The last text is longer than fsspec's default block.
     put(tmp_path / "data" / "a.jsonl", jsonl(texts))
     put_parquet(tmp_path / "b.parquet", TEXTS)
     with serving(tmp_path, handler) as url:

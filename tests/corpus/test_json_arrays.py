@@ -1,3 +1,5 @@
+"""Tests reading JSON arrays and indented JSON, one record at a time."""
+
 import gzip
 import json
 import tracemalloc

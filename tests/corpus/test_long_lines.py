@@ -1,4 +1,4 @@
-"""For `shard`, a long JSONL line is read without decoding its text. Nothing else may differ."""
+"""Tests that reading JSONL as UTF-8 bytes, as `shard` does, agrees with reading it as `str`."""
 
 import json
 from collections import Counter
@@ -24,6 +24,7 @@ FAULTS = [b"\xff", b"\xed\xa0\x80", b"\\ud800", b"\\udc00\\ud800", b"\t", b"\\q"
 
 
 def reading_of(path, lines, takes_utf8):
+    """Writes `lines` to a file, and returns its texts and its counts of skips and repairs."""
     path.write_bytes(b'{"text": "start"}\n' + b"\n".join(lines))
     corpus = Corpus(path, skip_bad=True)
     (file,), counts = corpus.files, (Counter(), Counter())
@@ -49,7 +50,7 @@ def test_any_other_record_reads_as_it_does_when_decoded(tmp_path, line):
 
 @pytest.mark.slow
 def test_the_shards_are_those_of_the_same_texts_in_an_array(tmp_path):
-    """The split goes by a text's first characters, however many bytes those have."""
+    """A text's first characters decide its split, however many bytes they take."""
     texts = ["語" * size + str(n) for n in range(12) for size in (200, 30_000, 70_000)]
     records = [{"text": text} for text in [*texts, "é" * 2**21 + "!"]]
     (tmp_path / "a.json").write_text(json.dumps(records, indent=1))

@@ -18,6 +18,7 @@ from .support import TEXTS, jsonl, put, put_parquet
 
 
 def in_ranges(corpus, cuts):
+    """Returns the texts of a corpus of one file, read in ranges that end at the offsets `cuts`."""
     (file,) = corpus.files
     bounds = sorted({0, file.size, *(cut for cut in cuts if cut < file.size)})
     ranges = itertools.pairwise(bounds)

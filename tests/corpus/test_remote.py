@@ -1,4 +1,4 @@
-"""The real clients, against servers on loopback."""
+"""Tests remote inputs with the real client libraries, against servers on loopback."""
 
 import gzip
 import io
@@ -28,18 +28,19 @@ from hf_trie_tokenizer.corpus.remote import hub, retrying, web
 from hf_trie_tokenizer.shards import shard
 from hf_trie_tokenizer.shards.writing import job
 
-from ..shards.support import ROOT, TOKENIZER, bare_documents, framed
+from ..shards.support import ROOT, TOKENIZER, expected_ids, nanogpt_documents
 from . import servers
 from .support import jsonl, put_parquet
 
 _random = random.Random(0)
 LINES = [f"line {number} {_random.randbytes(8).hex()}" for number in range(5000)]
 DATA = jsonl(LINES)
-BARE = {"tokenizer": TOKENIZER, "format": "nanogpt"}
+NANOGPT_OPTIONS = {"tokenizer": TOKENIZER, "format": "nanogpt"}
 STORES = {"http": servers.Web, "s3": servers.S3, "gs": servers.CloudStorage, "hf": servers.Hub}
 
 
 def only(*schemes):
+    """Restricts a test to the stores with these URL schemes."""
     return pytest.mark.parametrize("store", schemes, indirect=True)
 
 
@@ -49,7 +50,7 @@ def parquet(texts, **options):
 
 @pytest.fixture(autouse=True)
 def waits(monkeypatch):
-    """How long each retry would have slept."""
+    """Replaces the sleeps between retries with a list of their lengths in seconds."""
     waits = []
     monkeypatch.setattr(tenacity.nap, "time", types.SimpleNamespace(sleep=waits.append))
     monkeypatch.setattr(_http, "time", types.SimpleNamespace(sleep=waits.append))
@@ -59,14 +60,14 @@ def waits(monkeypatch):
 
 @pytest.fixture(params=STORES)
 def store(request, monkeypatch):
-    """A server whose files are under its `root`. No client may look for another host."""
+    """Yields a server whose files are under the URL `root`, with its client confined to it."""
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("NO_GCE_CHECK", "true")
     monkeypatch.setenv("GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT", "false")
     monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
     with servers.running(STORES[scheme := request.param]) as server:
-        no_retries = {"retries": {"total_max_attempts": 1}}  # botocore's take seconds.
+        no_retries = {"retries": {"total_max_attempts": 1}}  # botocore's own retries take seconds.
         options = {
             "s3": {"endpoint_url": server.url, "anon": True, "config_kwargs": no_retries},
             "gs": {"endpoint_url": server.url, "token": "anon", "project": "test"},
@@ -100,8 +101,8 @@ def test_files_folders_and_globs(store):
 @pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
 def test_shard(store, name, tmp_path):
     store.files[name] = DATA if name == "a.jsonl" else parquet(LINES, row_group_size=500)
-    manifest = shard(f"{store.root}/{name}", tmp_path, workers=2, **BARE)
-    assert bare_documents(tmp_path) == framed(LINES)
+    manifest = shard(f"{store.root}/{name}", tmp_path, workers=2, **NANOGPT_OPTIONS)
+    assert nanogpt_documents(tmp_path) == expected_ids(LINES)
     assert manifest["inputs"][0]["name"] == f"{store.root}/{name}"
 
 
@@ -121,8 +122,8 @@ def test_an_object_served_with_content_encoding_is_read_whole(store, name, tmp_p
     text = "\n".join(LINES).encode()
     store.files[name] = gzip.compress(gzip.compress(text) if name.endswith("gz") else text)
     store.encoded.add(name)
-    shard(Corpus(f"{store.root}/{name}", split="line"), tmp_path, **BARE)
-    assert bare_documents(tmp_path) == framed(LINES)
+    shard(Corpus(f"{store.root}/{name}", split="line"), tmp_path, **NANOGPT_OPTIONS)
+    assert nanogpt_documents(tmp_path) == expected_ids(LINES)
 
 
 @only("http", "gs")
@@ -192,7 +193,7 @@ def test_reads_in_any_order_give_the_stored_bytes(store, monkeypatch, has_ranges
 )
 def test_an_address_is_quoted_only_if_it_must_be(store, monkeypatch, is_redirected, spelled, sent):
     def answer(request):
-        request.mishap = None
+        request.injected_fault = None
         if request.path == "/moved.txt":
             request.reply(302, b"", {"Location": spelled})
         else:
@@ -331,7 +332,7 @@ def test_the_wait_that_a_server_asks_for_is_kept(store, waits):
 def test_a_lasting_failure_is_not_blamed_on_the_file_and_costs_no_work(
     store, name, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(hub, "LEAST_RANGE", 2**16)
+    monkeypatch.setattr(hub, "MIN_RANGE_BYTES", 2**16)
     monkeypatch.setattr(retrying, "ATTEMPTS", 2)
     store.files[name] = DATA if name == "a.jsonl" else parquet(LINES, row_group_size=500)
     corpus = Corpus(f"{store.root}/{name}")
@@ -343,11 +344,11 @@ def test_a_lasting_failure_is_not_blamed_on_the_file_and_costs_no_work(
     for after, workers in ((0, 1), (0, 1), (1, 2)):
         store.fail(429, times=999, after=after, when=has_work)
         with pytest.raises(OSError, match=r"429 Too Many Requests\. .*run the same again"):
-            shard(corpus, tmp_path, workers=workers, **BARE)
+            shard(corpus, tmp_path, workers=workers, **NANOGPT_OPTIONS)
         assert has_work()
     store.fail(None)
-    shard(corpus, tmp_path, **BARE)
-    assert bare_documents(tmp_path) == framed(LINES)
+    shard(corpus, tmp_path, **NANOGPT_OPTIONS)
+    assert nanogpt_documents(tmp_path) == expected_ids(LINES)
 
 
 @only("http")
@@ -413,7 +414,7 @@ def test_the_hub_gets_few_requests(store, suffix, most, tmp_path, monkeypatch):
     store.files[f"data/train.{suffix}"] = data
     corpus = Corpus(f"{store.root}/data")
     listing = len(store.requests)
-    assert shard(corpus, tmp_path, workers=2, **BARE)["documents"] == len(texts)
+    assert shard(corpus, tmp_path, workers=2, **NANOGPT_OPTIONS)["documents"] == len(texts)
     assert listing <= 5
     assert len(store.requests) - listing == len(store.downloads) <= most
     assert sum(each.sent for each in store.downloads) < 1.02 * len(data)
@@ -422,7 +423,7 @@ def test_the_hub_gets_few_requests(store, suffix, most, tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_on_ray(tmp_path):
-    """In a namespace with only loopback, since Ray listens on all addresses."""
+    """Ray listens on all addresses, so this runs in a namespace that has only loopback."""
     alone = ["unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"]
     try:
         subprocess.run([*alone, "true"], check=True, capture_output=True)
@@ -432,7 +433,7 @@ def test_on_ray(tmp_path):
     command = [*alone, sys.executable, "-c", code]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=240)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert bare_documents(tmp_path) == framed(LINES)
+    assert nanogpt_documents(tmp_path) == expected_ids(LINES)
 
 
 def shard_on_ray(out):
@@ -463,8 +464,8 @@ def shard_on_ray(out):
         corpus = Corpus(f"{server.url}/a.jsonl?key=secret")
         server.fail(403, times=999, after=3)
         with pytest.raises(PermissionError, match=r"403 Forbidden.*a\.jsonl'$"):
-            shard(corpus, out, ray="auto", **BARE)
+            shard(corpus, out, ray="auto", **NANOGPT_OPTIONS)
         server.fail(503, after=2)
-        shard(corpus, out, ray="auto", **BARE)
-        assert 503 in [request.mishap for request in server.requests]
+        shard(corpus, out, ray="auto", **NANOGPT_OPTIONS)
+        assert 503 in [request.injected_fault for request in server.requests]
         ray.shutdown()

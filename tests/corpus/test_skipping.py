@@ -1,4 +1,4 @@
-"""Where most records are bad, skipping does not succeed, whoever reads."""
+"""Tests that every consumer of a corpus fails if most records are bad, even with `skip_bad`."""
 
 import pytest
 
@@ -36,6 +36,7 @@ def read(request, tmp_path, monkeypatch):
 
 
 def is_advised(read, corpus):
+    """Returns whether the error for the corpus's first bad record suggests `--skip-bad`."""
     with pytest.raises(ValueError, match=r", (line|row) \d+: ") as refusal:
         read(corpus)
     return "--skip-bad" in str(refusal.value)

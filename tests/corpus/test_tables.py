@@ -1,3 +1,5 @@
+"""Tests reading CSV and TSV files, and the detection of their separators and quoting."""
+
 import csv
 import gzip
 import io

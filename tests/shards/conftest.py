@@ -15,11 +15,11 @@ def _small_units(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _no_waiting_for_the_disk(monkeypatch):
-    """Flushing only matters in a power cut. Tests in a process of their own still do it."""
+    """Turns off fsync, which matters only in a power cut. Scenarios in a subprocess keep it."""
     monkeypatch.setattr(os, "fsync", lambda _: None)
 
 
 @pytest.fixture
 def source(tmp_path):
-    """A file of several units."""
+    """Returns a JSONL file of `DOCUMENTS`, which is large enough to make several units."""
     return put(tmp_path / "corpus.jsonl", jsonl(DOCUMENTS))

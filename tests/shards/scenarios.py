@@ -1,4 +1,4 @@
-"""Mishaps that need a process, or a namespace, of their own. See `run_scenario`."""
+"""Holds the failure scenarios that need their own process or namespace. See `run_scenario`."""
 
 import itertools
 import multiprocessing
@@ -27,7 +27,7 @@ CHANGES = ("os.rename", "os.remove", "os.mkdir", "os.rmdir")
 
 
 def in_a_child(function, *arguments):
-    """The exit code."""
+    """Calls a function in a forked process, and returns that process's exit code."""
     child = multiprocessing.get_context("fork").Process(target=function, args=arguments)
     child.start()
     child.join()
@@ -35,7 +35,7 @@ def in_a_child(function, *arguments):
 
 
 def kill_at_every_step(source, folder):
-    """Folder n is what a run leaves that is killed just before its nth change to the disk."""
+    """Leaves in each subfolder n a run that was killed after n changes to the disk."""
 
     def doomed(out, steps):
         def count(event, arguments):
@@ -46,7 +46,7 @@ def kill_at_every_step(source, folder):
         sys.addaudithook(count)
         shard(source, out, workers=1, **OPTIONS)
 
-    os.fsync = lambda _: None  # What a killed process wrote survives without it.
+    os.fsync = lambda _: None  # A killed process's writes survive without fsync.
     for step in itertools.count():
         if (code := in_a_child(doomed, f"{folder}/{step}", itertools.count(-step))) == 0:
             return
@@ -54,7 +54,7 @@ def kill_at_every_step(source, folder):
 
 
 def after_units(count, action):
-    """Arranges for an action in the middle of a run."""
+    """Patches the journal to call `action` once `count` units have finished."""
     add_result, seen = workspace.Journal.add_result, itertools.count(1)
 
     def spy(*arguments):
@@ -66,7 +66,7 @@ def after_units(count, action):
 
 
 def kill_the_coordinator(source, out):
-    """Its workers hold the lock and this process's pipes, so they must end by themselves."""
+    """Kills the main process. Its workers must then exit, as they hold the lock and our pipes."""
 
     def doomed():
         after_units(3, lambda: os.kill(os.getpid(), signal.SIGKILL))
@@ -87,9 +87,9 @@ def kill_a_worker(source, out):
 
 
 def press_control_c(source, out):
-    """A terminal sends it to the workers too."""
+    """Sends SIGINT to the whole process group, workers included, as a terminal does."""
     os.setpgrp()
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # Background jobs ignore it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # Background jobs ignore SIGINT.
     after_units(2, lambda: os.killpg(os.getpid(), signal.SIGINT))
     with pytest.raises(KeyboardInterrupt):
         shard(source, out, workers=2, **OPTIONS)
@@ -103,7 +103,7 @@ def limit_file_size(source, out, limit):
 
 
 def fill_the_disk(source, disk, copy):
-    """The disk grows by a page whenever it is full. Prints how often that was."""
+    """Grows a tiny disk by one page each time the run fills it, and prints how often that was."""
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4k", "tmpfs", disk], check=True)
     for pages in itertools.count(2):
         try:
@@ -119,14 +119,14 @@ def fill_the_disk(source, disk, copy):
 
 
 def one_long_document(source, out):
-    """Prints by how many bytes memory grew."""
+    """Shards one document, and prints by how many bytes the peak memory grew."""
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     shard(source, out, tokenizer=TOKENIZER, format="nanogpt", bos=True)
     print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024)
 
 
 def lose_a_ray_node(source, bad_source, folder):
-    """A head and a second node. The second is killed while it has a task."""
+    """Runs on a Ray cluster of a head and one node, and kills that node while it has a task."""
     assert [name for _, name in socket.if_nameindex()] == ["lo"], "Ray must have only loopback"
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     os.environ |= {

@@ -1,3 +1,5 @@
+"""Provides the tokenizers, documents and helpers that the tests of shards share."""
+
 import os
 import random
 import subprocess
@@ -12,6 +14,7 @@ from ..helpers import make
 ROOT = Path(__file__).parents[2]
 WORDS = [" the", " cat", " sat", " on the", " mat", "\n"]
 TOKENIZER = make(WORDS, bos="<s>", eos="</s>")
+# The ids of this tokenizer need 32 bits.
 WIDE = make({word: 65_536 + id_ for id_, word in enumerate(WORDS)}, eos="</s>")
 BOS, EOS = TOKENIZER.id("<s>"), TOKENIZER.id("</s>")
 UNIT_BYTES = 2**14
@@ -24,7 +27,8 @@ DOCUMENTS = [
 ]
 
 
-def framed(texts, tokenizer=TOKENIZER):
+def expected_ids(texts, tokenizer=TOKENIZER):
+    """Returns the ids that shards should hold for each text, including the end token."""
     return [[*tokenizer.tokenize(text), tokenizer.id("</s>")] for text in texts]
 
 
@@ -33,13 +37,13 @@ def interrupt():
 
 
 def contents(folder, pattern="**/*"):
-    """Every file, hidden ones too."""
+    """Returns the bytes of each matching file, hidden ones included, by its relative path."""
     files = filter(Path.is_file, Path(folder).glob(pattern))
     return {str(path.relative_to(folder)): path.read_bytes() for path in files}
 
 
-def bare_documents(folder, split="train", dtype="<u2"):
-    """What NumPy reads from shards in the nanogpt format."""
+def nanogpt_documents(folder, split="train", dtype="<u2"):
+    """Returns the ids of each document in shards of the nanogpt format, using only NumPy."""
     return [
         row.tolist()
         for path in sorted(Path(folder, split).glob("*.bin"))

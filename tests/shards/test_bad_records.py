@@ -1,4 +1,4 @@
-"""The rules for skipping hold in `shard` too, whatever else it is asked."""
+"""Tests that `shard` follows the rules for skipping bad records."""
 
 import json
 

@@ -1,3 +1,5 @@
+"""Tests the commands `hf-trie shard` and `hf-trie inspect` on folders of shards."""
+
 import json
 import shlex
 import subprocess
@@ -12,7 +14,7 @@ from hf_trie_tokenizer.shards import shard, verify
 
 from ..corpus.support import jsonl, put
 from ..helpers import make, run_python
-from .support import BOS, DOCUMENTS, TOKENIZER, WIDE, bare_documents, framed
+from .support import BOS, DOCUMENTS, TOKENIZER, WIDE, expected_ids, nanogpt_documents
 
 
 @pytest.fixture(autouse=True)
@@ -47,7 +49,7 @@ def test_the_summary_and_the_progress(tmp_path):
     assert "2 documents, 5 tokens, 1 shard" in done.stdout
     assert "records that are not UTF-8: 1" in done.stdout
     assert "17/17 bytes" in done.stderr
-    assert bare_documents("out") == framed([" the cat", " sat"])
+    assert nanogpt_documents("out") == expected_ids([" the cat", " sat"])
 
 
 def test_the_summary_counts_empty_documents(tmp_path):

@@ -1,4 +1,4 @@
-"""A manifest whose checksum fits but whose content does not, and a damaged index."""
+"""Tests the errors for a damaged index, and for a wrong manifest that has a valid checksum."""
 
 import functools
 import operator

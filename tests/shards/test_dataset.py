@@ -1,3 +1,5 @@
+"""Tests `PackedDataset` on a single folder, alone and with transformers models."""
+
 import itertools
 import pickle
 
@@ -16,7 +18,7 @@ from transformers import (
 
 from hf_trie_tokenizer.shards import PackedDataset, shard
 
-from .support import DOCUMENTS, TOKENIZER, WIDE, framed
+from .support import DOCUMENTS, TOKENIZER, WIDE, expected_ids
 
 
 @pytest.mark.parametrize("format", ["megatron", "datatrove", "nanogpt", "llmc"])
@@ -25,7 +27,7 @@ from .support import DOCUMENTS, TOKENIZER, WIDE, framed
 def test_samples_run_across_documents_and_shards(source, tmp_path, format, tokenizer, length):
     bits = 32 if tokenizer is WIDE else 16
     shard(source, tmp_path, tokenizer=tokenizer, format=format, shard_size=3000, bits=bits)
-    rows = framed(DOCUMENTS, tokenizer)
+    rows = expected_ids(DOCUMENTS, tokenizer)
     tokens = [(id_, place) for row in rows for place, id_ in enumerate(row)]
     packed = PackedDataset(tmp_path, length=length, position_ids=True)
     plain = PackedDataset(tmp_path, length=length)

@@ -13,7 +13,7 @@ from hf_trie_tokenizer.shards.datatrove import TrieDocumentTokenizer
 
 from ..corpus.support import put
 from ..helpers import convert_silently, make, run_command
-from .support import OPTIONS, WORDS, bare_documents, contents, interrupt
+from .support import OPTIONS, WORDS, contents, interrupt, nanogpt_documents
 from .test_mishaps import run_until_a_shard_is_done
 
 PLAIN = make(WORDS, bos="<s>", eos="<turn>", special_tokens=["</s>", "<other>"])
@@ -21,6 +21,7 @@ STARTING = make(WORDS, bos="<s>", eos="</s>", template="<s> $A")
 
 
 def remembering():
+    """Returns a tokenizer whose `document_end_token` differs from its `eos`."""
     return TrieTokenizer.from_core(PLAIN, document_end_token="</s>")
 
 
@@ -28,7 +29,7 @@ def document(tmp_path, tokenizer, **options):
     """Gives the pieces of one document, after checking that the datatrove step agrees."""
     source, out = put(tmp_path / "a.txt", b" cat"), tmp_path / "out"
     shard(source, out, tokenizer=tokenizer, format="nanogpt", workers=1, **options)
-    [ids] = bare_documents(out)
+    [ids] = nanogpt_documents(out)
     step = TrieDocumentTokenizer(str(tmp_path / "step"), tokenizer=tokenizer, **options)
     step.run([Document(" cat", id="1")])
     assert np.fromfile(tmp_path / "step/00000.ds", "<u2").tolist() == ids

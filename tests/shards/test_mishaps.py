@@ -1,4 +1,4 @@
-"""Whatever happens to a run, the same call finishes it with the same bytes, or refuses."""
+"""Tests that an interrupted run either resumes to the same bytes, or is refused."""
 
 import gzip
 import os
@@ -25,6 +25,7 @@ def expected(source, tmp_path):
 
 
 def run_until_a_shard_is_done(source, out, then, **changes):
+    """Runs `shard`, and calls `then` each time the journal records a shard."""
     add_shard = Journal.add_shard
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Journal, "add_shard", lambda *entry: (add_shard(*entry), then()))

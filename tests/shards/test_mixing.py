@@ -1,4 +1,4 @@
-"""Mixing and shuffling. In these corpora each id belongs to one document of one source."""
+"""Tests mixing and shuffling. In these corpora each id belongs to one document of one source."""
 
 import gc
 import hashlib
@@ -32,6 +32,7 @@ IDS = {"web": range(1000), "code": range(1000, 1400), "tiny": range(1400, 1403)}
 
 
 def size_of(id_):
+    """Returns the length of the document that consists of this id, repeated."""
     return 1 + id_ * 7 % (40 if id_ in IDS["code"] else 5)
 
 
@@ -47,6 +48,7 @@ def tokens_of(name):
 
 
 def served(dataset):
+    """Returns the ids of all the samples of a dataset, end to end."""
     return np.concatenate([sample["input_ids"] for sample in dataset]).tolist()
 
 
@@ -148,7 +150,7 @@ def test_positions_restart_at_each_document(seed):
 
 
 def test_the_order_is_the_one_on_record():
-    """Runs resume by it, so it holds for every release, and for every version of NumPy."""
+    """Resumed training relies on this order, so no release or version of NumPy may change it."""
     weights = {"web": 0.6, "code": 0.3, "tiny": 0.1}
     ids = served(PackedDataset(weights, length=32, seed=1, tokens=20_000))
     documents = [id_ for id_, _ in itertools.groupby(ids)]
@@ -200,7 +202,7 @@ def test_a_shuffle_has_each_document_once_also_past_32_bits(documents, longest, 
 
 def test_more_shards_than_may_be_open(monkeypatch):
     expected = served(PackedDataset("web", length=50, seed=1))
-    monkeypatch.setattr(source_module, "_MOST_MAPS", 1)
+    monkeypatch.setattr(source_module, "_MAX_MAPS", 1)
     assert served(PackedDataset("web", length=50, seed=1)) == expected
 
 

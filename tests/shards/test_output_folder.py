@@ -1,4 +1,4 @@
-"""What else is in the output folder, and what its file system cannot do."""
+"""Tests output folders that hold other files, are damaged, or are on a limited file system."""
 
 import errno
 import os
@@ -16,7 +16,7 @@ from .test_mishaps import run_until_a_shard_is_done
 
 
 @pytest.fixture(autouse=True)
-def _little_patience(monkeypatch):
+def _no_waiting_for_the_lock(monkeypatch):
     monkeypatch.setattr(locking, "_SECONDS_FOR_WORKERS_TO_DIE", 0)
 
 

@@ -1,4 +1,4 @@
-"""Each format, read by the library that it is for."""
+"""Tests that each format of shards is read correctly by the library that it is meant for."""
 
 import itertools
 import warnings
@@ -18,7 +18,7 @@ from hf_trie_tokenizer.shards.datatrove import TrieDocumentTokenizer
 
 from ..corpus.support import jsonl, put
 from ..helpers import make
-from .support import DOCUMENTS, TOKENIZER, WIDE, bare_documents, contents, framed
+from .support import DOCUMENTS, TOKENIZER, WIDE, contents, expected_ids, nanogpt_documents
 
 each_width = pytest.mark.parametrize(
     ("tokenizer", "width"), [(TOKENIZER, 2), (WIDE, 4)], ids=["16 bits", "32 bits"]
@@ -32,7 +32,7 @@ def _small_blocks(monkeypatch):
 
 
 def read_with_datatrove(path, tokens, width):
-    """The documents of a file, as datatrove's reader divides them."""
+    """Returns the documents of a file, as datatrove's reader divides them."""
     sample = DatatroveFileDataset(str(path), tokens - 1, width, return_positions=True)[0]
     starts = np.flatnonzero(sample["positions"].numpy() == 0)
     return [row.tolist() for row in np.split(sample["input_ids"].numpy(), starts[1:])]
@@ -48,7 +48,9 @@ def test_megatron(source, tmp_path, tokenizer, width):
     prefixes = [str(path.with_suffix("")) for path in sorted(tmp_path.glob("out/train/*.idx"))]
     readers = list(map(IndexedDataset, prefixes))
     assert len(readers) > 1
-    assert [row.tolist() for each in readers for row in each[:]] == framed(DOCUMENTS, tokenizer)
+    assert [row.tolist() for each in readers for row in each[:]] == expected_ids(
+        DOCUMENTS, tokenizer
+    )
 
     (tmp_path / "theirs").mkdir()
     prefix = str(tmp_path / "theirs" / "000000")
@@ -66,18 +68,18 @@ def test_datatrove(source, tmp_path, tokenizer, width):
         read_with_datatrove(tmp_path / each["files"][0]["name"], each["tokens"], width)
         for each in manifest["splits"]["train"]["shards"]
     )
-    assert list(itertools.chain(*rows)) == framed(DOCUMENTS, tokenizer)
+    assert list(itertools.chain(*rows)) == expected_ids(DOCUMENTS, tokenizer)
 
 
 @each_width
 def test_numpy(source, tmp_path, tokenizer, width):
     shard(source, tmp_path, tokenizer=tokenizer, format="nanogpt", shard_size=8000, bits=8 * width)
-    assert bare_documents(tmp_path, dtype=f"<u{width}") == framed(DOCUMENTS, tokenizer)
+    assert nanogpt_documents(tmp_path, dtype=f"<u{width}") == expected_ids(DOCUMENTS, tokenizer)
 
 
 @each_width
 def test_llmc(source, tmp_path, tokenizer, width):
-    """What llm.c's loaders check: the magic number, the version, and the count against the size."""
+    """llm.c's loaders check the magic number, the version, and the count against the size."""
     shard(source, tmp_path, tokenizer=tokenizer, format="llmc", shard_size=8000, bits=8 * width)
     found = []
     for path in sorted(tmp_path.glob("train/*.bin")):
@@ -85,7 +87,7 @@ def test_llmc(source, tmp_path, tokenizer, width):
         assert (magic, version) == {2: (20240520, 1), 4: (20240801, 7)}[width]
         assert (path.stat().st_size, rest) == (1024 + count * width, [0] * 253)
         found += np.fromfile(path, f"<u{width}", offset=1024).tolist()
-    assert found == list(itertools.chain(*framed(DOCUMENTS, tokenizer)))
+    assert found == list(itertools.chain(*expected_ids(DOCUMENTS, tokenizer)))
 
 
 def test_nanotron_can_load_the_name_in_the_metadata(source, tmp_path):
@@ -125,7 +127,7 @@ def test_datasets(source, tmp_path, tokenizer, width):
     shard(source, out, tokenizer=tokenizer, format="parquet", shard_size=8000, validation=0.2)
     loaded = datasets.load_dataset(str(out), cache_dir=str(tmp_path / "cache"))
     train, validation = (list(loaded[split]["input_ids"]) for split in ("train", "validation"))
-    assert train == [row for row in framed(DOCUMENTS, tokenizer) if row not in validation]
+    assert train == [row for row in expected_ids(DOCUMENTS, tokenizer) if row not in validation]
     assert len(train) + len(validation) == len(DOCUMENTS)
 
 
@@ -143,7 +145,7 @@ def test_the_step_in_a_datatrove_pipeline(tmp_path, tokenizer, width):
     merger = DocumentTokenizerMerger(tokens, merged, "all", shuffle=False)
     LocalPipelineExecutor([merger], logging_dir=str(tmp_path / "more logs")).run()
 
-    expected = framed(DOCUMENTS, tokenizer)
+    expected = expected_ids(DOCUMENTS, tokenizer)
     (path,) = tmp_path.glob("merged/*.ds")
     assert read_with_datatrove(path, sum(map(len, expected)), width) == expected
     shard(tmp_path / "in/a.jsonl", tmp_path / "ours", tokenizer=tokenizer, format="datatrove")

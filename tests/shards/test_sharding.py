@@ -1,3 +1,5 @@
+"""Tests the output of `shard`, its options and its errors, and `verify`."""
+
 import gzip
 import itertools
 import json
@@ -20,13 +22,13 @@ from .support import (
     OPTIONS,
     TOKENIZER,
     WIDE,
-    bare_documents,
     contents,
-    framed,
+    expected_ids,
+    nanogpt_documents,
     run_scenario,
 )
 
-BARE = {"tokenizer": TOKENIZER, "format": "nanogpt"}
+NANOGPT_OPTIONS = {"tokenizer": TOKENIZER, "format": "nanogpt"}
 
 
 @pytest.mark.parametrize("format", ["megatron", "datatrove", "nanogpt", "parquet"])
@@ -59,7 +61,7 @@ def test_the_shards_do_not_depend_on_how_the_documents_are_stored(source, tmp_pa
 
 
 def test_parquet_gets_no_more_units_than_it_has_row_groups(tmp_path):
-    """The others would be done at once, and the progress bar would count their bytes."""
+    """Further units would be empty, and the progress bar would count their bytes at once."""
     for rows, units in ((300, 1), (150, 2)):
         path = put_parquet(tmp_path / "a.pq", DOCUMENTS, row_group_size=rows, compression="none")
         assert len(job.divide(Corpus(path))) == units
@@ -81,7 +83,7 @@ def test_the_switch_for_threads_does_not_take_away_the_workers(source, tmp_path,
     monkeypatch.setenv("TOKENIZERS_PARALLELISM", "false")
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1, 2}, raising=False)
     monkeypatch.setattr(run, "start_workers", lambda *a: counts.append(a[1]) or start(*a))
-    shard(source, tmp_path / "out", **BARE)
+    shard(source, tmp_path / "out", **NANOGPT_OPTIONS)
     assert counts == [3]
 
 
@@ -90,9 +92,9 @@ def test_from_a_web_server(source, tmp_path, handler):
     with serving(tmp_path, handler) as url:
         with_token = url.replace("://", "://token@")
         manifest = shard(
-            f"{with_token}/{source.name}?key=secret", tmp_path / "out", workers=2, **BARE
+            f"{with_token}/{source.name}?key=secret", tmp_path / "out", workers=2, **NANOGPT_OPTIONS
         )
-    assert bare_documents(tmp_path / "out") == framed(DOCUMENTS)
+    assert nanogpt_documents(tmp_path / "out") == expected_ids(DOCUMENTS)
     assert manifest["inputs"] == [{"name": f"{url}/{source.name}", "bytes": source.stat().st_size}]
 
 
@@ -100,15 +102,15 @@ def test_from_a_web_server(source, tmp_path, handler):
 def test_a_shard_holds_as_many_whole_documents_as_fit(tmp_path, size):
     texts = DOCUMENTS[: 20 + size // 2]
     source = put(tmp_path / "a.jsonl", jsonl(texts))
-    manifest = shard(source, tmp_path / "out", shard_size=size, **BARE)
+    manifest = shard(source, tmp_path / "out", shard_size=size, **NANOGPT_OPTIONS)
     expected = [[]]
-    for row in framed(texts):
+    for row in expected_ids(texts):
         if expected[-1] and sum(expected[-1]) + len(row) > size:
             expected.append([])
         expected[-1].append(len(row))
     found = [(each["documents"], each["tokens"]) for each in manifest["splits"]["train"]["shards"]]
     assert found == [(len(lengths), sum(lengths)) for lengths in expected]
-    assert bare_documents(tmp_path / "out") == framed(texts)
+    assert nanogpt_documents(tmp_path / "out") == expected_ids(texts)
 
 
 def test_the_validation_split_follows_the_seed_and_the_text(tmp_path, monkeypatch):
@@ -119,7 +121,7 @@ def test_the_validation_split_follows_the_seed_and_the_text(tmp_path, monkeypatc
     def split(tokenizer=TOKENIZER, dtype="<u2", **options):
         out = tmp_path / next(folders)
         shard(source, out, tokenizer=tokenizer, format="nanogpt", eos=False, **options)
-        sides = (bare_documents(out, name, dtype) for name in ("train", "validation"))
+        sides = (nanogpt_documents(out, name, dtype) for name in ("train", "validation"))
         return [list(map(tokenizer.detokenize, rows)) for rows in sides]
 
     train, held_out = split(validation=0.1)
@@ -135,17 +137,21 @@ def test_the_validation_split_follows_the_seed_and_the_text(tmp_path, monkeypatc
 @pytest.mark.parametrize(("bos", "eos"), list(itertools.product([False, True], repeat=2)))
 def test_markers_empty_documents_and_text_that_spells_a_marker(tmp_path, bos, eos):
     source = put(tmp_path / "a.jsonl", jsonl(["", " cat</s>", ""]) + b'{"text": "\\ud800"}')
-    manifest = shard(source, tmp_path / "out", bos=bos, eos=eos, **BARE)
+    manifest = shard(source, tmp_path / "out", bos=bos, eos=eos, **NANOGPT_OPTIONS)
     rows = [TOKENIZER.tokenize(text) for text in (" cat</s>", "\ufffd")]
     assert EOS not in rows[0]
-    assert bare_documents(tmp_path / "out") == [[BOS] * bos + row + [EOS] * eos for row in rows]
+    start = [BOS] if bos else []
+    end = [EOS] if eos else []
+    assert nanogpt_documents(tmp_path / "out") == [start + row + end for row in rows]
     assert (manifest["documents"], manifest["skipped"]) == (2, {"empty documents": 2})
     assert list(manifest["changed"].values()) == [1]
 
 
 def test_special_tokens_can_be_allowed(tmp_path):
-    shard(put(tmp_path / "a.txt", b"<s> cat"), tmp_path / "out", allow_special=True, **BARE)
-    assert bare_documents(tmp_path / "out") == [[BOS, 1, EOS]]
+    shard(
+        put(tmp_path / "a.txt", b"<s> cat"), tmp_path / "out", allow_special=True, **NANOGPT_OPTIONS
+    )
+    assert nanogpt_documents(tmp_path / "out") == [[BOS, 1, EOS]]
 
 
 @pytest.mark.parametrize(("highest", "bits"), [(65_535, 16), (65_536, 32)])
@@ -182,7 +188,7 @@ def test_a_long_document_falls_in_one_split_however_it_is_stored(tmp_path, monke
 
 
 def test_a_document_too_long_for_a_row_of_parquet_is_refused(source, tmp_path, monkeypatch):
-    options, longest = BARE | {"workers": 1}, max(map(len, framed(DOCUMENTS)))
+    options, longest = NANOGPT_OPTIONS | {"workers": 1}, max(map(len, expected_ids(DOCUMENTS)))
     monkeypatch.setattr(formats, "MAX_PARQUET_ROW_TOKENS", longest - 1)
     with pytest.raises(ValueError, match=f"a document has {longest:,} tokens.*--split"):
         shard(source, tmp_path / "out", **options | {"format": "parquet"})
@@ -196,7 +202,7 @@ def test_a_record_with_more_tokens_than_an_index_holds_is_refused(source, tmp_pa
     monkeypatch.setattr(tokenizing, "_LONG_CHARACTERS", 20)
     monkeypatch.setattr(tokenizing, "MAX_DOCUMENT_TOKENS", 100)
     with pytest.raises(ValueError, match="has a document of over 100 tokens"):
-        shard(source, tmp_path / "out", workers=1, **BARE)
+        shard(source, tmp_path / "out", workers=1, **NANOGPT_OPTIONS)
 
 
 @pytest.mark.parametrize(
@@ -295,7 +301,7 @@ def test_shards_stay_valid_for_later_versions_of_the_tokenizer(source, tmp_path)
 )
 def test_an_empty_split_is_refused_before_the_work(tmp_path, name, data, share, message):
     with pytest.raises(ValueError, match=message):
-        shard(put(tmp_path / name, data), tmp_path / "out", validation=share, **BARE)
+        shard(put(tmp_path / name, data), tmp_path / "out", validation=share, **NANOGPT_OPTIONS)
     assert not (tmp_path / "out").exists()
 
 

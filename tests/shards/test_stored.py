@@ -35,7 +35,10 @@ SPLITS = {
 
 
 def make_shards(out, format):
-    """The manifest names its input, so this runs in the folder of the corpus."""
+    """Repeats the request that made the stored shards.
+
+    The manifest records the input's path, so this must run in the folder of the corpus.
+    """
     options = {"shard_size": 20, "validation": 0.3, "seed": 1, "bos": True}
     corpus = Corpus("corpus.jsonl", skip_bad=True)
     return shard(corpus, out, tokenizer=TOKENIZER, format=format, **options)

@@ -1,1 +1,1 @@
-"""Finding and reading files on servers, through fsspec's clients."""
+"""Finds and reads files on web servers, in object stores and on the Hub, through fsspec."""

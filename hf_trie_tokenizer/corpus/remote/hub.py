@@ -1,4 +1,7 @@
-"""A file in a repository on the Hub, which limits requests, and calls of its API most of all."""
+"""Reads files from a repository on the Hugging Face Hub, at one pinned commit.
+
+The Hub limits the rate of requests, and of API calls most strictly, so this module makes few.
+"""
 
 import contextlib
 from dataclasses import dataclass
@@ -7,13 +10,19 @@ from typing import Any
 from .reader import Fetch, RemoteObject
 from .stores import stamp_of
 
-LEAST_RANGE = 64 * 2**20
-# The commit of each repository and revision that the inputs of one corpus name.
+# A file is not divided into ranges smaller than this, because each range costs requests.
+MIN_RANGE_BYTES = 64 * 2**20
+# This maps a repository's type, name and revision to its commit hash. All the inputs of one corpus
+# share the map, so they see the same commit.
 Commits = dict[tuple[str, str, str], str | None]
 
 
 class Commit:
-    """The commit that a path leads to now. Its files cannot change, so they are listed once."""
+    """Pins a path on the Hub to the commit that its revision currently points to.
+
+    The attribute `path` is the same path at that commit. A commit's files cannot change, so its
+    listing can be cached.
+    """
 
     def __init__(self, system: Any, path: str, known: Commits) -> None:
         from huggingface_hub import HfApi
@@ -28,6 +37,7 @@ class Commit:
         self.path = f"{self._root}/{self._repository.path_in_repo}".rstrip("/")
 
     def file(self, location: str, info: dict[str, Any]) -> "HubObject":
+        """Returns the object for the entry `location` of a listing, whose details are `info`."""
         from huggingface_hub import hf_hub_url
 
         repository, within = self._repository, location.removeprefix(f"{self._root}/")
@@ -39,18 +49,20 @@ class Commit:
             endpoint=self._system.endpoint,
         )
         url, size = f"hf://{repository.root}/{within}", info["size"]
-        # Two revisions may hold the same file.
+        # The identity omits the revision, because two revisions may hold the same file.
         identity = repository.repo_type, repository.repo_id, within, stamp_of(info)
-        ranges = max(1, size // LEAST_RANGE)
+        ranges = max(1, size // MIN_RANGE_BYTES)
         return HubObject(url, address, size, stamp_of(info), identity, ranges, self._system.token)
 
 
 @dataclass(frozen=True, repr=False)
 class HubObject(RemoteObject):
+    """Describes a file at a fixed commit on the Hub. `location` is its download URL."""
+
     token: str | bool | None
 
     def connect(self, stack: contextlib.ExitStack) -> Fetch:
-        """Not through `HfFileSystem`, which lists a file's folder before it reads the file."""
+        """Fetches ranges by HTTP, because `HfFileSystem` lists a file's folder to open it."""
         from huggingface_hub import constants
         from huggingface_hub.utils import (  # type: ignore[attr-defined]
             build_hf_headers,

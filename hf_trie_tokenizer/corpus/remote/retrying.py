@@ -1,4 +1,4 @@
-"""Retrying what is transient, and reporting the rest without secrets."""
+"""Retries transient failures of remote calls, and reports other failures without credentials."""
 
 import errno
 import re
@@ -12,17 +12,22 @@ from ...support.naming import public_name
 
 Result = TypeVar("Result")
 
-# The waits between so many attempts outlast the five minutes over which the Hub counts requests.
+# The waits between this many attempts add up to more than five minutes, which is the window of the
+# Hub's rate limit.
 ATTEMPTS = 12
 _ATTEMPTS_AT_FIRST_CONTACT = 3
-_LONGEST_WAIT = 300
+_MAX_WAIT_SECONDS = 300
 _TRANSIENT_STATUSES = {408, 429, *range(500, 600)} - {501, 505}
 
 
 def retrying(url: str, call: Callable[[], Result], *, is_first_contact: bool = False) -> Result:
-    """What `call` returns, or an `OSError` that can be pickled, which aiohttp's cannot.
+    """Returns the result of `call`, and retries transient failures with exponential backoff.
 
-    A host that gives no status at the first contact is probably misspelt, so that fails soon.
+    A client's final error becomes an `OSError` that names `url`. Unlike aiohttp's errors, that one
+    can be pickled, so a worker can send it back.
+
+    `is_first_contact` says that the host has never answered. If it gives no HTTP status, its name
+    is probably misspelt, so only a few attempts are made.
     """
     import tenacity
 
@@ -30,7 +35,7 @@ def retrying(url: str, call: Callable[[], Result], *, is_first_contact: bool = F
     backoff = tenacity.wait_exponential(0.5, max=60) + tenacity.wait_random(0, 0.2)
 
     def wait(state: Any) -> float:
-        return max(backoff(state), _asked_wait(state.outcome.exception()))
+        return max(backoff(state), _retry_after_seconds(state.outcome.exception()))
 
     def is_last(state: Any) -> bool:
         is_unknown = is_first_contact and not _status(state.outcome.exception())
@@ -44,11 +49,15 @@ def retrying(url: str, call: Callable[[], Result], *, is_first_contact: bool = F
     except (FileError, MemoryError):
         raise
     except Exception as error:
-        raise _failure(url, error, attempts.statistics["attempt_number"]) from None
+        raise _as_os_error(url, error, attempts.statistics["attempt_number"]) from None
 
 
 def _is_transient(error: BaseException) -> bool:
-    """Each client has errors of its own for a broken connection, so those are all retried."""
+    """Returns whether another attempt might succeed.
+
+    Each client library has its own exception types for a broken connection. So an error without an
+    HTTP status is retried if its type is from outside the standard library.
+    """
     if status := _status(error):
         return status in _TRANSIENT_STATUSES
     # fsspec and s3fs wrap a client's error in an `OSError`, or even in a `FileNotFoundError`.
@@ -61,30 +70,35 @@ def _is_transient(error: BaseException) -> bool:
 
 
 def _status(error: BaseException) -> int | None:
-    """s3fs and fsspec raise errors of their own from those that hold the status."""
+    """Returns the HTTP error status in a client's exception, or None if there is none.
+
+    The exception's cause is examined too, because s3fs and fsspec wrap the one with the status.
+    """
     for each in (error, error.__cause__):
         response = getattr(each, "response", None)
-        if isinstance(response, dict):  # botocore
+        if isinstance(response, dict):  # botocore gives the response as a dict.
             found = response.get("ResponseMetadata", {}).get("HTTPStatusCode")
-        else:  # aiohttp and httpx
+        else:  # aiohttp has `status`, and httpx has `response.status_code`.
             found = getattr(each, "status", None) or getattr(response, "status_code", None)
         if isinstance(found, int) and found >= 400:
             return found
-    code = getattr(error, "code", None)  # gcsfs
+    code = getattr(error, "code", None)  # gcsfs keeps the status in `code`.
     return code if isinstance(code, int) and code >= 400 else None
 
 
-def _asked_wait(error: Exception) -> int:
+def _retry_after_seconds(error: Exception) -> int:
+    """Returns the seconds that a `Retry-After` header asks for, up to a limit, or else 0."""
     headers = getattr(getattr(error, "response", error), "headers", None) or {}
     asked = str(headers.get("Retry-After", ""))
-    return min(int(asked), _LONGEST_WAIT) if asked.isdecimal() else 0
+    return min(int(asked), _MAX_WAIT_SECONDS) if asked.isdecimal() else 0
 
 
-def _failure(url: str, error: Exception, attempts: int) -> OSError:
+def _as_os_error(url: str, error: Exception, attempts: int) -> OSError:
+    """Returns an `OSError` that gives the cause and advice, and shows no credentials."""
     status = _status(error)
-    said = str(error).replace(url, public_name(url))
-    said = re.sub(r"\w+://[^\s'\"]+", lambda found: public_name(found[0]), said)
-    cause = f"{type(error).__name__}: {' '.join(said.split()):.300}".rstrip(":. ")
+    message = str(error).replace(url, public_name(url))
+    message = re.sub(r"\w+://[^\s'\"]+", lambda found: public_name(found[0]), message)
+    cause = f"{type(error).__name__}: {' '.join(message.split()):.300}".rstrip(":. ")
     if status in list(HTTPStatus):
         cause = f"the server answered {status} {HTTPStatus(status).phrase}"
     if _is_transient(error):

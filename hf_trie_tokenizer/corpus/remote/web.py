@@ -1,4 +1,4 @@
-"""A file on a web server, which may not offer ranges."""
+"""Reads a file from a web server, whether or not the server supports range requests."""
 
 import contextlib
 import hashlib
@@ -14,18 +14,22 @@ from .stores import stamp_of
 
 _SILENT_SECONDS = 120
 _HEAD_BYTES = 4096
-# An address with one of these cannot be sent as it is spelled, so no signature covers it.
+# This matches what cannot be sent in an address as it is spelled. No signature can cover such an
+# address, so it is safe to quote.
 _NEEDS_QUOTING = re.compile(r'[^!-~]|["<>]|%(?![0-9A-Fa-f]{2})|^[^?]*/\.\.?/')
 
 
 def web_options(url: str) -> dict[str, Any]:
-    """Gives fsspec's options for the web addresses in `url`, which may be a chain of several."""
+    """Returns fsspec's options for each web address in `url`, which may be a `::` chain."""
     client = {"encoded": True, "get_client": _client}
     return dict.fromkeys(re.findall("(?:^|::)(https?)://", url), client)
 
 
 async def _client(**options: Any) -> Any:
-    """By default aiohttp rewrites the escapes in an address, which breaks its signature."""
+    """Returns an aiohttp session that sends each address as it is spelled, where that is possible.
+
+    By default aiohttp rewrites the percent escapes in an address, which breaks a signed URL.
+    """
     import aiohttp
 
     def request(method: str, url: Any, **others: Any) -> Any:
@@ -39,19 +43,27 @@ async def _client(**options: Any) -> Any:
 
 @dataclass(frozen=True, repr=False)
 class WebObject(RemoteObject):
-    """fsspec's seekable file needs ranges, and would join parts of two versions of a file."""
+    """Describes a file on a web server, and reads it as a stream.
+
+    fsspec's seekable file is not used. It needs range requests, and it would join parts of two
+    versions if the file were replaced during the read.
+    """
 
     system: Any
 
     @classmethod
     def probed(cls, system: Any, url: str, location: str) -> "WebObject":
-        """By a GET like those that will read it: the answer to a HEAD may be about other bytes."""
+        """Requests the first bytes of a file, to learn its size, its version and if ranges work.
+
+        This uses a GET like the later reads, because the answer to a HEAD may describe other bytes.
+        """
         try:
-            stream = _stream(system, location, 0, _HEAD_BYTES)
+            stream = _open_stream(system, location, 0, _HEAD_BYTES)
         except Exception as error:
             if getattr(error, "status", None) != 416:
                 raise
-            return cls(url, location, 0, None, location, 1, system)  # It is empty.
+            # The status 416 for a range at offset 0 means that the file is empty.
+            return cls(url, location, 0, None, location, 1, system)
         with stream:
             size, stamp, head = _total_size(stream.r), stamp_of(stream.r.headers), b""
             if size is None:
@@ -61,7 +73,8 @@ class WebObject(RemoteObject):
                 raise FileError(public_name(url), problem)
             while len(head) < _HEAD_BYTES and (more := stream.read(_HEAD_BYTES - len(head))):
                 head += more
-        # A query may choose the file, or only sign for it.
+        # A query may select the file, or may only be a signature. So the identity omits the query,
+        # and has a checksum of the first bytes instead.
         identity = public_name(str(stream.r.url)), size, stamp, hashlib.sha256(head).digest()
         ranges = size if stream.r.status == 206 else 1
         return cls(url, location, size, stamp, identity, ranges, system)
@@ -71,16 +84,17 @@ class WebObject(RemoteObject):
 
         def fetch(start: int, stop: int) -> bytes:
             nonlocal stream
-            if stream is None or stream.r.content.at_eof() or not _leads_to(stream, start):
+            if stream is None or stream.r.content.at_eof() or not _can_reach(stream, start):
                 stack.close()
-                stream = stack.enter_context(_stream(self.system, self.location, start, stop))
+                stream = stack.enter_context(_open_stream(self.system, self.location, start, stop))
                 if self._differs_from(stream.r):
                     problem = "changed while it was read. Wait until it is final."
                     raise FileError(public_name(self.url), problem)
-            # Without ranges, the way to a byte is through all those before it.
+            # A server without ranges sends the file from its start, so earlier bytes are dropped.
             while stream.loc < start and stream.read(min(start - stream.loc, 2**20)):
                 pass
-            # This gives what has arrived, so a broken transfer goes on from where it broke.
+            # This returns the bytes that have arrived so far, so a broken transfer resumes from the
+            # point where it broke.
             data: bytes = stream.read(stop - start)
             if not data:
                 raise ConnectionError("the transfer ended early")
@@ -92,25 +106,30 @@ class WebObject(RemoteObject):
 
     def has_changed(self) -> bool:
         def ask() -> bool:
-            with _stream(self.system, self.location, 0, 1) as stream:
+            with _open_stream(self.system, self.location, 0, 1) as stream:
                 return self._differs_from(stream.r)
 
         return self.size > 0 and retrying(self.url, ask)
 
     def _differs_from(self, response: Any) -> bool:
+        """Returns whether a response shows another version or size than the probe did."""
         stamp = stamp_of(response.headers)
         is_other = bool(stamp and self.stamp and stamp != self.stamp)
         return is_other or _total_size(response) not in (None, self.size)
 
 
-def _stream(system: Any, url: str, start: int, stop: int) -> Any:
-    """Asks for a range. `loc` of the result is its place in the file, and `r` is the response."""
+def _open_stream(system: Any, url: str, start: int, stop: int) -> Any:
+    """Requests the bytes `[start, stop)`, and returns fsspec's streaming file.
+
+    The result's `r` is the HTTP response, and its `loc` is the offset of the next byte in the file.
+    That offset is 0 if the server ignored the range.
+    """
     import aiohttp
 
     asked = {"Accept-Encoding": "identity", "Range": f"bytes={start}-{stop - 1}"}
     # By default aiohttp allows 300 seconds for a whole transfer, however large.
     timeout = aiohttp.ClientTimeout(total=None, sock_connect=30, sock_read=_SILENT_SECONDS)
-    # With a size, whichever it is, fsspec does not ask for one.
+    # Passing any size keeps fsspec from making another request to learn it.
     stream = system.open(
         url,
         block_size=0,
@@ -123,11 +142,13 @@ def _stream(system: Any, url: str, start: int, stop: int) -> Any:
     return stream
 
 
-def _leads_to(stream: Any, start: int) -> bool:
+def _can_reach(stream: Any, start: int) -> bool:
+    """Returns whether an open stream can be reused to read from the offset `start`."""
     return bool(stream.loc == start if stream.r.status == 206 else stream.loc <= start)
 
 
 def _total_size(response: Any) -> int | None:
+    """Returns the size of the whole file according to a response's headers, or None."""
     header = "Content-Range" if response.status == 206 else "Content-Length"
     total = response.headers.get(header, "").rpartition("/")[2]
     return int(total) if total.isdecimal() else None

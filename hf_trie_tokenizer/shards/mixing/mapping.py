@@ -1,7 +1,8 @@
-"""Memory maps that hold no file descriptor.
+"""Creates memory maps that hold no file descriptor.
 
-Before Python 3.13 each `mmap.mmap` keeps one. A shuffle reads from every shard at once, and under
-the usual limit of 1,024 descriptors it would have to map a file again for most documents.
+Before Python 3.13, each `mmap.mmap` keeps a descriptor open. A shuffled dataset reads from every
+shard at once. Under the usual limit of 1,024 descriptors, it would have to map a file again for
+most documents.
 """
 
 import ctypes
@@ -23,8 +24,11 @@ if sys.platform != "win32":
 
 
 def mapped_bytes(file: BinaryIO, *, is_random: bool) -> NDArray[Any]:
-    """Read-only. `is_random` stops reading ahead, which would fetch other documents."""
-    if sys.platform == "win32":  # Its maps hold handles, which are not scarce.
+    """Maps a whole file as a read-only byte array, which stays valid after the file is closed.
+
+    `is_random` turns off the system's read-ahead, which would fetch documents that are not needed.
+    """
+    if sys.platform == "win32":  # On Windows a map holds a handle, and handles are not scarce.
         return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
     size = os.fstat(file.fileno()).st_size
     address = _LIBC.mmap(None, size, mmap.PROT_READ, mmap.MAP_SHARED, file.fileno(), 0)
@@ -33,6 +37,7 @@ def mapped_bytes(file: BinaryIO, *, is_random: bool) -> NDArray[Any]:
     if is_random:
         _LIBC.madvise(address, size, mmap.MADV_RANDOM)
     region = (ctypes.c_uint8 * size).from_address(address)
-    # Every array that views the region keeps it alive. At exit a thread may still be reading one.
+    # Every array that views the region keeps it alive. The region is not unmapped at exit, because
+    # a thread may still be reading it then.
     weakref.finalize(region, _LIBC.munmap, address, size).atexit = False
     return np.frombuffer(memoryview(region).toreadonly(), np.uint8)

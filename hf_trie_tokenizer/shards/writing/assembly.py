@@ -1,4 +1,4 @@
-"""The second pass: the token files, in order, are cut into shards."""
+"""Runs the second pass, which cuts the token files, in order, into shards."""
 
 import hashlib
 import io
@@ -16,11 +16,12 @@ from .job import Job
 from .tokenizer_name import name_in_metadata
 from .tokenizing import TokenFile
 
-_BYTES_IN_FLIGHT = 64 * 2**20  # What was written longer ago has reached the disk as a rule.
+# Data that lies this far behind the end of a file has usually reached the disk.
+_BYTES_IN_FLIGHT = 64 * 2**20
 
 
 class DocumentRange(NamedTuple):
-    """Documents that follow each other in one token file."""
+    """Locates consecutive documents within the token file of one unit."""
 
     unit: int
     first_document: int
@@ -30,7 +31,7 @@ class DocumentRange(NamedTuple):
 
 
 class ShardPlan(NamedTuple):
-    """A shard that is yet to be written."""
+    """Lists the documents of a shard that is yet to be written."""
 
     split: str
     number: int
@@ -38,16 +39,24 @@ class ShardPlan(NamedTuple):
 
 
 class ShardPlanner:
-    """Fills each shard of a split with as many whole documents as fit, and at least one."""
+    """Fills each shard of a split with as many whole documents as fit, and at least one.
+
+    `finished` holds the manifest entries of the shards that an interrupted run wrote. The planner
+    skips the documents of those shards.
+    """
 
     def __init__(self, job: Job, split: str, finished: list[dict[str, Any]]) -> None:
         self._job, self._split, self._number = job, split, len(finished)
         self._finished_documents = sum(shard["documents"] for shard in finished)
         self._finished_tokens = sum(shard["tokens"] for shard in finished)
-        self._held: list[DocumentRange] = []
-        self._room = job.output.shard_size
+        self._pending: list[DocumentRange] = []
+        self._free_tokens = job.output.shard_size
 
     def feed(self, unit: int, token_file: TokenFile) -> Iterator[ShardPlan]:
+        """Adds one unit's token file, and yields the plan of each shard that becomes full.
+
+        The units must be fed in order, from the first.
+        """
         document = min(self._finished_documents, token_file.documents)
         token = min(self._finished_tokens, token_file.tokens)
         self._finished_documents -= document
@@ -55,36 +64,43 @@ class ShardPlanner:
         while document < token_file.documents:
             documents, tokens = token_file.documents - document, token_file.tokens - token
             is_full = False
-            if tokens > self._room:
-                documents, tokens, is_full = self._what_fits(unit, document)
+            if tokens > self._free_tokens:
+                documents, tokens, is_full = self._measure_fit(unit, document)
             if documents:
-                self._held.append(DocumentRange(unit, document, documents, token, tokens))
+                self._pending.append(DocumentRange(unit, document, documents, token, tokens))
                 document, token = document + documents, token + tokens
-                self._room -= tokens
+                self._free_tokens -= tokens
             if is_full:
                 yield from self.finish()
 
     def finish(self) -> Iterator[ShardPlan]:
-        if self._held:
-            plan = ShardPlan(self._split, self._number, self._held)
-            self._held, self._room = [], self._job.output.shard_size
+        """Yields the plan of the current shard, unless it is empty, and starts the next shard."""
+        if self._pending:
+            plan = ShardPlan(self._split, self._number, self._pending)
+            self._pending, self._free_tokens = [], self._job.output.shard_size
             self._number += 1
             yield plan
 
-    def _what_fits(self, unit: int, document: int) -> tuple[int, int, bool]:
-        """Among the next few thousand documents: how many, their tokens, and if no more do."""
+    def _measure_fit(self, unit: int, document: int) -> tuple[int, int, bool]:
+        """Measures how much of a token file fits in the current shard, from `document` on.
+
+        Returns the number of documents, their tokens, and whether the shard is then full. One call
+        looks at no more than 16,384 documents.
+        """
         _, path = self._job.token_paths(unit, self._split)
         lengths = np.fromfile(path, LENGTH, 2**14, offset=document * LENGTH.itemsize)
         if not len(lengths):
-            raise _harmed(path)
+            raise _truncated_error(path)
         ends = lengths.cumsum(dtype=np.int64)
-        count = max(int(np.searchsorted(ends, self._room, "right")), 0 if self._held else 1)
+        count = max(
+            int(np.searchsorted(ends, self._free_tokens, "right")), 0 if self._pending else 1
+        )
         tokens = int(lengths[:count].sum(dtype=np.int64))
-        return count, tokens, count < len(ends) or tokens >= self._room
+        return count, tokens, count < len(ends) or tokens >= self._free_tokens
 
 
 def write_shard(job: Job, plan: ShardPlan) -> dict[str, Any]:
-    """Returns its entry in the manifest."""
+    """Writes a planned shard into the scratch folder, and returns its entry for the manifest."""
     ids, lengths, width = [], [], job.encoder.dtype.itemsize
     for unit, first_document, documents, first_token, tokens in plan.ranges:
         ids_path, lengths_path = job.token_paths(unit, plan.split)
@@ -95,28 +111,31 @@ def write_shard(job: Job, plan: ShardPlan) -> dict[str, Any]:
     content = Content(
         name_in_metadata(job.encoder.tokenizer, job.output.tokenizer_name),
         job.encoder.dtype,
-        sum(held.documents for held in plan.ranges),
-        sum(held.tokens for held in plan.ranges),
-        lambda: io.BufferedReader(_Joined(ids)),
-        lambda: io.BufferedReader(_Joined(lengths)),
+        sum(each.documents for each in plan.ranges),
+        sum(each.tokens for each in plan.ranges),
+        lambda: io.BufferedReader(_ConcatenatedRanges(ids)),
+        lambda: io.BufferedReader(_ConcatenatedRanges(lengths)),
     )
     (job.scratch / plan.split).mkdir(exist_ok=True)
     files = [
-        _write(job.scratch, f"{plan.split}/{plan.number:06}{suffix}", make(content))
+        _write_file(job.scratch, f"{plan.split}/{plan.number:06}{suffix}", make(content))
         for suffix, make in FORMATS[job.output.format].items()
     ]
     return {"documents": content.documents, "tokens": content.tokens, "files": files}
 
 
-def _write(scratch: Path, name: str, blocks: Iterable[bytes]) -> dict[str, Any]:
+def _write_file(scratch: Path, name: str, blocks: Iterable[bytes]) -> dict[str, Any]:
+    """Writes one file atomically, and returns its manifest entry: its name, size and checksum."""
     digest, size = hashlib.sha256(), 0
-    # Staged outside the split's folder, so that a worker that was given up for lost does no harm.
+    # The temporary file is outside the split's folder. So a worker that was presumed lost, but is
+    # still running, cannot leave a stray file among the shards.
     with atomic_file(scratch / name, staging=scratch) as file, ThreadPoolExecutor(1) as hasher:
         for block in blocks:
             hashing = hasher.submit(digest.update, block)
             file.write(block)
-            # This makes the disk start now, and not at the final flush. It also frees the pages
-            # that have reached the disk, so that the next blocks need no fresh ones.
+            # This advice makes the system start writing to disk before the final flush. It also
+            # frees the cached pages that have reached the disk, so that the next blocks can reuse
+            # them.
             if hasattr(os, "posix_fadvise"):
                 os.posix_fadvise(
                     file.fileno(), max(0, size - _BYTES_IN_FLIGHT), 0, os.POSIX_FADV_DONTNEED
@@ -126,8 +145,8 @@ def _write(scratch: Path, name: str, blocks: Iterable[bytes]) -> dict[str, Any]:
     return {"name": name, "bytes": size, "sha256": digest.hexdigest()}
 
 
-class _Joined(io.RawIOBase):
-    """Ranges of files, each a path, an offset and a size, read as one file."""
+class _ConcatenatedRanges(io.RawIOBase):
+    """Reads byte ranges of several files as one file. A range is a path, an offset and a size."""
 
     def __init__(self, ranges: list[tuple[Path, int, int]]) -> None:
         self._ranges = ranges[::-1]
@@ -142,11 +161,11 @@ class _Joined(io.RawIOBase):
         with path.open("rb", buffering=0) as file:
             file.seek(offset)
             if not (count := file.readinto(memoryview(buffer)[:size])):
-                raise _harmed(path)
+                raise _truncated_error(path)
         if count < size:
             self._ranges.append((path, offset + count, size - count))
         return count
 
 
-def _harmed(path: Path) -> OSError:
+def _truncated_error(path: Path) -> OSError:
     return OSError(f"{path} was cut short during the run. To resume, run the same again.")

@@ -1,4 +1,7 @@
-"""What a run writes into its manifest, and how one request differs from another."""
+"""Builds the parts of a manifest, and compares the requests of two runs.
+
+A request is what a run was asked to do: its tokenizer, its options and its inputs.
+"""
 
 import hashlib
 import json
@@ -15,7 +18,7 @@ from .tokenizing import UnitResult
 
 
 def describe_request(job: Job, corpus: Corpus) -> Manifest:
-    """The part of a manifest that is known before the run."""
+    """Returns the part of a manifest that is known before the run."""
     core, names = job.encoder.tokenizer, public_names(file.name for file in corpus.files)
     return {
         "format": FORMAT,
@@ -37,7 +40,11 @@ def describe_request(job: Job, corpus: Corpus) -> Manifest:
 
 
 def describe_reading(corpus: Corpus, results: list[UnitResult]) -> Manifest:
-    """The part that tells what the inputs held."""
+    """Returns the part of a manifest that tells what the inputs held.
+
+    `results` must be in the order of the units. The content checksum covers the counts and CRCs of
+    all token files, so a later run can tell whether the inputs still give the same ids.
+    """
     token_files = json.dumps([result.token_files for result in results])
     return {
         "content_checksum": hashlib.sha256(token_files.encode()).hexdigest(),
@@ -47,6 +54,8 @@ def describe_reading(corpus: Corpus, results: list[UnitResult]) -> Manifest:
 
 
 def describe_splits(shards: dict[str, list[dict[str, Any]]]) -> Manifest:
+    """Returns the part of a manifest that lists each non-empty split's shards and totals."""
+
     def counts(entries: list[dict[str, Any]]) -> dict[str, int]:
         return {name: sum(entry[name] for entry in entries) for name in ("documents", "tokens")}
 
@@ -54,35 +63,40 @@ def describe_splits(shards: dict[str, list[dict[str, Any]]]) -> Manifest:
     return counts(list(splits.values())) | {"splits": splits}
 
 
-def difference(then: Manifest, now: Manifest) -> str | None:
-    """Says how a request differs from an earlier one, apart from the ids `bos` and `eos`.
+def difference(old_request: Manifest, new_request: Manifest) -> str | None:
+    """Describes the first way in which a request conflicts with an earlier one, or returns None.
 
-    Inputs may have moved. The caller compares those two ids, since it knows their tokens.
+    Inputs are compared by base name and size, so they may have moved to another folder. The ids
+    `bos` and `eos` are left to the caller, which can name their tokens.
     """
-    fingerprints = [request["tokenizer"]["fingerprint"][:12] for request in (then, now)]
-    if then["tokenizer"]["fingerprint"] != now["tokenizer"]["fingerprint"]:
+    fingerprints = [
+        request["tokenizer"]["fingerprint"][:12] for request in (old_request, new_request)
+    ]
+    if old_request["tokenizer"]["fingerprint"] != new_request["tokenizer"]["fingerprint"]:
         return "the tokenizer was {}, and is now {}".format(*fingerprints)
-    for name in (*now["options"], "tokenizer_name"):
+    for name in (*new_request["options"], "tokenizer_name"):
         if name in ("bos", "eos"):
             continue
-        earlier, value = then["options"].get(name), now["options"].get(name)
-        # These two may be loosened, to get past a record that stopped the run.
+        earlier, value = old_request["options"].get(name), new_request["options"].get(name)
+        # These two options may be relaxed, to get past a record that stopped the run.
         if earlier != value and not (name in ("skip_bad", "max_record_bytes") and value > earlier):
             return f"{name} was {earlier!r}, and is now {value!r}"
-    for old, new in zip(then["inputs"], now["inputs"], strict=False):
+    for old, new in zip(old_request["inputs"], new_request["inputs"], strict=False):
         if Path(old["name"]).name != Path(new["name"]).name:
             return f"the input {old['name']} stood where {new['name']} does now"
         if old["bytes"] != new["bytes"]:
             return f"the input {new['name']} had {old['bytes']:,} bytes, and now {new['bytes']:,}"
-    if len(then["inputs"]) != len(now["inputs"]):
-        return f"there were {len(then['inputs']):,} inputs, and are now {len(now['inputs']):,}"
+    old_count, new_count = len(old_request["inputs"]), len(new_request["inputs"])
+    if old_count != new_count:
+        return f"there were {old_count:,} inputs, and are now {new_count:,}"
     return None
 
 
 def _describe_name(name: str | None) -> dict[str, str]:
+    """Returns the manifest's option `tokenizer_name`, if there is one, without private folders."""
     if name is None:
         return {}
-    if (shown := public_name(name)) != name:  # A hash still tells one path from another.
+    if (shown := public_name(name)) != name:  # A hash keeps two shortened paths distinct.
         shown += f" ({hashlib.sha256(name.encode()).hexdigest()[:8]})"
     return {"tokenizer_name": shown}
 

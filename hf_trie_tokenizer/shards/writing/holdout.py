@@ -1,4 +1,4 @@
-"""A run that asks for a validation split must get documents on both sides."""
+"""Checks that both splits get documents when a run asks for a validation split."""
 
 from collections import Counter, deque
 from collections.abc import Collection, Iterator, Sequence
@@ -9,53 +9,62 @@ from ...corpus.skipping import advising, refuse_mostly_bad
 from ...support.display import counted
 from ..formats import SPLITS
 from .run import Run
-from .tokenizing import document_parts, hashed_start
+from .tokenizing import document_parts, hashed_prefix
 
 
-def look_ahead(run: Run) -> None:
-    """Reads, without tokenizing, until each split has a document: about 1 / share of them."""
+def check_splits_early(run: Run) -> None:
+    """Raises a `ValueError` before the run starts if a split would be empty.
+
+    This reads documents, without tokenizing them, until each split has one. With a small validation
+    share, that takes about `1 / share` documents.
+    """
     if not run.job.output.validation:
         return
     found: set[str] = set()
     documents, skipped = 0, Counter[str]()
     with advising():
         for texts in _starts_of_documents(run, skipped):
-            sides = run.job.output.is_validation([text for text in texts if text]).tolist()
-            found.update("validation" if is_held_out else "train" for is_held_out in set(sides))
-            documents += len(sides)
-            skipped["empty documents"] += len(texts) - len(sides)
+            held_out = run.job.output.is_validation([text for text in texts if text]).tolist()
+            found.update("validation" if is_held_out else "train" for is_held_out in set(held_out))
+            documents += len(held_out)
+            skipped["empty documents"] += len(texts) - len(held_out)
             if len(found) == len(SPLITS):
                 return
     refuse_mostly_bad(run.corpus.files, documents + skipped["empty documents"], skipped)
-    if documents:  # Otherwise the run says what the inputs held instead.
+    if documents:  # If there are no documents at all, the run itself gives a better error.
         require_splits(run, found, documents)
 
 
 def require_splits(run: Run, found: Collection[str], documents: int) -> None:
+    """Raises a `ValueError` if validation was asked for and a split is not among those `found`."""
     share = run.job.output.validation
-    for split in SPLITS if share else ():
+    if not share:
+        return
+    for split in SPLITS:
         if split in found:
             continue
-        ways = ["Add documents" if documents == 1 else "Change the share or the seed"]
+        remedies = ["Add documents" if documents == 1 else "Change the share or the seed"]
         if any(_is_one_document(run, file.format) for file in run.corpus.files):
-            ways.append("divide text files with --split line or paragraph (split= in Python)")
+            remedies.append("divide text files with --split line or paragraph (split= in Python)")
         raise ValueError(
             f"the {split} split would be empty: whole documents are held out, the share is "
             f"{share}, and the inputs have {counted(documents, 'document')}. "
-            f"{', '.join(ways)}, or leave out --validation."
+            f"{', '.join(remedies)}, or leave out --validation."
         )
 
 
 def _starts_of_documents(run: Run, skipped: Counter[str]) -> Iterator[Sequence[str]]:
+    """Yields batches of documents. A long document is cut to the prefix that decides its split."""
     for file, start, stop in (each for unit in run.units for each in unit.ranges):
         batches = read(Reading(file, start, stop, run.job.reading, skipped, Counter()))
         for batch in batches:
             if batch.ends_document:
                 yield batch.texts
                 continue
-            yield [hashed_start(parts := document_parts(batch, batches))]
+            yield [hashed_prefix(parts := document_parts(batch, batches))]
             if _is_one_document(run, file.format):
                 break
+            # This skips the rest of the long document.
             deque(parts, maxlen=0)
 
 

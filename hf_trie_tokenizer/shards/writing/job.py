@@ -1,4 +1,4 @@
-"""What a run is asked to do, and how that is divided into units of work."""
+"""Defines the settings that workers share, and divides the inputs into units of work."""
 
 import zlib
 from collections.abc import Sequence
@@ -17,16 +17,18 @@ from ..formats import FORMATS, MAX_LLMC_TOKENS
 from ..mixing.shuffling import scrambled
 from .encoding import DocumentEncoder
 
+# A hash of this many characters at the start of a document decides the document's split.
 HASHED_CHARACTERS = 2**16
 MIN_UNIT_BYTES = 4 * 2**20
 MAX_UNIT_BYTES = 256 * 2**20
 _WANTED_UNITS = 4096
-_COST_OF_OPENING = 2**12  # In bytes, so that a unit does not get a million empty files.
+# Each file adds this many bytes to a unit's size, so that a unit cannot get a million empty files.
+_COST_OF_OPENING = 2**12
 
 
 @dataclass(frozen=True)
 class ShardOptions:
-    """Which documents go in which files."""
+    """Holds and validates the options that decide which documents go into which files."""
 
     format: str
     shard_size: int
@@ -55,10 +57,15 @@ class ShardOptions:
             raise ValueError("the seed only chooses a validation split, and none was asked for")
 
     def is_validation(self, texts: Sequence[str | bytes]) -> NDArray[np.bool_]:
-        """Decided by the text, so that copies stay together and any tokenizer gets one split."""
+        """Returns, for each text, whether it belongs to the validation split.
+
+        Only the seed and the start of the text decide. So copies of a document fall in the same
+        split, and the split is the same under every tokenizer.
+        """
         keys = np.array([zlib.crc32(_hashed_bytes(text)) for text in texts], "u8")
-        # A CRC is linear, and alone would put similar texts in a pattern.
+        # A CRC is linear, so similar texts would fall into a pattern without this second hash.
         draws: NDArray[np.uint64] = scrambled(keys + np.uint64(scrambled(self.seed)))
+        # The top 53 bits are compared, because a float holds that many exactly.
         return (draws >> np.uint64(11)) < self.validation * 2**53
 
 
@@ -67,6 +74,7 @@ def as_str(text: str | bytes) -> str:
 
 
 def _hashed_bytes(text: str | bytes) -> bytes:
+    """Returns the UTF-8 of the first `HASHED_CHARACTERS` characters of a text."""
     if isinstance(text, bytes) and len(text) <= HASHED_CHARACTERS:
         return text
     return as_str(text)[:HASHED_CHARACTERS].encode()
@@ -74,26 +82,28 @@ def _hashed_bytes(text: str | bytes) -> bytes:
 
 @dataclass(frozen=True)
 class Job:
-    """What every worker is given once."""
+    """Holds the settings that all the tasks of a run share. Each worker receives them once."""
 
     encoder: DocumentEncoder
     output: ShardOptions
     reading: ReadOptions
-    scratch: Path  # Inside the output folder. All is made here, and then moved out.
+    scratch: Path  # This is the scratch folder. Every file is written there before it is published.
 
     def token_paths(self, unit: int, split: str) -> tuple[Path, Path]:
-        """Of a token file's ids, and of the lengths of its documents."""
+        """Returns the paths of a token file's ids and of its documents' lengths."""
         return self.scratch / f"{unit}.{split}.ids", self.scratch / f"{unit}.{split}.lengths"
 
 
 class Range(NamedTuple):
+    """Names the stored bytes `[start, stop)` of one input file."""
+
     file: File
     start: int
     stop: int
 
 
 class Unit(NamedTuple):
-    """A part of the input that one worker tokenizes in one task."""
+    """Lists the ranges of the input that one worker tokenizes in one task."""
 
     number: int
     ranges: list[Range]
@@ -104,18 +114,21 @@ class Unit(NamedTuple):
 
 
 def divide(corpus: Corpus) -> list[Unit]:
-    """Large files are cut, and small ones are gathered. The workers have no say in it."""
-    size = min(max(corpus.total_bytes // _WANTED_UNITS, MIN_UNIT_BYTES), MAX_UNIT_BYTES)
+    """Divides a corpus into units of similar size, by cutting large files and grouping small ones.
+
+    The units depend only on the corpus, so a run can resume with another number of workers.
+    """
+    unit_bytes = min(max(corpus.total_bytes // _WANTED_UNITS, MIN_UNIT_BYTES), MAX_UNIT_BYTES)
     units: list[Unit] = []
-    room = 0
+    free_bytes = 0
     for file in corpus.files:
-        count = -(-file.size // size)
+        count = -(-file.size // unit_bytes)
         count = min(count, most_ranges(file, corpus.options)) if count > 1 else 1
         for index in range(count):
             start, stop = index * file.size // count, (index + 1) * file.size // count
-            if stop - start + _COST_OF_OPENING > room:
+            if stop - start + _COST_OF_OPENING > free_bytes:
                 units.append(Unit(len(units), []))
-                room = size
+                free_bytes = unit_bytes
             units[-1].ranges.append(Range(file, start, stop))
-            room -= stop - start + _COST_OF_OPENING
+            free_bytes -= stop - start + _COST_OF_OPENING
     return units

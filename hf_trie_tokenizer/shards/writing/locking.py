@@ -1,4 +1,4 @@
-"""One run at a time in an output folder."""
+"""Locks an output folder, so that only one run writes to it at a time."""
 
 import contextlib
 import errno
@@ -13,21 +13,27 @@ from typing import BinaryIO
 from ...support.files import UNSUPPORTED
 from .workspace import LOCK, in_the_way
 
+# The lock file holds this text, which tells it apart from a user's file of the same name.
 _MARK = b"hf-trie shard holds this folder.\n"
+# Forked workers share the lock, and take a moment to exit after their run is killed.
 _SECONDS_FOR_WORKERS_TO_DIE = 1.0
 
 
 @contextlib.contextmanager
 def locked(out: Path) -> Iterator[None]:
-    """The system lets go when the run dies, so no lock is ever stale."""
+    """Holds the lock on the folder `out`, or raises a `ValueError` if it cannot be taken.
+
+    The operating system releases the lock when the run dies, so a lock is never stale.
+    """
     path, deadline = out / LOCK, time.monotonic() + _SECONDS_FOR_WORKERS_TO_DIE
     while True:
-        # Either may pass: a run that is starting marks its file, and one that is ending removes it.
+        # Both refusals may be temporary, so they are retried. A run that is starting has yet to
+        # write the mark into its file, and a run that is ending will remove its file.
         refusal = in_the_way(path)
-        if file := _open_ours(path):
+        if file := _open_lock_file(path):
             refusal = ValueError(f"another run is writing to {out}: wait for it")
             with file:
-                if _holds(path, file):
+                if _try_lock(path, file):
                     try:
                         yield
                     finally:
@@ -38,13 +44,13 @@ def locked(out: Path) -> Iterator[None]:
         time.sleep(0.05)
 
 
-def _open_ours(path: Path) -> BinaryIO | None:
-    """A new lock file, or one that a run left. Anyone else's is not touched."""
+def _open_lock_file(path: Path) -> BinaryIO | None:
+    """Creates the lock file, or opens one that a run made. Returns None for any other file."""
     try:
         file = path.open("xb", buffering=0)
     except FileExistsError:
         with contextlib.suppress(FileNotFoundError):
-            return path.open("r+b", buffering=0) if _is_ours(path) else None
+            return path.open("r+b", buffering=0) if _is_lock_file(path) else None
         return None
     try:
         file.write(_MARK)
@@ -55,7 +61,8 @@ def _open_ours(path: Path) -> BinaryIO | None:
     return file
 
 
-def _is_ours(path: Path) -> bool:
+def _is_lock_file(path: Path) -> bool:
+    """Returns whether the file at `path` is a lock file that a run made."""
     if path.is_symlink() or not path.is_file() or path.stat().st_size != len(_MARK):
         return False
     try:
@@ -64,8 +71,13 @@ def _is_ours(path: Path) -> bool:
         return True
 
 
-def _holds(path: Path, file: BinaryIO) -> bool:
-    # A `FileLock` would not do, since it lets go in a forked worker, which may outlive the run.
+def _try_lock(path: Path, file: BinaryIO) -> bool:
+    """Tries to lock the open file without waiting, and returns whether the run may proceed.
+
+    On a file system without locks, this warns and returns True.
+    """
+    # `FileLock` is not used, because it drops the lock in a forked worker. A worker may outlive the
+    # run, and must keep the folder locked until it exits.
     from filelock import lock_descriptor
 
     try:
@@ -80,13 +92,14 @@ def _holds(path: Path, file: BinaryIO) -> bool:
             stacklevel=1,
         )
         return True
-    # The run before may have removed the file since it was opened here.
+    # The previous run may have removed the file after it was opened here, and a lock on a removed
+    # file protects nothing.
     return path.exists() and os.path.samestat(path.stat(), os.fstat(file.fileno()))
 
 
 def _remove_lock(path: Path, file: BinaryIO) -> None:
-    if sys.platform == "win32":  # There an open file cannot be removed.
+    if sys.platform == "win32":  # Windows cannot remove an open file.
         file.close()
-    # A file that stays does no harm, whereas an error here would hide the run's own.
+    # A leftover lock file does no harm, whereas an error here would hide the run's own error.
     with contextlib.suppress(OSError):
         path.unlink()

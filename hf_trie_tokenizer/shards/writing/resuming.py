@@ -1,4 +1,4 @@
-"""Earlier work in the output folder is used only if it is what this run would make."""
+"""Checks that earlier work in the output folder is what this run would make, before reusing it."""
 
 import contextlib
 import os
@@ -16,25 +16,29 @@ from .description import describe_reading, describe_request, difference
 from .holdout import require_splits
 from .job import Unit
 from .run import Run
-from .schedule import reread
-from .workspace import RESULTS, Journal, discard, in_the_way
+from .schedule import retokenize
+from .workspace import OUTPUT_NAMES, Journal, discard, in_the_way
 
 
 def built_in_for(out: Path) -> Tokenizer:
-    """Gives the built-in tokenizer, in the version that began the work in `out` if there is any."""
+    """Returns the built-in tokenizer, in the version that began any earlier work in `out`."""
     for folder in (out, out / manifest.SCRATCH_FOLDER):
         with contextlib.suppress(OSError, ValueError):  # The run itself reports a damaged folder.
             saved = trie_vocab.read(folder / manifest.TOKENIZER_FOLDER)
-            if (then := built_in_like(saved)) is not None:
-                return then
+            if (earlier := built_in_like(saved)) is not None:
+                return earlier
     return load()
 
 
 def open_journal(run: Run) -> Journal:
-    """A new journal, or that of an interrupted run whose work is still valid."""
+    """Returns a new journal, or the journal of an interrupted run whose work is still valid.
+
+    Raises a `ValueError` if the earlier work does not match this run, or if a file that no run made
+    is where the output must go.
+    """
     scratch, files = run.job.scratch, run.corpus.files
     is_publishing = (scratch / manifest.FILE_NAME).exists()
-    for name in RESULTS:
+    for name in OUTPUT_NAMES:
         if os.path.lexists(run.out / name) and not is_publishing:
             raise in_the_way(run.out / name)
     header = describe_request(run.job, run.corpus) | {
@@ -42,13 +46,14 @@ def open_journal(run: Run) -> Journal:
         "stamps": [[file.stamp, file.status_time] for file in files],
     }
     journal = Journal(scratch, header)
-    if not journal.results and journal.header != header:  # There is no work to go with.
+    # No unit was finished, so nothing is lost by starting again.
+    if not journal.results and journal.header != header:
         discard(scratch)
         journal = Journal(scratch, header)
-    if suspects := _check_resumable(run, journal, header):
-        for unit, result in zip(suspects, reread(run, suspects), strict=True):
+    if unverified_units := _check_resumable(run, journal, header):
+        for unit, result in zip(unverified_units, retokenize(run, unverified_units), strict=True):
             if result != journal.results[unit.number]:
-                raise _refusal(run, f"{_names(unit)} now holds other text")
+                raise _refusal(run, f"{_describe_inputs(unit)} now holds other text")
     if not is_publishing:
         journal.amend(header)
         made = [f for split in journal.shards.values() for s in split for f in s["files"]]
@@ -58,7 +63,10 @@ def open_journal(run: Run) -> Journal:
 
 
 def check_finished(run: Run) -> None:
-    """Asking again for shards that are there succeeds, if they are what the inputs give now."""
+    """Raises a `ValueError` unless the finished folder is intact and is what this run would make.
+
+    This verifies every file, and tokenizes all the inputs again without writing.
+    """
     earlier = manifest.read_manifest(run.out)
     discard(run.job.scratch)
     _check_same_request(run, earlier, describe_request(run.job, run.corpus))
@@ -69,12 +77,13 @@ def check_finished(run: Run) -> None:
         raise ValueError(
             f"{str(error).rstrip('.')}. Restore the folder, or delete it to start again."
         ) from None
-    now = describe_reading(run.corpus, reread(run, run.units))
+    now = describe_reading(run.corpus, retokenize(run, run.units))
     if now["content_checksum"] != earlier["content_checksum"]:
         raise _refusal(run, "the inputs now hold other text")
 
 
 def _check_same_request(run: Run, earlier: Manifest, now: Manifest) -> None:
+    """Raises a `ValueError` if the tokenizer, options or inputs conflict with the earlier ones."""
     if not (cause := difference(earlier, now)):
         _check_same_markers(run, earlier, now)
         return
@@ -88,10 +97,14 @@ def _check_same_request(run: Run, earlier: Manifest, now: Manifest) -> None:
 
 
 def _check_same_markers(run: Run, earlier: Manifest, now: Manifest) -> None:
-    """The refusal names the flags for the earlier start and end, which may have been defaults."""
-    maker = engine_of(run.job.encoder.tokenizer).definition
+    """Raises a `ValueError` if documents would start or end with other tokens than before.
+
+    The message names the flags that restore the earlier tokens, because those may have been
+    defaults that the user never typed.
+    """
+    definition = engine_of(run.job.encoder.tokenizer).definition
     (bos, eos), (new_bos, new_eos) = (
-        [manifest.marker_text(maker, request["options"][role]) for role in ("bos", "eos")]
+        [manifest.marker_text(definition, request["options"][role]) for role in ("bos", "eos")]
         for request in (earlier, now)
     )
     changes, advice = [], []
@@ -99,7 +112,7 @@ def _check_same_markers(run: Run, earlier: Manifest, now: Manifest) -> None:
         changes.append(f"started with {bos or 'no token'}, and now with {new_bos or 'none'}")
         if bos is None:
             advice.append("pass --no-bos (bos=False)")
-        elif bos == maker.config.bos:
+        elif bos == definition.config.bos:
             advice.append("pass --bos (bos=True)")
         else:
             advice.append("leave out --bos and --no-bos (bos=None)")
@@ -115,7 +128,11 @@ def _check_same_markers(run: Run, earlier: Manifest, now: Manifest) -> None:
 
 
 def _check_resumable(run: Run, journal: Journal, header: Manifest) -> list[Unit]:
-    """Returns the finished units whose files may have changed without showing it."""
+    """Raises a `ValueError` if the journal is of another request, or an input was modified.
+
+    Returns the finished units whose files may have changed although their size and stamp did not.
+    The caller must tokenize those units again, and compare the results.
+    """
     earlier = journal.header
     _check_same_request(run, earlier, header)
     limit = earlier["options"]["max_record_bytes"]
@@ -127,11 +144,11 @@ def _check_resumable(run: Run, journal: Journal, header: Manifest) -> list[Unit]
     for file, (stamp, status_time) in zip(run.corpus.files, earlier["stamps"], strict=True):
         if file.stamp != stamp:
             raise _refusal(run, f"the input {file.name} has been modified since")
-        # On Windows, the status time is that of creation, and so shows no change.
+        # On Windows, ctime is the time of creation, so it does not show a change.
         if stamp is None or file.status_time != status_time or sys.platform == "win32":
             doubtful.add(file)
-        # An earlier release may have begun the run, and those read some quotes and spaces in
-        # tables in another way.
+        # The run may have been started by an earlier release, which read some quotes and spaces in
+        # tables differently.
         if file.format in ("csv", "tsv", "raw-tsv"):
             doubtful.add(file)
     if earlier["units"] != len(run.units):
@@ -144,6 +161,7 @@ def _check_resumable(run: Run, journal: Journal, header: Manifest) -> list[Unit]
 
 
 def _refusal(run: Run, cause: str, remedy: str | None = None) -> ValueError:
+    """Returns the error for a folder, finished or not, whose work does not match this run."""
     if (run.out / manifest.FILE_NAME).exists():
         advice = f"{remedy}. Otherwise use" if remedy else "Use"
         return ValueError(
@@ -156,6 +174,7 @@ def _refusal(run: Run, cause: str, remedy: str | None = None) -> ValueError:
     )
 
 
-def _names(unit: Unit) -> str:
+def _describe_inputs(unit: Unit) -> str:
+    """Describes the input files of a unit, for a message."""
     first, last = unit.ranges[0].file.name, unit.ranges[-1].file.name
     return f"the input {first}" if first == last else f"an input from {first} to {last}"

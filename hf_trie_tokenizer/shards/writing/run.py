@@ -1,4 +1,4 @@
-"""The plan of one call of `shard`: its job, its units of work, and who is to do them."""
+"""Plans one call of `shard`: its job, its units of work and its workers."""
 
 import dataclasses
 import functools
@@ -12,10 +12,16 @@ from ..manifest import SCRATCH_FOLDER
 from .encoding import DocumentEncoder
 from .job import Job, ShardOptions, divide
 from .workers import default_count, start_workers
-from .workspace import RESULTS
+from .workspace import OUTPUT_NAMES
 
 
 class Run:
+    """Holds the plan of one call of `shard`. Making it writes nothing to disk.
+
+    Unlike its `job`, a run stays in the coordinating process. `start_workers()` returns a context
+    manager that gives the `Workers`.
+    """
+
     def __init__(
         self,
         corpus: Corpus,
@@ -31,13 +37,14 @@ class Run:
         if ray is None:
             cores = workers or default_count()
             workers = min(cores, len(self.units))
-            # Where the input cannot be divided enough, the spare cores help with the matching.
+            # If there are fewer units than cores, each worker tokenizes with several threads.
             encoder = dataclasses.replace(encoder, threads=thread_count(cores // workers))
         self.job = Job(encoder, options, corpus.options, self.out / SCRATCH_FOLDER)
         self.start_workers = functools.partial(start_workers, self.job, workers, ray)
 
 
 def _output_folder(out: str | os.PathLike[str], corpus: Corpus) -> Path:
+    """Returns the output folder, which must be local and must not overlap the inputs."""
     if is_url(os.fspath(out)):
         raise ValueError(f"{out} is a URL: write to a local or mounted folder, and then upload it")
     folder = Path(out)
@@ -46,7 +53,7 @@ def _output_folder(out: str | os.PathLike[str], corpus: Corpus) -> Path:
     for given in corpus.inputs:
         if folder.resolve().is_relative_to(Path(given).resolve()):
             raise ValueError(f"{folder} is within the input {given}: use a folder outside it")
-    results = tuple(f"{folder.absolute() / name}{os.sep}" for name in RESULTS)
+    results = tuple(f"{folder.absolute() / name}{os.sep}" for name in OUTPUT_NAMES)
     for file in corpus.files:
         if (file.location + os.sep).startswith(results):
             raise ValueError(f"the input {file.name} is where the output goes: use another folder")

@@ -1,4 +1,4 @@
-"""Keeping the workers busy, and the journal true."""
+"""Submits the tasks of both passes to the workers, and records their results in the journal."""
 
 from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator
@@ -17,7 +17,11 @@ from .workspace import Journal
 
 
 class _Progress:
-    """Counts the bytes of finished units. A unit that runs in this process also reports its own."""
+    """Reports progress as the input bytes of the finished units.
+
+    `within_unit` is a callback for progress inside the current unit. It is None unless tasks run in
+    this process.
+    """
 
     def __init__(self, report: ProgressCallback, done: int, workers: Workers) -> None:
         self._report, self._done = report, done
@@ -32,14 +36,17 @@ class _Progress:
 
 
 def tokenize_and_assemble(run: Run, journal: Journal) -> None:
-    """Both passes, until the journal lists every shard. They overlap, to spare the disk."""
+    """Runs both passes until the journal lists every shard, and skips work that it lists already.
+
+    The passes overlap, so that token files can be deleted early and take little disk space.
+    """
     job, units = run.job, run.units
-    _forget_harmed_token_files(job, journal)
+    _drop_damaged_units(job, journal)
     waiting = deque(unit for unit in units if unit.number not in journal.results)
     tokenizing: dict[Future[UnitResult], Unit] = {}
-    # Shards enter the journal in order, so that it always holds the start of each split.
+    # Shards enter the journal in order, so that it always lists a prefix of each split.
     writing: deque[tuple[Future[dict[str, Any]], ShardPlan]] = deque()
-    plans, done = _plans(job, len(units), journal), _size(units) - _size(waiting)
+    plans, done = _shard_plans(job, len(units), journal), _size(units) - _size(waiting)
     with (
         advising(),
         run.start_workers() as workers,
@@ -48,7 +55,7 @@ def tokenize_and_assemble(run: Run, journal: Journal) -> None:
         progress = _Progress(report, done, workers)
         while True:
             busy: list[Future[Any]] = [*tokenizing, *(f for f, _ in writing if not f.done())]
-            # Shards go first, because each frees the disk of its token files.
+            # Writing a shard has priority, because it allows token files to be deleted.
             for _ in range(workers.backlog() - len(busy)):
                 if plan := next(plans, None):
                     writing.append((workers.submit(write_shard, plan), plan))
@@ -73,8 +80,8 @@ def tokenize_and_assemble(run: Run, journal: Journal) -> None:
     _refuse_mostly_bad(run, journal.results.values())
 
 
-def reread(run: Run, units: list[Unit]) -> list[UnitResult]:
-    """The results that the units get now."""
+def retokenize(run: Run, units: list[Unit]) -> list[UnitResult]:
+    """Tokenizes the units without writing anything, and returns their results in order."""
     results: list[UnitResult] = []
     running: deque[tuple[Future[UnitResult], Unit]] = deque()
     with (
@@ -85,6 +92,7 @@ def reread(run: Run, units: list[Unit]) -> list[UnitResult]:
         progress = _Progress(report, 0, workers)
         for count, unit in enumerate(units, 1):
             running.append((workers.submit(tokenize_unit, unit, False, progress.within_unit), unit))
+            # After the last unit is submitted, this waits for every remaining result.
             while len(running) >= (workers.backlog() if count < len(units) else 1):
                 future, oldest = running.popleft()
                 results.append(future.result())
@@ -95,14 +103,17 @@ def reread(run: Run, units: list[Unit]) -> list[UnitResult]:
 
 
 def _refuse_mostly_bad(run: Run, results: Collection[UnitResult]) -> None:
-    """Over all units, so that it does not matter how the files were divided."""
+    """Raises `MostlyBadError` if most records of all the units together were bad.
+
+    Counting over all units makes the outcome independent of how the files were divided.
+    """
     skipped = sum((result.skipped for result in results), Counter[str]())
     documents = sum(each.documents for result in results for each in result.token_files.values())
     refuse_mostly_bad(run.corpus.files, documents + skipped["empty documents"], skipped)
 
 
-def _plans(job: Job, units: int, journal: Journal) -> Iterator[ShardPlan | None]:
-    """The shards that are still to be written, and None for as long as the next must wait."""
+def _shard_plans(job: Job, units: int, journal: Journal) -> Iterator[ShardPlan | None]:
+    """Yields the plans of the remaining shards, and None while the next unit is not tokenized."""
     planners = {split: ShardPlanner(job, split, journal.shards[split]) for split in SPLITS}
     for unit in range(units):
         while unit not in journal.results:
@@ -114,20 +125,26 @@ def _plans(job: Job, units: int, journal: Journal) -> Iterator[ShardPlan | None]
 
 
 def _remove_used_token_files(job: Job, plan: ShardPlan, journal: Journal) -> None:
-    for held in plan.ranges:
-        token_file = journal.results[held.unit].token_files[plan.split]
-        if held.first_document + held.documents == token_file.documents:
-            for path in job.token_paths(held.unit, plan.split):
+    """Deletes the token files whose last document is in the shard that was just written."""
+    for each in plan.ranges:
+        token_file = journal.results[each.unit].token_files[plan.split]
+        if each.first_document + each.documents == token_file.documents:
+            for path in job.token_paths(each.unit, plan.split):
                 path.unlink(missing_ok=True)
 
 
-def _forget_harmed_token_files(job: Job, journal: Journal) -> None:
-    """After an interruption: their units are done again."""
+def _drop_damaged_units(job: Job, journal: Journal) -> None:
+    """Drops the units with a missing or damaged token file, so that they are tokenized again.
+
+    Only token files that still have documents for an unwritten shard are checked. Temporary files
+    of an interrupted run are deleted too.
+    """
     for path in job.scratch.glob("*.tmp"):
         path.unlink(missing_ok=True)
     used = {split: sum(each["documents"] for each in journal.shards[split]) for split in SPLITS}
     for unit, result in sorted(journal.results.items()):
         for split, token_file in result.token_files.items():
+            # The count goes below zero at the first token file that the shards have not used up.
             used[split] -= token_file.documents
             if used[split] < 0 and not is_intact(job, unit, split, token_file):
                 journal.results.pop(unit, None)

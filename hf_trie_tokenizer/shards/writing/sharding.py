@@ -1,4 +1,4 @@
-"""From a corpus to a folder of shards."""
+"""Defines `shard`, which checks its options, runs both passes and publishes the results."""
 
 import contextlib
 import operator
@@ -17,14 +17,14 @@ from ..manifest import Manifest
 from ..verification import verify
 from .description import describe_reading, describe_request, describe_splits
 from .encoding import DocumentEncoder
-from .holdout import look_ahead, require_splits
+from .holdout import check_splits_early, require_splits
 from .job import ShardOptions
 from .locking import locked
 from .resuming import built_in_for, check_finished, open_journal
 from .run import Run
 from .schedule import tokenize_and_assemble
 from .tokenizer_name import checked_name
-from .workspace import NO_ROOM, Journal, check_file_system, claim_scratch, discard, publish
+from .workspace import DISK_FULL_ERRORS, Journal, check_file_system, claim_scratch, discard, publish
 
 DEFAULT_SHARD_SIZE = 100_000_000
 _SHORT_RUN_BYTES = 2**28
@@ -59,16 +59,18 @@ def shard(
         out: A local or mounted folder. The tokenizer is saved in its `tokenizer/`.
         tokenizer: A `Tokenizer`, a `TrieTokenizer` or a saved folder. By default the built-in one.
         format: "megatron", "datatrove", "nanogpt", "llmc" or "parquet".
-        shard_size: The most tokens in a shard. A document is never divided.
+        shard_size: The largest number of tokens in a shard. A document is never divided, so a
+            longer document is a shard by itself.
         validation: The share of documents to hold out, below 1. A hash of each text decides.
-        seed: Changes that hash.
+        seed: The seed of the hash that chooses the validation documents.
         bos: Whether each document starts with the tokenizer's `bos`. By default it starts with
             the token that `Config.template` puts before a text, if there is one.
         eos: Whether each document ends with the end token.
-        bits: 16 or 32 for each id. By default the fewest that fit, but "nanogpt" and "llmc"
-            get 32 only if asked.
+        bits: The size of each id, 16 or 32. The default is the smallest that fits every id, but
+            "nanogpt" and "llmc" use 32 bits only if you ask for them.
         allow_special: Whether text that spells a special token is that token.
-        workers: How many processes, by default one for each core. With `ray`, the most tasks.
+        workers: The number of processes, by default one for each core. With `ray`, it is the
+            largest number of tasks that are submitted at once.
         ray: The address of a Ray cluster to run on, or "auto".
         progress: Whether to show progress on standard error. By default only on a terminal.
         tokenizer_name: For "datatrove", the folder or Hub name that nanotron is to load.
@@ -76,8 +78,8 @@ def shard(
             `document_end_token`, or else its `eos`.
 
     Raises:
-        ValueError: If a record is bad, a split would be empty, or `out` holds the work of
-            another request.
+        ValueError: If a record is bad, a split would be empty, or `out` holds the work of a
+            run with another tokenizer, other options or other inputs.
 
     Example:
         >>> from pathlib import Path
@@ -106,14 +108,15 @@ def shard(
     corpus = corpus if isinstance(corpus, Corpus) else Corpus(corpus)
 
     run = Run(corpus, out, encoder, options, workers, ray, progress)
-    look_ahead(run)
-    with _holding_output(run):
+    check_splits_early(run)
+    with _locked_output(run):
         if (run.out / manifest.FILE_NAME).exists():
             check_finished(run)
             return manifest.read_manifest(run.out)
         check_file_system(run.out)
         journal = open_journal(run)
-        if (run.job.scratch / manifest.FILE_NAME).exists():  # It was interrupted while publishing.
+        # A manifest in the scratch folder means that a run was interrupted while publishing.
+        if (run.job.scratch / manifest.FILE_NAME).exists():
             publish(run.job.scratch, run.out)
             return verify(run.out, progress=progress)
         with _discarding_short_run(run, journal):
@@ -125,14 +128,15 @@ def shard(
 
 
 @contextlib.contextmanager
-def _holding_output(run: Run) -> Iterator[None]:
+def _locked_output(run: Run) -> Iterator[None]:
+    """Creates and locks the output folder, and adds advice on resuming to a full disk's error."""
     try:
         run.out.mkdir(parents=True, exist_ok=True)
         with locked(run.out):
             claim_scratch(run.job.scratch)
             yield
     except OSError as error:
-        if error.errno not in NO_ROOM:
+        if error.errno not in DISK_FULL_ERRORS:
             raise
         advice = f"{error.strerror}. Make room, and run the same again to resume."
         raise OSError(error.errno, advice, str(run.out)) from None
@@ -140,7 +144,11 @@ def _holding_output(run: Run) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _discarding_short_run(run: Run, journal: Journal) -> Iterator[None]:
-    """The user will mend the input, and should not have to clear up after a short run."""
+    """Deletes the scratch folder if bad input stops a run that has done little work.
+
+    The user will probably correct the input, after which the run could not resume. Without this,
+    the user would have to delete the folder by hand.
+    """
     try:
         yield
     except MostlyBadError:  # No run with these inputs and options can finish.
@@ -154,23 +162,25 @@ def _discarding_short_run(run: Run, journal: Journal) -> Iterator[None]:
 
 
 def _save_tokenizer(run: Run) -> None:
-    """Before the long work, in case it cannot be saved."""
+    """Saves the tokenizer in the scratch folder, early, so that a failure costs no work."""
     folder = run.job.scratch / manifest.TOKENIZER_FOLDER
     shutil.rmtree(folder, ignore_errors=True)
     run.job.encoder.tokenizer.save(folder)
 
 
 def _write_manifest(run: Run, journal: Journal) -> None:
+    """Writes the manifest into the scratch folder, or discards the run if a split is empty."""
     results = [result for _, result in sorted(journal.results.items())]
-    made = describe_request(run.job, run.corpus) | describe_reading(run.corpus, results)
-    made |= describe_splits(journal.shards)
-    if not made["documents"]:
+    content = describe_request(run.job, run.corpus) | describe_reading(run.corpus, results)
+    content |= describe_splits(journal.shards)
+    if not content["documents"]:
         discard(run.job.scratch)
-        causes = "".join(f"; {cause}: {count:,}" for cause, count in made["skipped"].items())
+        causes = "".join(f"; {cause}: {count:,}" for cause, count in content["skipped"].items())
         raise ValueError(f"the inputs hold no text{causes}")
     try:
-        require_splits(run, made["splits"], made["documents"])
-    except ValueError:  # Text that the tokenizer drops whole can mislead the look ahead.
+        require_splits(run, content["splits"], content["documents"])
+    # `check_splits_early` does not tokenize, so it misses texts that give no tokens.
+    except ValueError:
         discard(run.job.scratch)
         raise
-    write_atomically(run.job.scratch / manifest.FILE_NAME, manifest.dumps(made))
+    write_atomically(run.job.scratch / manifest.FILE_NAME, manifest.dumps(content))

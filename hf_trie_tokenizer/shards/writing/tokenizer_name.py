@@ -1,4 +1,4 @@
-"""The tokenizer's name in a `.ds.metadata`, which nanotron gives to `AutoTokenizer`."""
+"""Handles the tokenizer name in a `.ds.metadata` file, which nanotron uses to load it."""
 
 import os
 from pathlib import Path
@@ -10,15 +10,20 @@ from ...tokenizer import Tokenizer, engine_of
 
 
 def name_in_metadata(tokenizer: Tokenizer, name: str | None) -> str:
+    """Returns the user's name for the tokenizer, or else a name made from its fingerprint."""
     return name or f"hf-trie:{tokenizer.fingerprint}"
 
 
 def checked_name(tokenizer: Tokenizer, given: str | os.PathLike[str] | None) -> str | None:
-    """A name that leads nowhere yet is taken: it may be uploaded later, or be another machine's."""
+    """Validates the option `tokenizer_name`, and returns it as a string, or None.
+
+    If the name is a folder with a saved tokenizer, the shards must be valid under that tokenizer. A
+    name that does not exist is accepted, because it may be uploaded later or be on another machine.
+    """
     if given is None:
         return None
     name = os.fspath(given)
-    # Readers strip the line, and split it at the bar.
+    # Readers of the metadata strip the line, and split it at `|`.
     is_readable = name and name == name.strip() and name.isprintable() and "|" not in name
     if not is_readable or is_url(name) or Path(name).is_file():
         raise ValueError(

@@ -1,4 +1,4 @@
-"""The first pass: the ids of a unit go to a temporary token file for each split."""
+"""Runs the first pass, which tokenizes a unit into a temporary token file for each split."""
 
 import contextlib
 import functools
@@ -20,12 +20,17 @@ from ...support.progress import ProgressCallback
 from ..formats import LENGTH, MAX_DOCUMENT_TOKENS, SPLITS
 from .job import HASHED_CHARACTERS, Job, Unit, as_str
 
+# A longer text is tokenized as a stream, so that its ids are never in memory all at once.
 _LONG_CHARACTERS = 2**22
-_KEPT_BLOCK_BYTES = 2**24
+_MALLOC_THRESHOLD_BYTES = 2**24
 
 
 class TokenFile(NamedTuple):
-    """Journals and manifests store these fields in this order."""
+    """Summarizes a token file, which is stored as a file of ids and a file of document lengths.
+
+    Journals store these fields in this order, and a manifest's content checksum depends on the
+    order too.
+    """
 
     documents: int
     tokens: int
@@ -35,7 +40,7 @@ class TokenFile(NamedTuple):
 
 @dataclass
 class UnitResult:
-    """What a unit held: a token file for each split that got a document, and the exceptions."""
+    """Holds a unit's token file for each split that got a document, and its counts by cause."""
 
     token_files: dict[str, TokenFile] = field(default_factory=dict)
     skipped: Counter[str] = field(default_factory=Counter)
@@ -50,17 +55,20 @@ def tokenize_unit(
     Without `write` it only counts and checksums, to check that earlier work matches the input.
     `report` is told how many of the unit's bytes have been read.
     """
-    # glibc keeps free memory of up to twice the largest block that it has seen freed. Without this
-    # block, which is never touched, it would return and fetch again the pages of every batch.
-    bytes(_KEPT_BLOCK_BYTES)
+    # glibc keeps free memory of up to twice the size of the largest block that has been freed.
+    # Allocating and freeing this block, which is never touched, raises that threshold. Otherwise
+    # glibc would return the pages of every batch to the system, and fault them in again.
+    bytes(_MALLOC_THRESHOLD_BYTES)
     result = UnitResult()
     with contextlib.ExitStack() as stack:
-        writers = {split: _Writer(job, unit, split, stack if write else None) for split in SPLITS}
+        writers = {
+            split: _TokenFileWriter(job, unit, split, stack if write else None) for split in SPLITS
+        }
         done = 0
         for file, start, stop in unit.ranges:
             reading = Reading(file, start, stop, job.reading, result.skipped, result.changed)
             reading.takes_utf8, reading.has_spare_core = True, job.encoder.threads > 1
-            for batch in (batches := _reported(reading, done, report)):
+            for batch in (batches := _read_with_progress(reading, done, report)):
                 empty = _tokenize_batch(job, writers, reading, batch, batches)
                 result.skipped += Counter({"empty documents": empty})
             if file.has_changed():
@@ -75,7 +83,10 @@ def tokenize_unit(
 
 
 def is_intact(job: Job, unit: int, split: str, token_file: TokenFile) -> bool:
-    """Token files are not flushed to disk, so a power cut may have harmed them."""
+    """Returns whether both parts of a token file exist and match their CRCs.
+
+    Token files are not flushed to disk, so a power cut may have damaged them.
+    """
     found = []
     for path in filter(Path.exists, job.token_paths(unit, split)):
         crc = 0
@@ -86,7 +97,13 @@ def is_intact(job: Job, unit: int, split: str, token_file: TokenFile) -> bool:
     return found == [token_file.ids_crc, token_file.lengths_crc]
 
 
-class _Writer:
+class _TokenFileWriter:
+    """Appends to one split's token file, and keeps its counts and CRCs in `token_file`.
+
+    The files are created at the first ids, and get their final names when `stack` closes. If
+    `stack` is None, nothing is written.
+    """
+
     def __init__(self, job: Job, unit: Unit, split: str, stack: contextlib.ExitStack | None):
         self._stack = stack
         self._paths = job.token_paths(unit.number, split)
@@ -108,7 +125,10 @@ class _Writer:
         )
 
 
-def _reported(reading: Reading, done: int, report: ProgressCallback | None) -> Iterator[Batch]:
+def _read_with_progress(
+    reading: Reading, done: int, report: ProgressCallback | None
+) -> Iterator[Batch]:
+    """Yields the batches of a range, and reports progress. `done` is the unit's earlier bytes."""
     for batch in read(reading):
         yield batch
         if report:
@@ -116,9 +136,16 @@ def _reported(reading: Reading, done: int, report: ProgressCallback | None) -> I
 
 
 def _tokenize_batch(
-    job: Job, writers: dict[str, _Writer], reading: Reading, batch: Batch, rest: Iterator[Batch]
+    job: Job,
+    writers: dict[str, _TokenFileWriter],
+    reading: Reading,
+    batch: Batch,
+    rest: Iterator[Batch],
 ) -> int:
-    """Returns how many documents were empty. A document in parts goes on in the `rest`."""
+    """Tokenizes and writes one batch, and returns how many of its documents were empty.
+
+    If the batch is the first part of a long document, the other parts are consumed from `rest`.
+    """
     tokenize_long = functools.partial(_tokenize_long, job, writers, reading)
     if not batch.ends_document:
         return tokenize_long(document_parts(batch, rest))
@@ -134,18 +161,19 @@ def _has_long_text(texts: Sequence[Any]) -> bool:
 
 
 def _tokenize_whole(
-    job: Job, writers: dict[str, _Writer], reading: Reading, texts: Sequence[Any]
+    job: Job, writers: dict[str, _TokenFileWriter], reading: Reading, texts: Sequence[Any]
 ) -> int:
-    """Returns how many documents were empty."""
-    sides = {"train": texts}
+    """Writes whole documents to their splits, and returns how many of them were empty."""
+    by_split = {"train": texts}
     if job.output.validation:
         chosen = job.output.is_validation(texts)
         masks = zip(SPLITS, (~chosen, chosen), strict=True)
-        sides = {split: list(itertools.compress(texts, mask.tolist())) for split, mask in masks}
+        by_split = {split: list(itertools.compress(texts, mask.tolist())) for split, mask in masks}
     empty = len(texts)
-    for split, side in sides.items():
-        ids, lengths = job.encoder.whole(
-            side.parts if isinstance(side, PackedTexts) else tuple(side), reading.changed
+    for split, split_texts in by_split.items():
+        ids, lengths = job.encoder.encode_batch(
+            split_texts.parts if isinstance(split_texts, PackedTexts) else tuple(split_texts),
+            reading.changed,
         )
         writers[split].write(ids, lengths)
         empty -= len(lengths)
@@ -153,12 +181,13 @@ def _tokenize_whole(
 
 
 def _tokenize_long(
-    job: Job, writers: dict[str, _Writer], reading: Reading, parts: Iterator[str]
+    job: Job, writers: dict[str, _TokenFileWriter], reading: Reading, parts: Iterator[str]
 ) -> int:
-    start = hashed_start(parts)
+    """Streams one long document to its split. Returns 1 if it was empty, and otherwise 0."""
+    start = hashed_prefix(parts)
     writer = writers["validation" if job.output.is_validation([start])[0] else "train"]
     length = 0
-    for ids in job.encoder.streamed(itertools.chain([start], parts), reading.changed):
+    for ids in job.encoder.encode_stream(itertools.chain([start], parts), reading.changed):
         writer.write(ids, [])
         length += len(ids) // job.encoder.dtype.itemsize
         if length > MAX_DOCUMENT_TOKENS:
@@ -170,8 +199,8 @@ def _tokenize_long(
     return 0 if length else 1
 
 
-def hashed_start(parts: Iterator[str]) -> str:
-    """Takes as many parts of a document as decide its split."""
+def hashed_prefix(parts: Iterator[str]) -> str:
+    """Consumes and joins parts of a document until there is enough text to decide its split."""
     start = ""
     while len(start) < HASHED_CHARACTERS and (part := next(parts, None)) is not None:
         start += part
@@ -179,6 +208,7 @@ def hashed_start(parts: Iterator[str]) -> str:
 
 
 def document_parts(first: Batch, following: Iterator[Batch]) -> Iterator[str]:
+    """Yields the parts of the document that starts in `first`, and stops after its last."""
     for batch in itertools.chain([first], following):
         yield from batch.texts
         if batch.ends_document:

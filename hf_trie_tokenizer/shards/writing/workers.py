@@ -1,4 +1,4 @@
-"""Where tasks run: in this process, in a pool of processes, or on Ray."""
+"""Runs tasks in this process, in a pool of processes, or on a Ray cluster."""
 
 import contextlib
 import functools
@@ -21,23 +21,30 @@ if TYPE_CHECKING:
     from multiprocessing.connection import Connection
 
 _ATTEMPTS_ON_RAY = 10
-_MAX_PROCESSES_ON_WINDOWS = 61  # A larger pool is an error there.
-_job: Job  # In the processes of a pool.
+_MAX_PROCESSES_ON_WINDOWS = 61  # Python refuses a larger pool on Windows.
+_job: Job  # `_start_process` sets this in each process of a pool.
 
 
 class Workers(NamedTuple):
-    # Takes a task and its arguments, and calls it with the job before them.
+    """Gives the scheduler one interface to the workers, wherever they run."""
+
+    # `submit(task, *arguments)` has a worker call `task(job, *arguments)`, and returns a future.
     submit: Callable[..., Future[Any]]
-    # How many tasks to keep submitted.
+    # `backlog()` returns the number of tasks that should be submitted and unfinished at a time.
     backlog: Callable[[], int]
     is_this_process: bool = False
 
 
 def default_count() -> int:
-    """Not `thread_count`: training jobs set TOKENIZERS_PARALLELISM=false as a matter of course."""
+    """Returns the default number of worker processes.
+
+    This does not use `thread_count`, which obeys TOKENIZERS_PARALLELISM=false. Training jobs set
+    that variable routinely, and it is not meant to limit processes.
+    """
     import multiprocessing
 
-    if multiprocessing.parent_process() is not None:  # Its siblings have the other cores.
+    # This process is itself a child, so its siblings are probably using the other cores.
+    if multiprocessing.parent_process() is not None:
         return 1
     return core_count()
 
@@ -45,6 +52,7 @@ def default_count() -> int:
 def start_workers(
     job: Job, count: int | None, ray_address: str | None
 ) -> contextlib.AbstractContextManager[Workers]:
+    """Returns a context manager that starts the workers, and stops them on exit."""
     if ray_address is not None:
         return _on_ray(job, count, ray_address)
     return _in_processes(job, count) if count and count > 1 else _in_this_process(job)
@@ -62,21 +70,28 @@ def _in_this_process(job: Job) -> Iterator[Workers]:
 
 @contextlib.contextmanager
 def _in_processes(job: Job, count: int) -> Iterator[Workers]:
+    """Runs tasks in a pool of processes, which exit as soon as this process fails or dies.
+
+    Each worker waits on a pipe whose only writing end is in this process. Nothing is ever written,
+    so the wait ends only when that end is closed.
+    """
     import multiprocessing
     from concurrent.futures import ProcessPoolExecutor
 
     if sys.platform == "win32":
         count = min(count, _MAX_PROCESSES_ON_WINDOWS)
-    # A forked worker starts at once, shares the trie, and needs no guard in the user's script.
+    # A forked worker starts at once, shares the trie's memory, and needs no `__main__` guard in the
+    # user's script.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    their_end, our_end = context.Pipe(duplex=False)
-    pool = ProcessPoolExecutor(count, context, _start_process, (job, their_end, our_end))
-    with their_end, our_end, pool:
+    read_end, write_end = context.Pipe(duplex=False)
+    pool = ProcessPoolExecutor(count, context, _start_process, (job, read_end, write_end))
+    with read_end, write_end, pool:
         try:
-            pool.submit(os.getpid)  # Forks now, before the progress bar has a thread.
+            # This forks the workers before the progress bar starts a thread.
+            pool.submit(os.getpid)
             yield Workers(lambda *call: pool.submit(_run_in_process, *call), lambda: 2 * count)
         except BaseException as error:
-            our_end.close()
+            write_end.close()
             if isinstance(error, BrokenExecutor):
                 raise OSError(
                     "a worker was killed, perhaps for lack of memory. To resume, run the same "
@@ -85,17 +100,19 @@ def _in_processes(job: Job, count: int) -> Iterator[Workers]:
             raise
 
 
-def _start_process(job: Job, their_end: "Connection", our_end: "Connection") -> None:
-    def leave_with_the_run() -> None:
+def _start_process(job: Job, read_end: "Connection", write_end: "Connection") -> None:
+    """Initializes a worker of the pool, which leaves Ctrl-C to the coordinating process."""
+
+    def exit_with_parent() -> None:
         with contextlib.suppress(EOFError):
-            their_end.recv_bytes()
+            read_end.recv_bytes()
         os._exit(1)
 
     global _job
     _job = job
-    our_end.close()
+    write_end.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=leave_with_the_run, daemon=True).start()
+    threading.Thread(target=exit_with_parent, daemon=True).start()
 
 
 def _run_in_process(task: Callable[..., Any], *arguments: object) -> Any:
@@ -104,6 +121,7 @@ def _run_in_process(task: Callable[..., Any], *arguments: object) -> Any:
 
 @contextlib.contextmanager
 def _on_ray(job: Job, count: int | None, address: str) -> Iterator[Workers]:
+    """Runs tasks on a Ray cluster, and cancels the unfinished ones on exit."""
     try:
         import ray
     except ImportError:
@@ -117,16 +135,17 @@ def _on_ray(job: Job, count: int | None, address: str) -> Iterator[Workers]:
     running: dict[Future[Any], Any] = {}
     try:
         remote: Any = ray.remote(max_retries=_ATTEMPTS_ON_RAY - 1)(_run_on_ray)
-        packed = ray.put(pickle.dumps(job))
+        pickled_job = ray.put(pickle.dumps(job))
 
         def submit(task: Callable[..., Any], *arguments: object) -> Future[Any]:
-            reference = remote.remote(packed, task, *arguments)
+            reference = remote.remote(pickled_job, task, *arguments)
             future: Future[Any] = reference.future()
             running[future] = reference
             future.add_done_callback(running.pop)
             return future
 
-        # Nodes come and go. A backlog beyond their cores is what makes an autoscaler add more.
+        # The cores are counted on each call, because nodes come and go. An autoscaler adds nodes
+        # only if there are more tasks than cores.
         yield Workers(submit, lambda: count or 2 * int(ray.cluster_resources().get("CPU", 1)) or 2)
     except ray.exceptions.RayTaskError as error:
         raise error.cause from None
@@ -139,11 +158,13 @@ def _on_ray(job: Job, count: int | None, address: str) -> Iterator[Workers]:
             ray.shutdown()
 
 
-_unpacked = functools.lru_cache(maxsize=1)(pickle.loads)
+# A Ray worker unpickles the job once, since that builds the tokenizer's trie.
+_unpickle_job = functools.lru_cache(maxsize=1)(pickle.loads)
 
 
-def _run_on_ray(packed: bytes, task: Callable[..., Any], *arguments: object) -> Any:
-    job: Job = _unpacked(packed)
+def _run_on_ray(pickled_job: bytes, task: Callable[..., Any], *arguments: object) -> Any:
+    """Runs one task on a Ray node, after checking that the node sees the shared output folder."""
+    job: Job = _unpickle_job(pickled_job)
     if not (job.scratch.parent / LOCK).exists():
         raise ValueError(
             f"the node {platform.node()} cannot see {job.scratch.parent}. The output folder "
