@@ -15,13 +15,15 @@ import numpy as np
 from ..support.sequences import shared_length
 from . import plan
 from .backend import Ids
-from .config import SentencePieceNormalization, templates
+from .config import SentencePieceNormalization, templates, word_rule
 from .coverings import Branch, Coverings, branch
 from .engine import Engine, as_row
 from .growth import why_policies_exclude
 from .plan import Recognize, matched_ids
 from .readings import Match, TokenReader, end_of, prefix_range
+from .reference.traced import char_before
 from .streaming import ArrayStream
+from .unicode import word_pattern
 
 # The encoder cuts out raw added tokens, then normalized ones, and matches pieces in what is left.
 _RAW, _NORMALIZED, _PIECES = range(3)
@@ -168,6 +170,8 @@ class Healer:
         """Greedy matching departs from a text's own ids only where a piece runs past its end."""
         own = _encode(self._matcher, text, Recognize.NONE, starts)
         yield from self._ending_with(stem + own)
+        if self._last_word_is_finished(text):
+            return
         rest = b""
         for place in reversed(range(len(own))):
             rest = (self._surfaces[own[place]] or b"") + rest
@@ -175,6 +179,14 @@ class Healer:
                 break
             if len(longer := self.pieces_starting_with(rest)):
                 yield Branch(stem + own[:place], longer, len(rest))
+
+    def _last_word_is_finished(self, text: bytes) -> bool:
+        """Tells whether, under WordPiece, no later text can join the last word of this text."""
+        if (rule := word_rule(self._config)) is None:
+            return False
+        # Whitespace and BERT's punctuation are the characters that form no word with themselves.
+        last = char_before(text, len(text))
+        return not word_pattern(rule.split).fullmatch(last + last)
 
     def _ending_with(self, ids: list[int]) -> Iterator[Branch]:
         """Gives the branch in which the last of these ids ends where the text does."""

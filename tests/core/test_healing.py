@@ -214,6 +214,15 @@ def test_any_number_of_tokens_is_taken_back():
     assert (len(healed.ids), len(healed.rest)) == (1, 999)
 
 
+@pytest.mark.parametrize(
+    ("prompt", "rest"),
+    [("the cat", b" cat"), ("the cat ", b""), ("the cat\u2003", b""), ("the cat.", b"")],
+)
+def test_wordpiece_takes_back_no_word_that_a_separator_has_ended(prompt, rest):
+    tok = make(["the", "cat", "cats", ".", "##."], fallback="unk", unk="<unk>", wordpiece=True)
+    assert tok.heal(prompt).rest == rest
+
+
 def test_wordpiece_heals_its_last_word(bert):
     healed = bert.heal("It is Importa")
     assert bert.detokenize(healed.ids) == "it is"

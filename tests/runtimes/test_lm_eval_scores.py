@@ -181,6 +181,14 @@ def test_a_choice_that_would_change_the_context_is_tokenized_apart(context, choi
     assert -math.inf < score < 0
 
 
+def test_a_wordpiece_context_that_ends_in_a_space_keeps_its_last_word():
+    hf = small(["the", "cat", "cats", "sat"], fallback="unk", unk="<unk>", wordpiece=True)
+    lm, _ = scripted(hf, predict := at_random(hf))
+    expected = predict(tuple(hf.core.tokenize("the cat"))).log_softmax(0)[hf.core.id("sat")]
+    [(score, _)] = ask(lm, [("the cat ", "sat")])
+    assert score == pytest.approx(float(expected), abs=1e-5)
+
+
 def test_a_tokenizer_that_is_not_longest_match_is_refused():
     vocabulary = {piece: id_ for id_, piece in enumerate(["</s>", "a", "b", "c", "bc", "ab"])}
     bpe = tokenizers.Tokenizer(tokenizers.models.BPE(vocabulary, [("b", "c"), ("a", "b")]))
