@@ -109,10 +109,13 @@ class Healer:
         if not own:
             return HealedPrompt(settled)
         branches = [*self._ending_with(own), *self._branches([], tail, recognize, starts_text)]
+        if any(len(each.last_ids) == 0 for each in branches):
+            # A longer text may have no id for the tail at all, so no next id can be ruled out.
+            return HealedPrompt(settled, self._text(own), Coverings(own, []))
         kept = shared_length([each.stem for each in branches])
         coverings = Coverings(own[kept:], (b._replace(stem=b.stem[kept:]) for b in branches))
-        if coverings.allowed([]) == [own[kept]]:
-            return HealedPrompt(settled + own[: kept + 1])
+        if len(own) == kept + 1 and coverings.allowed([]) == [own[kept]]:
+            return HealedPrompt(settled + own)
         return HealedPrompt(settled + own[:kept], self._text(own[kept:]), coverings)
 
     def heal_ids(self, ids: list[int]) -> HealedPrompt:
@@ -126,7 +129,8 @@ class Healer:
             start -= 1
         while start < len(ids):
             text = self._text(ids[start:])
-            if starts_text := self._has_prefix_space(ids, start):
+            starts_text = self._starts_prefixed_text(ids, start)
+            if starts_text and ids[start] not in self._engine.definition.vocabulary.added:
                 text = text.removeprefix(b" ")
             healed = self.heal_text(text, Recognize.ORDINARY, starts_text=starts_text)
             kept, size = len(ids), 0
@@ -139,14 +143,16 @@ class Healer:
             start = kept + 1
         return HealedPrompt(ids)
 
-    def _has_prefix_space(self, ids: list[int], start: int) -> bool:
-        """Tells whether the id at `start` begins with the space that the encoder adds to a text."""
-        return (
-            self._config.add_prefix_space
-            and ids[:start] in ([], leading_ids(self._engine))
-            and ids[start] not in self._engine.definition.vocabulary.added
-            and self._text(ids[start : start + 1]).startswith(b" ")
-        )
+    def _starts_prefixed_text(self, ids: list[int], start: int) -> bool:
+        """Tells whether the id at `start` is the first of a text under `add_prefix_space`.
+
+        Such an id begins with the added space, or else is an added token, which gets no space.
+        The second case matters because a `single_word` token can turn back into ordinary text.
+        """
+        if not self._config.add_prefix_space or ids[:start] not in ([], leading_ids(self._engine)):
+            return False
+        is_added = ids[start] in self._engine.definition.vocabulary.added
+        return is_added or self._text(ids[start : start + 1]).startswith(b" ")
 
     def _branches(
         self, stem: list[int], text: bytes, recognize: Recognize, starts: bool, stage: int = _RAW
@@ -189,9 +195,11 @@ class Healer:
         return not word_pattern(rule.split).fullmatch(last + last)
 
     def _ending_with(self, ids: list[int]) -> Iterator[Branch]:
-        """Gives the branch in which the last of these ids ends where the text does."""
-        if ids:
-            yield branch(ids[:-1], ids[-1:], len(self._text(ids[-1:])))
+        """Yields the branch in which the last of these ids ends where the text does.
+
+        If the text gave no ids, as whitespace does under WordPiece, the branch has no last id.
+        """
+        yield branch(ids[:-1], ids[-1:], len(self._text(ids[-1:])))
 
     def _ids(self, text: bytes, recognize: Recognize, starts: bool, stage: int) -> list[int]:
         """Tokenizes a text that an added token follows, from the given stage on."""

@@ -1,3 +1,4 @@
+import dataclasses
 import random
 
 import pytest
@@ -49,16 +50,18 @@ def test_every_continuation_keeps_the_ids_and_takes_an_allowed_path(tok, prompt,
         assert_is_allowed(from_ids, tok.tokenize(prompt + more))
 
 
-def with_random_tokens(chance):
+def with_random_tokens(chance, wordpiece=False):
     """Gives a tokenizer whose pieces and added tokens overlap, and a text that is full of them."""
-    alphabet = chance.choice(["ab ", "aA< ", "a \n", "aé\u2003 ", "ab<> "])
+    alphabet = chance.choice(["ab ", "aA< ", "a \n", "aé\u2003 ", "ab<> ", ". a"])
 
     def word(longest):
         return "".join(chance.choices(alphabet, k=chance.randint(1, longest)))
 
     pieces = [word(4) for _ in range(chance.randint(0, 10))]
     tokens = [
-        AddedToken(word(4), **{flag: chance.random() < 0.3 for flag in TOKEN_FLAGS})
+        AddedToken(
+            word(chance.choice([1, 4, 4])), **{flag: chance.random() < 0.3 for flag in TOKEN_FLAGS}
+        )
         for _ in range(chance.randint(1, 4))
     ]
     config = Config(
@@ -66,6 +69,12 @@ def with_random_tokens(chance):
         lowercase=chance.random() < 0.3,
         normalization=chance.choice(["none", "none", "nfkc"]),
     )
+    if wordpiece:
+        # Every word can be spelled, because the unknown token is outside healing's promise.
+        pieces += [*alphabet, *(f"##{each}" for each in [*alphabet, *pieces[:4]])]
+        tokens = [dataclasses.replace(token, special=False) for token in tokens]
+        rule = {"max_word_length": 1000}
+        config = config.replace(add_prefix_space=False, fallback="unk", unk="[?]", wordpiece=rule)
     vocabulary = Vocabulary(place_pieces(pieces))
     vocabulary = vocabulary.with_tokens(tokens, prefix_space=config.add_prefix_space)
     parts = [*alphabet, *pieces[:3], *(token.text for token in tokens * 2)]
@@ -73,19 +82,49 @@ def with_random_tokens(chance):
     return Tokenizer(Engine(Definition.create(vocabulary, config, {}))), text
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(6))
 def test_no_added_token_rules_out_the_ids_of_the_finished_text(seed):
     chance = random.Random(seed)
     for _ in range(settings().max_examples):
-        tok, text = with_random_tokens(chance)
-        # Only a whole character can be normalized.
-        is_normalized = tok.config.lowercase or tok.config.normalization != "none"
-        cuts = [at for at in range(len(text)) if not is_normalized or text[at] >> 6 != 0b10]
-        cuts = cuts[-16:]
+        tok, text = with_random_tokens(chance, wordpiece=seed >= 4)
+        config, added = tok.config, engine_of(tok).definition.vocabulary.added.values()
+        # Only a whole character can be normalized, or be classed by the word rule.
+        is_rewritten = config.lowercase or config.normalization != "none" or config.wordpiece
+        ids_record_text = not is_rewritten and not any(t.lstrip or t.rstrip for t in added)
+        ids_record_text &= not any(t.special and len(t.text) == 1 for t in added)
+        cuts = [at for at in range(len(text)) if not is_rewritten or text[at] >> 6 != 0b10]
+        cuts = sorted({*cuts[:5], *cuts[-16:]})
         for first, cut in enumerate(cuts):
-            healed = tok.heal(text[:cut])
+            own, healed = tok.tokenize(text[:cut]), tok.heal(text[:cut])
+            assert healed.ids == own[: len(healed.ids)]
+            assert healed.rest == engine_of(tok).decode(own[len(healed.ids) :], starts_text=False)
+            from_ids = tok.heal(own) if ids_record_text else healed
             for end in [*cuts[first : first + 7], len(text)]:
-                assert_is_allowed(healed, tok.tokenize(text[:end]))
+                finished = tok.tokenize(text[:end])
+                assert_is_allowed(healed, finished)
+                assert_is_allowed(from_ids, finished)
+
+
+def with_whole_word_token(text, pieces, config, **flags):
+    hf = TrieTokenizer.from_core(make(pieces, **config))
+    hf.add_tokens([tokenizers.AddedToken(text, single_word=True, **flags)])
+    return hf.core
+
+
+def test_what_a_failed_match_would_strip_is_reported_as_taken_back():
+    tok = with_whole_word_token(" ", ["ab"], {}, rstrip=True, normalized=False)
+    healed = tok.heal(".  ")
+    assert tok.detokenize_bytes(healed.ids) + healed.rest == b".  "
+
+
+def test_ids_that_start_with_a_whole_word_token_may_still_get_the_prefix_space():
+    tok = with_whole_word_token("foo", ["a", " a"], {"add_prefix_space": True})
+    assert_is_allowed(tok.heal(tok.tokenize("foo")), tok.tokenize("food"))
+
+
+def test_a_token_is_taken_back_if_the_finished_text_may_have_no_id_in_its_place():
+    tok = with_whole_word_token(" ", ["a"], {"fallback": "unk", "unk": "?", "wordpiece": True})
+    assert_is_allowed(tok.heal(" "), tok.tokenize(" a"))
 
 
 @pytest.mark.parametrize(
