@@ -207,13 +207,30 @@ def forces_tokenizer_class(model_config: dict[str, Any]) -> bool:
 # variables. The alternative, `custom_generate`, either needs `trust_remote_code` or loses the
 # tokenizer that stop strings need.
 class GenerateCall(NamedTuple):
+    """The arguments of a call of `generate` that decide whether it can heal its prompts."""
+
     is_paged: bool
     has_token_healing: bool
     logits_processors: list[Any]
 
 
+class RunningGenerate(NamedTuple):
+    """What a call of `generate` has prepared by the time that it produces tokens.
+
+    Attributes:
+        prompt_length: How many ids each row had when the call began, padding included.
+        max_length: The length at which the call stops, the prompt included.
+        stopping_criteria: The very list that the call checks after each step. A change to the
+            list takes effect in that call.
+    """
+
+    prompt_length: int
+    max_length: int
+    stopping_criteria: list[Any]
+
+
 def calling_generate() -> GenerateCall | None:
-    """Describes the call of `generate`, if that is what called the function that asks."""
+    """Describes the call of `generate` that directly called this function's caller, if one did."""
     frame = sys._getframe(1).f_back
     if frame is None or not _is_generate(frame) or "logits_processor" not in frame.f_locals:
         return None
@@ -221,17 +238,37 @@ def calling_generate() -> GenerateCall | None:
     return GenerateCall(
         is_paged=variables.get("kwargs", {}).get("cache_implementation") == "paged",
         has_token_healing=bool(getattr(variables.get("generation_config"), "token_healing", False)),
-        logits_processors=variables["logits_processor"] or [],
+        logits_processors=_flat_processors(variables["logits_processor"] or []),
     )
 
 
-def running_stopping_criteria() -> list[Any]:
-    """Gives the list that the innermost `generate` has built, and checks at each step."""
+def running_generate(processor: object) -> RunningGenerate | None:
+    """Describes the outermost call of `generate` on the stack that runs this logits processor.
+
+    Assisted decoding runs the same processor in inner calls, whose prompts and length limits are
+    those of one draft. The result is None if the processor is called from another loop.
+    """
+    outermost = None
     frame: FrameType | None = sys._getframe(1)
-    while frame and not _is_generate(frame):
+    while frame:
+        if _is_generate(frame):
+            variables = frame.f_locals
+            if processor in _flat_processors(variables.get("prepared_logits_processor", [])):
+                outermost = RunningGenerate(
+                    prompt_length=variables["input_ids_length"],
+                    max_length=variables["generation_config"].max_length,
+                    stopping_criteria=variables["prepared_stopping_criteria"],
+                )
         frame = frame.f_back
-    criteria: list[Any] = frame.f_locals.get("prepared_stopping_criteria", []) if frame else []
-    return criteria
+    return outermost
+
+
+def _flat_processors(processors: Any) -> list[Any]:
+    """Lists logits processors, with the members of any inner list in place of that list."""
+    flat = []
+    for each in processors:
+        flat += _flat_processors(each) if isinstance(each, list) else [each]
+    return flat
 
 
 def _is_generate(frame: FrameType) -> bool:

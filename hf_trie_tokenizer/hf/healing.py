@@ -50,9 +50,8 @@ class TrieHealing(TrieCalls):
             tensor([[0, 1]])
         """
         import torch
-        from transformers import LogitsProcessorList
 
-        from .healed_generation import HealedIds, HealingProcessor
+        from .healed_generation import HealingProcessor, HealingProcessorList, as_healed_ids
 
         state = self._trie_state
         core, engine = state.core, engine_of(state.core)
@@ -74,12 +73,15 @@ class TrieHealing(TrieCalls):
         pad = [_first_id_of(state, "pad", "eos", "bos")] if min(map(len, rows)) < width else []
         masks = [[0] * (width - len(row)) + [1] * len(row) for row in rows]
         input_ids = torch.tensor([pad * (width - len(row)) + row for row in rows])
-        processor = HealingProcessor(engine, input_ids.clone(), coverings)
+        processor = HealingProcessor(core, input_ids.clone(), coverings)
+        # If nothing was taken back, then no way of generating can lose it.
+        if any(each.depth for each in coverings):
+            input_ids = as_healed_ids(input_ids)
         return BatchEncoding(
             {
-                "input_ids": input_ids.as_subclass(HealedIds),
+                "input_ids": input_ids,
                 "attention_mask": torch.tensor(masks),
-                "logits_processor": LogitsProcessorList([processor]),
+                "logits_processor": HealingProcessorList([processor]),
             }
         )
 

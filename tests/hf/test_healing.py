@@ -1,6 +1,7 @@
 """`model.generate(**tokenizer.heal(prompts))`, with a model whose weights are random."""
 
 import copy
+import pickle
 
 import pytest
 import torch
@@ -13,6 +14,7 @@ from transformers import (
     StopStringCriteria,
     T5Config,
     T5ForConditionalGeneration,
+    pipeline,
 )
 
 from hf_trie_tokenizer import TrieTokenizer, load
@@ -109,7 +111,7 @@ def scripted(hf, preferred):
     return model
 
 
-@pytest.mark.parametrize(
+each_way_of_decoding = pytest.mark.parametrize(
     "options",
     [
         {},
@@ -119,6 +121,9 @@ def scripted(hf, preferred):
     ],
     ids=["greedy", "sampling", "beams", "assisted"],
 )
+
+
+@each_way_of_decoding
 @pytest.mark.parametrize(
     ("prompt", "stop", "preferred", "new"),
     [
@@ -139,6 +144,37 @@ def test_a_stop_string_fires_only_where_it_ends_in_new_text(prompt, stop, prefer
     options = {**options, "stop_strings": [stop], "tokenizer": hf, "max_new_tokens": 4}
     [row] = scripted(hf, preferred).generate(**hf.heal(prompt), **options)
     assert hf.decode(row) == prompt.replace(" <", "<") + new
+
+
+@each_way_of_decoding
+@pytest.mark.parametrize(
+    ("prompt", "preferred", "new"),
+    [("f:\n", ["x", ":\n"], "xxx"), ("f:\ny", ["x", ":\n", "y"], "xx"), ("f:", [":\n"], "\n")],
+)
+def test_an_eos_that_is_text_fires_only_where_it_ends_in_new_text(prompt, preferred, new, options):
+    hf = small(["f", "x", ":\n", ":\n\n", ":\nyz"])
+    options = {**options, "eos_token_id": hf.convert_tokens_to_ids(":\n"), "max_new_tokens": 4}
+    [row] = scripted(hf, preferred).generate(**hf.heal(prompt), **options)
+    assert hf.decode(row) == prompt + new
+
+
+@each_way_of_decoding
+def test_a_length_limit_inside_the_prompt_is_an_error(options):
+    hf = small(PIECES)
+    model, healed = scripted(hf, [" import", "a"]), hf.heal("It is importa")
+    with pytest.raises(ValueError, match="raise max_new_tokens"):
+        model.generate(**healed, **options, max_new_tokens=1)
+    assert hf.batch_decode(model.generate(**healed, **options, max_new_tokens=2)) == [
+        "It is importa"
+    ]
+
+
+def test_the_length_limit_of_a_draft_is_no_error():
+    hf = small(["f", "abcdefg"])
+    model, assistant = scripted(hf, [*"abcdef"]), scripted(hf, [*"abcdef"])
+    assistant.generation_config.num_assistant_tokens = 1
+    [row] = model.generate(**hf.heal("fabcdef"), assistant_model=assistant, max_new_tokens=7)
+    assert hf.decode(row) == "fabcdefa"
 
 
 def test_a_callers_own_stop_strings_serve_each_row_and_are_left_unchanged():
@@ -172,11 +208,55 @@ def test_a_way_of_generating_that_would_drop_the_healing_is_refused(monkeypatch)
     with pytest.raises(ValueError, match="do not start with"):
         model.generate(**other, logits_processor=healed["logits_processor"], max_new_tokens=2)
     with pytest.raises(ValueError, match="token_healing"):
-        model.generate(**hf.heal("It is one."), token_healing=True, tokenizer=hf, max_new_tokens=2)
+        model.generate(**healed, token_healing=True, tokenizer=hf, max_new_tokens=2)
     sizes = {"d_model": 8, "d_kv": 4, "d_ff": 8, "num_layers": 1, "num_heads": 2}
     config = T5Config(vocab_size=len(hf), decoder_start_token_id=hf.pad_token_id, **sizes)
     with pytest.raises(ValueError, match="encoder-decoder"):
         T5ForConditionalGeneration(config).generate(**hf.heal("It importa"), max_new_tokens=2)
+
+
+def test_the_processor_refuses_the_unhealed_ids_of_its_own_prompt():
+    hf, prompt = small(PIECES), "It is importa"
+    model, processors = model_for(hf), hf.heal(prompt)["logits_processor"]
+    options = {"logits_processor": processors, "max_new_tokens": 2}
+    with pytest.raises(ValueError, match="written twice"):
+        model.generate(**hf(prompt, return_tensors="pt"), **options)
+    with pytest.raises(ValueError, match="written twice"):
+        pipeline("text-generation", model=model, tokenizer=hf, device="cpu")(prompt, **options)
+
+
+@pytest.mark.parametrize("method", ["clone", "long", "int", "contiguous", "detach", "cpu"])
+def test_a_copy_of_the_ids_still_refuses_the_paged_cache(method, monkeypatch):
+    hf = small(PIECES)
+    model, healed = model_for(hf), hf.heal("It is importa")
+    monkeypatch.setattr(model, "generate_batch", lambda *_, **__: pytest.fail("it was called"))
+    healed["input_ids"] = getattr(healed["input_ids"], method)()
+    with pytest.raises(ValueError, match="Choose another cache"):
+        model.generate(**healed, cache_implementation="paged", max_new_tokens=2)
+
+
+@pytest.mark.parametrize("copied", [copy.deepcopy, lambda each: pickle.loads(pickle.dumps(each))])
+def test_a_copied_or_pickled_result_heals_and_refuses_like_the_original(copied):
+    hf = small(PIECES)
+    model, healed = scripted(hf, ["It", " important"]), copied(hf.heal("It is importa"))
+    assert hf.batch_decode(model.generate(**healed, max_new_tokens=1)) == ["It is important"]
+    with pytest.raises(ValueError, match="without its logits_processor"):
+        model.generate(healed["input_ids"], max_new_tokens=1)
+
+
+def test_the_processors_may_be_one_item_of_the_callers_list():
+    hf = small(PIECES)
+    model, healed = scripted(hf, ["It", " import", "a"]), hf.heal("It is importa")
+    healed["logits_processor"] = [healed["logits_processor"], lambda _, scores: scores]
+    assert hf.batch_decode(model.generate(**healed, max_new_tokens=3)) == ["It is importaIt"]
+    with pytest.raises(ValueError, match="raise max_new_tokens"):
+        model.generate(**healed, max_new_tokens=1)
+
+
+def test_ids_from_which_nothing_was_taken_back_need_no_processor():
+    hf = small(PIECES)
+    [row] = scripted(hf, ["It"]).generate(hf.heal("It is.")["input_ids"], max_new_tokens=1)
+    assert hf.decode(row) == "It is.It"
 
 
 def test_the_ids_serve_as_any_tensor_does():
@@ -184,7 +264,7 @@ def test_the_ids_serve_as_any_tensor_does():
     healed = hf.heal("It is importa")
     ids = healed["input_ids"]
     rows = model_for(hf).generate(**healed, cache_implementation="static", max_new_tokens=2)
-    for result in (rows, ids[0], torch.cat([ids, ids]), copy.deepcopy(ids)):
+    for result in (rows, ids[0], torch.cat([ids, ids])):
         assert type(result) is torch.Tensor
     assert hf.batch_decode(ids) == ["It is"]
 
