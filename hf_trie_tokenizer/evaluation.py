@@ -51,6 +51,11 @@ class TrieLM(HFLM):  # type: ignore[misc]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        if self.backend == "causal" and not self._uses_longest_match():
+            raise ValueError(
+                "the model's tokenizer does not split text by longest match alone, so hf-trie "
+                "cannot heal it. Use --model hf"
+            )
 
     def loglikelihood(self, requests: list[Any], disable_tqdm: bool = False) -> list[Score]:
         # An encoder-decoder reads context and choice apart, and the base class refuses thinking.
@@ -119,6 +124,20 @@ class TrieLM(HFLM):  # type: ignore[misc]
                     "hf-trie cannot heal it. Use --model hf"
                 )
         return ids
+
+    def _uses_longest_match(self) -> bool:
+        """Tells whether the model's tokenizer is known to match text as its trie copy does.
+
+        An inexact export differs from its copy only in the normalizer's Unicode tables. It is
+        accepted, because `_text_ids` refuses the rare text on which those tables disagree.
+        """
+        if isinstance(self.tokenizer, TrieTokenizer):
+            return True
+        report = self._converted.report
+        assert report is not None, "convert always gives a report"
+        if differences := report.not_honoured:
+            return all(each.startswith("the tables of its") for each in differences)
+        return report.is_drop_in
 
     @property
     def _core(self) -> Tokenizer:

@@ -8,7 +8,9 @@ import random
 import pytest
 import tokenizers
 import torch
-from transformers import AddedToken, PreTrainedTokenizerFast
+from transformers import AddedToken, AutoTokenizer, PreTrainedTokenizerFast
+
+from hf_trie_tokenizer import export
 
 from ..hf.helpers import small
 from .support import tiny_model
@@ -189,10 +191,26 @@ def test_a_wordpiece_context_that_ends_in_a_space_keeps_its_last_word():
     assert score == pytest.approx(float(expected), abs=1e-5)
 
 
+def test_an_inexact_export_still_uses_longest_match_and_is_scored(tmp_path):
+    hf = small(PIECES, normalization="nfkc", lowercase=True)
+    export(hf, tmp_path / "export", inexact=True)
+    stock = AutoTokenizer.from_pretrained(tmp_path / "export")
+    ours, exported = (scripted(each, at_random(hf))[0] for each in (hf, stock))
+    assert ask(exported, PAIRS) == ask(ours, PAIRS)
+
+
 def test_a_tokenizer_that_is_not_longest_match_is_refused():
     vocabulary = {piece: id_ for id_, piece in enumerate(["</s>", "a", "b", "c", "bc", "ab"])}
     bpe = tokenizers.Tokenizer(tokenizers.models.BPE(vocabulary, [("b", "c"), ("a", "b")]))
     hf = PreTrainedTokenizerFast(tokenizer_object=bpe, eos_token="</s>")
-    lm, _ = scripted(hf, at_random(hf))
     with pytest.raises(ValueError, match="Use --model hf"):
-        ask(lm, [("a", "bc")])
+        scripted(hf, at_random(hf))
+
+
+def test_a_trained_bpe_is_refused_even_if_it_agrees_on_the_texts_that_are_asked():
+    bpe = tokenizers.ByteLevelBPETokenizer()
+    bpe.train_from_iterator(["the cat sat"], 280, 1, show_progress=False, special_tokens=["</s>"])
+    backend = tokenizers.Tokenizer.from_str(bpe.to_str())
+    hf = PreTrainedTokenizerFast(tokenizer_object=backend, eos_token="</s>")
+    with pytest.raises(ValueError, match="Use --model hf"):
+        scripted(hf, at_random(hf))
