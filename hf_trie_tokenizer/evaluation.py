@@ -1,6 +1,7 @@
-"""A model for lm-eval that scores choices rightly where a token spans the end of the context.
+"""Defines a model for lm-eval that scores choices rightly where a token spans the context's end.
 
-`python -m hf_trie_tokenizer.evaluation` is lm-eval's own command, with `--model hf-trie`.
+`python -m hf_trie_tokenizer.evaluation` runs lm-eval's own command, in which `--model hf-trie` then
+selects this model.
 """
 
 import functools
@@ -33,15 +34,18 @@ __all__ = ["TrieLM"]
 
 @register_model("hf-trie")
 class TrieLM(HFLM):  # type: ignore[misc]
-    """lm-eval's `hf` model, but it gives the probability of a choice given the context's text.
+    """Score each of lm-eval's choices by its probability given the text of the context.
 
-    That model encodes context and choice together, and drops as many ids as the context has alone.
-    If ` of` and ` the` become one token, it then scores nothing. This one heals the context, and
-    divides by the probability of the text that was taken back.
+    lm-eval's `hf` model encodes context and choice together, and drops as many ids as the context
+    has alone. If ` of` and ` the` become one token, it has nothing left to score. This subclass
+    heals the context, and divides by the probability of the text that was taken back.
 
     Args:
-        *args: Those of the `hf` model.
-        **kwargs: Its keywords, such as `pretrained`.
+        *args: The positional arguments of the `hf` model.
+        **kwargs: The keywords of the `hf` model, such as `pretrained`.
+
+    Raises:
+        ValueError: If the model is causal and its tokenizer does not use longest match.
 
     Example:
         >>> from lm_eval.api.registry import get_model
@@ -58,7 +62,9 @@ class TrieLM(HFLM):  # type: ignore[misc]
             )
 
     def loglikelihood(self, requests: list[Any], disable_tqdm: bool = False) -> list[Score]:
-        # An encoder-decoder reads context and choice apart, and the base class refuses thinking.
+        """Returns each request's log-probability, and whether greedy generation would write it."""
+        # An encoder-decoder encodes context and choice separately, so no token spans them. With
+        # `enable_thinking`, the base class raises its own error.
         if self.backend != "causal" or self.enable_thinking:
             stock: list[Score] = super().loglikelihood(requests, disable_tqdm=disable_tqdm)
             return stock
@@ -77,7 +83,11 @@ class TrieLM(HFLM):  # type: ignore[misc]
     def _questions(
         self, context: str, choices: list[str]
     ) -> Iterator[tuple[Question, list[tuple[str, str]]]]:
-        """Groups a context's choices by how much of the context fits before them."""
+        """Heals a context, and yields each `Question` for it with its (context, choice) pairs.
+
+        There is one question, unless the choices leave room for different amounts of a long
+        context.
+        """
         allow_special = not self.tokenizer.split_special_tokens
         ids = self._text_ids(context)
         healed = heal_encoded(self._core, context, ids, allow_special)
@@ -88,7 +98,8 @@ class TrieLM(HFLM):  # type: ignore[misc]
         groups: dict[Row, dict[tuple[str, str], Row]] = defaultdict(dict)
         for choice in choices:
             scored = self._scored_ids(context, choice, healed.ids, coverings)
-            # Both probabilities of the quotient must follow the same ids.
+            # The choice and the divisor must be conditioned on the same ids, so the context is cut
+            # to fit the longer of the two. The last id is only predicted, and needs no position.
             room = self.max_length + 1 - max(len(scored), coverings.depth, 1)
             if room < 1:
                 raise ValueError(
@@ -102,7 +113,7 @@ class TrieLM(HFLM):  # type: ignore[misc]
     def _scored_ids(
         self, context: str, choice: str, kept: list[int], coverings: Coverings
     ) -> list[int]:
-        """Gives the ids of the finished text that follow those which healing kept."""
+        """Returns the ids of context and choice together that follow the ids which healing kept."""
         ids = self._text_ids(context + choice)
         if not context:
             return ids[1:] if ids[:1] == [self.prefix_token_id] else ids
@@ -115,6 +126,7 @@ class TrieLM(HFLM):  # type: ignore[misc]
         return [*coverings.own, *apart.ids.tolist()]
 
     def _text_ids(self, text: str) -> list[int]:
+        """Returns a text's ids from the model's tokenizer, and raises if `_core` gives others."""
         ids: list[int] = self.tok_encode(text, add_special_tokens=False)
         if not isinstance(self.tokenizer, TrieTokenizer):
             allow_special = not self.tokenizer.split_special_tokens
@@ -141,11 +153,12 @@ class TrieLM(HFLM):  # type: ignore[misc]
 
     @property
     def _core(self) -> Tokenizer:
+        """The trie tokenizer that heals the contexts."""
         return self.tokenizer.core if isinstance(self.tokenizer, TrieTokenizer) else self._converted
 
     @functools.cached_property
     def _converted(self) -> Tokenizer:
-        """An exported model has a stock tokenizer. `_text_ids` checks that this copy equals it."""
+        """A trie copy of the model's stock tokenizer, such as an exported model has."""
         with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
             self.tokenizer.save_pretrained(folder)
             return convert(folder)
@@ -153,8 +166,12 @@ class TrieLM(HFLM):  # type: ignore[misc]
     def _run(
         self, questions: list[Question], disable_tqdm: bool
     ) -> Iterator[tuple[Question, Pass, Any]]:
-        """Runs every pass, longest first and in batches as the `hf` model does."""
-        # lm-eval's search for a batch size reads the last two items, as lists of ids.
+        """Runs every pass, and yields its question, itself, and the log-probabilities for its row.
+
+        The passes run longest first and in batches, as those of the `hf` model do.
+        """
+        # lm-eval's search for a batch size reads a job's last two items as the ids of a context and
+        # of a choice. A choice's last id is never input, so a placeholder follows each row.
         jobs = [
             ((question, each), list(question.given), [*each.row, self.prefix_token_id])
             for question in questions

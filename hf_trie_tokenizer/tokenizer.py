@@ -1,4 +1,8 @@
-"""The tokenizer."""
+"""Defines the public `Tokenizer`, which checks users' arguments and hands them to an `Engine`.
+
+`build` and `load` make one. The functions after those two are how the rest of the package accepts,
+reads and changes a tokenizer.
+"""
 
 import operator
 import os
@@ -31,7 +35,8 @@ from .support.threads import LITTLE_TEXT, thread_count, threads_for
 Text = str | bytes
 
 BUILT_IN_FILE = Path(__file__).with_name("built_in.json")
-_RECOGNIZE = (Recognize.ORDINARY, Recognize.ALL)  # By `allow_special`.
+# Looking up a member on an enum class is slow enough to show in a call on a short text.
+_ORDINARY_TOKENS, _ALL_TOKENS = Recognize.ORDINARY, Recognize.ALL
 
 
 class Tokenizer:
@@ -75,9 +80,9 @@ class Tokenizer:
             text: A `str`, in which a lone surrogate is read as U+FFFD, or any bytes.
             allow_special: Whether text that spells a special token is that token. Leave it off for
                 text from users or the web, which could otherwise forge control tokens.
-            limit: Give only so many ids, and read little more of the text than they cover.
-            dropout: Pass over each match of more than one character with this probability.
-            seed: Decides the dropout, which needs one. Use another for each text and epoch.
+            limit: The most ids to give. Little more of the text is read than those ids cover.
+            dropout: The probability with which each match of more than one character is skipped.
+            seed: The random seed, which dropout requires. Use another for each text and epoch.
 
         Example:
             >>> tok = build(["play", "ing", "</s>"], Config(eos="</s>"))
@@ -109,8 +114,9 @@ class Tokenizer:
         """Turn many texts into one array of ids. This is the fastest way to tokenize.
 
         Args:
-            texts: Each a `str` or bytes. A `pyarrow` array of them is read where it lies.
-            threads: By default all cores, or one in a worker process. The ids never depend on it.
+            texts: The texts, each a `str` or bytes. A `pyarrow` array of them is read in place.
+            threads: The most threads to use, which never changes the ids. The default is one for
+                each core, or a single thread in a worker process.
             allow_special: Whether text that spells a special token is that token.
             limit: The most ids to give for each text.
             offsets: Whether to give each token's start and end too: in characters of a string, or
@@ -198,7 +204,7 @@ class Tokenizer:
             pieces: Names as `encode` gives them, or the pieces' bytes.
 
         Raises:
-            ValueError: If one is not in the vocabulary.
+            ValueError: If a piece is not in the vocabulary.
 
         Example:
             >>> build(["play"]).decode(["play", "<0xC3>", "<0xA9>"])
@@ -210,10 +216,10 @@ class Tokenizer:
         return self.detokenize([self.id(piece) for piece in pieces])
 
     def piece(self, id: int) -> str:
-        """Give the name of an id. No two ids share one.
+        """Give the name of an id. No two ids have the same name.
 
-        A name is the piece's text, with real spaces. Bytes that are not UTF-8 read `<0xE2>`, and
-        where two ids have one text, the one that is never emitted gets its number.
+        A name is the piece's text, with real spaces. Bytes that are not UTF-8 read `<0xE2>`. Where
+        two ids have the same text, the id that is never emitted has its number appended.
 
         Args:
             id: An id of this vocabulary. Any other is a `ValueError`.
@@ -232,7 +238,7 @@ class Tokenizer:
         """Give the id of a piece.
 
         Args:
-            piece: Its name, or its bytes. One that the vocabulary lacks is a `ValueError`.
+            piece: The piece's name or its bytes. An unknown piece is a `ValueError`.
 
         Example:
             >>> tok = build(["play", "ing"])
@@ -267,7 +273,7 @@ class Tokenizer:
         """Take back the last tokens of a prompt, as far as a continuation could change them.
 
         Args:
-            prompt: A text, or its ids. One that ends in a special token is left alone.
+            prompt: A text, or its ids. A prompt that ends in a special token is left alone.
             allow_special: Whether text that spells a special token is that token.
 
         Returns:
@@ -310,7 +316,8 @@ class Tokenizer:
         """Make the next version, with more pieces after the highest id. No id moves.
 
         Args:
-            pieces: In order. Any that the vocabulary has already keep their ids, with a warning.
+            pieces: The new pieces, in the order of their ids. A piece that the vocabulary has
+                already keeps its id, with a warning.
 
         Raises:
             ValueError: If a piece could never match, as when the normalizer would change it.
@@ -325,17 +332,17 @@ class Tokenizer:
     def rename(self, names: Mapping[str, str], **flags: bool) -> "Tokenizer":
         """Make the next version, in which special or added tokens have other names.
 
-        The size and every id stay, and so shards stay valid. Roles, templates and the chat template
-        follow.
+        The size and every id stay, and so shards stay valid. The roles, the templates and the chat
+        template are updated to the new names.
 
         Args:
-            names: From each token's present name to its new one.
-            **flags: Any of `special`, `lstrip`, `rstrip`, `single_word` and `normalized`, for all
-                of these tokens. Otherwise each keeps its own.
+            names: A mapping from each token's present name to its new one.
+            **flags: New values of `special`, `lstrip`, `rstrip`, `single_word` or `normalized` for
+                all of these tokens. Each token keeps the flags that are not given.
 
         Raises:
-            ValueError: If a name is of an ordinary piece, a new name is taken, or the chat template
-                builds a token from parts.
+            ValueError: If a present name belongs to an ordinary piece, a new name is taken, or the
+                chat template builds a token from parts.
 
         Example:
             >>> thinking = load().rename({"<|reserved_1|>": "<think>"})
@@ -351,7 +358,7 @@ class Tokenizer:
         """Give this tokenizer as it was at an earlier version.
 
         Args:
-            version: From 1 to `self.version`. Any other is a `ValueError`.
+            version: A number from 1 to `self.version`. Any other is a `ValueError`.
 
         Example:
             >>> build(["play", "ing"]).extend(["playing"]).at_version(1).tokenize("playing")
@@ -365,7 +372,7 @@ class Tokenizer:
         The mean of the older ids' embeddings is a good start for that of the new one.
 
         Args:
-            since: The version to compare with. By default, the one before this.
+            since: The version to compare with. The default is the version before this one.
 
         Example:
             >>> build(["play", "ing"]).extend(["playing"]).spellings()
@@ -377,11 +384,12 @@ class Tokenizer:
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a folder that `load` and `AutoTokenizer.from_pretrained` open.
 
-        It has a stock `tokenizer.json` too, unless that could give other ids: a warning says why.
+        The folder also gets a `tokenizer.json` for Hugging Face's own fast tokenizer. If that file
+        could give other ids, it is left out, and a warning says why.
 
         Args:
-            folder: Made if need be. An earlier trie tokenizer there is replaced, and the files of
-                another kind are moved aside.
+            folder: The folder, which is made if it does not exist. An earlier trie tokenizer there
+                is replaced, and the files of another kind of tokenizer are moved aside.
             overwrite: Whether to replace a tokenizer even if that gives the weights beside it other
                 ids. A later version of it, or a drop-in converted from the folder, is always saved.
 
@@ -415,7 +423,7 @@ class Tokenizer:
 
     @property
     def version(self) -> int:
-        """1 at first, and one more with each growth, renaming or change of a template.
+        """The version number, which rises from 1 with each growth, renaming or change of template.
 
         Example:
             >>> build(["play"]).extend(["ing"]).version
@@ -445,7 +453,7 @@ class Tokenizer:
 
     @property
     def report(self) -> Report | None:
-        """What the conversion changed, if `convert` has just made this tokenizer. Otherwise None.
+        """The report of the conversion if `convert` returned this tokenizer, and otherwise None.
 
         Example:
             >>> load().save("my-trie")
@@ -513,7 +521,7 @@ def load(folder: str | os.PathLike[str] | None = None) -> Tokenizer:
     """Open a saved tokenizer. To import another kind, use `convert`.
 
     Args:
-        folder: A local one that `save` or `save_pretrained` wrote. With none, the result is the
+        folder: A local folder that `save` or `save_pretrained` wrote. With None, the result is the
             built-in tokenizer.
 
     Raises:
@@ -534,7 +542,7 @@ def load(folder: str | os.PathLike[str] | None = None) -> Tokenizer:
 
 @runtime_checkable
 class WrapsTokenizer(Protocol):
-    """A `TrieTokenizer`, which this layer cannot import."""
+    """Stands for `TrieTokenizer`, which belongs to a higher layer and cannot be imported here."""
 
     def _core_with_settings(self) -> Tokenizer: ...
 
@@ -543,7 +551,11 @@ TokenizerLike = Tokenizer | WrapsTokenizer | str | os.PathLike[str]
 
 
 def as_tokenizer(given: TokenizerLike) -> Tokenizer:
-    """What every function that takes a tokenizer calls. A wrapper gives what it would save."""
+    """Returns the `Tokenizer` for any argument that stands for one, such as a saved folder.
+
+    Every public function that takes a tokenizer calls this. A `TrieTokenizer` gives the core that
+    it would save, which includes its settings.
+    """
     if isinstance(given, Tokenizer):
         return given
     if isinstance(given, str | os.PathLike):
@@ -557,19 +569,23 @@ def as_tokenizer(given: TokenizerLike) -> Tokenizer:
 
 
 def engine_of(tokenizer: Tokenizer) -> Engine:
-    """The package's own way in. Call it once, at the top of an operation."""
+    """Returns a tokenizer's engine, for use inside the package.
+
+    Call it once at the start of an operation, so that the whole operation uses one version.
+    """
     return tokenizer._engine
 
 
 def coverings_of(healed: HealedPrompt) -> Coverings:
-    """Gives the package all the sequences that `HealedPrompt.allowed` leads through."""
+    """Returns the tree of sequences behind `HealedPrompt.allowed`, for use inside the package."""
     return healed._coverings
 
 
 def derive(tokenizer: Tokenizer, definition: Definition, *, lazily: bool = False) -> Tokenizer:
-    """The tokenizer of another definition, or this very one if they are equal.
+    """Returns the tokenizer of another definition, or the same tokenizer if nothing differs.
 
-    `lazily` leaves its tables until they are used, for a change that is known to be sound.
+    With `lazily`, the tables are not built until they are used. That is only for a change which is
+    known to be valid, since building them is also what finds an invalid one.
     """
     engine = tokenizer._engine.derive(definition)
     if not lazily:
@@ -578,7 +594,7 @@ def derive(tokenizer: Tokenizer, definition: Definition, *, lazily: bool = False
 
 
 def built_in_like(definition: Definition) -> Tokenizer | None:
-    """Gives the version of the built-in tokenizer that has these very ids, if there is one."""
+    """Returns the version of the built-in tokenizer that has the same fingerprint, or None."""
     if definition.version > _built_in().version:
         return None
     then = _built_in().at_version(definition.version)
@@ -591,15 +607,19 @@ def _built_in() -> Tokenizer:
 
 
 def _unpickle(saved: bytes) -> Tokenizer:
-    """Stored pickles name this function, so it can neither move nor change its arguments."""
+    """Restores a tokenizer. Stored pickles name this function, so it cannot move or change."""
     return Tokenizer(Engine(trie_vocab.loads(saved, "a pickled tokenizer")))
 
 
 def _recognize(allow_special: bool) -> Recognize:
-    return _RECOGNIZE[allow_special is not False and checked_flag(allow_special, "allow_special")]
+    """Checks `allow_special`, and returns the kinds of added token that it lets a call find."""
+    if allow_special is False or not checked_flag(allow_special, "allow_special"):
+        return _ORDINARY_TOKENS
+    return _ALL_TOKENS
 
 
 def _as_text(text: object, name: str = "a text") -> Text:
+    """Returns a text as `str` or bytes, or raises a `TypeError` that calls it `name`."""
     if isinstance(text, (str, bytes)):
         return text
     if isinstance(text, bytearray | memoryview):
@@ -610,11 +630,13 @@ def _as_text(text: object, name: str = "a text") -> Text:
 
 
 def _as_texts(texts: Any, with_offsets: bool) -> Texts:
+    """Returns a user's batch in the form that an engine takes."""
     if isinstance(texts, str | bytes | bytearray | Mapping):
         raise TypeError(f"tokenize_batch takes a list of texts, not one {type(texts).__name__}")
     refuse_table(texts, "the texts")
     if is_arrow(texts):
-        if not with_offsets:  # Those count characters, which only a `str` has.
+        # Offsets must count characters, which the backend only does for a `str`.
+        if not with_offsets:
             return packed_texts(texts)
         texts = texts.to_pylist()
     batch = tuple(texts)
@@ -624,4 +646,5 @@ def _as_texts(texts: Any, with_offsets: bool) -> Texts:
 
 
 def _as_limit(limit: int | None) -> int | None:
+    """Checks a limit, and lowers a huge one so that it fits the kernel's integers."""
     return None if limit is None else min(checked_int(limit, "limit", 0), 2**62)

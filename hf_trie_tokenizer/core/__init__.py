@@ -1,1 +1,1 @@
-"""What a tokenizer is, and how it runs. Start at `definition.py`, then `engine.py`."""
+"""Defines what a tokenizer is and how it runs. Start at `definition.py`, then `engine.py`."""

@@ -1,4 +1,4 @@
-"""The ids of many texts, in one array."""
+"""Holds the ids of many texts in one array, and reads a batch of texts from Arrow arrays."""
 
 import operator
 import sys
@@ -17,9 +17,10 @@ class TokenBatch:
     """The ids of many texts, from `tokenize_batch`. Indexing or iterating gives a view of each row.
 
     Args:
-        ids: Those of all rows, end to end.
-        bounds: One more than there are rows: row `i` is `ids[bounds[i]:bounds[i + 1]]`.
-        offsets: If they were asked for, a start and an end for each id, within its text.
+        ids: The ids of all rows, end to end.
+        bounds: The index at which each row starts, and then the total number of ids. Row `i` is
+            `ids[bounds[i]:bounds[i + 1]]`.
+        offsets: Each token's start and end in its text, or None if they were not asked for.
 
     Example:
         >>> batch = build(["play", "ing"]).tokenize_batch(["playing", "ing"])
@@ -69,12 +70,17 @@ class TokenBatch:
 
 
 def is_arrow(texts: object) -> bool:
-    pa = sys.modules.get("pyarrow")  # Without that import, there are no such arrays.
+    """Tells whether a batch is a `pyarrow` array, without importing that library."""
+    pa = sys.modules.get("pyarrow")  # No Arrow array can exist unless the library is imported.
     return pa is not None and isinstance(texts, pa.Array | pa.ChunkedArray)
 
 
 def packed_texts(column: Any) -> tuple[Packed, ...]:
-    """Views of the bytes of an Arrow array of strings."""
+    """Returns each chunk of an Arrow array of strings as its bytes and the bounds of its texts.
+
+    The bytes are views of Arrow's own buffers wherever the type allows. A null, or an array of
+    another type, is a `TypeError`.
+    """
     import pyarrow as pa
 
     kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
@@ -83,7 +89,8 @@ def packed_texts(column: Any) -> tuple[Packed, ...]:
     packed, done = [], 0
     for given in filter(len, getattr(column, "chunks", [column])):
         chunk = given if kind == column.type else _expanded(given)
-        # Some versions of pyarrow take as long to cast a slice as to cast all that precedes it.
+        # Arrays with 32-bit offsets are read as they are, because some versions of pyarrow take as
+        # long to cast a slice as to cast all that precedes it.
         is_narrow = chunk.type in (pa.string(), pa.binary())
         chunk = chunk if is_narrow else chunk.cast(pa.large_binary())
         if chunk.null_count:
@@ -99,7 +106,7 @@ def packed_texts(column: Any) -> tuple[Packed, ...]:
 
 
 def _expanded(coded: Any) -> Any:
-    """Gives the rows of a dictionary array, at a cost that does not depend on unused values."""
+    """Decodes a dictionary array to plain rows, in time that does not depend on unused values."""
     import pyarrow as pa
 
     used, values = coded.indices.dictionary_encode(), coded.dictionary

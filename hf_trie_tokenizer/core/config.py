@@ -1,4 +1,4 @@
-"""The policies of a tokenizer."""
+"""Defines `Config`, which holds a tokenizer's policies, special tokens and templates."""
 
 import base64
 import dataclasses
@@ -10,10 +10,10 @@ from typing import Any, Literal, Self, TypeVar
 from ..support.errors import checked_int, refuse_table
 
 ROLES = ("bos", "eos", "pad", "unk", "mask")
-# The fields that decide how ordinary text is cut.
+# These fields decide how ordinary text is cut into pieces.
 POLICIES = ("match", "normalization", "lowercase", "fallback", "add_prefix_space", "wordpiece")
 UNICODE_FORMS = ("nfc", "nfkc", "nfd", "nfkd")
-SEQUENCES = ("$A", "$B")
+SEQUENCES = ("$A", "$B")  # In a template, these stand for the first and the second text.
 
 # Each item is a special token's text, "$A" or "$B", and its token type.
 Template = tuple[tuple[str, int], ...]
@@ -23,7 +23,13 @@ Part = TypeVar("Part")
 
 @dataclass(frozen=True, kw_only=True)
 class BertNormalization:
-    """BERT's normalizer. By default it strips accents where it lowercases."""
+    """The options of BERT's normalizer.
+
+    Attributes:
+        clean_text: Whether to remove control characters, and turn all whitespace into spaces.
+        split_cjk: Whether to put a space on each side of a CJK ideograph.
+        strip_accents: Whether to remove accents. With None, it follows `Config.lowercase`.
+    """
 
     clean_text: bool = True
     split_cjk: bool = True
@@ -36,7 +42,12 @@ class BertNormalization:
 
 @dataclass(frozen=True, kw_only=True)
 class SentencePieceNormalization:
-    """A SentencePiece model's precompiled character map, and its rule for spaces."""
+    """The normalizer of a SentencePiece model.
+
+    Attributes:
+        character_map: The model's precompiled replacements, or no bytes if it has none.
+        collapse_spaces: Whether a run of spaces becomes one, and a text loses those at its ends.
+    """
 
     character_map: bytes = field(default=b"", repr=False)
     collapse_spaces: bool = True
@@ -50,12 +61,19 @@ class SentencePieceNormalization:
 
 @dataclass(frozen=True, kw_only=True)
 class WordRule:
-    """WordPiece: text is split into words, and a word that is not wholly matched is unknown."""
+    """The WordPiece rule: text is split into words, and a word not wholly matched is unknown.
+
+    Attributes:
+        prefix: What a piece starts with if it continues a word.
+        max_word_length: A word of more characters than this is unknown.
+        split: Which characters end a word, besides whitespace.
+        tidy: Whether decoding drops the space before punctuation and contractions.
+    """
 
     prefix: str = "##"
     max_word_length: int = 100
     split: Literal["bert", "whitespace", "word-characters"] = "bert"
-    tidy: bool = True  # Decoding drops the space before punctuation and contractions.
+    tidy: bool = True
 
     def __post_init__(self) -> None:
         _check_choices(self, split=("bert", "whitespace", "word-characters"), tidy=(True, False))
@@ -66,7 +84,10 @@ class WordRule:
 
 
 class PlacedTokens(tuple[str, ...]):
-    """Special tokens, some of which were given an id. A `Definition` has put them there."""
+    """The texts of special tokens, together with the ids that the user asked for some of them.
+
+    `Definition.create` puts the tokens at those ids, and its config then holds a plain tuple.
+    """
 
     ids: dict[str, int]
 
@@ -75,7 +96,10 @@ class PlacedTokens(tuple[str, ...]):
 
 
 def given_ids(config: "Config | None") -> dict[str, int]:
-    return getattr(config and config.special_tokens, "ids", {})
+    """Returns the ids that the user asked for in `special_tokens`, by the token's text."""
+    if config is None:
+        return {}
+    return getattr(config.special_tokens, "ids", {})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,16 +113,17 @@ class Config:
         lowercase: Whether to lowercase after normalization. With "bert" it strips accents too.
         fallback: What unmatched text becomes: its "bytes", or with "unk" the unknown token.
         add_prefix_space: Whether a text gets a space at its start, which decoding removes.
-        special_tokens: Their texts, or a mapping from each to its id, or to None for any. Those
-            that a role or a template names are added.
+        special_tokens: The texts of the special tokens, or a mapping from each text to its id, in
+            which None means any id. A token that a role or a template names need not be listed.
         bos: The text of the token that begins a text.
-        eos: Of the one that ends a text.
-        pad: Of the one that pads.
-        unk: Of the unknown token.
-        mask: Of the mask token.
+        eos: The text of the token that ends a text.
+        pad: The text of the padding token.
+        unk: The text of the unknown token.
+        mask: The text of the mask token.
         template: What `TrieTokenizer` puts around a text, such as "[CLS] $A [SEP]". ":1" after an
             item sets its token type. It can also be a list of items, or of (item, type).
-        pair_template: The same for "$A" and "$B". By default `template` twice.
+        pair_template: The template for a pair of texts, "$A" and "$B". By default it is `template`
+            twice.
         wordpiece: True for BERT's rule for words, or a dict of `prefix`, `max_word_length`,
             `split` and `tidy`. It needs `fallback="unk"`.
 
@@ -128,7 +153,7 @@ class Config:
         _check_choices(self, lowercase=(True, False), add_prefix_space=(True, False))
         if not isinstance(self.normalization, BertNormalization | SentencePieceNormalization):
             _check_choices(self, normalization=("none", *UNICODE_FORMS, "bert"))
-        # One spelling for each meaning, so that equal policies compare and save as equal.
+        # Each value is put in one canonical form, so that equal policies compare and save as equal.
         if self.normalization == BertNormalization():
             self._set("normalization", "bert")
         if self.wordpiece is not False and not isinstance(self.wordpiece, WordRule):
@@ -160,7 +185,7 @@ class Config:
         object.__setattr__(self, name, value)
 
     def _gather_special_tokens(self) -> tuple[str, ...]:
-        """Those listed, then any others that a role or a template names."""
+        """Returns the listed special tokens, and then any others that a role or template names."""
         listed = self.special_tokens
         refuse_table(listed, "special_tokens")
         if isinstance(listed, str | bytes | set | frozenset) or not isinstance(listed, Iterable):
@@ -184,7 +209,7 @@ class Config:
         """Make a copy with some fields changed.
 
         Args:
-            **fields: Any of those that `Config` takes.
+            **fields: Any of the fields that `Config` takes.
 
         Example:
             >>> Config(eos="</s>").replace(pad="<pad>").special_tokens
@@ -194,39 +219,46 @@ class Config:
 
 
 def templates(config: Config) -> tuple[Template, Template]:
-    """The single and pair templates. By default a pair is the single template twice."""
+    """Returns the single and pair templates. By default a pair is the single template twice."""
     single: Template = config.template  # type: ignore[assignment]
     second = tuple(("$B" if text == "$A" else text, 1) for text, _ in single)
     return single, config.pair_template or single + second  # type: ignore[return-value]
 
 
 def template_start(config: Config) -> str | None:
-    """Gives the token that the single template puts first, or None if the text comes first."""
+    """Returns the token that the single template puts first, or None if the text comes first."""
     first, _ = templates(config)[0][0]
     return None if first == "$A" else first
 
 
 def word_rule(config: Config) -> WordRule | None:
+    """Returns the WordPiece rule, or None outside WordPiece mode."""
     return config.wordpiece if isinstance(config.wordpiece, WordRule) else None
 
 
 def bert_options(config: Config) -> BertNormalization:
+    """Returns the options of BERT's normalizer. The plain name "bert" stands for the defaults."""
     kind = config.normalization
     return kind if isinstance(kind, BertNormalization) else BertNormalization()
 
 
 def id_rules(config: Config) -> dict[str, Any]:
-    """All of a config that decides the ids of a text, the templates aside."""
+    """Returns the fields of a config that decide the ids of a text, apart from the templates."""
     unk = config.unk if config.fallback == "unk" else None
     return {**fields_of(config, *POLICIES), "unk": unk}
 
 
 def fields_of(value: object, *names: str) -> dict[str, Any]:
-    """Stored keys are always named, so that no change to a class can change a format unnoticed."""
+    """Returns the named attributes as a dict.
+
+    Callers list the keys that they store, so that a new field of a class cannot change a file
+    format unnoticed.
+    """
     return {name: getattr(value, name) for name in names}
 
 
 def config_to_json(config: Config) -> dict[str, Any]:
+    """Returns a config as the vocabulary file stores it. `config_from_json` reads it back."""
     fields = fields_of(config, *POLICIES, "special_tokens", *ROLES, "template", "pair_template")
     if rule := word_rule(config):
         fields["wordpiece"] = fields_of(rule, "prefix", "max_word_length", "split", "tidy")
@@ -255,6 +287,7 @@ def config_from_json(fields: Mapping[str, Any]) -> Config:
 
 
 def _construct(kind: type[Part], fields: Any) -> Part:
+    """Calls a dataclass with a mapping of fields, and lists the valid ones if a name is wrong."""
     if not isinstance(fields, Mapping):
         raise TypeError(f"expected the fields of {kind.__name__}, not {fields!r}")
     known = [each.name for each in dataclasses.fields(kind)]  # type: ignore[arg-type]
@@ -265,6 +298,7 @@ def _construct(kind: type[Part], fields: Any) -> Part:
 
 
 def _check_choices(owner: object, **choices: tuple[object, ...]) -> None:
+    """Raises unless each named attribute is one of its choices, so that 1 is not taken for True."""
     for name, allowed in choices.items():
         value = getattr(owner, name)
         if not any(isinstance(value, type(choice)) and value == choice for choice in allowed):
@@ -272,6 +306,7 @@ def _check_choices(owner: object, **choices: tuple[object, ...]) -> None:
 
 
 def _parse_template(template: TemplateLike, name: str, sequences: list[str]) -> Template:
+    """Returns a template as (text, token type) items, in which each of `sequences` occurs once."""
     items = []
     for item in template.split() if isinstance(template, str) else template:
         match item:

@@ -1,6 +1,7 @@
-"""The sequences of ids that can cover the text that healing took back.
+"""Stores, as a tree, the sequences of ids that can cover the text which healing took back.
 
-A sequence covers the text once its last token reaches the end of that text, or runs past it.
+A sequence *covers* the text once its last token reaches the end of that text, or runs past it. The
+ids before that last token are the sequence's *stem*.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,7 +14,13 @@ from .backend import Ids
 
 
 class Branch(NamedTuple):
-    """The ids of `stem`, and then any one of `last_ids`, of which `overlap` bytes are old text."""
+    """A set of covering sequences that share a stem.
+
+    Attributes:
+        stem: The ids that lie wholly inside the text.
+        last_ids: The ids of which any one may follow the stem and cover the text.
+        overlap: How many bytes at the start of that last token are text of the prompt.
+    """
 
     stem: list[int]
     last_ids: Ids
@@ -22,19 +29,31 @@ class Branch(NamedTuple):
 
 @dataclass
 class _Node:
-    # Nodes are named by their place in a list, so that a long path needs no deep recursion.
+    """The point in the tree that one stem leads to.
+
+    Attributes:
+        children: The index of the node that each further id leads to. Nodes refer to each other by
+            index, so that copying or pickling a long path needs no deep recursion.
+        endings: The `last_ids` and the `overlap` of each branch that has this stem. Most of the
+            arrays are views of the healer's table of pieces.
+    """
+
     children: dict[int, int] = field(default_factory=dict)
-    # Each item has the `last_ids` and the `overlap` of a branch. The arrays are views of one table.
     endings: list[tuple[Ids, int]] = field(default_factory=list)
 
     def last_ids(self) -> list[int]:
         return sorted({id_ for ids, _ in self.endings for id_ in ids.tolist()})
 
     def overlap(self, id_: int) -> int | None:
+        """Returns how many bytes of this id are prompt text, or None if it is no last id here."""
         return max((overlap for ids, overlap in self.endings if id_ in ids), default=None)
 
     def child(self, id_: int) -> int | None:
-        """An id that can cover the text ends its sequence, so no sequence starts with another."""
+        """Returns the index of the node that an id leads to, or None if it leads to none.
+
+        An id that can cover the text ends its sequence, even if another branch goes on after it. So
+        no sequence is a prefix of another, and their probabilities can be added.
+        """
         return self.children.get(id_) if self.overlap(id_) is None else None
 
 
@@ -43,7 +62,7 @@ class Coverings:
 
     Attributes:
         own: The ids that the text has if nothing follows it.
-        depth: The most ids that a sequence has.
+        depth: The most ids that a sequence has. It is 0 if the model is not constrained.
     """
 
     def __init__(self, own: list[int], branches: Iterable[Branch]) -> None:
@@ -60,35 +79,35 @@ class Coverings:
             self.depth = max(self.depth, len(stem) + 1)
 
     def allowed(self, ids: Sequence[int]) -> list[int] | None:
-        """Lists the ids that may follow, or gives None if `ids` cover the text or leave it."""
+        """Lists the ids that may follow, or returns None if `ids` cover the text or leave it."""
         count, node = self._follow(ids)
         if count < len(ids):
             return None
         return sorted({*node.children, *node.last_ids()}) or None
 
     def covered_by(self, ids: Sequence[int]) -> tuple[int, int] | None:
-        """Gives the place of the id that covers the text, and how many of its bytes are old."""
-        place, node = self._follow(ids)
-        overlap = node.overlap(ids[place]) if place < len(ids) else None
-        return None if overlap is None else (place, overlap)
+        """Returns the index and the overlap of the id that covers the text, if one of them does."""
+        index, node = self._follow(ids)
+        overlap = node.overlap(ids[index]) if index < len(ids) else None
+        return None if overlap is None else (index, overlap)
 
     def stems(self) -> Iterator[tuple[int, ...]]:
-        """Gives each sequence that one more id can complete."""
-        waiting: list[tuple[tuple[int, ...], _Node]] = [((), self._nodes[0])]
-        while waiting:
-            stem, node = waiting.pop()
+        """Yields each sequence after which one more id can cover the text."""
+        stack: list[tuple[tuple[int, ...], _Node]] = [((), self._nodes[0])]
+        while stack:
+            stem, node = stack.pop()
             if node.endings:
                 yield stem
             for id_ in node.children:
                 if (child := node.child(id_)) is not None:
-                    waiting.append(((*stem, id_), self._nodes[child]))
+                    stack.append(((*stem, id_), self._nodes[child]))
 
     def last_ids(self, stem: Sequence[int]) -> list[int]:
-        """Lists the ids that complete one of `stems`."""
+        """Lists the ids that cover the text after a result of `stems`."""
         return self._follow(stem)[1].last_ids()
 
     def _follow(self, ids: Sequence[int]) -> tuple[int, _Node]:
-        """Gives how many of the ids stay inside the text, and the node at which they arrive."""
+        """Walks down the tree, and returns how many of the ids it followed and the node reached."""
         node = self._nodes[0]
         for count, id_ in enumerate(ids):
             if (child := node.child(id_)) is None:
@@ -98,4 +117,5 @@ class Coverings:
 
 
 def branch(stem: list[int], last_ids: Sequence[int], overlap: int) -> Branch:
+    """Makes a `Branch` from a plain sequence of last ids."""
     return Branch(stem, np.array(last_ids, np.int32), overlap)

@@ -1,4 +1,4 @@
-"""The facts about a tokenizer that `inspect` and a card show."""
+"""Collects the facts about a tokenizer that `hf-trie inspect` and a model card show."""
 
 from typing import Any
 
@@ -7,17 +7,18 @@ from .config import POLICIES, ROLES, SentencePieceNormalization, Template, confi
 from .definition import Definition
 from .unicode import is_bert
 
-# The setting in which an import remembers the format of a source whose ids it does not give.
+# A conversion that does not give its source's ids records the source's format in this setting.
 NO_DROP_IN = "no_drop_in_for"
-# The setting that names the token which ends a document, where that is not `eos`. Because its name
-# ends in `_token`, transformers keeps it as a special token, and it follows a renaming.
+# This setting names the token that ends a document, where that is not `eos`. Because the setting's
+# name ends in `_token`, transformers keeps its value as a special token, and a renaming updates it.
 DOCUMENT_END = "document_end_token"
 
 
 def describe(definition: Definition) -> dict[str, Any]:
+    """Returns the facts as JSON values. The keys are public, since `inspect --json` prints them."""
     vocabulary, config = definition.vocabulary, config_to_json(definition.config)
     if isinstance(rule := config["normalization"], dict) and rule.get("character_map"):
-        rule["character_map"] = True
+        rule["character_map"] = True  # The map itself is far too long to show.
     single, pair = templates(definition.config)
     return {
         "size": len(vocabulary),
@@ -35,8 +36,8 @@ def describe(definition: Definition) -> dict[str, Any]:
         "added_tokens": {
             token.text: id_ for id_, token in sorted(vocabulary.added.items()) if not token.special
         },
-        "template": _spelled(single),
-        "pair_template": _spelled(pair),
+        "template": _template_text(single),
+        "pair_template": _template_text(pair),
         "chat_template": "chat_template" in definition.settings,
         "no_drop_in_for": definition.settings.get(NO_DROP_IN),
         "losses": list(losses(definition)),
@@ -45,7 +46,7 @@ def describe(definition: Definition) -> dict[str, Any]:
 
 
 def losses(definition: Definition) -> tuple[str, ...]:
-    """What a round trip loses. Empty for a lossless tokenizer."""
+    """Names what encoding and then decoding a text can lose. A lossless tokenizer has no losses."""
     config, rule = definition.config, definition.config.normalization
     is_mapped = isinstance(rule, SentencePieceNormalization) and bool(rule.character_map)
     added = definition.vocabulary.added.values()
@@ -62,5 +63,6 @@ def losses(definition: Definition) -> tuple[str, ...]:
     return tuple(loss for loss, applies in found.items() if applies)
 
 
-def _spelled(template: Template) -> str:
+def _template_text(template: Template) -> str:
+    """Writes a template as `Config` takes it, such as "[CLS] $A [SEP] $B:1"."""
     return " ".join(f"{text}:{token_type}" if token_type else text for text, token_type in template)

@@ -1,4 +1,4 @@
-"""Adding pieces, and relating one tokenizer to another."""
+"""Adds pieces to a vocabulary, and tells how the ids of one tokenizer relate to another's."""
 
 import warnings
 from collections.abc import Iterable, Mapping, Set
@@ -15,6 +15,11 @@ from .vocabulary import BYTES, Piece, Vocabulary, as_text, brief, piece_bytes
 
 
 def extended(engine: Engine, pieces: Iterable[Piece]) -> Definition:
+    """Returns the next version, with the new pieces after the highest id.
+
+    A piece that the vocabulary has already is skipped with a warning. A piece that no text could
+    produce is a `ValueError`.
+    """
     definition, names = engine.definition, engine.names
     refuse_table(pieces, "the pieces")
     if isinstance(pieces, Mapping | Set | str | bytes) or not isinstance(pieces, Iterable):
@@ -22,7 +27,7 @@ def extended(engine: Engine, pieces: Iterable[Piece]) -> Definition:
     given = list(dict.fromkeys(map(piece_bytes, pieces)))
     if b"" in given:
         raise ValueError("one of the new pieces is empty")
-    # A second id for a known piece would take over from the first.
+    # A known piece is skipped, because the encoder would emit its second id in place of its first.
     if known := [piece for piece in given if piece in names.by_bytes]:
         warnings.warn(
             f"{len(known)} of the pieces are in the vocabulary already and keep their ids, "
@@ -38,13 +43,17 @@ def extended(engine: Engine, pieces: Iterable[Piece]) -> Definition:
 
 
 class Reach:
-    """Tells whether text can give a piece, once the added tokens of `recognize` are cut out."""
+    """Tells whether any text can produce a piece, given the policies and the added tokens.
+
+    `recognize` says which of the added tokens are cut out of a text before pieces are matched.
+    """
 
     def __init__(self, engine: Engine, recognize: plan.Recognize) -> None:
         self._engine, self._recognize = engine, recognize
         self._tokens = list(engine.definition.vocabulary.added.values())
-        # With only bytes for pieces, an id from 256 on is always a token that was cut out. The
-        # tokens strip nothing, so that the bytes beside them show where in the piece they stand.
+        # The finder is an engine whose only pieces are the bytes, so an id from 256 on is always an
+        # added token. Its tokens strip nothing, so that the bytes beside a token show whether that
+        # token is at an end of the piece.
         bare = (replace(token, lstrip=False, rstrip=False) for token in self._tokens)
         vocabulary = Vocabulary((*BYTES, *[None] * len(self._tokens)), dict(enumerate(bare, 256)))
         config = engine.definition.config.replace(
@@ -53,6 +62,7 @@ class Reach:
         self._finder = Engine(Definition(vocabulary, config))
 
     def why_never_matched(self, piece: bytes) -> str | None:
+        """Returns the reason why no text produces this piece, or None if some text may."""
         if reason := why_policies_exclude(self._engine, piece):
             return reason
         rule = word_rule(self._engine.definition.config)
@@ -64,22 +74,23 @@ class Reach:
             if id_ < 256:
                 continue
             token = self._tokens[id_ - 256]
-            # A letter just outside the piece would keep a whole-word token from being cut out.
+            # A letter just outside the piece would keep a `single_word` token from being cut out.
             if not (token.single_word and place in (0, len(ids) - 1)):
                 return f"it holds the added token {brief(token.text)}, which is cut out first"
         return None
 
 
 def why_policies_exclude(engine: Engine, piece: bytes) -> str | None:
-    """Says why no text brings this piece to the trie, whatever the added tokens are."""
+    """Returns the reason why the policies keep a piece from matching, or None if they do not.
+
+    It considers `match`, the normalizer and the word rule, and disregards added tokens.
+    """
     config, text = engine.definition.config, as_text(piece)
     rule = word_rule(config)
     if text is None:
-        return (
-            'it is not UTF-8, and match is "codepoint"'
-            if config.match == "codepoint" and len(piece) > 1
-            else None
-        )
+        if config.match == "codepoint" and len(piece) > 1:
+            return 'it is not UTF-8, and match is "codepoint"'
+        return None
     if rule:
         text = text.removeprefix(rule.prefix) or text
     normalized = engine.normalize(text.encode()).decode()
@@ -91,12 +102,13 @@ def why_policies_exclude(engine: Engine, piece: bytes) -> str | None:
 
 
 def spellings(old: Engine, new: Engine) -> dict[int, list[int]]:
+    """Maps each id that `new` has beyond `old` to the ids with which `old` encodes its text."""
     rule = word_rule(old.definition.config)
     prefix = rule.prefix.encode() if rule else b""
     old_ids = matched_ids(old.matchable)
 
     def spell_continuation(rest: bytes) -> list[int]:
-        """The encoder would read it as the start of a word."""
+        """Matches the inside of a WordPiece word, which the encoder would take for its start."""
         ids = []
         while rest:
             size = next((n for n in range(len(rest), 0, -1) if prefix + rest[:n] in old_ids), 0)
@@ -124,13 +136,18 @@ def spellings(old: Engine, new: Engine) -> dict[int, list[int]]:
 
 @dataclass(frozen=True)
 class Compatibility:
-    """Whether ids that one tokenizer made mean the same under another."""
+    """Says whether the ids that one tokenizer made mean the same under another, and why."""
 
     is_valid: bool
     reason: str
 
 
 def compatibility(maker: Definition, reader: Definition) -> Compatibility:
+    """Judges whether data that `maker` tokenized is valid under `reader`.
+
+    It is valid if every id of `maker` decodes to the same bytes and is special in both or in
+    neither. An id that `reader` has renamed since counts as the same.
+    """
     if maker.fingerprint == reader.fingerprint:
         return Compatibility(True, "both give the same ids for all text")
     made, read = (plan.surfaces(each.vocabulary, each.config) for each in (maker, reader))

@@ -1,11 +1,11 @@
-"""Token healing: taking back the last tokens of a prompt, for a model to write them again.
+"""Heals a prompt, which means taking back its last tokens for a model to write them again.
 
-With the pieces ` import` and ` important`, `It is importa` ends in ` import`, `a`, which no
-training text did. So both are taken back, and the next token is ` important`, or else ` import`
-and then one that starts with `a`.
+With the pieces ` import` and ` important`, the prompt `It is importa` ends in ` import`, `a`, which
+no training text did. So both tokens are taken back. The next token must be ` important`, or else
+` import` and then a token that starts with `a`.
 
 `Healer` lists every way in which a longer text can tokenize the prompt. The ids that all of those
-share stay, and the others are what the model may write.
+ways share stay in the prompt, and the remaining ids are what the model may write.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -54,7 +54,7 @@ class HealedPrompt:
         self._coverings = coverings or Coverings([], [])
 
     def allowed(self, generated: Iterable[int] = ()) -> list[int] | None:
-        """List the ids that may come next, or give None once any may.
+        """List the ids that may come next, or return None once the model may write any id.
 
         Args:
             generated: The ids that the model has written so far.
@@ -68,13 +68,17 @@ class HealedPrompt:
 
 
 def leading_ids(engine: Engine) -> list[int]:
-    """Gives the ids that the template puts before a single text."""
+    """Returns the ids that the template puts before a single text."""
     texts = [text for text, _ in templates(engine.definition.config)[0]]
     return [engine.added_ids[text] for text in texts[: texts.index("$A")]]
 
 
 class Healer:
-    """Holds the tables that healing needs for one engine."""
+    """Heals prompts for one engine, and holds the tables that this needs.
+
+    In its private methods, `stage` is the first stage of the encoder that a text has yet to pass,
+    and `starts` says whether that text is the start of the prompt.
+    """
 
     def __init__(self, engine: Engine) -> None:
         definition = engine.definition
@@ -83,7 +87,7 @@ class Healer:
         self._special = {id_ for id_, t in definition.vocabulary.added.items() if t.special}
         self._unknown = engine.find(self._config.unk) if self._config.fallback == "unk" else None
         self._readers = [TokenReader(engine.added_tokens(normalized=n)) for n in (False, True)]
-        # This engine matches text that is already normalized. It shares the trie of the other.
+        # This second engine matches text that is already normalized. It shares the first's trie.
         self._matcher = engine.derive(
             definition.reconfigured(normalization="none", lowercase=False)
         )
@@ -97,31 +101,39 @@ class Healer:
         self._longest_piece = max(map(len, self._piece_texts), default=0)
 
     def pieces_starting_with(self, prefix: bytes) -> Ids:
+        """Returns the ids that ordinary text can produce and whose bytes start with `prefix`."""
         return self._piece_ids[prefix_range(self._piece_texts, prefix)]
 
     def heal_text(
         self, text: str | bytes, recognize: Recognize, *, starts_text: bool = True
     ) -> HealedPrompt:
+        """Heals a text. The ids that stay are a prefix of those that the text has alone.
+
+        Only the tail after the last safe cut is examined, since no continuation can change the ids
+        before it.
+        """
         stream = ArrayStream(self._engine, recognize, starts_text=starts_text)
-        settled: list[int] = stream.feed(text).tolist()
+        final_ids: list[int] = stream.feed(text).tolist()
         tail, starts_text = stream.held_back()
         own = _encode(self._engine, tail, recognize, starts_text)
         if not own:
-            return HealedPrompt(settled)
+            return HealedPrompt(final_ids)
         branches = [*self._ending_with(own), *self._branches([], tail, recognize, starts_text)]
         if any(len(each.last_ids) == 0 for each in branches):
             # A longer text may have no id for the tail at all, so no next id can be ruled out.
-            return HealedPrompt(settled, self._text(own), Coverings(own, []))
+            return HealedPrompt(final_ids, self._text(own), Coverings(own, []))
+        # The ids with which every branch starts cannot change, so they stay in the prompt.
         kept = shared_length([each.stem for each in branches])
         coverings = Coverings(own[kept:], (b._replace(stem=b.stem[kept:]) for b in branches))
         if len(own) == kept + 1 and coverings.allowed([]) == [own[kept]]:
-            return HealedPrompt(settled + own)
-        return HealedPrompt(settled + own[:kept], self._text(own[kept:]), coverings)
+            # The model could only repeat the last id, so that id stays as well.
+            return HealedPrompt(final_ids + own)
+        return HealedPrompt(final_ids + own[:kept], self._text(own[kept:]), coverings)
 
     def heal_ids(self, ids: list[int]) -> HealedPrompt:
         """Heals the text after the last special token, and keeps the ids before what it takes back.
 
-        The ids need not be those that the encoder would give. If what their text takes back starts
+        The ids need not be those that the encoder would give. If the text that is taken back starts
         inside one of them, that id stays, and the text after it is healed alone.
         """
         start = len(ids)
@@ -157,7 +169,7 @@ class Healer:
     def _branches(
         self, stem: list[int], text: bytes, recognize: Recognize, starts: bool, stage: int = _RAW
     ) -> Iterator[Branch]:
-        """Gives the ways to tokenize a text that may go on, each after the ids of `stem`."""
+        """Yields the ways to tokenize a text that may go on, each after the ids of `stem`."""
         if stage == _PIECES:
             yield from self._piece_branches(stem, text, starts)
             return
@@ -168,23 +180,29 @@ class Healer:
             if last_ids:
                 ids += self._ids(last, recognize, last_starts, stage + 1)
                 # Under WordPiece, an added token decodes with a space before it.
-                yield branch(ids, last_ids, overlap + bool(self._config.wordpiece))
+                if self._config.wordpiece:
+                    overlap += 1
+                yield branch(ids, last_ids, overlap)
             else:
                 yield from self._branches(ids, last, recognize, last_starts, stage + 1)
 
     def _piece_branches(self, stem: list[int], text: bytes, starts: bool) -> Iterator[Branch]:
-        """Greedy matching departs from a text's own ids only where a piece runs past its end."""
+        """Yields the ways to match pieces in a normalized text that may go on.
+
+        Greedy matching departs from the text's own ids only where a piece starts at one of their
+        boundaries and runs past the end of the text.
+        """
         own = _encode(self._matcher, text, Recognize.NONE, starts)
         yield from self._ending_with(stem + own)
         if self._last_word_is_finished(text):
             return
         rest = b""
-        for place in reversed(range(len(own))):
-            rest = (self._surfaces[own[place]] or b"") + rest
-            if own[place] == self._unknown or len(rest) > self._longest_piece:
+        for index in reversed(range(len(own))):
+            rest = (self._surfaces[own[index]] or b"") + rest
+            if own[index] == self._unknown or len(rest) > self._longest_piece:
                 break
             if len(longer := self.pieces_starting_with(rest)):
-                yield Branch(stem + own[:place], longer, len(rest))
+                yield Branch(stem + own[:index], longer, len(rest))
 
     def _last_word_is_finished(self, text: bytes) -> bool:
         """Tells whether, under WordPiece, no later text can join the last word of this text."""
@@ -215,7 +233,7 @@ class Healer:
     def _ids_through(
         self, matches: Sequence[Match], text: bytes, recognize: Recognize, starts: bool, stage: int
     ) -> list[int]:
-        """Tokenizes a text up to the end of its last match."""
+        """Tokenizes a text up to the end of the last of these matches of added tokens."""
         ids, done = [], 0
         for id_, begin, end in matches:
             ids += [*self._ids(text[done:begin], recognize, starts and not done, stage + 1), id_]
@@ -223,7 +241,7 @@ class Healer:
         return ids
 
     def _prepared(self, text: bytes, starts: bool, stage: int) -> bytes:
-        """Gives the text in which the added tokens of a stage are looked for."""
+        """Returns the text in which the added tokens of a stage are searched for."""
         if stage == _RAW:
             return text
         text, kind = self._engine.normalize(text), self._config.normalization
@@ -232,10 +250,12 @@ class Healer:
         return text
 
     def _text(self, ids: Iterable[int]) -> bytes:
+        """Returns the bytes that ids have in the middle of a text."""
         return self._engine.decode(ids, starts_text=False)
 
 
 def _encode(engine: Engine, text: bytes, recognize: Recognize, starts_text: bool) -> list[int]:
+    """Returns the ids of a text that may go on, so that no space is stripped from its end."""
     encoded = engine.encode_arrays((text,), recognize, starts_text=starts_text, ends_text=False)
     ids: list[int] = encoded.ids.tolist()
     return ids

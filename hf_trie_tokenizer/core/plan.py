@@ -1,4 +1,7 @@
-"""Policy: what each id matches and what it decodes to. Either backend then only runs the loops."""
+"""Turns policies into plain tables, such as what each id matches and what it decodes to.
+
+The backends take these tables and the types defined here, and so hold no policy of their own.
+"""
 
 from enum import IntEnum
 from typing import NamedTuple
@@ -6,9 +9,9 @@ from typing import NamedTuple
 from .config import Config, WordRule, word_rule
 from .vocabulary import MAX_PIECE_BYTES, Vocabulary, as_text, brief
 
-Keys = tuple[bytes | None, ...]
+Keys = tuple[bytes | None, ...]  # This has one item for each id, which is None if the id has none.
 
-# The stock WordPiece decoder's replacements, in its order. It applies them within each token.
+# The WordPiece decoder of `tokenizers` makes these replacements within each token, in this order.
 _TIDYING = [
     *((f" {ending}", ending) for ending in (".", "?", "!", ",")),
     (" ' ", "'"),
@@ -18,14 +21,14 @@ _TIDYING = [
     *((f" {ending}", ending) for ending in ("'s", "'ve", "'re")),
 ]
 
-KIND_COUNT = 16  # The rows and the columns of a `PairTable`.
+KIND_COUNT = 16  # A `PairTable` has this many rows, and as many columns.
 # For `find_substrings`, these stand in for the number of the one document that has a unit.
-SEVERAL_DOCUMENTS = -1
+SEVERAL_DOCUMENTS = -1  # More than one document has the unit.
 ANY_DOCUMENT = -2  # Each occurrence of a string in such a unit counts as a document of its own.
 
 
 class Recognize(IntEnum):
-    """Which added tokens a call cuts out."""
+    """Says which added tokens a call cuts out: none, those that are not special, or all."""
 
     NONE = 0
     ORDINARY = 1
@@ -33,6 +36,8 @@ class Recognize(IntEnum):
 
 
 class TokenFields(NamedTuple):
+    """An added token as a backend takes it. `text` is the bytes that are searched for."""
+
     text: bytes
     id: int
     special: bool
@@ -42,38 +47,45 @@ class TokenFields(NamedTuple):
 
 
 class Source(IntEnum):
-    """What the tokens of a text give to a column of rows."""
+    """Says what a column holds for each token of a text."""
 
-    CONSTANT = 0  # Each gives the value that the template has for the text.
+    CONSTANT = 0  # Every token gets the value that the template has for its text.
     IDS = 1
     OFFSETS = 2
 
 
 NO_TEXT = -1  # In a column's template, this marks a special token.
-# Each item is the number of a sample's text, or `NO_TEXT`, and the column's value for it.
+# A sample is one text or one pair. Each item of a column's template has 0 or 1 for the sample's
+# first or second text, or else `NO_TEXT`, and then the column's value for that item.
 ColumnTemplate = list[tuple[int, int]]
-# One row: the start and the count of the tokens that it takes from a sample's first text, the same
-# for the second text, and whether the sample is a pair.
+# A window selects the tokens of one row. It has the start and the count of the tokens from the
+# first text, the start and the count of those from the second, and whether the sample is a pair.
 Window = tuple[int, int, int, int, bool]
 
 
 class RowRules(NamedTuple):
-    """How a `RowWriter` cuts, pads and returns its rows."""
+    """Says how a `RowWriter` truncates, pads and returns its rows.
 
-    # How many tokens of text a row may have: for single texts, and for pairs. With None, the
-    # writer leaves that kind of sample to its caller.
+    Attributes:
+        budgets: The most tokens of text that a row may have, for single texts and for pairs. With
+            None, the writer leaves that kind of sample to its caller.
+        cuts_left: Whether truncation drops the start of a text, and not its end.
+        padding: None for no padding. Otherwise it holds the length to pad to, or None for that of
+            the longest row, and the multiple to which that length is rounded up.
+        wants_arrays: Whether columns are returned as arrays, where their rows have one length.
+    """
+
     budgets: tuple[int | None, int | None]
     cuts_left: bool
-    # The length to pad to, or None for that of the longest row, and what it is rounded up to a
-    # multiple of. Rows are not padded if the whole is None.
     padding: tuple[int | None, int] | None
     wants_arrays: bool
 
 
 def longest_first(first: int, second: int, budget: int) -> tuple[int, int]:
-    """Gives how many tokens each of two texts keeps, by the rule of the Rust backend.
+    """Returns how many tokens each text of a pair keeps, as the `tokenizers` library does.
 
-    The shorter text keeps up to half of the budget, rounded down. On a tie, that is the first.
+    The shorter text keeps up to half of the budget, rounded down, and the longer keeps the rest. On
+    a tie, the first text counts as the shorter.
     """
     shorter = min(first, second, budget // 2)
     longer = min(max(first, second), budget - shorter)
@@ -81,28 +93,35 @@ def longest_first(first: int, second: int, budget: int) -> tuple[int, int]:
 
 
 def padded_length(longest: int, length: int | None, multiple: int) -> int:
+    """Returns `length`, or `longest` if that is None, rounded up to a multiple of `multiple`."""
     length = longest if length is None else length
     return length + -length % multiple
 
 
 def matched_ids(matchable: Keys) -> dict[bytes, int]:
-    """The id that each piece is matched as. Of duplicates, that is the last."""
+    """Maps each piece to the id that the encoder emits for it, which is the last of duplicates."""
     return {piece: id_ for id_, piece in enumerate(matchable) if piece}
 
 
 def matchable_pieces(vocabulary: Vocabulary, config: Config) -> Keys:
-    """The piece of each id that ordinary text can produce, less any trailing ids that it cannot."""
+    """Returns the piece of each id, or None where ordinary text must never produce that id.
+
+    Trailing Nones are dropped, so that appending an added token leaves the result equal, and the
+    trie can be reused.
+    """
     pieces = list(vocabulary.pieces)
     for id_ in vocabulary.decode_only:
         pieces[id_] = None
     for id_, token in vocabulary.added.items():
-        # Made of a prefix space, an added token would keep that space when it is decoded.
+        # If this id could be matched at the prefix space, decoding would keep that space, because
+        # it never strips an added token.
         takes_prefix = config.add_prefix_space and token.text.startswith(" ")
         if takes_prefix and pieces[id_] == b" ":
             raise ValueError("a lone space cannot be an added token together with add_prefix_space")
         if (token.special or takes_prefix) and len(pieces[id_] or b"") > 1:
             pieces[id_] = None
     if config.match == "codepoint":
+        # A piece that is not UTF-8 is only matched as a single byte, for byte fallback.
         longest_fragment = 1 if config.fallback == "bytes" else 0
         for id_, piece in enumerate(pieces):
             if (
@@ -118,11 +137,17 @@ def matchable_pieces(vocabulary: Vocabulary, config: Config) -> Keys:
 
 
 def wordpiece_keys(pieces: Keys, rule: WordRule) -> tuple[Keys, list[int]]:
-    """Keys in which a space marks the start of a word, and the ids that the last few stand for.
+    """Returns the trie's keys for a WordPiece vocabulary, and the ids of its alias keys.
 
-    A word may itself begin with the prefix, so a piece such as `##s` can have two keys.
+    The encoder puts a space before each word. So a piece that starts a word gets a leading space,
+    and a piece that continues a word loses its prefix. The keys of the pieces are followed by a
+    lone space, which matches where no piece starts a word, and then by the aliases.
+
+    A word may itself begin with the prefix, so a piece such as `##s` can have a second key, ` ##s`.
+    That key is an alias, which is emitted as the piece's id.
     """
     prefix = rule.prefix.encode()
+    # BERT's split makes each `#` a word of its own, so under it no word starts with `##`.
     prefix_starts_words = rule.split != "bert" or rule.prefix != "##"
     keys: list[bytes | None] = []
     aliases: dict[int, bytes] = {}
@@ -141,7 +166,7 @@ def wordpiece_keys(pieces: Keys, rule: WordRule) -> tuple[Keys, list[int]]:
 
 
 def surfaces(vocabulary: Vocabulary, config: Config) -> Keys:
-    """What each id decodes to, anywhere but at the start."""
+    """Returns the bytes that each id decodes to anywhere but at the start of a text."""
     contents = vocabulary.contents()
     rule = word_rule(config)
     if rule is None:
@@ -154,7 +179,11 @@ def surfaces(vocabulary: Vocabulary, config: Config) -> Keys:
 
 
 def fix_start(data: bytes, first_id: int, vocabulary: Vocabulary, config: Config) -> bytes:
-    """Correct decoded bytes for what their first id means at the start of a text."""
+    """Corrects bytes that were decoded from `surfaces`, given that they start a text.
+
+    It is only for WordPiece mode and `add_prefix_space`, where the first id decodes without the
+    space that the encoder added. `first_id` is that id.
+    """
     rule, token = word_rule(config), vocabulary.added.get(first_id)
     if rule is None:
         return data if token else data.removeprefix(b" ")
@@ -164,6 +193,7 @@ def fix_start(data: bytes, first_id: int, vocabulary: Vocabulary, config: Config
 
 
 def _tidy(surface: bytes, rule: WordRule) -> bytes:
+    """Drops the space before punctuation and contractions, if the word rule asks for that."""
     if rule.tidy and not surface.lstrip().isalnum():
         for loose, tight in _TIDYING:
             surface = surface.replace(loose.encode(), tight.encode())

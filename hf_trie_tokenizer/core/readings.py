@@ -1,9 +1,9 @@
 """Finds every way in which added tokens can be cut out of a text that is not finished.
 
-A finished text has one reading, which `reference/added_tokens.py` specifies. Text that follows can
-change the reading of the end in three ways. It can complete a token that has begun. It can make a
-match fail, as a letter does after a `single_word` token. And it can bring an `lstrip` token, which
-takes the whitespace before it.
+Each such way is a *reading*. A finished text has one reading, which `reference/added_tokens.py`
+specifies. Text that follows can change the reading of the end in three ways. It can complete a
+token that has begun. It can make a match fail, as a letter does after a `single_word` token. And it
+can bring an `lstrip` token, which takes the whitespace before it.
 """
 
 import bisect
@@ -18,19 +18,21 @@ from .unicode import is_word_character, whitespace
 
 
 class Match(NamedTuple):
+    """An added token and its byte offsets in a text, including any whitespace that it strips."""
+
     id: int
     begin: int
     end: int
 
 
 class Reading(NamedTuple):
-    """One way to cut an unfinished text.
+    """One way to cut the added tokens out of an unfinished text.
 
     Attributes:
         matches: The added tokens that lie wholly in the text.
-        end: Where the ordinary text after those ends.
-        last_ids: The added tokens of which one starts at `end` and runs past the text. If there
-            are none, the ordinary text may go on.
+        end: The offset at which the ordinary text after those matches ends.
+        last_ids: The added tokens of which one starts at `end` and runs past the text. If there are
+            none, the ordinary text may go on.
         overlap: How many bytes of such a token are already in the text.
     """
 
@@ -41,7 +43,7 @@ class Reading(NamedTuple):
 
 
 class TokenReader:
-    """Reads one kind of added token: those that match raw text, or those that match normalized."""
+    """Finds the readings for one set of added tokens: the raw ones, or the normalized ones."""
 
     def __init__(self, tokens: Iterable[TokenFields]) -> None:
         self._tokens = {token.text: token for token in tokens}
@@ -55,11 +57,11 @@ class TokenReader:
         self._space_run = re.compile(b"(?:%b)*" % b"|".join(map(re.escape, self._spaces)))
 
     def matches(self, text: bytes, recognize: Recognize) -> tuple[Match, ...]:
-        """Gives the added tokens of a text to which nothing can be appended."""
+        """Returns the added tokens of a text to which nothing can be appended."""
         return self._scan(text, recognize, word_follows=False)[-1].matches
 
     def readings(self, text: bytes, recognize: Recognize) -> set[Reading]:
-        """Gives each reading that further text can lead to, unless that makes a special token."""
+        """Returns each reading that further text can lead to without making a special token."""
         readings = set(self._scan(text, recognize, word_follows=False))
         if any(token.single_word for token in self._with_flags):
             readings.update(self._scan(text, recognize, word_follows=True))
@@ -69,10 +71,10 @@ class TokenReader:
         return readings
 
     def _scan(self, text: bytes, recognize: Recognize, *, word_follows: bool) -> list[Reading]:
-        """Matches from the left, and notes the readings in which a match runs past the end.
+        """Matches from the left, and lists the readings in which a match runs past the end.
 
-        The last reading is the one in which none does. `word_follows` tells whether the first
-        character that the text does not wholly have is taken for a word character.
+        The last item is the reading in which no match does. `word_follows` says whether to assume a
+        word character after the text, or in place of a character that the text ends inside.
         """
         readings: list[Reading] = []
         matches: list[Match] = []
@@ -99,11 +101,16 @@ class TokenReader:
         return [*readings, Reading(tuple(matches), len(text))]
 
     def _longest_at(self, text: bytes, at: int) -> TokenFields | None:
+        """Returns the longest token whose text starts at the offset `at`, whatever its flags."""
         candidates = (self._tokens.get(text[at : at + length]) for length in self._lengths)
         return next(filter(None, candidates), None)
 
     def _stripped(self, text: bytes, token: TokenFields, begin: int, taken: int) -> Match | None:
-        """Widens a match by the whitespace that it takes. An earlier token ended at `taken`."""
+        """Returns the match of a token at `begin`, widened by the whitespace that it strips.
+
+        `taken` is the offset at which the previous match ended. The result is None for an `lstrip`
+        token that lies wholly in the whitespace which that match took.
+        """
         end = begin + len(token.text)
         if token.rstrip:
             spaces = self._space_run.match(text, max(end, taken))
@@ -116,15 +123,15 @@ class TokenReader:
     def _completions(
         self, text: bytes, at: int, matches: tuple[Match, ...], recognize: Recognize
     ) -> list[Reading]:
-        """Gives the readings in which a match starts at `at`, and ends in the text that follows."""
+        """Lists the readings in which a match starts at `at`, and ends in the text that follows."""
         begun = text[at:]
         tokens = [self._tokens[t] for t in self._texts[prefix_range(self._texts, begun)]]
         tokens = [t for t in tokens if t.text != begun]
         if recognize == Recognize.ALL:
             tokens = [t for t in tokens if not t.special]
         readings = []
-        # A match that fails still hides the shorter tokens inside it. One with `lstrip` fails if
-        # it lies in the whitespace that the last token took.
+        # A match that fails still hides the shorter tokens inside it, so the rest of the text may
+        # be ordinary. An `lstrip` token fails if it lies in whitespace that the last token took.
         is_taken = at < end_of(matches)
         if any(t.special or t.single_word or (t.lstrip and is_taken) for t in tokens):
             readings.append(Reading(matches, len(text)))
@@ -138,7 +145,7 @@ class TokenReader:
         return readings
 
     def _stripping_the_end(self, text: bytes, matches: tuple[Match, ...]) -> Iterator[Reading]:
-        """Gives the readings in which a token takes the whitespace at the end of the text."""
+        """Yields the readings in which a token takes the whitespace at the end of the text."""
         # The text may stop inside a whitespace character.
         starts = (space[:size] for space in self._spaces for size in range(1, len(space)))
         end = len(text) - max(map(len, filter(text.endswith, starts)), default=0)
@@ -151,19 +158,21 @@ class TokenReader:
 
 
 def end_of(matches: Sequence[Match]) -> int:
+    """Returns the offset at which the last match ends, or 0 if there is no match."""
     return matches[-1].end if matches else 0
 
 
 def prefix_range(texts: list[bytes], prefix: bytes) -> slice:
-    """Gives the part of a sorted list in which the texts start with `prefix`."""
+    """Returns the slice of a sorted list in which the texts start with `prefix`."""
     first = bisect.bisect_left(texts, prefix)
     return slice(first, bisect.bisect_right(texts, prefix, first, key=lambda t: t[: len(prefix)]))
 
 
 def _before_spaces(text: bytes, end: int, earliest: int) -> int:
-    """Gives the start of the whitespace that ends at `end`, but no place before `earliest`."""
+    """Returns the start of the whitespace that ends at `end`, but no offset before `earliest`."""
     return earliest + len(encode(decode(text[earliest:end]).rstrip(whitespace())))
 
 
 def _has_character(data: bytes) -> bool:
+    """Tells whether the bytes hold more than the first part of one UTF-8 character."""
     return bool(codecs.getincrementaldecoder("utf-8")("replace").decode(data))

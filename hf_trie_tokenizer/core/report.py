@@ -1,4 +1,4 @@
-"""What a conversion changed. A `Tokenizer` carries it, and the converters fill it in."""
+"""Defines the report of a conversion. The converters fill it in, and a `Tokenizer` carries it."""
 
 from dataclasses import dataclass
 
@@ -8,20 +8,20 @@ class Report:
     r"""What a conversion changed. `str(report)` is what `hf-trie convert` prints.
 
     Args:
-        source: What was converted.
-        format: What it was read as, in words for people.
+        source: The name of the file, folder or Hub model that was converted.
+        format: The format that the source was read as, in words for people.
         source_size: The source's highest id + 1.
-        size: The same, with any missing bytes and special tokens appended.
+        size: The result's highest id + 1, which includes any appended bytes and special tokens.
         is_drop_in: Whether weights trained with the source get the ids that they expect.
-        losses: What a round trip loses. Empty for a lossless tokenizer.
+        losses: What encoding and then decoding a text loses. A lossless tokenizer has none.
         not_honoured: The source's rules that were not carried over.
         warnings: What may be wrong with the source.
         notes: What was assumed or chosen.
-        sample_size: How many texts the next three were measured on. They are None if they were not.
-            Without a sample, they are given only where they hold for any text.
-        round_trips: The share of those texts that come back exactly.
-        same_ids: The share that get the source's ids.
-        token_ratio: Our tokens over the source's.
+        sample_size: How many texts the next three fields were measured on. A field that was not
+            measured is None. Without a sample, a field is given only if it holds for any text.
+        round_trips: The share of the sample texts that decode to exactly themselves.
+        same_ids: The share of the sample texts that get the source's ids.
+        token_ratio: The result's number of tokens for the sample, divided by the source's.
 
     Example:
         >>> from pathlib import Path
@@ -47,11 +47,12 @@ class Report:
 
     @property
     def appended(self) -> range:
-        """The ids of the missing bytes and special tokens."""
+        """The ids that were appended for missing bytes and special tokens."""
         return range(self.source_size, self.size)
 
     @property
     def cautions(self) -> list[str]:
+        """The sentences about what needs the user's attention, which `convert` warns with."""
         cautions = list(self.warnings)
         if self.appended:
             cautions.append(
@@ -69,6 +70,7 @@ class Report:
         return cautions
 
     def facts(self) -> dict[str, str]:
+        """Returns the label and the text of each line in the printed report's table."""
         appended = self.appended
         facts = {
             "Source": f"{self.source}, {self.format}",

@@ -1,4 +1,8 @@
-"""Encoding and decoding of text that arrives in chunks."""
+"""Encodes text that arrives in chunks, and decodes ids that arrive one by one.
+
+A *safe cut* is an offset at which a text can be split with no change to its ids. The encoder emits
+the ids before the last safe cut, and buffers the text after it.
+"""
 
 import codecs
 from collections.abc import Iterable
@@ -12,7 +16,10 @@ from .engine import Engine, as_row, is_one_id
 from .plan import Recognize
 from .vocabulary import MAX_PIECE_BYTES
 
-_CONTEXT = 24  # A cut this near the end may be unsafe once more bytes arrive.
+# The kernel reads this many bytes on each side of an offset to decide whether it is a safe cut. So
+# an offset nearer than this to the buffer's end cannot be judged until more bytes arrive.
+_CONTEXT = 24
+# A buffer that reaches this size without a safe cut is cut at a token boundary instead.
 _FORCE_CUT_AFTER = 65_536
 
 
@@ -58,7 +65,10 @@ class StreamEncoder:
 
 
 class ArrayStream:
-    """`StreamEncoder` with arrays for results. It holds back the text after the last safe cut."""
+    """Does the work of `StreamEncoder`, and returns arrays of ids.
+
+    `starts_text` is false if the first chunk comes from the middle of a text.
+    """
 
     def __init__(
         self,
@@ -69,42 +79,49 @@ class ArrayStream:
         starts_text: bool = True,
     ) -> None:
         self._engine, self._recognize, self._threads = engine, recognize, threads
-        self._held = bytearray()
+        self._buffer = bytearray()
         self._starts_text = starts_text
-        self._searched = 0  # No safe cut lies before this in `_held`.
+        self._search_from = 0  # The buffer has no safe cut before this offset.
         self._force_cut_at = _FORCE_CUT_AFTER
 
     def feed(self, chunk: str | bytes) -> Ids:
-        self._held += utf8(chunk)
-        cut = self._last_cut(self._searched, between_tokens=False)
-        if not cut and len(self._held) >= self._force_cut_at:
-            cut = self._settled_token_boundary()
-            self._force_cut_at = 2 * len(self._held)
+        """Buffers a chunk, and returns the ids up to the last safe cut, which may be none."""
+        self._buffer += utf8(chunk)
+        cut = self._last_cut(self._search_from, between_tokens=False)
+        if not cut and len(self._buffer) >= self._force_cut_at:
+            cut = self._final_token_boundary()
+            # If that found no cut, waiting until the buffer has doubled keeps the work linear.
+            self._force_cut_at = 2 * len(self._buffer)
         ids = self._release(cut, ends_text=False) if cut else np.empty(0, np.int32)
-        self._searched = max(0, len(self._held) - 2 * _CONTEXT)
+        self._search_from = max(0, len(self._buffer) - 2 * _CONTEXT)
         return ids
 
     def held_back(self) -> tuple[bytes, bool]:
-        """Gives the text that has no ids yet, and whether it is the start of the whole text."""
-        return bytes(self._held), self._starts_text
+        """Returns the buffered text, and whether that text is the start of the whole text."""
+        return bytes(self._buffer), self._starts_text
 
     def finish(self) -> Ids:
-        self._searched = 0
-        return self._release(len(self._held), ends_text=True)
+        """Returns the ids of the buffered text, and makes the stream ready for another text."""
+        self._search_from = 0
+        return self._release(len(self._buffer), ends_text=True)
 
     def _release(self, size: int, *, ends_text: bool) -> Ids:
-        text = bytes(self._held[:size])
+        """Encodes the first `size` bytes of the buffer, and removes them from it."""
+        text = bytes(self._buffer[:size])
         threads = self._threads or threads_for(text)
         ids, _, _ = self._engine.encode_arrays(
             (text,), self._recognize, threads, starts_text=self._starts_text, ends_text=ends_text
         )
-        del self._held[:size]
+        del self._buffer[:size]
         self._starts_text, self._force_cut_at = ends_text, _FORCE_CUT_AFTER
         return ids
 
     def _last_cut(self, earliest: int, *, between_tokens: bool) -> int:
-        """A safe cut near the end, looked for in windows that double. 0 if there is none."""
-        stop, size = len(self._held) - _CONTEXT, 8
+        """Returns a safe cut near the buffer's end but not before `earliest`, or 0 for none.
+
+        It searches backwards in windows that double, so the work is linear in the distance covered.
+        """
+        stop, size = len(self._buffer) - _CONTEXT, 8
         while stop > earliest:
             start = max(earliest, stop - size)
             if cut := self._first_cut(start, stop, between_tokens):
@@ -113,23 +130,26 @@ class ArrayStream:
         return 0
 
     def _first_cut(self, start: int, stop: int, between_tokens: bool) -> int:
+        """Returns the buffer's first safe cut from `start` up to `stop`, or 0 for none."""
         offset = max(0, start - _CONTEXT)
-        window = bytes(self._held[offset : stop + _CONTEXT])
+        window = bytes(self._buffer[offset : stop + _CONTEXT])
         cut = offset + self._engine.next_cut(window, start - offset, stop - offset, between_tokens)
         return cut if cut < stop else 0
 
-    def _settled_token_boundary(self) -> int:
-        """For text in which every pair of bytes is inside some piece.
+    def _final_token_boundary(self) -> int:
+        """Returns a token boundary in the buffer that no later text can move, or 0 for none.
 
-        A token boundary is final once the longest piece could not reach from it to unseen text.
+        This is the fallback for text with no safe cut, in which every pair of bytes is inside some
+        piece. A boundary is final once the longest piece could not reach from it to unseen text.
         """
-        text = bytes(self._held[: self._last_cut(0, between_tokens=True)])
+        text = bytes(self._buffer[: self._last_cut(0, between_tokens=True)])
         _, _, spans = self._engine.encode_arrays(
             (text,), self._recognize, offsets=True, starts_text=self._starts_text, ends_text=False
         )
-        # An unfinished added token could still change the end, and each token is a byte or more.
-        unchanging = int((spans[:, 1] <= len(text) - MAX_PIECE_BYTES).sum())
-        for token in range(unchanging - MAX_PIECE_BYTES, 0, -1):
+        # An unfinished added token could still change the last `MAX_PIECE_BYTES` bytes. The loop
+        # goes back by as many tokens again, each a byte or more, so that no piece can reach those.
+        final_count = int((spans[:, 1] <= len(text) - MAX_PIECE_BYTES).sum())
+        for token in range(final_count - MAX_PIECE_BYTES, 0, -1):
             at = int(spans[token, 0])
             if spans[token - 1, 1] == at and self._first_cut(at, at + 1, True):
                 return at
@@ -166,7 +186,8 @@ class StreamDecoder:
         """
         row = as_row([ids] if is_one_id(ids) else ids)
         data = self._engine.decode(row, starts_text=self._starts_text)
-        self._starts_text &= len(row) == 0
+        if len(row):
+            self._starts_text = False
         return self._utf8.decode(data)
 
     def finish(self) -> str:

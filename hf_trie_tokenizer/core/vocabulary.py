@@ -1,4 +1,4 @@
-"""What each id stands for."""
+"""Defines `Vocabulary`, which says what each id stands for, and the limits on its size."""
 
 import copy
 from collections.abc import Container, Iterable, Mapping
@@ -22,7 +22,16 @@ Piece = str | bytes
 
 @dataclass(frozen=True)
 class AddedToken:
-    """Text that is cut out before matching. The flags are those of Hugging Face's `AddedToken`."""
+    """A text that is cut out before pieces are matched, with the flags of Hugging Face's class.
+
+    Attributes:
+        text: The text to find.
+        special: Whether it is a control token, which is only found where a call allows that.
+        single_word: Whether a word character on either side keeps it from matching.
+        lstrip: Whether it also takes the whitespace before it.
+        rstrip: Whether it also takes the whitespace after it.
+        normalized: Whether it is searched for after normalization, and not before.
+    """
 
     text: str
     special: bool = True
@@ -40,7 +49,15 @@ class AddedToken:
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """One id space. An id has a piece, an added token, both with the same text, or neither."""
+    """The pieces and added tokens of a tokenizer, which share one range of ids.
+
+    An id has a piece, an added token, both with the same text, or neither, which makes it a gap.
+
+    Attributes:
+        pieces: The piece of each id, or None. Its length is the size of the vocabulary.
+        added: The added tokens by id.
+        decode_only: The ids whose piece decodes but is never matched.
+    """
 
     pieces: tuple[bytes | None, ...]
     added: Mapping[int, AddedToken] = field(default_factory=dict)
@@ -54,13 +71,14 @@ class Vocabulary:
                 _check_size(piece, id_)
         total = sum(sizes) + sum(self._check_added(*item) for item in self.added.items())
         _check_total(total)
-        vars(self)["_total_bytes"] = total
+        vars(self)["_total_bytes"] = total  # A frozen dataclass refuses a plain assignment.
         if len({token.text for token in self.added.values()}) < len(self.added):
             raise ValueError("two added tokens have the same text")
         if not all(0 <= id_ < len(self.pieces) for id_ in self.decode_only):
             raise ValueError("an id that only decodes is outside the vocabulary")
 
     def _check_added(self, id_: int, token: AddedToken) -> int:
+        """Raises if a token cannot have this id, and otherwise returns its size in bytes."""
         data = piece_bytes(token.text)
         _check_size(data, id_)
         if not 0 <= id_ < len(self.pieces) or self.pieces[id_] not in (None, data):
@@ -71,13 +89,14 @@ class Vocabulary:
         return len(self.pieces)
 
     def contents(self) -> list[bytes | None]:
-        """The bytes of every id, added tokens included."""
+        """Returns the bytes of each id's piece or added token, or None for a gap."""
         contents = list(self.pieces)
         for id_, token in self.added.items():
             contents[id_] = token.text.encode()
         return contents
 
     def added_ids(self) -> dict[str, int]:
+        """Returns a new dict from the text of each added token to its id."""
         return self._added_ids.copy()
 
     @cached_property
@@ -85,34 +104,35 @@ class Vocabulary:
         return {token.text: id_ for id_, token in self.added.items()}
 
     def with_pieces(self, pieces: Iterable[bytes]) -> Self:
+        """Returns the vocabulary with these pieces appended."""
         return replace(self, pieces=(*self.pieces, *pieces))
 
     def with_tokens(
         self, tokens: Iterable[AddedToken], *, prefix_space: bool = False, expect_more: bool = False
     ) -> Self:
-        """Each token takes the id that its text already has, or else a new one.
+        """Returns the vocabulary with these added tokens. A special token stays special.
 
-        With a prefix space, a piece's leading space is dropped at the start of a text and a
-        token's is not, so those two cannot share an id.
+        A token takes the id that its text already has, as a token or a piece, or else a new id.
 
-        Scripts add tokens one at a time. With `expect_more` the result keeps its index of the
-        pieces, so that the next call need not read them all.
+        Args:
+            tokens: The tokens to add, or whose flags to replace.
+            prefix_space: The config's `add_prefix_space`. At the start of a text, decoding then
+                drops a piece's leading space but not a token's, so those two cannot share an id.
+            expect_more: Whether the result caches its index of the pieces. Scripts add tokens one
+                at a time, and each call would otherwise read every piece.
         """
         index = vars(self).get("_index") or {piece: id_ for id_, piece in enumerate(self.pieces)}
-        added, ids, size, total = (
-            dict(self.added),
-            self.added_ids(),
-            len(self),
-            vars(self)["_total_bytes"],
-        )
+        added, ids = dict(self.added), self.added_ids()
+        size, total = len(self), vars(self)["_total_bytes"]
         for token in tokens:
             if (id_ := ids.get(token.text)) is None:
                 data = piece_bytes(token.text)
-                id_ = ids[token.text] = (
-                    size if prefix_space and data.startswith(b" ") else index.get(data, size)
-                )
+                needs_own_id = prefix_space and data.startswith(b" ")
+                id_ = ids[token.text] = size if needs_own_id else index.get(data, size)
                 _check_size(data, id_)
-                size, total = size + (id_ == size), total + len(data)
+                total += len(data)
+                if id_ == size:
+                    size += 1
             stays_special = id_ in added and added[id_].special
             added[id_] = replace(token, special=True) if stays_special else token
         _check_count(size)
@@ -128,20 +148,24 @@ class Vocabulary:
         return grown
 
     def without_pieces(self, ids: Container[int]) -> Self:
+        """Returns the vocabulary in which these ids have no piece. Their added tokens stay."""
         return replace(
             self,
             pieces=tuple(None if id_ in ids else piece for id_, piece in enumerate(self.pieces)),
         )
 
     def with_special(self, texts: Iterable[str], config: Config) -> Self:
-        """Each text as a special token. One that is an added token keeps its other flags."""
+        """Returns the vocabulary in which each text is a special token.
+
+        A text that is an added token already keeps its other flags.
+        """
         known = {token.text: token for token in self.added.values()}
         tokens = [known.get(text) or AddedToken(text, special=False) for text in texts]
         new = [replace(token, special=True) for token in tokens if not token.special]
         return self.with_tokens(new, prefix_space=config.add_prefix_space) if new else self
 
     def with_ordinary(self, texts: Iterable[str], config: Config) -> Self:
-        """Gives the vocabulary in which each text is an added token that is not special."""
+        """Returns the vocabulary in which each text is an added token that is not special."""
         refuse_table(texts, "added_tokens")
         if isinstance(texts, str | bytes | set | frozenset) or not isinstance(texts, Iterable):
             raise TypeError(f"added_tokens must be a list of str, not {texts!r:.60}")
@@ -160,7 +184,11 @@ class Vocabulary:
         return self.with_tokens(new, prefix_space=config.add_prefix_space) if new else self
 
     def with_spaced_mask(self, config: Config) -> Self:
-        """Pieces start with their word's space, so a mask that stands for one takes that too."""
+        """Returns the vocabulary in which the mask token has `lstrip`.
+
+        A piece includes the space before its word, so a mask that stands for a piece must take that
+        space too. Nothing changes under WordPiece, or if the token also has another role.
+        """
         others = [getattr(config, role) for role in ROLES if role != "mask"]
         id_ = self.added_ids().get(config.mask or "")
         if id_ is None or config.wordpiece or config.mask in others:
@@ -168,7 +196,10 @@ class Vocabulary:
         return replace(self, added={**self.added, id_: replace(self.added[id_], lstrip=True)})
 
     def with_tokens_at(self, ids: Mapping[str, int]) -> Self:
-        """Special tokens at ids that are free, or that hold the same text."""
+        """Returns the vocabulary with each text as a special token at its given id.
+
+        That id must be free or hold the same text, because no id ever moves.
+        """
         pieces, added, known = list(self.pieces), dict(self.added), self.added_ids()
         for text, id_ in ids.items():
             pieces += [None] * (checked_id(id_, brief(text)) + 1 - len(pieces))
@@ -183,7 +214,10 @@ class Vocabulary:
         return replace(self, pieces=tuple(pieces), added=added) if ids else self
 
     def rearranged(self, ids: Mapping[str, int]) -> Self:
-        """With those added tokens at those ids, and all else in order around them."""
+        """Moves the named added tokens to the given ids, and keeps all else in order around them.
+
+        This renumbers the vocabulary, so it is only for one that is still being made.
+        """
         known = self.added_ids()
         pinned = {id_: known[text] for text, id_ in ids.items()}
         moved = set(pinned.values())
@@ -193,6 +227,7 @@ class Vocabulary:
         return replace(self, pieces=tuple(self.pieces[old] for old in order), added=added)
 
     def missing_bytes(self) -> list[bytes]:
+        """Lists the bytes that have no one-byte piece which can be matched."""
         present = {
             piece
             for id_, piece in enumerate(self.pieces)
@@ -201,7 +236,11 @@ class Vocabulary:
         return [byte for byte in BYTES if byte not in present]
 
     def completed(self, config: Config) -> Self:
-        """With the special tokens of `config` marked, and missing bytes and tokens appended."""
+        """Returns the vocabulary with all that `config` needs.
+
+        The config's special tokens are marked as special where their text has an id. Then the bytes
+        that byte fallback lacks are appended, and then the special tokens that had no id.
+        """
         added = {token.text: token for token in self.added.values()}
         unmarked = [
             replace(added.get(text) or AddedToken(text), special=True)
@@ -228,7 +267,7 @@ class Vocabulary:
 
 
 def place_pieces(vocab: Iterable[Piece] | Mapping[Piece, int]) -> tuple[bytes | None, ...]:
-    """Pieces by id, from a list in id order or from a mapping, which may leave gaps."""
+    """Returns the piece of each id, from a list in id order or a mapping that may leave gaps."""
     if isinstance(vocab, Mapping):
         return place_at_ids(vocab.items())
     refuse_table(vocab, "the pieces")
@@ -241,15 +280,14 @@ def place_pieces(vocab: Iterable[Piece] | Mapping[Piece, int]) -> tuple[bytes | 
 
 
 def place_at_ids(entries: Iterable[tuple[Piece, int]]) -> tuple[bytes | None, ...]:
+    """Returns the piece of each id, or None for a gap, from (piece, id) pairs in any order."""
     placed: list[bytes | None] = []
     total = 0
     for piece, given_id in entries:
         data = piece_bytes(piece)
-        id_ = (
-            given_id
-            if type(given_id) is int and 0 <= given_id <= MAX_ID
-            else checked_id(given_id, brief(piece))
-        )
+        # The full check needs the quoted piece, which is too slow to make for every valid id.
+        is_plainly_valid = type(given_id) is int and 0 <= given_id <= MAX_ID
+        id_ = given_id if is_plainly_valid else checked_id(given_id, brief(piece))
         _check_size(data, id_)
         _check_total(total := total + len(data))
         if id_ >= len(placed):
@@ -261,6 +299,7 @@ def place_at_ids(entries: Iterable[tuple[Piece, int]]) -> tuple[bytes | None, ..
 
 
 def piece_bytes(piece: Piece) -> bytes:
+    """Returns the bytes of a piece that a user gave as `str` or bytes."""
     if isinstance(piece, bytes):
         return bytes(piece)
     if not isinstance(piece, str):
@@ -274,7 +313,7 @@ def piece_bytes(piece: Piece) -> bytes:
 
 
 def as_text(piece: bytes) -> str | None:
-    """None where the piece is not valid UTF-8."""
+    """Returns a piece as text, or None if it is not valid UTF-8."""
     try:
         return piece.decode()
     except UnicodeDecodeError:
@@ -282,14 +321,15 @@ def as_text(piece: bytes) -> str | None:
 
 
 def brief(piece: Piece) -> str:
-    """A piece as messages show it."""
+    """Quotes a piece for a message, and shortens it if it is long."""
     if isinstance(piece, bytes) and len(piece) > 4 * MAX_PIECE_BYTES:
         return brief(piece[:200].decode("utf-8", "replace"))
-    shown = as_text(piece) or piece if isinstance(piece, bytes) else piece
+    shown = (as_text(piece) or piece) if isinstance(piece, bytes) else piece
     return repr(shown) if len(shown) <= 40 else f"{shown[:40]!r}..."
 
 
 def checked_id(id_: int, owner: str) -> int:
+    """Returns a valid id as an `int`, or raises an error that names the id's `owner`."""
     return checked_int(id_, f"the id of {owner}", 0, MAX_ID)
 
 

@@ -1,4 +1,4 @@
-"""Token healing for `generate`."""
+"""Adds `heal` to `TrieTokenizer`, which prepares prompts and a logits processor for `generate`."""
 
 import itertools
 from collections.abc import Mapping
@@ -13,9 +13,10 @@ from .state import State
 
 
 def heal_encoded(core: Tokenizer, text: str, ids: list[int], allow_special: bool) -> HealedPrompt:
-    """Heals a text, or else its ids if the tokenizer that made them has changed the text first.
+    """Heals a prompt from its text if `core` encodes that text to `ids`, and otherwise from `ids`.
 
-    The text is better, since ids do not record what a normalizer or an added token removed.
+    The text is the better source, since ids do not record what a normalizer or an added token
+    removed. But a subclass may change a text before it is encoded, and then only the ids are right.
     """
     if core.tokenize(text, allow_special=allow_special) == ids:
         return core.heal(text, allow_special=allow_special)
@@ -23,6 +24,7 @@ def heal_encoded(core: Tokenizer, text: str, ids: list[int], allow_special: bool
 
 
 def _as_batch(given: Any) -> list[Any]:
+    """Returns one prompt or many as a list, in which each array or tensor has become a list."""
     if isinstance(given, str):
         return [given]
     rows = [each.tolist() if hasattr(each, "tolist") else each for each in given]
@@ -30,11 +32,13 @@ def _as_batch(given: Any) -> list[Any]:
 
 
 class TrieHealing(TrieCalls):
+    """The part of `TrieTokenizer` that heals prompts."""
+
     def heal(self, prompts: Any, *, add_special_tokens: bool = True) -> BatchEncoding[Any]:
         """Prepare prompts that may end inside a token, for `model.generate(**healed)`.
 
-        Their last tokens are taken back, and the model writes that text again as it would have in
-        training. So each output row decodes to its whole prompt and more.
+        The last tokens of each prompt are taken back, and the model writes that text again with the
+        tokens that it would have seen in training. So each output row starts with its whole prompt.
 
         Args:
             prompts: A text, a list of texts or of rows of ids, or what this tokenizer gave for
@@ -70,6 +74,7 @@ class TrieHealing(TrieCalls):
         if not rows:
             raise ValueError("there are no prompts to heal")
         width = max(map(len, rows))
+        # Rows of equal length need no padding, and so no token to pad with.
         pad = [_first_id_of(state, "pad", "eos", "bos")] if min(map(len, rows)) < width else []
         masks = [[0] * (width - len(row)) + [1] * len(row) for row in rows]
         input_ids = torch.tensor([pad * (width - len(row)) + row for row in rows])
@@ -86,6 +91,7 @@ class TrieHealing(TrieCalls):
         )
 
     def _text_ids(self, state: State, text: str) -> Any:
+        """Returns a text's ids without the template, through any overrides of a subclass."""
         if self._has_hooks:
             return self.encode(text, add_special_tokens=False)
         call = self._resolved_call(state, {"add_special_tokens": False}, only_ids=True)
@@ -93,22 +99,23 @@ class TrieHealing(TrieCalls):
 
 
 def _unpadded(state: State, prompts: Any) -> list[Any]:
-    """Each a text, or a list of ids."""
+    """Returns each prompt as a text, or as a list of ids without its padding."""
     if isinstance(prompts, Mapping):
         rows = _as_batch(prompts["input_ids"])
         masks = _as_batch(prompts.get("attention_mask", [[1] * len(row) for row in rows]))
-        return list(map(list, map(itertools.compress, rows, masks)))
+        return [list(kept) for kept in map(itertools.compress, rows, masks)]
     rows, pad = _as_batch(prompts), _role_id(state, "pad")
     if any(isinstance(row, Mapping) for row in rows):
         raise TypeError("heal takes no messages: give it the result of apply_chat_template")
-    if pad not in (_role_id(state, "bos"), _role_id(state, "eos")) and any(
-        isinstance(row, list) and pad in row for row in rows
-    ):
+    # A padding token that is also BOS or EOS may be a real part of a prompt.
+    is_only_padding = pad not in (_role_id(state, "bos"), _role_id(state, "eos"))
+    if is_only_padding and any(isinstance(row, list) and pad in row for row in rows):
         raise ValueError("these ids are padded: give heal the attention_mask with them")
     return rows
 
 
 def _first_id_of(state: State, *roles: str) -> int:
+    """Returns the id of the first of these roles that the tokenizer has a token for."""
     for role in roles:
         if (id_ := _role_id(state, role)) is not None:
             return id_

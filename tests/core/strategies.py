@@ -23,6 +23,7 @@ ALPHABETS = [
 
 @functools.cache
 def character_map():
+    """Returns SentencePiece's default character map, which only training a model produces."""
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(["ab"]), model_writer=model, model_type="char", minloglevel=2
@@ -46,7 +47,7 @@ def normalizations():
 
 @st.composite
 def cases(draw, lossless=False):
-    """A definition and a text."""
+    """Draws a definition, and a text as `str` or bytes in which its pieces and tokens occur."""
     alphabet = draw(st.sampled_from(ALPHABETS))
     words = st.text(alphabet, min_size=1, max_size=6)
     fragments = st.builds(

@@ -125,7 +125,7 @@ def test_text_with_no_safe_cut_has_the_same_ids_across_the_kernels_slices(tokeni
     ],
 )
 def test_a_long_call_can_be_interrupted(tokenizer, call):
-    """A signal that comes during a call is otherwise handled once, after it."""
+    """A call that never checked for signals would run the handler only once, after returning."""
     places = []
 
     def interrupt(_, frame):

@@ -68,8 +68,8 @@ def test_the_decoder_waits_for_a_whole_character(gpt2):
 
 
 @given(cases(), st.integers(50, 900), st.booleans())
-def test_cuts_at_settled_token_boundaries_change_no_id(case, size, allow_special):
-    """Safe cuts are hidden, so the stream must take the way for text that has none."""
+def test_cuts_at_final_token_boundaries_change_no_id(case, size, allow_special):
+    """The test hides every safe cut, so the stream must use its fallback for text without one."""
     tokenizer, text = Tokenizer(Engine(case[0])), case[1] * (9000 // (len(case[1]) + 1))
     stream = tokenizer.stream_encoder(allow_special=allow_special)
     ids = []

@@ -1,4 +1,4 @@
-"""Greedy, lossless, and never tripped by what a text happens to spell."""
+"""Matching is greedy and lossless, and text that spells a piece's name is still only text."""
 
 import pytest
 from hypothesis import given, settings

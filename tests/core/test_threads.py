@@ -1,4 +1,4 @@
-"""Batches, threads and processes."""
+"""Tests that batches, threads and processes all give the same ids."""
 
 import gc
 import multiprocessing
@@ -59,7 +59,7 @@ def test_threads_can_share_a_tokenizer(tokenizer):
 
 
 def test_the_gil_is_released(tokenizer):
-    """With switching off, another thread can only run if the kernel lets go."""
+    """With thread switching off, another thread can only run if the kernel releases the GIL."""
     go, ran = threading.Event(), []
     other = threading.Thread(target=lambda: go.wait() and ran.append(True))
     other.start()
@@ -108,7 +108,7 @@ def test_a_bad_thread_count_is_refused(tokenizer, monkeypatch):
 
 @pytest.mark.slow
 def test_a_thread_with_a_small_stack_can_tokenize():
-    """This is the default size under musl."""
+    """A stack of 128 KiB is the default for a thread under musl."""
     code = """
 import threading
 from hf_trie_tokenizer import load

@@ -1,4 +1,4 @@
-"""The loops that have an AVX2 twin, on texts that put each kind of character at each block edge."""
+"""Tests the AVX2 and the scalar version of each loop, with all characters at the block edges."""
 
 import random
 
@@ -47,7 +47,7 @@ def loops(request):
 @pytest.mark.slow
 @pytest.mark.usefixtures("loops")
 @pytest.mark.parametrize("policy", POLICIES)
-def test_both_twins_equal_the_reference(policy):
+def test_the_vector_and_scalar_loops_equal_the_reference(policy):
     kernel = make(PIECES, **POLICIES[policy]())
     python = Tokenizer(Engine(engine_of(kernel).definition, backend=reference))
     chance = random.Random(policy)
@@ -61,7 +61,7 @@ def test_both_twins_equal_the_reference(policy):
 @pytest.mark.usefixtures("loops")
 @pytest.mark.parametrize("seed", range(12))
 def test_both_kinds_of_lane_equal_the_reference(seed):
-    """Lanes that back up at every distance, at different rates, in one window and in several."""
+    """The texts make lanes back up by every distance, in one window and in several."""
     chance = random.Random(seed)
     letters = chance.choice([b"ab", b"ab\0\x01", b"abcdef \xfe"])
     pieces = [bytes(chance.choices(letters, k=chance.randint(2, 12))) for _ in range(40)]

@@ -1,4 +1,4 @@
-"""Ids, names, and what `build` and `Config` refuse."""
+"""Tests the ids and names of a vocabulary, and what `build` and `Config` refuse."""
 
 import dataclasses
 import itertools

@@ -1,4 +1,4 @@
-"""`model.generate(**tokenizer.heal(prompts))`, with a model whose weights are random."""
+"""Tests `model.generate(**tokenizer.heal(prompts))`, with models that are random or scripted."""
 
 import copy
 import pickle

@@ -1,4 +1,4 @@
-"""Our model for lm-eval, through the real harness."""
+"""Runs `TrieLM` through the real lm-eval harness."""
 
 import json
 import shutil

@@ -1,4 +1,4 @@
-"""The scores of `TrieLM`, against exact enumeration on a scripted model."""
+"""Checks the scores of `TrieLM` against exact enumeration on a scripted model."""
 
 import functools
 import itertools

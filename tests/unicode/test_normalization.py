@@ -21,7 +21,7 @@ from ..helpers import make
 
 DATABASE = Path("/usr/share/unicode")
 CHARACTERS = [chr(code) for code in range(0x110000) if not 0xD800 <= code <= 0xDFFF]
-# Old enough for every Python to agree on.
+# These characters are old enough that every Python normalizes them alike.
 TRICKY = (
     "aAeé É\u0301\u0323\u0334\u0344\u0345\u212b\ufb01\u1100\u1161\u11a8\uac00İΣ\u0b47\u0b3e㍿🥝"
 )
@@ -29,7 +29,7 @@ TRICKY = (
 
 @functools.cache
 def bytewise(**config):
-    """Its ids are the bytes of the normalized text."""
+    """Returns a tokenizer whose ids are the bytes of the normalized text."""
     return make([bytes([byte]) for byte in range(256)], **config)
 
 
@@ -53,7 +53,7 @@ def database():
 
 @pytest.fixture(scope="module")
 def conformance(database):
-    """Rows of source, NFC, NFD, NFKC and NFKD."""
+    """Returns Unicode's test cases, each a source text with its NFC, NFD, NFKC and NFKD."""
     text = bz2.decompress((database / "NormalizationTest.txt.bz2").read_bytes()).decode()
     rows = [line.split(";")[:5] for line in text.split("\n") if line[:1].isalnum()]
     assert len(rows) > 19_000
@@ -89,7 +89,7 @@ def test_agrees_with_python_anywhere_in_plain_text(form, text, padding, lowercas
 
 
 def test_lowercase_goes_code_point_by_code_point():
-    # Later letters depend on the Python that runs.
+    # How `str.lower` treats letters after Unicode 3.2 depends on the version of Python.
     old = [char for char in CHARACTERS if unicodedata.ucd_3_2_0.category(char) != "Cn"]
     assert normalize("".join(old), lowercase=True) == "".join(map(str.lower, old))
     assert normalize("ΟΔΟΣ İ ẞ \U0001e900", lowercase=True) == "οδοσ i\u0307 ß \U0001e922"

@@ -1,6 +1,7 @@
-"""The specification of the kernel, in plain Python, and its stand-in where it was not compiled.
+"""Specifies the kernel in plain Python, and stands in for it where it was not compiled.
 
-The names and signatures are those of `core/backend.py`. Start reading at `trie.py`.
+The names and signatures are those of `core/backend.py`, which states each contract. Start reading
+at `trie.py`, and then `encoder.py`.
 """
 
 from .decoder import Decoder

@@ -1,4 +1,4 @@
-"""Finds the added tokens in a text, by the rules of Hugging Face's Rust backend."""
+"""Finds the added tokens in a text, by the rules of Hugging Face's `tokenizers` library."""
 
 from collections.abc import Iterator, Sequence
 
@@ -10,6 +10,8 @@ from .wordpiece import CharClasses
 
 
 class AddedTokens:
+    """Searches for one set of added tokens. `classes` tells spaces and word characters apart."""
+
     def __init__(self, tokens: Sequence[TokenFields], classes: CharClasses | None) -> None:
         self.tokens = tokens
         self.trie = Trie([token.text for token in tokens])
@@ -17,10 +19,13 @@ class AddedTokens:
         self.has_flags = any(token.single_word or token.lstrip or token.rstrip for token in tokens)
 
     def find(self, data: bytes, recognize: int) -> Iterator[Match]:
-        """The leftmost-longest matches. One that is turned down is not tried again shorter."""
+        """Yields the leftmost-longest matches, each widened by the whitespace that it strips.
+
+        If a match is rejected, no shorter token is tried in its bytes.
+        """
         if not self.tokens or recognize == Recognize.NONE:
             return
-        taken = 0
+        taken = 0  # The previous match ended at this offset.
         for index, begin, end in self.trie.match(data):
             if index is None:
                 continue
@@ -39,7 +44,7 @@ class AddedTokens:
             while token.rstrip and self._is_space(char := char_at(data, end)):
                 end += len(encode(char))
             if token.lstrip and end <= taken:
-                continue  # The last token stripped all of it.
+                continue  # This match lies wholly in whitespace that the previous token stripped.
             yield Match(token.id, begin, end)
             taken = end
 

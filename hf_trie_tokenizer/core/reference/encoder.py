@@ -1,4 +1,9 @@
-"""The whole way from text to ids."""
+"""Runs every stage from text to ids.
+
+The raw added tokens are cut out, the text between them is normalized, and the normalized added
+tokens are cut out. What remains gets its prefix space or its word marks, and is matched in the
+trie. The parameters for threads and for the size of a part are ignored, since they change no id.
+"""
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -14,21 +19,27 @@ from .traced import Origin, Traced, char_at, decode, encode, trace
 from .trie import Match, Trie
 from .wordpiece import CharClasses, WordPiece
 
-Coin = Callable[[], bool]
+Coin = Callable[[], bool]  # Each call is one random draw, which is true if dropout skips a match.
 
 
 class Token(NamedTuple):
+    """An id, with the start and the end of its text in the caller's input."""
+
     id: int
     origin: Origin
 
 
 class Ordinary(NamedTuple):
+    """A stretch between added tokens, and whether it starts or ends the text that was cut."""
+
     text: Traced
     is_first: bool
     is_last: bool
 
 
 class Encoder:
+    """Turns texts into ids. `backend.SupportsEncode` states what each output method returns."""
+
     def __init__(
         self,
         trie: Trie,
@@ -54,6 +65,7 @@ class Encoder:
         ends_text: bool = True,
         coin: Coin | None = None,
     ) -> Iterator[Token]:
+        """Yields the tokens of one text. Every output method is built on this one."""
         for part in self.prepared(text, recognize, starts_text, ends_text):
             if isinstance(part, Token):
                 yield part
@@ -63,7 +75,7 @@ class Encoder:
     def prepared(
         self, text: str | bytes, recognize: int, starts_text: bool, ends_text: bool
     ) -> Iterator[Token | Traced]:
-        """Gives the added tokens, and the text between them as it reaches the trie."""
+        """Yields the added tokens, and the text between them as it reaches the trie."""
         for raw in _cut_out(self.raw_tokens, trace(text), recognize):
             if isinstance(raw, Token):
                 yield raw
@@ -77,6 +89,7 @@ class Encoder:
                     yield self._with_spaces(part.text, starts and part.is_first)
 
     def _with_spaces(self, text: Traced, starts_text: bool) -> Traced:
+        """Inserts the space before each WordPiece word, or else the prefix space of a text."""
         if self.wordpiece:
             return self.wordpiece.mark_words(text)
         if self.prefix_space and starts_text:
@@ -85,11 +98,14 @@ class Encoder:
         return text
 
     def _match(self, text: Traced, coin: Coin | None) -> Iterator[Token]:
+        """Yields the pieces of a prepared stretch, and the unknown token for what is unmatched."""
+
         def drops(begin: int, end: int) -> bool:
-            begin += bool(self.wordpiece) and text.data[begin] == ord(" ")
-            return (
-                coin is not None and end > begin + len(encode(char_at(text.data, begin))) and coin()
-            )
+            """Decides whether dropout skips a match. It never skips a single character."""
+            if self.wordpiece and text.data[begin] == ord(" "):
+                begin += 1  # The mark before a word does not count as a character.
+            has_several_characters = end > begin + len(encode(char_at(text.data, begin)))
+            return coin is not None and has_several_characters and coin()
 
         matches = list(self.trie.match(text.data, drops if coin else None))
         if self.wordpiece:
@@ -151,21 +167,26 @@ class Encoder:
         return [token.id for token in tokens]
 
     def next_cut(self, text: bytes, start: int, stop: int, between_tokens: bool) -> int:
-        """Knows fewer safe places than the kernel, so a stream may hold back more text."""
+        """Returns the first safe cut that is simple to prove, or else `stop`.
+
+        The kernel finds more cuts than this, so a stream buffers more text on this backend.
+        """
         finders = [self.raw_tokens, self.normalized_tokens]
         rewrites = self.normalizer.rewriters or self.normalizer.collapse_spaces or self.wordpiece
         if rewrites or any(finder.has_flags for finder in finders):
             return stop
-        tries = [finder.trie for finder in finders] + ([] if between_tokens else [self.trie])
+        tries = [finder.trie for finder in finders]
+        if not between_tokens:
+            tries.append(self.trie)
         for at in range(max(start, 1), min(stop, len(text))):
-            if text[at] >> 6 != 0b10 and not any(
-                text[at - 1 : at + 1] in trie.pairs for trie in tries
-            ):
+            starts_character = text[at] >> 6 != 0b10
+            if starts_character and not any(text[at - 1 : at + 1] in trie.pairs for trie in tries):
                 return at
         return stop
 
 
 def _unpacked(texts: Sequence[Any]) -> Iterator[str | bytes]:
+    """Yields each text, and splits each packed item into the texts that it holds."""
     for text in texts:
         if isinstance(text, tuple):
             yield from (text[0][begin:end].tobytes() for begin, end in itertools.pairwise(text[1]))
@@ -174,19 +195,21 @@ def _unpacked(texts: Sequence[Any]) -> Iterator[str | bytes]:
 
 
 def _cut_out(added: AddedTokens, text: Traced, recognize: int) -> Iterator[Token | Ordinary]:
+    """Yields the added tokens of a text and the nonempty stretches between them, in order."""
     done = 0
     for id_, begin, end in added.find(text.data, recognize):
         assert id_ is not None
         if begin > done:
             yield Ordinary(text.slice(done, begin), done == 0, False)
         yield Token(id_, text.origin(begin, end))
-        done = end  # As in the Rust backend, even inside spaces that the last token stripped.
+        # As in `tokenizers`, this may move back into spaces that the previous token stripped.
+        done = end
     if done < len(text.data):
         yield Ordinary(text.slice(done, len(text.data)), done == 0, True)
 
 
 def _merge_unmatched(data: bytes, matches: list[Match]) -> Iterator[Match]:
-    """One match for each character, or invalid byte, in a run of unmatched bytes."""
+    """Joins unmatched bytes, so that each character or invalid byte gets one unknown token."""
     for is_unmatched, group in itertools.groupby(matches, lambda match: match.id is None):
         run = list(group)
         if not is_unmatched:
@@ -198,6 +221,7 @@ def _merge_unmatched(data: bytes, matches: list[Match]) -> Iterator[Match]:
 
 
 def _splitmix64(state: int) -> Iterator[int]:
+    """Yields the 64-bit random numbers of SplitMix64, which the kernel draws too."""
     while True:
         bits = state = (state + 0x9E3779B97F4A7C15) % 2**64
         bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9 % 2**64

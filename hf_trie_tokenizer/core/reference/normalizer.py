@@ -1,4 +1,4 @@
-"""What is done to ordinary text before it is matched."""
+"""Normalizes ordinary text before it is matched, and tracks where each byte came from."""
 
 import itertools
 from collections.abc import Sequence
@@ -6,12 +6,16 @@ from collections.abc import Sequence
 from ..unicode.rules import BARRIER
 from .traced import Origin, Traced, char_at, encode, join, trace
 
-MAX_KEY_BYTES = 64  # In a character map. Real keys are a few characters; a damaged one could loop.
+# A search in a character map reads at most this many bytes. Real keys are a few characters long,
+# but a damaged map could hold a cycle.
+MAX_KEY_BYTES = 64
 
-Item = tuple[int, Origin]
+Item = tuple[int, Origin]  # This is a code point with its origin.
 
 
 class CodePointRules:
+    """Expands, reorders and composes code points by the tables of a `unicode.rules.Rules`."""
+
     def __init__(
         self,
         expansions: Sequence[tuple[int, Sequence[int]]],
@@ -26,17 +30,16 @@ class CodePointRules:
     def rewrite(self, text: Traced) -> Traced:
         parts: list[tuple[bytes, Origin]] = []
         for cluster in self._clusters(text.characters()):
-            before, after = (
-                [(encode(char), origin) for char, origin in cluster],
-                self._apply(cluster),
-            )
-            # Taking a letter apart and joining it again would blur the origins of later marks.
+            before = [(encode(char), origin) for char, origin in cluster]
+            after = self._apply(cluster)
+            # An unchanged cluster keeps its own origins, since decomposing a letter and composing
+            # it again would blur the origins of the marks after it.
             is_same = b"".join(data for data, _ in before) == b"".join(data for data, _ in after)
             parts += before if is_same else after
         return join(parts)
 
     def _clusters(self, characters: list[tuple[str, Origin]]) -> list[list[tuple[str, Origin]]]:
-        """Stretches that neither reordering nor composing can cross."""
+        """Splits text into stretches across whose ends nothing is reordered or composed."""
         clusters: list[list[tuple[str, Origin]]] = [[]]
         for char, origin in characters:
             codes = self.expansions.get(ord(char), [ord(char)])
@@ -46,6 +49,7 @@ class CodePointRules:
         return clusters
 
     def _apply(self, cluster: list[tuple[str, Origin]]) -> list[tuple[bytes, Origin]]:
+        """Normalizes one cluster, and returns the bytes and the origin of each character."""
         expanded = [
             (code, origin)
             for char, origin in cluster
@@ -55,13 +59,18 @@ class CodePointRules:
         return [(encode(chr(code)), origin) for code, origin in items if code != BARRIER]
 
     def _reorder(self, items: list[Item]) -> list[Item]:
-        """Sort each run of marks by class. Origins stay, so offsets never run backwards."""
+        """Sorts each run of marks by class. Origins stay in place, so offsets never decrease."""
         codes: list[int] = []
         for _, run in itertools.groupby((code for code, _ in items), self.classes.__contains__):
             codes += sorted(run, key=lambda code: self.classes.get(code, 0))
         return [(code, origin) for code, (_, origin) in zip(codes, items, strict=True)]
 
     def _compose(self, items: list[Item]) -> list[Item]:
+        """Applies Unicode's canonical composition.
+
+        A *starter* is a character that is not a combining mark. A character composes with the last
+        starter unless a mark of the same or a higher class lies between them.
+        """
         kept: list[Item] = []
         starter = None
         for code, origin in items:
@@ -80,7 +89,10 @@ class CodePointRules:
 
 
 class CharacterMap:
-    """SentencePiece's longest-match replacement, over a darts-clone array."""
+    """Applies SentencePiece's character map, which replaces the longest key at each position.
+
+    The keys are stored as a darts-clone double array, whose items that library calls units.
+    """
 
     def __init__(self, units: Sequence[int], replacements: bytes) -> None:
         self.units, self.replacements = units, replacements + b"\0"
@@ -98,6 +110,8 @@ class CharacterMap:
         return join(parts)
 
     def _longest_match(self, data: bytes) -> tuple[int, bytes]:
+        """Returns the size and the replacement of the longest key at the start, or (0, b"")."""
+
         def unit(index: int) -> int:
             return self.units[index] if index < len(self.units) else 0xFFFFFFFF
 
@@ -107,6 +121,8 @@ class CharacterMap:
         longest, slot = (0, b""), 0
         for size, byte in enumerate(data, 1):
             slot = children(slot) ^ byte
+            # A unit's low byte is its label, bit 8 says that a key ends there, and bit 31 marks a
+            # unit that holds a value: the offset of a replacement.
             if unit(slot) & 0x800000FF != byte:
                 break
             start = unit(children(slot)) & 0x7FFFFFFF
@@ -116,6 +132,8 @@ class CharacterMap:
 
 
 class Normalizer:
+    """Runs the rewriters in order, and then collapses runs of spaces if it is asked to."""
+
     def __init__(
         self, rewriters: Sequence[CodePointRules | CharacterMap], collapse_spaces: bool
     ) -> None:
@@ -125,6 +143,7 @@ class Normalizer:
         return self.apply(trace(text), is_whole, is_whole).data
 
     def apply(self, text: Traced, starts_text: bool, ends_text: bool) -> Traced:
+        """Normalizes a stretch. Collapsing strips spaces only from an end of the whole text."""
         for rewriter in self.rewriters:
             text = rewriter.rewrite(text)
         if not self.collapse_spaces:

@@ -1,4 +1,4 @@
-"""A value for each place in a text, by the kinds of the two characters that meet there."""
+"""Gives each position in a text a value, by the kinds of the two characters that meet there."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from ..plan import KIND_COUNT
 from .traced import decode, encode
 
-# This byte is never UTF-8. It follows each unit, and stands where an added token was cut out.
+# This byte never occurs in UTF-8. It follows each unit, and stands where an added token was cut.
 BARRIER = b"\xff"
 
 
@@ -14,11 +14,14 @@ class PairTable:
     def __init__(
         self, kinds: NDArray[np.uint8], values: NDArray[np.uint8], in_character: int
     ) -> None:
-        """`kinds` has the kind of each code point, and `values` a row for each first kind."""
+        """Takes the kind of each code point, and `values` with a row for each first kind.
+
+        A position inside a character gets the value `in_character`.
+        """
         self.kinds, self.values, self.in_character = kinds.tobytes(), values.tobytes(), in_character
 
     def apply(self, text: NDArray[np.uint8]) -> NDArray[np.uint8]:
-        """Gives the value of the place before each byte. The text is taken to follow a barrier."""
+        """Returns the value of the position before each byte, as if a barrier came first."""
         found = []
         before = self.kinds[ord(decode(BARRIER))]
         for char in decode(text.tobytes()):

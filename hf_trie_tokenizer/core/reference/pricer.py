@@ -1,9 +1,12 @@
-"""What each candidate is worth under greedy matching.
+"""Computes how much cost each of the trainer's candidate pieces saves under greedy matching.
 
-A chosen candidate is worth the cost that is added, at each of its uses, if the next longest piece
-is taken there instead. Any other is worth the cost that is saved if it is taken wherever it is
-longer than the match. Both can be negative: ` of the` costs more in ` of theory`, whose `ory` may
-be two tokens. A token's cost depends on where it starts, and counts by the weight of its unit.
+A candidate is *chosen* if it is in the vocabulary. A chosen candidate is worth the cost that would
+be added, at each of its uses, if the next longest piece were taken there instead. Any other
+candidate is worth the cost that would be saved if it were taken wherever it is longer than the
+match.
+
+Both values can be negative. Taking ` of the` in ` of theory` leaves `ory`, which may be two tokens.
+A token's cost depends on where it starts, and is multiplied by the weight of its unit.
 """
 
 from collections.abc import Iterator
@@ -26,12 +29,19 @@ class Pricer:
         sizes: NDArray[np.uint8],
         whole_words: bool,
     ) -> None:
-        """`fixed` holds the pieces that stay.
+        """Stores the units and the candidates.
 
-        For each byte of the units, `costs` has the cost of a token that starts there, and `longest`
-        the longest candidate that does. A candidate's parent is the longest one that it starts
-        with, and candidate 0 is the empty string. With `whole_words`, a candidate earns nothing
-        where it ends at a place that costs more than 1.
+        Args:
+            fixed: The pieces that are in the vocabulary whatever is chosen.
+            text: The units, end to end.
+            bounds: The offset at which each unit starts, and then the size of the text.
+            costs: For each byte, the cost of a token that starts there.
+            longest: For each byte, the index of the longest candidate that starts there.
+            parents: For each candidate, the longest candidate that is its prefix. Candidate 0 is
+                the empty string.
+            sizes: The size of each candidate in bytes.
+            whole_words: Whether a candidate earns nothing where it ends at a position that costs
+                more than 1.
         """
         self.bounds, self.costs, self.longest = bounds.tolist(), costs.tolist(), longest.tolist()
         self.parents, self.sizes, self.whole_words = parents.tolist(), sizes.tolist(), whole_words
@@ -50,7 +60,10 @@ class Pricer:
         last: int,
         counts_uses: bool,
     ) -> NDArray[np.int64]:
-        """Gives each candidate's value in the units from `first` to `last`, or else its uses."""
+        """Returns each candidate's value in the units from `first` up to `last`.
+
+        With `counts_uses`, it returns each chosen candidate's weighted number of uses instead.
+        """
         values, chosen = [0] * len(self.sizes), set(np.flatnonzero(is_chosen).tolist())
         for unit in range(first, last):
             start, end = self.bounds[unit : unit + 2]
@@ -63,9 +76,12 @@ class Pricer:
         return np.array(values, np.int64)
 
     def _savings(self, start: int, end: int, chosen: set[int]) -> Iterator[tuple[int, int, int]]:
-        """Gives each candidate that has a say at a token's start, that place, and its saving."""
-        matches = {}  # For each place, the sizes of the pieces there, the longest first.
-        cost_from = {end: 0}
+        """Yields (candidate, offset, saving) for each candidate that matters in one unit.
+
+        A candidate matters at the start of a token if it is that token, or is longer than it.
+        """
+        matches = {}  # This maps an offset to the sizes of the pieces there, longest first.
+        cost_from = {end: 0}  # This maps an offset to the cost of greedy matching from there on.
         for at in reversed(range(start, end)):
             sizes = [self.sizes[number] for number in self._candidates(at) if number in chosen]
             matches[at] = sorted([*sizes, self.fixed_sizes[at]], reverse=True)
@@ -81,6 +97,7 @@ class Pricer:
             at += size
 
     def _candidates(self, at: int) -> Iterator[int]:
+        """Yields the index of each candidate that starts at an offset, longest first."""
         number = self.longest[at]
         while number:
             yield number

@@ -1,4 +1,4 @@
-"""From the tokens of texts to rows for a model."""
+"""Turns the tokens of texts into the truncated and padded rows that a model takes."""
 
 import bisect
 import itertools
@@ -29,18 +29,19 @@ class Column(NamedTuple):
     """One output of a call, such as the ids or the attention mask."""
 
     source: int
-    templates: tuple[ColumnTemplate, ColumnTemplate]  # For single texts, and for pairs.
+    templates: tuple[ColumnTemplate, ColumnTemplate]  # The second of these is for pairs.
     filler: int
     pads_left: bool
 
     def row(self, window: Window, width: int, tokens: NDArray[Any]) -> list[Any]:
-        """Gives one row, padded to `width` if it is shorter. `tokens` are ids, or offsets."""
+        """Returns one row, padded to `width` if it is shorter. `tokens` are ids, or offsets."""
 
         def cell(value: int) -> object:
             return (value, value) if tokens.ndim == 2 else value
 
         cells = []
-        for text, value in self.templates[window[4]]:
+        is_pair = window[4]
+        for text, value in self.templates[is_pair]:
             start, count = (0, 1) if text == NO_TEXT else window[2 * text : 2 * text + 2]
             if text == NO_TEXT or self.source == Source.CONSTANT:
                 cells += [cell(value)] * count
@@ -51,7 +52,7 @@ class Column(NamedTuple):
         return padding + cells if self.pads_left else cells + padding
 
     def join(self, windows: Sequence[Window], width: int, tokens: NDArray[Any]) -> NDArray[Any]:
-        """Gives all rows end to end."""
+        """Returns the rows of all windows end to end."""
         cells = [cell for window in windows for cell in self.row(window, width, tokens)]
         return np.array(cells, tokens.dtype).reshape(-1, *tokens.shape[1:])
 
@@ -66,17 +67,19 @@ class RowWriter(NamedTuple):
     cuts_left: bool
     padding: tuple[int | None, int] | None
     wants_arrays: bool
-    trimmed: CharClasses | None  # The spaces to leave out of offsets.
+    trimmed: CharClasses | None  # The spaces of these classes are left out of offsets.
     thread_count: Callable[[], int]
 
     def write(self, firsts: Any, seconds: Any) -> tuple[dict[str, Any], int] | None:
-        """Gives the columns by name, and the length of the longest row. Ragged rows stay lists.
+        """Returns the columns by name, and the length of the longest row.
 
-        `firsts` is one str or a tuple of them, and `seconds` is None or the same. Anything else
-        gives None, and is left to the caller. One str gives one row, unless arrays are wanted.
+        `firsts` is one `str` or a tuple of them, and `seconds` is None or of the same form. Any
+        other input gives None, and is left to the caller. One `str` gives a bare row, unless arrays
+        are wanted. Rows of unequal lengths stay lists, even if arrays are wanted.
         """
         is_batch, is_pair = isinstance(firsts, tuple), seconds is not None
-        groups = [each if is_batch else (each,) for each in (firsts, seconds)[: 1 + is_pair]]
+        given = [firsts, seconds] if is_pair else [firsts]
+        groups = [each if is_batch else (each,) for each in given]
         budget, count = self.budgets[is_pair], len(groups[0])
         if budget is None or not all(_are_strings(group, count) for group in groups):
             return None
@@ -104,6 +107,10 @@ class RowWriter(NamedTuple):
     def _windows(
         self, bounds: list[int], count: int, is_pair: bool, budget: int
     ) -> Iterator[Window]:
+        """Yields the tokens that each of `count` samples keeps after truncation.
+
+        `bounds` has those of all first texts, and then those of all second texts.
+        """
         for row in range(count):
             first, first_end = bounds[row : row + 2]
             second, second_end = bounds[count + row : count + row + 2] if is_pair else (0, 0)
@@ -114,6 +121,7 @@ class RowWriter(NamedTuple):
 
 
 def _are_strings(texts: object, count: int) -> bool:
+    """Tells whether the argument is a tuple of exactly `count` strings."""
     if not isinstance(texts, tuple) or len(texts) != count:
         return False
     return all(isinstance(text, str) for text in texts)
@@ -134,7 +142,10 @@ def trim_offsets(
 def number_words(
     texts: tuple[str, ...], offsets: Positions, bounds: Positions, classes: CharClasses
 ) -> NDArray[np.int32]:
-    """A token belongs to the first word that ends after its start, or else to the last word."""
+    """Returns each token's word number in its text, where spaces separate the words.
+
+    A token belongs to the first word that ends after the token's start, or else to the last word.
+    """
     words = []
     for text, spans in zip(texts, to_pair_lists(offsets, bounds), strict=True):
         is_space = [*(classes[char] == CharClass.SPACE for char in text), True]

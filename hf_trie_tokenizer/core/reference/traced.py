@@ -1,18 +1,24 @@
-"""Text in which each character remembers where in the caller's text it came from."""
+"""Defines text in which each byte records the span of the caller's input that it came from.
+
+Those spans become the offsets of tokens, however the normalizer has changed the text.
+"""
 
 from typing import NamedTuple
 
-Origin = tuple[int, int]
+Origin = tuple[int, int]  # These are a start and an end in the caller's input.
 
 
 class Traced(NamedTuple):
+    """The bytes of a text, and one origin for each byte."""
+
     data: bytes
-    origins: list[Origin]  # One for each byte.
+    origins: list[Origin]
 
     def slice(self, begin: int, end: int) -> "Traced":
         return Traced(self.data[begin:end], self.origins[begin:end])
 
     def origin(self, begin: int, end: int) -> Origin:
+        """Returns the span of the input that the bytes from `begin` up to `end` came from."""
         return self.origins[begin][0], self.origins[end - 1][1]
 
     def characters(self) -> list[tuple[str, Origin]]:
@@ -25,7 +31,7 @@ class Traced(NamedTuple):
 
 
 def decode(data: bytes) -> str:
-    """Each invalid byte becomes a character of its own."""
+    """Decodes UTF-8 so that each invalid byte becomes a character, which `encode` turns back."""
     return data.decode("utf-8", "surrogateescape")
 
 
@@ -34,18 +40,25 @@ def encode(text: str) -> bytes:
 
 
 def char_at(data: bytes, at: int) -> str:
+    """Returns the character that starts at a byte offset, or "" at the end."""
     return decode(data[at : at + 4])[:1]
 
 
 def char_before(data: bytes, end: int) -> str:
+    """Returns the character that ends at a byte offset, or "" at the start."""
     return decode(data[max(0, end - 4) : end])[-1:]
 
 
 def join(parts: list[tuple[bytes, Origin]]) -> Traced:
+    """Concatenates parts, and gives every byte the origin of its part."""
     return Traced(b"".join(data for data, _ in parts), [span for data, span in parts for _ in data])
 
 
 def trace(text: str | bytes) -> Traced:
+    """Returns the caller's input as UTF-8, with U+FFFD for each lone surrogate.
+
+    The origins count the characters of a `str`, and the bytes of bytes.
+    """
     if isinstance(text, bytes):
         return Traced(text, [(i, i + 1) for i in range(len(text))])
     if not isinstance(text, str):

@@ -1,4 +1,4 @@
-"""Greedy longest-prefix matching.
+"""Matches text against a trie of pieces, always taking the longest piece that fits.
 
 With the pieces `play`, `player`, `e` and `d`, the text `played` becomes `play`, `e`, `d`. The walk
 gets as far as `playe`, finds no `d` below it, and goes back to the last piece that it passed.
@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 
 class Match(NamedTuple):
-    id: int | None  # None for a byte that starts no piece.
+    """A key's id and its byte offsets. The id is None for a byte that starts no key."""
+
+    id: int | None
     begin: int
     end: int
 
@@ -22,8 +24,15 @@ class Node:
 
 
 class Trie:
+    """A trie over bytes.
+
+    Attributes:
+        root: The node of the empty string.
+        pairs: Every two bytes that are adjacent in some key. No key spans any other pair.
+    """
+
     def __init__(self, keys: Sequence[bytes | None]) -> None:
-        """A key's id is its index. Of equal keys the last wins."""
+        """Gives each key its index as its id. Of equal keys, the last is matched."""
         self.root = Node()
         self.pairs = {key[i : i + 2] for key in keys if key for i in range(len(key) - 1)}
         for id_, key in enumerate(keys):
@@ -34,7 +43,7 @@ class Trie:
                 node.id = id_
 
     def prefixes(self, text: bytes, begin: int) -> Iterator[tuple[int, int]]:
-        """The id and the end of each key that `text` has at `begin`, shortest first."""
+        """Yields the id and the end of each key that `text` has at `begin`, shortest first."""
         node = self.root
         for end in range(begin + 1, len(text) + 1):
             if (child := node.children.get(text[end - 1])) is None:
@@ -46,7 +55,10 @@ class Trie:
     def match(
         self, text: bytes, drops: Callable[[int, int], bool] | None = None
     ) -> Iterator[Match]:
-        """`drops(begin, end)` may pass over a candidate, for MaxMatch-Dropout."""
+        """Yields the greedy matches, which together span the whole text.
+
+        For MaxMatch-Dropout, a key is skipped wherever `drops(begin, end)` is true.
+        """
         begin = 0
         while begin < len(text):
             longest = Match(None, begin, begin + 1)

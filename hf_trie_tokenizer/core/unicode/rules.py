@@ -1,4 +1,4 @@
-"""Each normalizer as three tables: what expands, how marks sort, and what composes."""
+"""Expresses each Unicode normalizer as the three tables that a backend's `CodePointRules` takes."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,19 +6,29 @@ from typing import NamedTuple
 from ..config import BertNormalization
 from . import combining_classes, compositions, mapping, stock_set
 
-# Left by a stripped character that marks may not be reordered across. No text holds a surrogate.
+# A stripped character leaves this code point behind if marks must not be reordered across it, and
+# it is dropped after sorting. It is a surrogate, so no text can hold it.
 BARRIER = 0xD800
 
 Expansions = dict[int, tuple[int, ...]]
 
 
 class Rules(NamedTuple):
+    """The tables of one normalizer, which are applied in this order.
+
+    Attributes:
+        expansions: Each code point that is replaced, with the code points that replace it.
+        classes: Each combining mark, with the class by which a run of marks is sorted.
+        compositions: Each pair of code points that is joined, followed by the result.
+    """
+
     expansions: list[tuple[int, tuple[int, ...]]]
     classes: list[tuple[int, int]]
     compositions: list[tuple[int, int, int]]
 
 
 def unicode_form(form: str) -> Rules:
+    """Returns the rules of "nfc", "nfd", "nfkc" or "nfkd"."""
     expansions = mapping("ucd", "canonical") | dict(_hangul())
     if form in ("nfkc", "nfkd"):
         expansions |= mapping("ucd", "compatible")
@@ -27,11 +37,16 @@ def unicode_form(form: str) -> Rules:
 
 
 def lowercasing() -> Rules:
+    """Returns rules that lowercase each code point without regard to its context."""
     return Rules(list(mapping("ucd", "lowercase").items()), [], [])
 
 
 def bert(options: BertNormalization, lowercase: bool) -> Rules:
-    """Clean, pad CJK, decompose, sort marks, strip accents and lowercase, folded into one pass."""
+    """Returns the rules of BERT's normalizer, with all of its steps folded into one pass.
+
+    The steps clean the text, pad CJK ideographs, decompose, sort marks, strip accents and
+    lowercase.
+    """
     space = ord(" ")
     steps: list[Expansions] = []
     classes: dict[int, int] = {}
@@ -40,13 +55,15 @@ def bert(options: BertNormalization, lowercase: bool) -> Rules:
         steps.append(dict.fromkeys(stock_set("cleaned_to_space"), (space,)))
     if options.split_cjk:
         steps.append({code: (space, code, space) for code in stock_set("cjk")})
-    if lowercase if options.strip_accents is None else options.strip_accents:
+    strips_accents = lowercase if options.strip_accents is None else options.strip_accents
+    if strips_accents:
         classes = combining_classes("stock")
         steps.append(mapping("stock", "canonical") | dict(_hangul()))
         steps.append({code: () if code in classes else (BARRIER,) for code in stock_set("accents")})
     if lowercase:
         steps.append(mapping("stock", "lowercase"))
-    # Folding from the last step back, the table so far says what becomes of a step's output.
+    # The steps are folded from the last to the first, so that `folded` always says what the later
+    # steps make of the current step's output.
     folded: Expansions = {}
     for step in reversed(steps):
         folded |= {code: parts and _expand(parts, folded) for code, parts in step.items()}
@@ -60,13 +77,17 @@ def _expand(codes: tuple[int, ...], table: Expansions) -> tuple[int, ...]:
 
 
 def _hangul() -> Iterator[tuple[int, tuple[int, ...]]]:
-    """Section 3.12 of the Unicode Standard: a lead, a vowel, and perhaps a tail."""
+    """Yields each Hangul syllable with its jamo, by section 3.12 of the Unicode Standard.
+
+    The jamo are a leading consonant, a vowel, and perhaps a trailing consonant.
+    """
     for index in range(19 * 21 * 28):
         jamo = (0x1100 + index // (21 * 28), 0x1161 + index // 28 % 21, 0x11A7 + index % 28)
         yield 0xAC00 + index, jamo if index % 28 else jamo[:2]
 
 
 def _hangul_compositions() -> Iterator[tuple[int, int, int]]:
+    """Yields the composition that makes each Hangul syllable by adding its last jamo."""
     for syllable, jamo in _hangul():
         without_tail = syllable - (syllable - 0xAC00) % 28
         yield jamo[0] if len(jamo) == 2 else without_tail, jamo[-1], syllable
