@@ -15,14 +15,14 @@ from timing import print_table
 from hf_trie_tokenizer import Tokenizer, train
 from hf_trie_tokenizer.compare import rivals
 from hf_trie_tokenizer.corpus import Corpus
-from hf_trie_tokenizer.training.digits import default_group
+from hf_trie_tokenizer.training.digits import default_group_size
 from hf_trie_tokenizer.training.measures import measure
 
 BPE, UNSPLIT, WORDS, PHRASES = "BPE", "BPE, no word split", "Trie, words", "Trie, phrases"
 TRAINERS: dict[str, Callable[[Any, int], Any]] = {
-    BPE: lambda texts, size: rivals.train_bpe(texts, size, default_group(size)),
+    BPE: lambda texts, size: rivals.train_bpe(texts, size, default_group_size(size)),
     UNSPLIT: lambda texts, size: rivals.train_bpe(
-        texts, size, default_group(size), split=rivals.LINES
+        texts, size, default_group_size(size), split=rivals.LINES
     ),
     WORDS: lambda texts, size: train(texts, size, phrases=False),
     PHRASES: lambda texts, size: train(texts, size, phrases=True),

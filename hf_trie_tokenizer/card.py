@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from .formats.cards import CARD_FILES, code_span, description, generated_text, sealed
+from .formats.cards import CARD_FILES, code_span, description, read_unedited_card, with_checksum
 from .support.files import write_atomically
 from .tokenizer import Tokenizer, TokenizerLike, as_tokenizer, engine_of
 from .training.measures import Measures, measure
@@ -60,7 +60,7 @@ def write_card(
     card = f"{_FRONT_MATTER}\n# {code_span(name)}\n\n{sections(core, corpora or {})}\n"
     card += _how_to_load(name)
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, sealed(card.encode()))
+    write_atomically(path, with_checksum(card.encode()))
     return path
 
 
@@ -117,4 +117,4 @@ def _may_replace(path: Path) -> bool:
         return False
     if not os.path.lexists(path):
         return True
-    return generated_text(path) is not None
+    return read_unedited_card(path) is not None

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .converters import convert
+from .converters.stock_pipeline import OTHER_UNICODE_TABLES
 from .core.coverings import Coverings
 from .core.healing import leading_ids
 from .core.plan import Recognize
@@ -148,7 +149,7 @@ class TrieLM(HFLM):  # type: ignore[misc]
         report = self._converted.report
         assert report is not None, "convert always gives a report"
         if differences := report.not_honoured:
-            return all(each.startswith("the tables of its") for each in differences)
+            return all(each.startswith(OTHER_UNICODE_TABLES) for each in differences)
         return report.is_drop_in
 
     @property

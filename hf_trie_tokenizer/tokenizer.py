@@ -23,14 +23,14 @@ from .core.healing import HealedPrompt, Healer
 from .core.plan import Recognize
 from .core.report import Report
 from .core.streaming import StreamDecoder, StreamEncoder
-from .core.vocabulary import TOKEN_FLAGS, Piece, Vocabulary, brief, place_pieces
+from .core.vocabulary import TOKEN_FLAGS, Piece, Vocabulary, place_pieces, quote
 from .formats import renaming, trie_vocab
 from .formats.folder_reading import read_folder
 from .formats.folder_writing import write_folder
 from .formats.replacing import changes_ids_of_weights
 from .support.errors import blame_file, checked_flag, checked_int, refuse_table
 from .support.text import utf8
-from .support.threads import LITTLE_TEXT, thread_count, threads_for
+from .support.threads import SINGLE_THREAD_LENGTH, thread_count, threads_for
 
 Text = str | bytes
 
@@ -94,7 +94,7 @@ class Tokenizer:
         text, recognize = _as_text(text), _recognize(allow_special)
         limit = _as_limit(limit)
         if dropout == 0:
-            threads = 1 if len(text) <= LITTLE_TEXT else thread_count()
+            threads = 1 if len(text) <= SINGLE_THREAD_LENGTH else thread_count()
             return self._engine.encode_lists((text,), recognize, threads, limit)[0]
         if not 0 < dropout <= 1:
             raise ValueError(f"dropout must be from 0 to 1, not {dropout!r}")
@@ -254,7 +254,7 @@ class Tokenizer:
                 f"a piece must be str or bytes, not {piece!r:.60}; for ids, use detokenize"
             )
         if id_ is None:
-            raise ValueError(f"{brief(piece)} is not a piece of this vocabulary")
+            raise ValueError(f"{quote(piece)} is not a piece of this vocabulary")
         return id_
 
     def continuations(self, prefix: Text) -> list[int]:

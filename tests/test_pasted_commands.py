@@ -42,5 +42,7 @@ def test_a_folder_with_an_edited_policy():
 
 def test_a_folder_with_outdated_parts(monkeypatch):
     build(BYTES).save(NAME)
-    monkeypatch.setattr("hf_trie_tokenizer.cli.inspect.outdated_parts", lambda _: ["it is old"])
+    monkeypatch.setattr(
+        "hf_trie_tokenizer.cli.inspect.find_outdated_files", lambda _: ["it is old"]
+    )
     assert offered_after("inspect", NAME) == ["convert", NAME, "--out", NAME]

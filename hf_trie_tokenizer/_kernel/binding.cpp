@@ -134,16 +134,17 @@ void bind_encoder(nb::module_& module) {
              std::shared_ptr<const WordPiece> wordpiece, const std::vector<TokenFields>& raw_tokens,
              const std::vector<TokenFields>& normalized_tokens,
              const std::shared_ptr<const CharClasses>& classes, const Normalizer& normalizer,
-             bool prefix_space, std::optional<Id> unknown, size_t part_size) {
+             bool prefix_space, std::optional<Id> unknown, size_t part_size, size_t cut_context) {
             new (self) BoundEncoder{{{std::move(trie), std::move(wordpiece), unknown},
                                      added_tokens_of(raw_tokens, classes),
                                      added_tokens_of(normalized_tokens, classes),
                                      normalizer,
-                                     prefix_space},
+                                     prefix_space,
+                                     cut_context},
                                     part_size};
           },
           "trie"_a, "wordpiece"_a.none(), "raw_tokens"_a, "normalized_tokens"_a, "classes"_a.none(),
-          "normalizer"_a, "prefix_space"_a, "unknown"_a.none(), "part_size"_a)
+          "normalizer"_a, "prefix_space"_a, "unknown"_a.none(), "part_size"_a, "cut_context"_a)
       .def(
           "lists",
           [](const BoundEncoder& self, const nb::tuple& texts, int recognize, size_t threads,
@@ -172,10 +173,10 @@ void bind_encoder(nb::module_& module) {
           "starts_text"_a = true, "ends_text"_a = true)
       .def("documents",
            [](const BoundEncoder& self, const nb::tuple& texts, int recognize, size_t threads,
-              const std::vector<Id>& before, const std::vector<Id>& after, bool is_wide) {
+              const std::vector<Id>& before, const std::vector<Id>& after, bool is_32_bit) {
              return to_documents(
                  run_batch(self.encoder, texts, self.options(recognize, threads, std::nullopt)),
-                 before, after, is_wide);
+                 before, after, is_32_bit);
            })
       .def("count",
            [](const BoundEncoder& self, const nb::tuple& texts, int recognize, size_t threads) {

@@ -37,10 +37,10 @@ inline Batch run_batch(const Encoder& encoder, const std::vector<Text>& texts,
 }
 
 // Serializes a batch for a shard. Each non-empty row becomes a document: the ids of `before`, of
-// the row, and of `after`. Returns the documents as little-endian integers, of 32 bits if `is_wide`
-// and otherwise 16, and an array with the number of ids in each.
+// the row, and of `after`. Returns the documents as little-endian integers, of 32 bits if
+// `is_32_bit` and otherwise 16, and an array with the number of ids in each.
 nb::tuple to_documents(const Batch& batch, const std::vector<Id>& before,
-                       const std::vector<Id>& after, bool is_wide);
+                       const std::vector<Id>& after, bool is_32_bit);
 
 void bind_rows(nb::module_& module);
 void bind_training(nb::module_& module);

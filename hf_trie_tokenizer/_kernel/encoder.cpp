@@ -4,10 +4,6 @@
 namespace hf_trie {
 namespace {
 
-// Whether a cut is safe is decided from this many code units on each side of it.
-// `core/streaming.py` holds back the same number of bytes, and the two must agree.
-constexpr size_t kContext = 24;
-
 // Goes through `text` in order. It queues each added token in `found`, and calls
 // `on_text(segment, is_first, is_last)` for each non-empty segment of text around them.
 template <class OnText>
@@ -57,11 +53,11 @@ void Encoder::enqueue(const Text& text, Part part, Recognize recognize, bool off
 size_t Encoder::next_cut(const Text& text, size_t from, size_t to, Scratch& scratch,
                          bool between_tokens) const {
   constexpr size_t kWindow = 64;
-  const size_t limit = std::min(to, text.size - std::min(text.size, kContext));
-  for (from = std::max(from, kContext); from < limit;) {
+  const size_t limit = std::min(to, text.size - std::min(text.size, cut_context));
+  for (from = std::max(from, cut_context); from < limit;) {
     const size_t end = std::min(from + kWindow, limit);
-    const Traced window = text.utf8(from - kContext, end + kContext, false, scratch.utf8);
-    size_t unit = from - kContext;
+    const Traced window = text.utf8(from - cut_context, end + cut_context, false, scratch.utf8);
+    size_t unit = from - cut_context;
     for (size_t at = 0; unit < end; ++at) {
       const bool starts_char = !is_continuation(byte_at(window.bytes, at));
       // A long run of continuation bytes is invalid UTF-8, and may be cut although no character

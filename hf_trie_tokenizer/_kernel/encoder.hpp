@@ -32,6 +32,8 @@ struct Encoder {
   AddedTokens raw_tokens, normalized_tokens;
   Normalizer normalizer;
   bool prefix_space;
+  // Whether a cut is safe is decided from this many code units on each side of it.
+  size_t cut_context;
 
   // Runs every stage before matching on one part, and appends its added tokens and normalized
   // segments to `scratch.queue`. A later `matcher.flush` turns the queue into tokens.
@@ -40,7 +42,7 @@ struct Encoder {
 
   // Returns the first safe cut that it can prove in [from, to), or else `to`. A cut is safe if
   // encoding the two sides separately gives the same ids as encoding the whole. No cut is reported
-  // within 24 code units of either end of the text.
+  // within `cut_context` code units of either end of the text.
   //
   // With `between_tokens`, the caller guarantees that no token spans the cut, so the pieces are not
   // consulted.

@@ -212,7 +212,7 @@ char* write_little_endian(const Id* ids, size_t count, char* out) {
 }  // namespace
 
 nb::tuple to_documents(const Batch& batch, const std::vector<Id>& before,
-                       const std::vector<Id>& after, bool is_wide) {
+                       const std::vector<Id>& after, bool is_32_bit) {
   Buffer<int64_t> lengths;
   size_t total = 0;
   for (size_t row = 0; row < batch.rows(); ++row) {
@@ -222,9 +222,9 @@ nb::tuple to_documents(const Batch& batch, const std::vector<Id>& before,
     total += length;
   }
   const nb::object bytes = checked(
-      PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(total * (is_wide ? 4 : 2))));
+      PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(total * (is_32_bit ? 4 : 2))));
   char* out = PyBytes_AS_STRING(bytes.ptr());
-  const auto write = is_wide ? write_little_endian<4> : write_little_endian<2>;
+  const auto write = is_32_bit ? write_little_endian<4> : write_little_endian<2>;
   for (size_t row = 0; row < batch.rows(); ++row) {
     if (batch.length(row) == 0) continue;
     out = write(before.data(), before.size(), out);

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..core.config import Config, template_start
-from ..core.vocabulary import brief
+from ..core.vocabulary import quote
 from ..support.errors import blame_file
 from ..support.files import read_limited
 from ..support.text import decode_text
@@ -161,7 +161,7 @@ class ChatTemplate:
             for marker in filter(turn_markers.__contains__, markers.within(text)):
                 if ids[marker] not in found:
                     raise ValueError(
-                        f"{self.name} cannot be used: {marker} is not one token in {brief(text)}, "
+                        f"{self.name} cannot be used: {marker} is not one token in {quote(text)}, "
                         "because it matches only as a whole word, or another token overlaps it. "
                         "`hf-trie rename` changes a token's flags or its name"
                     )
@@ -253,5 +253,5 @@ def _refuse_wrapping(chats: SampleChats) -> None:
     labels = markers.removed_from(" ".join(between))
     if extra_words := [word for word in markers.removed_from(end).split() if word not in labels]:
         raise ValueError(
-            f"it writes {brief(' '.join(extra_words))} after the last turn, but {_UNWRAP_ADVICE}"
+            f"it writes {quote(' '.join(extra_words))} after the last turn, but {_UNWRAP_ADVICE}"
         )

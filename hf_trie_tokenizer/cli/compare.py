@@ -9,7 +9,7 @@ import typer
 
 from ..corpus import Corpus
 from ..corpus.sources import input_names
-from ..support.files import read_opened, write_atomically
+from ..support.files import read_limited_stream, write_atomically
 from ..support.text import decode_text
 from .config_options import without_none
 from .corpus_options import CorpusFlags
@@ -202,7 +202,7 @@ def _read_text(inputs: list[str], file: Path | None) -> str:
         note_file_names(inputs)
         return inputs[0]
     opened = open_inputs([file] if file else None)
-    return "".join(decode_text(read_opened(each, name), name) for name, each in opened)
+    return "".join(decode_text(read_limited_stream(each, name), name) for name, each in opened)
 
 
 def _refuse_stray_files(inputs: list[str]) -> None:

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from ..core.engine import Engine
-from ..support.display import visible
+from ..support.display import escape_controls
 from ..support.errors import FileError
 from ..tokenizer import engine_of
 from .id_lists import IdBatches, parse_ids, texts_in
@@ -45,7 +45,7 @@ def decode(
             write('"}')
         elif sys.stdout.isatty():
             for part in parts:
-                write(visible(part, keep="\n\t"), end="")
+                write(escape_controls(part, keep="\n\t"), end="")
             write("")
         else:
             sys.stdout.buffer.writelines(blocks)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ..support.display import visible
+from ..support.display import escape_controls
 from .corpus_options import CorpusFlags, report_skipped
 from .options import JsonOption, ProgressOption
 from .output import write, write_json
@@ -53,7 +53,7 @@ def export(
     lines = [f"Exported to {out}", *report.checked, *report.notes]
     for setting, characters in report.differing_characters.items():
         lines.append(f"{setting.capitalize()}: {_code_point_ranges(characters)}")
-    write("\n".join(map(visible, lines)))
+    write("\n".join(map(escape_controls, lines)))
 
 
 def _code_point_ranges(characters: list[str]) -> str:

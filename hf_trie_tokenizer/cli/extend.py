@@ -60,7 +60,7 @@ def extend(
     old, outcome = open_tokenizer(tokenizer), None
     destination = Destination(out, overwrite, Path(tokenizer) if tokenizer else None)
     if corpus:
-        from ..training.trainer import train_further
+        from ..training.trainer import train_next_version
 
         if pieces or files:
             raise ValueError(
@@ -72,7 +72,7 @@ def extend(
         sources = training.open_sources(corpus, source_flags, corpus_flags)
         destination.check_before_training(old, len(old) + count)
         options = training.options_from_flags(sources, piece_flags, run_flags, progress)
-        outcome = train_further(old, sources.texts, len(old) + count, options)
+        outcome = train_next_version(old, sources.texts, len(old) + count, options)
         new = outcome.tokenizer
         report_skipped(*sources.corpora)
         destination.save_trained(new)

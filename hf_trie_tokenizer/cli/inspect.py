@@ -9,8 +9,8 @@ import typer
 from ..core.facts import NO_DROP_IN, describe
 from ..core.growth import compatibility
 from ..corpus import Corpus
-from ..formats.folder_reading import outdated_parts
-from ..formats.folder_writing import is_ours
+from ..formats.folder_reading import find_outdated_files
+from ..formats.folder_writing import is_trie_tokenizer_folder
 from ..support.naming import numbered_repeats, public_names
 from ..tokenizer import Tokenizer, engine_of, load
 from .corpus_options import CorpusFlags, report_skipped
@@ -66,7 +66,7 @@ def inspect(
     if not corpus and corpus_flags != CorpusFlags():
         raise ValueError("the options for reading a corpus need --corpus")
     if card:
-        if tokenizer is None or other is not None or not is_ours(Path(tokenizer)):
+        if tokenizer is None or other is not None or not is_trie_tokenizer_folder(Path(tokenizer)):
             raise ValueError("--card takes one saved folder, such as convert and train write")
         corpora = {name: corpus_flags.open(name) for name in corpus or ()}
         _write_card(Path(tokenizer), corpora, as_json)
@@ -92,7 +92,7 @@ def inspect(
     else:
         _describe(tokenizer, as_json)
     for name in filter(None, (tokenizer, other)):
-        if is_ours(Path(name)) and (problems := outdated_parts(Path(name))):
+        if is_trie_tokenizer_folder(Path(name)) and (problems := find_outdated_files(Path(name))):
             path = shlex.quote(name)
             raise ValueError(
                 f"{'; '.join(problems)}. Saving replaces such files, unless they are cards that "
@@ -107,7 +107,11 @@ def _open_any(source: str | None) -> Tokenizer:
     """
     from ..converters import convert
 
-    return load(source) if source is None or is_ours(Path(source)) else convert(source)
+    return (
+        load(source)
+        if source is None or is_trie_tokenizer_folder(Path(source))
+        else convert(source)
+    )
 
 
 def _describe(source: str | None, as_json: bool) -> None:

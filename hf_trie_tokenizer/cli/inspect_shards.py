@@ -6,13 +6,13 @@ from typing import Any
 
 import typer
 
-from ..support.display import counted
+from ..support.display import count_with_noun
 from ..support.errors import checked_int
 from .options import open_tokenizer
 from .output import write_facts, write_json
 from .shard import summary
 
-_MOST_PREFIXES = 32_766  # Megatron numbers the datasets of a blend in an int16.
+_MAX_MEGATRON_DATASETS = 32_766  # Megatron numbers the datasets of a blend in an int16.
 
 
 def inspect_shards(folder: Path, reader: str | None, length: int | None, as_json: bool) -> None:
@@ -22,13 +22,13 @@ def inspect_shards(folder: Path, reader: str | None, length: int | None, as_json
     With a sequence `length`, the output also has the arguments for Megatron.
     """
     from ..shards.manifest import read_manifest
-    from ..shards.verification import validity, verify
+    from ..shards.verification import tokenizer_compatibility, verify
 
     core = None if reader is None else open_tokenizer(reader)
     # A wrong --length is reported before the checksums are verified, which can take long.
     blends = {} if length is None else _megatron_blends(folder, read_manifest(folder), length)
     manifest = verify(folder)
-    verdict = None if core is None else validity(folder, manifest, core)
+    verdict = None if core is None else tokenizer_compatibility(folder, manifest, core)
     if as_json:
         result = dict(manifest)
         if verdict:
@@ -60,10 +60,10 @@ def _megatron_blends(folder: Path, manifest: dict[str, Any], length: int) -> dic
     blends = {}
     for name, split in manifest["splits"].items():
         kept = [shard for shard in split["shards"] if shard["tokens"] > length]
-        if len(kept) > _MOST_PREFIXES:
+        if len(kept) > _MAX_MEGATRON_DATASETS:
             raise ValueError(
                 f"the {name} split has {len(kept):,} shards, and Megatron blends at most "
-                f"{_MOST_PREFIXES:,}. Shard again with a larger --shard-size."
+                f"{_MAX_MEGATRON_DATASETS:,}. Shard again with a larger --shard-size."
             )
         if name == "train" and not kept:
             raise ValueError(
@@ -90,7 +90,7 @@ def _megatron_advice(blends: dict[str, Any], length: int) -> list[str]:
     lines = []
     for name, blend in blends.items():
         how, flag = uses[name]
-        left_out = counted(blend["tokens_left_out"], "token")
+        left_out = count_with_noun(blend["tokens_left_out"], "token")
         lines += [
             "",
             f"At length {length:,}, shards too short for a sample leave out {left_out} of {name}.",

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterable
 
 from ..corpus import Corpus
-from ..support.display import counted
+from ..support.display import count_with_noun
 from ..tokenizer import Tokenizer, engine_of
 from ..training.audit import Audit, PieceFacts, audit, count_uses, list_pieces
 from ..training.texts import read_parts
@@ -46,7 +46,7 @@ def _piece_line(facts: PieceFacts) -> str:
     if facts.unreachable:
         cells.append(f"unreachable: {facts.unreachable}")
     elif facts.uses is not None:
-        cells.append(counted(facts.uses, "use") if facts.uses else "unused")
+        cells.append(count_with_noun(facts.uses, "use") if facts.uses else "unused")
     return "\t".join(cells)
 
 
@@ -67,7 +67,7 @@ def _audit_lines(found: Audit) -> Iterable[str]:
     yield f"\nPieces that the text never uses: {len(found.unused):,}, or {share:.1%} of the ids"
     yield from (f"  {each.id:>7}  {each.piece!r}" for each in found.unused[:_MAX_SHOWN])
     what = "Characters that fall back to bytes" if found.fallback == "bytes" else "Unknown text"
-    yield f"\n{what}: {counted(found.fallback_count, 'time')}"
+    yield f"\n{what}: {count_with_noun(found.fallback_count, 'time')}"
     for text, count in list(found.commonest_fallbacks.items())[:_MAX_SHOWN]:
         code = f"  U+{ord(text):04X}" if len(text) == 1 else ""
         yield f"  {count:>7,}{code}  {text!r}"

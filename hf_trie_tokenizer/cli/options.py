@@ -10,7 +10,7 @@ from typing import Annotated, BinaryIO
 
 import typer
 
-from ..formats.folder_writing import is_ours
+from ..formats.folder_writing import is_trie_tokenizer_folder
 from ..tokenizer import Tokenizer, load
 from .output import write_stderr
 
@@ -46,7 +46,7 @@ def open_tokenizer(source: str | None) -> Tokenizer:
 
     A source whose ids would change in the conversion is refused.
     """
-    if source is None or is_ours(Path(source)):
+    if source is None or is_trie_tokenizer_folder(Path(source)):
         return load(source)
     from ..converters import convert_drop_in
 

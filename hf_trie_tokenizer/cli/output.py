@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ..support.display import TOKEN_COLOURS, visible
+from ..support.display import TOKEN_COLOURS, escape_controls
 
 
 def write(text: str, end: str = "\n") -> None:
@@ -35,7 +35,7 @@ def write_facts(facts: Mapping[str, object], remarks: Iterable[str] = ()) -> Non
     """Prints labels and their values in two columns, and then each remark on its own line."""
     width = max(map(len, facts)) + 2
     for line in [*(f"{name:<{width}}{value}" for name, value in facts.items()), *remarks]:
-        write(visible(line))
+        write(escape_controls(line))
 
 
 def write_pieces(pieces: Iterable[str]) -> int:
@@ -46,7 +46,7 @@ def write_pieces(pieces: Iterable[str]) -> int:
     console, line, count = Console(soft_wrap=True), Text(), 0
     has_colour = console.color_system is not None and not console.no_color
     for piece, background in zip(pieces, itertools.cycle(TOKEN_COLOURS), strict=False):
-        line.append(visible(piece), f"black on {background}")
+        line.append(escape_controls(piece), f"black on {background}")
         if piece.endswith("\n"):
             line.append("\n")
         elif not has_colour:
@@ -78,4 +78,4 @@ def write_styled(*results: Any) -> None:
 
 def write_stderr(message: str) -> None:
     """Prints a note, a warning or an error to standard error, with control characters escaped."""
-    print(visible(message, keep="\n"), file=sys.stderr)
+    print(escape_controls(message, keep="\n"), file=sys.stderr)

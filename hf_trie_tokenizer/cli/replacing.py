@@ -15,8 +15,8 @@ from ..core.config import ROLES
 from ..core.definition import Definition
 from ..formats import trie_vocab
 from ..formats.folder_reading import read_folder
-from ..formats.folder_writing import is_ours, other_tokenizers_files
-from ..formats.replacing import continues, has_weights
+from ..formats.folder_writing import is_trie_tokenizer_folder, other_tokenizers_files
+from ..formats.replacing import has_weights, is_same_or_later_version
 from ..tokenizer import Tokenizer, engine_of
 
 OverwriteOption = Annotated[
@@ -92,10 +92,10 @@ class Destination:
         if self._overwrite or not self.folder.is_dir():
             return None
         weights = "weights that may get other ids"
-        if is_ours(self.folder) and (self.folder / trie_vocab.FILE_NAME).exists():
+        if is_trie_tokenizer_folder(self.folder) and (self.folder / trie_vocab.FILE_NAME).exists():
             if (old := self._existing_definition()) is None:
                 return "a tokenizer that cannot be read as it is"
-            if not continues(new, old):
+            if not is_same_or_later_version(new, old):
                 other = "another tokenizer, and no earlier version of this"
                 return weights if has_weights(self.folder) else other
             new_choices = _user_choices(new)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ..support.display import counted
+from ..support.display import count_with_noun
 from ..tokenizer import built_in_like
 from .corpus_options import CorpusFlags
 from .options import JsonOption, ProgressOption, TokenizerOption, open_tokenizer, parse_token_count
@@ -107,15 +107,19 @@ def shard(
 
 def summary(folder: Path, manifest: dict[str, Any]) -> dict[str, str]:
     """Returns the labelled lines that `shard` and `inspect` print for a folder of shards."""
-    from ..shards.manifest import marker_text, read_maker
+    from ..shards.manifest import marker_text, read_tokenizer_definition
 
-    options, inputs, maker = manifest["options"], manifest["inputs"], read_maker(folder, manifest)
+    options, inputs, maker = (
+        manifest["options"],
+        manifest["inputs"],
+        read_tokenizer_definition(folder, manifest),
+    )
     tokenizer = f"{len(maker.vocabulary):,} ids, version {maker.version}, {maker.fingerprint}"
     if built_in_like(maker) is not None:
         tokenizer = f"the built-in one, {tokenizer}"
     size = sum(file["bytes"] for file in inputs)
     facts = {
-        "Input": f"{counted(len(inputs), 'file')}, {counted(size, 'byte')}",
+        "Input": f"{count_with_noun(len(inputs), 'file')}, {count_with_noun(size, 'byte')}",
         "Tokenizer": tokenizer,
         "Format": f"{options['format']}, {options['bits']} bits an id",
     }
@@ -125,7 +129,7 @@ def summary(folder: Path, manifest: dict[str, Any]) -> dict[str, str]:
     for name, split in manifest["splits"].items():
         counts = split | {"shards": len(split["shards"])}
         facts[name.capitalize()] = ", ".join(
-            counted(counts[f"{noun}s"], noun) for noun in ("document", "token", "shard")
+            count_with_noun(counts[f"{noun}s"], noun) for noun in ("document", "token", "shard")
         )
     for name in ("skipped", "changed"):
         causes = (f"{cause}: {count:,}" for cause, count in manifest[name].items())

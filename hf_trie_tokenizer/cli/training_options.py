@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 import typer
 
 from ..corpus import Corpus
-from ..support.files import parse_json, read_opened
+from ..support.files import parse_json, read_limited_stream
 from ..support.naming import numbered_repeats, public_names
 from ..support.text import decode_text
 from .corpus_options import CorpusFlags
@@ -157,7 +157,7 @@ def read_pieces(files: list[Path] | None) -> list[str]:
 
     pieces = []
     for name, file in open_inputs(files):
-        data = read_opened(file, name)
+        data = read_limited_stream(file, name)
         text = decode_text(data, name)
         if name.lower().endswith(".json") or _JSON.fullmatch(text):
             listed = parse_json(data, name)

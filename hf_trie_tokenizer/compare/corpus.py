@@ -8,7 +8,7 @@ from ..core.config import Config
 from ..support.errors import checked_flag, checked_int, refuse_table
 from ..support.progress import progress_bar
 from ..tokenizer import TokenizerLike
-from ..training.digits import checked_group, default_group
+from ..training.digits import checked_group_size, default_group_size
 from ..training.options import TrainingOptions
 from ..training.shares import Mix
 from . import pretraining, saving
@@ -122,7 +122,7 @@ def compare_corpus(
         vocab_size = checked_int(vocab_size, "the vocabulary size", SMALLEST_SIZE)
         lineup = Lineup(
             vocab_size,
-            default_group(vocab_size) if digits is None else checked_group(digits),
+            default_group_size(vocab_size) if digits is None else checked_group_size(digits),
             TrainingOptions(phrases=True, phrase_share=phrase_share).share_of_phrases(Config()),
             all_algorithms,
             unsplit_bpe,

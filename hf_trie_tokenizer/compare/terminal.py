@@ -7,7 +7,7 @@ from rich.cells import cell_len, chop_cells
 from rich.console import Console
 from rich.text import Text
 
-from ..support.display import TOKEN_COLOURS, counted
+from ..support.display import TOKEN_COLOURS, count_with_noun
 from . import tables, wording
 from .results import CorpusResults, TextResults
 from .wording import MARK, ShownToken
@@ -37,7 +37,7 @@ def _text_lines(result: TextResults, width: int) -> Iterator[Text]:
     for split in result.splits:
         yield Text.assemble(
             (wording.escaped(split.name), "bold"),
-            f"  {counted(len(split.ids), 'token')}",
+            f"  {count_with_noun(len(split.ids), 'token')}",
             (f", vocabulary of {split.vocab_size:,}", "dim"),
             (f"  {wording.loss(split.losses)}" if split.losses else "", "red"),
         )

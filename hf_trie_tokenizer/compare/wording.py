@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len
 
-from ..support.display import counted
+from ..support.display import count_with_noun
 from .results import Amount, CorpusResults, Split
 
 MARK = "†"
@@ -112,7 +112,7 @@ def megabytes(size: int) -> str:
 
 
 def amount(amount: Amount) -> str:
-    return f"{megabytes(amount.bytes)} in {counted(amount.documents, 'document')}"
+    return f"{megabytes(amount.bytes)} in {count_with_noun(amount.documents, 'document')}"
 
 
 def listed(names: Sequence[str]) -> str:
@@ -135,7 +135,7 @@ def summary(result: CorpusResults) -> str:
         return escaped(sentences)
     numbers = "There is no rule for digits."
     if result.digits:
-        numbers = f"All cut numbers into groups of {counted(result.digits, 'digit')}."
+        numbers = f"All cut numbers into groups of {count_with_noun(result.digits, 'digit')}."
     return escaped(
         f"Trained at {result.vocab_size:,} ids on the same {amount(result.training)} from "
         f"{source}, with seed {result.seed}. {numbers}"

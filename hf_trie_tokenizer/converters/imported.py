@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from ..core.config import Config
 from ..core.definition import Definition
-from ..core.vocabulary import AddedToken, Vocabulary, brief, checked_id, piece_bytes
+from ..core.vocabulary import AddedToken, Vocabulary, checked_id, piece_bytes, quote
 from ..formats.schema import check_settings
 
 # A source's own algorithm takes a list of texts, and returns the ids of each.
@@ -105,11 +105,11 @@ class Imported:
         if id_ is None:
             id_ = len(self.pieces)
             self.appended += 1
-        id_ = checked_id(id_, brief(token.text))
+        id_ = checked_id(id_, quote(token.text))
         self.pieces += [None] * (id_ + 1 - len(self.pieces))
         if id_ in self.added and self.added[id_].text != token.text:
             raise ValueError(
-                f"{brief(self.added[id_].text)} and {brief(token.text)} both have the id {id_}"
+                f"{quote(self.added[id_].text)} and {quote(token.text)} both have the id {id_}"
             )
         if self.pieces[id_] != piece_bytes(token.text):
             self.pieces[id_] = None
@@ -154,7 +154,7 @@ class Imported:
         for id_, text in texts.items():
             if (stock_id := stock.token_to_id(text)) != id_:
                 self.cannot_honour(
-                    f"the id {stock_id} that the stock class gives {brief(text)}, "
+                    f"the id {stock_id} that the stock class gives {quote(text)}, "
                     f"which is {id_} here"
                 )
                 return

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ..core.vocabulary import MAX_ID, Piece, brief, place_at_ids
+from ..core.vocabulary import MAX_ID, Piece, place_at_ids, quote
 from ..support.errors import FileError
 from .imported import Imported
 
@@ -92,7 +92,7 @@ def without_scores(path: Path, lines: list[str]) -> list[str]:
         return lines
     for number, (line, found) in enumerate(zip(lines, scored, strict=True), 1):
         if line and not found:
-            problem = f"other lines end in a tab and a score, but {brief(line)} does not"
+            problem = f"other lines end in a tab and a score, but {quote(line)} does not"
         elif found and "\t" in found[1].lstrip():
             problem = "it has more than two columns"
         else:
@@ -147,7 +147,7 @@ def _warn_of_gaps_and_repeats(imported: Imported) -> None:
     if blank := lines_of_piece.pop(None, None):
         imported.warnings.append(f"Blank lines ({_join_first_ten(blank)}) are gaps in the ids.")
     repeated = [
-        f"{brief(piece or b'')} on lines {_join_first_ten(numbers)}"
+        f"{quote(piece or b'')} on lines {_join_first_ten(numbers)}"
         for piece, numbers in lines_of_piece.items()
         if len(numbers) > 1
     ]

@@ -6,7 +6,7 @@ from typing import Any
 from ..core.config import Config, bert_options, fields_of
 from ..core.facts import NO_DROP_IN
 from ..core.unicode import is_bert
-from ..core.vocabulary import AddedToken, brief, piece_bytes
+from ..core.vocabulary import AddedToken, piece_bytes, quote
 from ..formats.folder_reading import with_chat_templates
 from ..formats.schema import CHAT_TEMPLATE_FILE, CHAT_TEMPLATE_FOLDER, CONFIG_FILE, token_from_stock
 from . import wordpiece
@@ -119,13 +119,13 @@ def _add_listed_token(imported: Imported, id_: int, token: AddedToken) -> None:
     """Adds a token at the id that a folder lists for it, or records why that is impossible."""
     present = imported.content(id_)
     if present is None and token.text in (each.text for each in imported.added.values()):
-        imported.cannot_honour(f"a second id, {id_}, for the added token {brief(token.text)}")
+        imported.cannot_honour(f"a second id, {id_}, for the added token {quote(token.text)}")
     elif present in (None, piece_bytes(token.text)):
         imported.add_token(token, id_)
     # A token of space marks may be listed at the id of the piece that holds those spaces.
     elif present != piece_bytes(token.text.replace("▁", " ")):
         imported.cannot_honour(
-            f"the added token {brief(token.text)}, whose id {id_} is {brief(present or b'')}"
+            f"the added token {quote(token.text)}, whose id {id_} is {quote(present or b'')}"
         )
 
 

@@ -16,7 +16,7 @@ from ..core.config import (
 from ..core.definition import VERSIONED_FIELDS, Definition
 from ..core.engine import Engine
 from ..core.growth import why_policies_exclude
-from ..core.vocabulary import as_text, brief
+from ..core.vocabulary import as_text, quote
 from .imported import Imported
 from .wordpiece import BRACKETED
 
@@ -111,7 +111,7 @@ def check_matchable(engine: Engine) -> None:
     if 2 * len(unmatchable) > len(sampled):
         piece, why = unmatchable[0]
         raise ValueError(
-            f"most of its pieces could never match. For {brief(piece)}, "
+            f"most of its pieces could never match. For {quote(piece)}, "
             f"{why.partition('. Add ')[0]}. If the source's casing is wrong, set lowercase=False "
             "(--no-lowercase). To take the pieces as they are, use lossless."
         )

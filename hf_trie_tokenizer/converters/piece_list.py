@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ..core.vocabulary import brief, place_pieces
+from ..core.vocabulary import place_pieces, quote
 from ..formats.byte_level import ALPHABET
 from ..support.errors import FileError
 from ..support.text import NOT_TEXT
@@ -61,7 +61,7 @@ def respell(path: Path, imported: Imported, format: str) -> Imported:
     if mark := find_word_mark(names):
         raise FileError(
             path,
-            f"has pieces such as {brief(mark.string)}, in which {mark[0]} may mark a word's "
+            f"has pieces such as {quote(mark.string)}, in which {mark[0]} may mark a word's "
             "boundary. Convert the tokenizer.json, vocab.json, vocab.txt or .model that they come "
             f'from. If {mark[0]} is ordinary text, set format to "{format}".',
         )
@@ -74,7 +74,7 @@ def respell(path: Path, imported: Imported, format: str) -> Imported:
     if len(byte_tokens) > 1:
         raise FileError(
             path,
-            f"has pieces such as {brief(byte_tokens[0])}, which may stand for bytes, but not all "
+            f"has pieces such as {quote(byte_tokens[0])}, which may stand for bytes, but not all "
             "256 of them. Convert the tokenizer.json or .model that they come from. If they are "
             f'ordinary text, set format to "{format}".',
         )
@@ -102,5 +102,5 @@ def read_additions(path: Path, text: str) -> list[str]:
     for number, piece in enumerate(pieces, 1):
         if piece[-1:].isspace() or "\t" in piece.lstrip():
             cause = "ends in whitespace" if piece[-1].isspace() else "has a tab, as between columns"
-            raise FileError(path, f"{brief(piece)} {cause}. Remove that. {advice}", number)
+            raise FileError(path, f"{quote(piece)} {cause}. Remove that. {advice}", number)
     return [piece for piece in pieces if piece]

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from ..core.definition import Definition
-from ..core.vocabulary import brief
+from ..core.vocabulary import quote
 from ..formats import trie_vocab
 from ..formats.folder_reading import read_folder
-from ..formats.folder_writing import is_ours
+from ..formats.folder_writing import is_trie_tokenizer_folder
 from ..formats.schema import CHAT_TEMPLATE_FILE, CHAT_TEMPLATE_FOLDER, CONFIG_FILE
 from ..support.errors import FileError, blame_file
 from ..support.files import parse_json, read_limited
@@ -85,7 +85,7 @@ def read_source(source: Source, format: str | None) -> Imported:
         # For a Hub name, these two calls download the files that `read_folder` will look for.
         source.find(CHAT_TEMPLATE_FILE)
         source.matching(f"{CHAT_TEMPLATE_FOLDER}/*.jinja")
-        return _from_definition(read_folder(path.parent, follows_policies=True))
+        return _from_definition(read_folder(path.parent, apply_policy_edits=True))
     if source.file and path.name not in _FILES_READ_WITH_CONFIG:
         model_folder.apply_options(imported, {})
         return imported
@@ -101,7 +101,9 @@ def main_file(source: Source) -> Path:
         path = source.find(name)
         # Our file is stale if another kind of tokenizer has since been saved to the folder.
         if path and (
-            name != trie_vocab.FILE_NAME or not source.find(CONFIG_FILE) or is_ours(path.parent)
+            name != trie_vocab.FILE_NAME
+            or not source.find(CONFIG_FILE)
+            or is_trie_tokenizer_folder(path.parent)
         ):
             return path
     for pattern in _OTHER_FILES:
@@ -180,7 +182,7 @@ def _dict_without_repeated_keys(path: Path, pairs: list[tuple[str, Any]]) -> dic
     content = dict(pairs)
     for name, value in pairs if len(content) < len(pairs) else ():
         if content[name] != value:
-            cause = f"it gives {brief(name)} twice, as {value!r:.20} and {content[name]!r:.20}"
+            cause = f"it gives {quote(name)} twice, as {value!r:.20} and {content[name]!r:.20}"
             raise FileError(path, _NOT_IMPORTED.format(cause))
     return content
 

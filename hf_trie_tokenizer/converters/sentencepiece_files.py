@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.config import SentencePieceNormalization
-from ..core.vocabulary import AddedToken, Piece, brief, place_pieces
+from ..core.vocabulary import AddedToken, Piece, place_pieces, quote
 from ..support.errors import FileError
 from .imported import FUSED_UNKNOWNS, Imported
 from .lines import SCORED, place_lines, split_lines
@@ -104,7 +104,7 @@ def read_vocab(path: Path, text: str) -> Imported:
     def parse(line: str, index: int) -> tuple[Piece, int]:
         if not (found := SCORED.fullmatch(line)):
             raise ValueError(
-                f"{brief(line)} has no score (for pieces with line breaks, convert the .model file)"
+                f"{quote(line)} has no score (for pieces with line breaks, convert the .model file)"
             )
         return found[1], index
 

@@ -9,7 +9,7 @@ from typing import Any
 from ..core.config import ROLES, word_rule
 from ..core.engine import Engine
 from ..core.growth import why_policies_exclude
-from ..core.vocabulary import AddedToken, brief, piece_bytes
+from ..core.vocabulary import AddedToken, piece_bytes, quote
 from ..formats.schema import CONFIG_FILE, token_from_stock, without_credentials
 from .imported import Imported
 from .source import Source
@@ -73,7 +73,7 @@ def check_files_agree(imported: Imported, source: Source, options: dict[str, Any
     ]
     if disputed:
         imported.cannot_honour(
-            f"the stock class's reading of the token {brief(disputed[0])}, which the folder's "
+            f"the stock class's reading of the token {quote(disputed[0])}, which the folder's "
             "files describe in more than one way"
         )
 
@@ -155,7 +155,7 @@ def check_special_pieces(imported: Imported, engine: Engine) -> None:
         )
         if reaches_model and not why_policies_exclude(engine, piece_bytes(token.text)):
             imported.cannot_honour(
-                f"the use of the special token {brief(token.text)} as an ordinary piece"
+                f"the use of the special token {quote(token.text)} as an ordinary piece"
             )
             return
 

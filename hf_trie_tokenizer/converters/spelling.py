@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..core.vocabulary import brief, checked_id, piece_bytes, place_at_ids
+from ..core.vocabulary import checked_id, piece_bytes, place_at_ids, quote
 from ..formats.byte_level import from_byte_level
 from ..formats.schema import DECODE_ONLY_MARK
 from .imported import Imported
@@ -58,7 +58,7 @@ def import_names(format: str, entries: Iterable[tuple[str, int]], spelling: Spel
             raise ValueError(
                 f"the piece with the id {given_id!r:.20} is {name!r:.60}, not a string"
             )
-        id_ = given_id if type(given_id) is int else checked_id(given_id, brief(name))
+        id_ = given_id if type(given_id) is int else checked_id(given_id, quote(name))
         # Our exports put this mark on the names of pieces that only decode.
         if DECODE_ONLY_MARK in name:
             name = name.rpartition(DECODE_ONLY_MARK)[0]

@@ -20,6 +20,8 @@ from ..formats.schema import (
 from ..formats.stock_normalizer import COLLAPSING_STEP
 from .spelling import Spelling
 
+# A report starts with these words where a normalizer differs from ours only on rare characters.
+OTHER_UNICODE_TABLES = "the tables of its"
 _WORD_SPLITS = {step: split for split, step in WORD_SPLITS.items()}
 # These decoders only turn names back into text, which our pieces are already.
 _PLAIN_DECODERS = {"ByteLevel", "Metaspace", "ByteFallback", "Fuse", "BPEDecoder", "WordPiece"}
@@ -187,7 +189,7 @@ class Pipeline:
             self.not_honoured.append(f"lowercasing before {kind}: it comes after")
         if self.is_greedy:
             self.not_honoured.append(
-                f"the tables of its {kind} step: ours differ on rare characters"
+                f"{OTHER_UNICODE_TABLES} {kind} step: ours differ on rare characters"
             )
         return True
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..core.config import SEQUENCES
-from ..core.vocabulary import brief
+from ..core.vocabulary import quote
 from ..formats.schema import Json
 from .imported import Imported
 from .stock_pipeline import steps
@@ -58,5 +58,5 @@ def _checked_token(imported: Imported, text: str, id_: int) -> str:
     A stock template holds its own ids, which can differ from the vocabulary's. Ours cannot.
     """
     if imported.find(text) != id_:
-        imported.cannot_honour(f"the id {id_} that the template gives {brief(text)}")
+        imported.cannot_honour(f"the id {id_} that the template gives {quote(text)}")
     return text

@@ -8,7 +8,7 @@ import re
 from typing import Any
 
 from ..core.config import BertNormalization, Config, WordRule, id_rules, templates, word_rule
-from ..core.vocabulary import AddedToken, brief, checked_id
+from ..core.vocabulary import AddedToken, checked_id, quote
 from ..formats.tokenizer_config import LOADER_FILE
 from .imported import Imported, SourceEncoder
 
@@ -176,7 +176,7 @@ def check_class(imported: Imported, options: dict[str, Any], model: dict[str, An
         )
     elif unlisted := _unlisted_tokens(imported, options):
         imported.cannot_honour(
-            f"the loss of the added token {brief(unlisted[0])}, which {name} drops because "
+            f"the loss of the added token {quote(unlisted[0])}, which {name} drops because "
             "added_tokens_decoder lacks it"
         )
 

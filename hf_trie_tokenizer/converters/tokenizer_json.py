@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from ..core.vocabulary import brief
+from ..core.vocabulary import quote
 from ..formats.byte_level import to_byte_level
 from ..formats.byte_level_bpe import as_word_level
 from ..formats.schema import ANY_CHARACTER, DECODE_ONLY_MARK, token_from_stock
@@ -54,8 +54,8 @@ def read(original: dict[str, Any]) -> Imported:
         ):
             # The stock library took the token's text for the byte-level name of this piece.
             imported.cannot_honour(
-                f"the added token {brief(token.text)}, "
-                f"whose id {entry['id']} is {brief(piece or b'')}"
+                f"the added token {quote(token.text)}, "
+                f"whose id {entry['id']} is {quote(piece or b'')}"
             )
             continue
         # Some files list runs of `▁` as added tokens. Those stay pieces, which hold real spaces.

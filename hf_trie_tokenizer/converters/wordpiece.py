@@ -7,7 +7,7 @@ import unicodedata
 from pathlib import Path
 
 from ..core.config import Config, bert_options
-from ..core.vocabulary import as_text, brief
+from ..core.vocabulary import as_text, quote
 from .imported import Imported, SourceEncoder, stock_encoder
 from .lines import read_one_piece_per_line
 
@@ -34,7 +34,7 @@ def read(path: Path, text: str) -> Imported:
     imported.stock_vocab = {name: id_ for id_, name in enumerate(names)}
     if missing := _missing_continuations(imported.pieces):
         imported.warn_of_truncation(
-            f"It starts like Google's BERT files, but lacks their {brief(missing[-1])}"
+            f"It starts like Google's BERT files, but lacks their {quote(missing[-1])}"
         )
     return imported
 
@@ -83,7 +83,7 @@ def choose_casing(imported: Imported, given: bool | None) -> None:
     evidence = capitals or accented
     # Without `do_lower_case`, a class would lowercase whatever the pieces show.
     if given is None and evidence and (imported.family or len(evidence) < enough_evidence):
-        cause = f"{len(evidence):,} of its {len(words):,} words, such as {brief(evidence[0])}"
+        cause = f"{len(evidence):,} of its {len(words):,} words, such as {quote(evidence[0])}"
         raise ValueError(
             f"nothing says whether to lowercase, which would lose {cause}. Set lowercase "
             "(--lowercase or --no-lowercase), or do_lower_case in a tokenizer_config.json"
@@ -101,11 +101,11 @@ def choose_casing(imported: Imported, given: bool | None) -> None:
     rule = bert_options(Config(**imported.config))
     if lowercase and not capitals and rule.strip_accents is None and accented:
         rule = dataclasses.replace(rule, strip_accents=False)
-        imported.notes.append(f"It has words such as {brief(accented[0])}, so accents stay.")
+        imported.notes.append(f"It has words such as {quote(accented[0])}, so accents stay.")
     if joined := list(filter(_CJK_WORD.match, words)):
         rule = dataclasses.replace(rule, split_cjk=False)
         imported.notes.append(
-            f"It has words such as {brief(joined[0])}, so Chinese characters are not split."
+            f"It has words such as {quote(joined[0])}, so Chinese characters are not split."
         )
     imported.config["normalization"] = rule
 

@@ -74,13 +74,13 @@ class SupportsEncode(Protocol):
         threads: int,
         before: Sequence[int],
         after: Sequence[int],
-        is_wide: bool,
+        is_32_bit: bool,
         /,
     ) -> tuple[bytes, Positions]:
         """Returns the documents as a shard stores them, and the number of ids in each.
 
         A document is the ids of `before`, of one text, and of `after`. Each id is little-endian,
-        with 32 bits if `is_wide` and otherwise 16. A text that has no tokens gives no document.
+        with 32 bits if `is_32_bit` and otherwise 16. A text that has no tokens gives no document.
         """
 
     def count(self, texts: Texts, recognize: int, threads: int, /) -> int:
@@ -249,6 +249,7 @@ class Backend(Hashable, Protocol):
         prefix_space: bool,
         unknown: int | None,
         part_size: int,
+        cut_context: int,
     ) -> SupportsEncode:
         """Builds an encoder out of the tables for each stage from text to ids.
 
@@ -263,10 +264,11 @@ class Backend(Hashable, Protocol):
             prefix_space: Whether a text that starts with ordinary text gets a space before it.
             unknown: The id of unmatched text, or None if every byte has a piece.
             part_size: About how much text goes through all stages at once. It changes no id.
+            cut_context: How much text on each side of a cut may be read to prove it safe.
         """
 
     def Decoder(self, surfaces: Keys, special_ids: Sequence[int], /) -> SupportsDecode:
-        """Builds a decoder. `surfaces` has the bytes of each id, or None for a gap."""
+        """Builds a decoder. `decoded_bytes` has the bytes of each id, or None for a gap."""
 
     def PairTable(self, kinds: Bytes, values: Bytes, in_character: int, /) -> SupportsPairs:
         """Builds a lookup from two adjacent characters to a value.

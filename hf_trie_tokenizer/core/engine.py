@@ -37,10 +37,13 @@ from .config import (
 from .definition import Definition
 from .names import Names
 from .unicode import CharClass, char_ranges, is_bert, rules
-from .vocabulary import MAX_PIECE_BYTES, AddedToken, brief
+from .vocabulary import MAX_PIECE_BYTES, AddedToken, quote
 
 # About this many characters or bytes go through all stages together, so they stay in the CPU cache.
 PART_SIZE = 32_768
+# The kernel reads this many bytes on each side of an offset to decide whether it is a safe cut. So
+# a stream cannot judge an offset that is nearer than this to the end of its buffer.
+CUT_CONTEXT = 24
 Built = TypeVar("Built")
 # `Engine.derive` drops these cached properties when the result of `_decides_ids` changes.
 _CACHED_PROPERTIES = (
@@ -138,13 +141,14 @@ class Engine:
             prefix_space=config.add_prefix_space,
             unknown=self.added_ids[config.unk or ""] if config.fallback == "unk" else None,
             part_size=self._part_size,
+            cut_context=CUT_CONTEXT,
         )
 
     @functools.cached_property
     def _decoder(self) -> SupportsDecode:
         vocabulary, config = self.definition.vocabulary, self.definition.config
         special_ids = [id_ for id_, token in vocabulary.added.items() if token.special]
-        return self._backend.Decoder(plan.surfaces(vocabulary, config), special_ids)
+        return self._backend.Decoder(plan.decoded_bytes(vocabulary, config), special_ids)
 
     def _cached_table(self, name: str, inputs: object, build: Callable[[], Built]) -> Built:
         """Returns the table of this name if it was built from equal inputs, or else builds it."""
@@ -172,7 +176,7 @@ class Engine:
         """
         text = self.normalize(token.text.encode()) if token.normalized else token.text.encode()
         if len(text) > MAX_PIECE_BYTES:
-            raise ValueError(f"the added token {brief(token.text)} is too long once normalized")
+            raise ValueError(f"the added token {quote(token.text)} is too long once normalized")
         return text
 
     @functools.cached_property

@@ -11,7 +11,7 @@ from .definition import Definition
 from .engine import Engine
 from .plan import matched_ids
 from .unicode import word_pattern
-from .vocabulary import BYTES, Piece, Vocabulary, as_text, brief, piece_bytes
+from .vocabulary import BYTES, Piece, Vocabulary, as_text, piece_bytes, quote
 
 
 def extended(engine: Engine, pieces: Iterable[Piece]) -> Definition:
@@ -31,18 +31,18 @@ def extended(engine: Engine, pieces: Iterable[Piece]) -> Definition:
     if known := [piece for piece in given if piece in names.by_bytes]:
         warnings.warn(
             f"{len(known)} of the pieces are in the vocabulary already and keep their ids, "
-            f"such as {brief(known[0])}",
+            f"such as {quote(known[0])}",
             stacklevel=3,
         )
     new = [piece for piece in given if piece not in names.by_bytes]
-    reach = Reach(engine, plan.Recognize.ORDINARY)
+    reach = Matchability(engine, plan.Recognize.ORDINARY)
     for piece in new:
         if reason := reach.why_never_matched(piece):
-            raise ValueError(f"{brief(piece)} would never be matched: {reason}")
+            raise ValueError(f"{quote(piece)} would never be matched: {reason}")
     return definition.changed(definition.vocabulary.with_pieces(new))
 
 
-class Reach:
+class Matchability:
     """Tells whether any text can produce a piece, given the policies and the added tokens.
 
     `recognize` says which of the added tokens are cut out of a text before pieces are matched.
@@ -76,7 +76,7 @@ class Reach:
             token = self._tokens[id_ - 256]
             # A letter just outside the piece would keep a `single_word` token from being cut out.
             if not (token.single_word and place in (0, len(ids) - 1)):
-                return f"it holds the added token {brief(token.text)}, which is cut out first"
+                return f"it holds the added token {quote(token.text)}, which is cut out first"
         return None
 
 
@@ -95,7 +95,7 @@ def why_policies_exclude(engine: Engine, piece: bytes) -> str | None:
         text = text.removeprefix(rule.prefix) or text
     normalized = engine.normalize(text.encode()).decode()
     if (normalized.strip(" ") if rule else normalized) != text:
-        return f"the normalizer turns such text into {brief(normalized)}. Add that instead"
+        return f"the normalizer turns such text into {quote(normalized)}. Add that instead"
     if rule and not word_pattern(rule.split).fullmatch(text):
         return "WordPiece splits such text into words. Add it with TrieTokenizer.add_tokens"
     return None
@@ -150,7 +150,7 @@ def compatibility(maker: Definition, reader: Definition) -> Compatibility:
     """
     if maker.fingerprint == reader.fingerprint:
         return Compatibility(True, "both give the same ids for all text")
-    made, read = (plan.surfaces(each.vocabulary, each.config) for each in (maker, reader))
+    made, read = (plan.decoded_bytes(each.vocabulary, each.config) for each in (maker, reader))
     former = reader.former_names()
     renamed = {id_ for id_, token in maker.vocabulary.added.items() if (id_, token.text) in former}
     for id_, surface in enumerate(made):
@@ -158,11 +158,11 @@ def compatibility(maker: Definition, reader: Definition) -> Compatibility:
             continue
         other = read[id_] if id_ < len(read) else None
         if other != surface:
-            meaning = "does not exist" if other is None else f"is {brief(other)}"
-            return Compatibility(False, f"the id {id_} is {brief(surface)}, but there it {meaning}")
+            meaning = "does not exist" if other is None else f"is {quote(other)}"
+            return Compatibility(False, f"the id {id_} is {quote(surface)}, but there it {meaning}")
         if _is_special(maker, id_) != _is_special(reader, id_):
             return Compatibility(
-                False, f"the id {id_}, {brief(surface)}, is special in only one of them"
+                False, f"the id {id_}, {quote(surface)}, is special in only one of them"
             )
         is_added = [id_ in each.vocabulary.added for each in (maker, reader)]
         if maker.config.add_prefix_space and surface[:1] == b" " and len(set(is_added)) > 1:

@@ -83,7 +83,7 @@ class Healer:
     def __init__(self, engine: Engine) -> None:
         definition = engine.definition
         self._engine, self._config = engine, definition.config
-        self._surfaces = plan.surfaces(definition.vocabulary, definition.config)
+        self._surfaces = plan.decoded_bytes(definition.vocabulary, definition.config)
         self._special = {id_ for id_, t in definition.vocabulary.added.items() if t.special}
         self._unknown = engine.find(self._config.unk) if self._config.fallback == "unk" else None
         self._readers = [TokenReader(engine.added_tokens(normalized=n)) for n in (False, True)]
@@ -114,7 +114,7 @@ class Healer:
         """
         stream = ArrayStream(self._engine, recognize, starts_text=starts_text)
         final_ids: list[int] = stream.feed(text).tolist()
-        tail, starts_text = stream.held_back()
+        tail, starts_text = stream.buffered_text()
         own = _encode(self._engine, tail, recognize, starts_text)
         if not own:
             return HealedPrompt(final_ids)

@@ -7,7 +7,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from .config import Config, WordRule, word_rule
-from .vocabulary import MAX_PIECE_BYTES, Vocabulary, as_text, brief
+from .vocabulary import MAX_PIECE_BYTES, Vocabulary, as_text, quote
 
 Keys = tuple[bytes | None, ...]  # This has one item for each id, which is None if the id has none.
 
@@ -153,7 +153,7 @@ def wordpiece_keys(pieces: Keys, rule: WordRule) -> tuple[Keys, list[int]]:
     aliases: dict[int, bytes] = {}
     for id_, piece in enumerate(pieces):
         if piece and len(piece) == MAX_PIECE_BYTES:
-            raise ValueError(f"the WordPiece piece {brief(piece)} (id {id_}) is a byte too long")
+            raise ValueError(f"the WordPiece piece {quote(piece)} (id {id_}) is a byte too long")
         if not piece or b" " in piece:
             keys.append(None)
         elif piece.startswith(prefix) and piece != prefix:
@@ -165,7 +165,7 @@ def wordpiece_keys(pieces: Keys, rule: WordRule) -> tuple[Keys, list[int]]:
     return (*keys, b" ", *aliases.values()), list(aliases)
 
 
-def surfaces(vocabulary: Vocabulary, config: Config) -> Keys:
+def decoded_bytes(vocabulary: Vocabulary, config: Config) -> Keys:
     """Returns the bytes that each id decodes to anywhere but at the start of a text."""
     contents = vocabulary.contents()
     rule = word_rule(config)
@@ -179,7 +179,7 @@ def surfaces(vocabulary: Vocabulary, config: Config) -> Keys:
 
 
 def fix_start(data: bytes, first_id: int, vocabulary: Vocabulary, config: Config) -> bytes:
-    """Corrects bytes that were decoded from `surfaces`, given that they start a text.
+    """Corrects bytes that were decoded from `decoded_bytes`, given that they start a text.
 
     It is only for WordPiece mode and `add_prefix_space`, where the first id decodes without the
     space that the encoder added. `first_id` is that id.
@@ -188,7 +188,7 @@ def fix_start(data: bytes, first_id: int, vocabulary: Vocabulary, config: Config
     if rule is None:
         return data if token else data.removeprefix(b" ")
     piece = token.text.encode() if token else vocabulary.pieces[first_id] or b""
-    (surface,) = surfaces(Vocabulary((piece,)), config)
+    (surface,) = decoded_bytes(Vocabulary((piece,)), config)
     return _tidy(piece, rule) + data[len(surface or b"") :]
 
 

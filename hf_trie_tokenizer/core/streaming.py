@@ -12,13 +12,10 @@ import numpy as np
 from ..support.text import utf8
 from ..support.threads import threads_for
 from .backend import Ids
-from .engine import Engine, as_row, is_one_id
+from .engine import CUT_CONTEXT, Engine, as_row, is_one_id
 from .plan import Recognize
 from .vocabulary import MAX_PIECE_BYTES
 
-# The kernel reads this many bytes on each side of an offset to decide whether it is a safe cut. So
-# an offset nearer than this to the buffer's end cannot be judged until more bytes arrive.
-_CONTEXT = 24
 # A buffer that reaches this size without a safe cut is cut at a token boundary instead.
 _FORCE_CUT_AFTER = 65_536
 
@@ -93,10 +90,10 @@ class ArrayStream:
             # If that found no cut, waiting until the buffer has doubled keeps the work linear.
             self._force_cut_at = 2 * len(self._buffer)
         ids = self._release(cut, ends_text=False) if cut else np.empty(0, np.int32)
-        self._search_from = max(0, len(self._buffer) - 2 * _CONTEXT)
+        self._search_from = max(0, len(self._buffer) - 2 * CUT_CONTEXT)
         return ids
 
-    def held_back(self) -> tuple[bytes, bool]:
+    def buffered_text(self) -> tuple[bytes, bool]:
         """Returns the buffered text, and whether that text is the start of the whole text."""
         return bytes(self._buffer), self._starts_text
 
@@ -121,7 +118,7 @@ class ArrayStream:
 
         It searches backwards in windows that double, so the work is linear in the distance covered.
         """
-        stop, size = len(self._buffer) - _CONTEXT, 8
+        stop, size = len(self._buffer) - CUT_CONTEXT, 8
         while stop > earliest:
             start = max(earliest, stop - size)
             if cut := self._first_cut(start, stop, between_tokens):
@@ -131,8 +128,8 @@ class ArrayStream:
 
     def _first_cut(self, start: int, stop: int, between_tokens: bool) -> int:
         """Returns the buffer's first safe cut from `start` up to `stop`, or 0 for none."""
-        offset = max(0, start - _CONTEXT)
-        window = bytes(self._buffer[offset : stop + _CONTEXT])
+        offset = max(0, start - CUT_CONTEXT)
+        window = bytes(self._buffer[offset : stop + CUT_CONTEXT])
         cut = offset + self._engine.next_cut(window, start - offset, stop - offset, between_tokens)
         return cut if cut < stop else 0
 

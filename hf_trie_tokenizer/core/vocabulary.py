@@ -82,7 +82,7 @@ class Vocabulary:
         data = piece_bytes(token.text)
         _check_size(data, id_)
         if not 0 <= id_ < len(self.pieces) or self.pieces[id_] not in (None, data):
-            raise ValueError(f"the added token {brief(token.text)} cannot have the id {id_}")
+            raise ValueError(f"the added token {quote(token.text)} cannot have the id {id_}")
         return len(data)
 
     def __len__(self) -> int:
@@ -177,7 +177,7 @@ class Vocabulary:
                 new.append(AddedToken(text, special=False))
             elif self.added[known[text]].special:
                 raise ValueError(
-                    f"{brief(text)} is a special token, so it cannot be added as one that is not. "
+                    f"{quote(text)} is a special token, so it cannot be added as one that is not. "
                     "Name it as only one of the two. In a saved tokenizer, `hf-trie rename TEXT "
                     "TEXT --no-special` makes it ordinary"
                 )
@@ -202,14 +202,14 @@ class Vocabulary:
         """
         pieces, added, known = list(self.pieces), dict(self.added), self.added_ids()
         for text, id_ in ids.items():
-            pieces += [None] * (checked_id(id_, brief(text)) + 1 - len(pieces))
+            pieces += [None] * (checked_id(id_, quote(text)) + 1 - len(pieces))
             holder = added[id_].text.encode() if id_ in added else pieces[id_]
             if holder not in (None, piece_bytes(text)):
                 raise ValueError(
-                    f"{brief(text)} cannot have the id {id_}, which is {brief(holder or b'')}"
+                    f"{quote(text)} cannot have the id {id_}, which is {quote(holder or b'')}"
                 )
             if known.get(text, id_) != id_:
-                raise ValueError(f"{brief(text)} cannot have the id {id_}: it has {known[text]}")
+                raise ValueError(f"{quote(text)} cannot have the id {id_}: it has {known[text]}")
             added[id_] = replace(added.get(id_) or AddedToken(text), special=True)
         return replace(self, pieces=tuple(pieces), added=added) if ids else self
 
@@ -287,13 +287,13 @@ def place_at_ids(entries: Iterable[tuple[Piece, int]]) -> tuple[bytes | None, ..
         data = piece_bytes(piece)
         # The full check needs the quoted piece, which is too slow to make for every valid id.
         is_plainly_valid = type(given_id) is int and 0 <= given_id <= MAX_ID
-        id_ = given_id if is_plainly_valid else checked_id(given_id, brief(piece))
+        id_ = given_id if is_plainly_valid else checked_id(given_id, quote(piece))
         _check_size(data, id_)
         _check_total(total := total + len(data))
         if id_ >= len(placed):
             placed += [None] * (id_ + 1 - len(placed))
         if (taken := placed[id_]) is not None:
-            raise ValueError(f"{brief(taken)} and {brief(piece)} both have the id {id_}")
+            raise ValueError(f"{quote(taken)} and {quote(piece)} both have the id {id_}")
         placed[id_] = data
     return tuple(placed)
 
@@ -308,7 +308,7 @@ def piece_bytes(piece: Piece) -> bytes:
         return piece.encode()
     except UnicodeEncodeError:
         raise ValueError(
-            f"the piece {brief(piece)} has a lone surrogate; give it as bytes"
+            f"the piece {quote(piece)} has a lone surrogate; give it as bytes"
         ) from None
 
 
@@ -320,10 +320,10 @@ def as_text(piece: bytes) -> str | None:
         return None
 
 
-def brief(piece: Piece) -> str:
+def quote(piece: Piece) -> str:
     """Quotes a piece for a message, and shortens it if it is long."""
     if isinstance(piece, bytes) and len(piece) > 4 * MAX_PIECE_BYTES:
-        return brief(piece[:200].decode("utf-8", "replace"))
+        return quote(piece[:200].decode("utf-8", "replace"))
     shown = (as_text(piece) or piece) if isinstance(piece, bytes) else piece
     return repr(shown) if len(shown) <= 40 else f"{shown[:40]!r}..."
 
@@ -349,6 +349,6 @@ def _check_size(piece: bytes | None, id_: int) -> None:
         raise ValueError(f"the piece with the id {id_} is empty")
     if piece and len(piece) > MAX_PIECE_BYTES:
         raise ValueError(
-            f"the piece {brief(piece)} (id {id_}) is {len(piece):,} bytes long; "
+            f"the piece {quote(piece)} (id {id_}) is {len(piece):,} bytes long; "
             f"the limit is {MAX_PIECE_BYTES:,}"
         )

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 
 from ..support.files import refuse_lfs_pointer
 from ..support.text import UTF8, as_utf8_blocks, codec_of
-from ..support.threads import one_ahead
+from ..support.threads import prefetch
 from .compression import compression_of, decompressed
 from .inputs import File
 from .names import COMPRESSED_SUFFIXES
@@ -92,7 +92,7 @@ def utf8_blocks(reading: Reading) -> Iterator[bytes]:
                 # Remote files get no background thread, because Ctrl-C could not interrupt a thread
                 # that is waiting for a server.
                 if reading.has_spare_core and not file.remote:
-                    blocks = one_ahead(blocks)
+                    blocks = prefetch(blocks)
                 head = _read_head(blocks)
         yield from as_utf8_blocks(head, blocks)
 

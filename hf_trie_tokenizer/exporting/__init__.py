@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..converters import convert_drop_in
-from ..formats.folder_writing import is_ours
+from ..formats.folder_writing import is_trie_tokenizer_folder
 from ..formats.schema import CONFIG_FILE
 from ..support.errors import checked_flag
 from ..tokenizer import Tokenizer, TokenizerLike, as_tokenizer
@@ -88,7 +88,7 @@ def _open_source(source: TokenizerLike) -> tuple[Tokenizer, Path | None]:
         return as_tokenizer(source), None
     if not folder.is_dir():
         raise NotADirectoryError(f"{folder} is a file: name the folder that holds the tokenizer")
-    if is_ours(folder):
+    if is_trie_tokenizer_folder(folder):
         return as_tokenizer(folder), folder
     checkpoints = [path.parent for path in folder.glob(f"checkpoint-*/{CONFIG_FILE}")]
     if checkpoints and not (folder / CONFIG_FILE).exists():

@@ -3,8 +3,8 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 
-from ..core.vocabulary import as_text, brief
-from ..support.display import counted
+from ..core.vocabulary import as_text, quote
+from ..support.display import count_with_noun
 from ..support.errors import refuse_table
 from ..support.progress import progress_bar
 from ..support.sampling import batches
@@ -56,7 +56,7 @@ class Checker:
             total, same = self._count_matches(ours, theirs, texts, may_differ)
             if not total:
                 raise ValueError("the corpus holds no text")
-            count = counted(total, noun)
+            count = count_with_noun(total, noun)
             summaries.append(count if same == total else f"{same:,} of {count}")
         return " and ".join(summaries)
 
@@ -76,7 +76,7 @@ class Checker:
                     if own != other and not may_differ:
                         raise ValueError(
                             "nothing was exported, because the result treats this text "
-                            f"differently: {brief(_shrink_mismatch(chunk, ours, theirs))}"
+                            f"differently: {quote(_shrink_mismatch(chunk, ours, theirs))}"
                         )
                     if own != other and number != last_differing:
                         differing += 1

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from ..formats.schema import CONFIG_FILE, STOCK_FILE
 from ..support.errors import blame_file
-from ..support.files import UNSUPPORTED, parse_json, read_limited, replace_file, sync_path
+from ..support.files import UNSUPPORTED_ERRNOS, parse_json, read_limited, replace_file, sync_path
 from . import gguf_checksum
 from .weights import is_weight_file
 
@@ -220,7 +220,7 @@ def _take_lock(descriptor: int, out: Path) -> None:
     try:
         is_acquired = lock_descriptor(descriptor, blocking=False)
     except OSError as error:
-        if error.errno not in (*UNSUPPORTED, errno.ENOLCK):
+        if error.errno not in (*UNSUPPORTED_ERRNOS, errno.ENOLCK):
             raise
         return
     if not is_acquired:

@@ -5,9 +5,9 @@ import importlib.util
 from pathlib import Path
 from typing import Any
 
-from ..core.vocabulary import brief
+from ..core.vocabulary import quote
 from ..formats.chat_guard import with_guarded_templates
-from ..support.display import counted
+from ..support.display import count_with_noun
 from ..support.progress import progress_bar
 from ..tokenizer import Tokenizer, engine_of
 from . import gguf_checksum, gguf_vocabulary
@@ -147,11 +147,11 @@ def _add_special_token_ids(
     if not stop_ids:
         notes.append("There is no eos token, so llama.cpp will not know where to stop.")
     if missed := [names[id_] for id_ in stop_ids[3:] if names[id_] not in END_NAMES]:
-        notes.append(f"llama.cpp will not stop at {', '.join(map(brief, missed))}.")
+        notes.append(f"llama.cpp will not stop at {', '.join(map(quote, missed))}.")
     if extra := [
         name for id_, name in enumerate(names) if name in END_NAMES and id_ not in stop_ids
     ]:
-        notes.append(f"llama.cpp may also stop at {', '.join(map(brief, extra))}, by name alone.")
+        notes.append(f"llama.cpp may also stop at {', '.join(map(quote, extra))}, by name alone.")
     return notes
 
 
@@ -193,7 +193,7 @@ def _check_vocabulary(
         may_differ=inexact,
     )
     return [
-        f"The file reads back with {counted(len(reader.tensors), 'tensor')}. Its vocabulary, "
-        f"matched by llama.cpp's rules, gives the same ids for {texts}. llama.cpp itself "
-        "was not run."
+        f"The file reads back with {count_with_noun(len(reader.tensors), 'tensor')}. Its "
+        f"vocabulary, matched by llama.cpp's rules, gives the same ids for {texts}. llama.cpp "
+        "itself was not run."
     ]

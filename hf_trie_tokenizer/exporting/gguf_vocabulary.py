@@ -14,7 +14,7 @@ from ..core.config import Config, templates
 from ..core.definition import Definition
 from ..core.engine import Engine
 from ..core.plan import matched_ids
-from ..core.vocabulary import AddedToken, brief
+from ..core.vocabulary import AddedToken, quote
 from ..formats.exactness import why_two_passes
 from ..formats.schema import SUBCLASS
 from ..tokenizer import build
@@ -77,14 +77,14 @@ def _differences(engine: Engine) -> Iterator[str]:
         yield f"it cannot cut out an added token with a backslash or NUL: {_quote_some(unnamable)}"
     ordinary = [token for token in tokens if not token.special]
     if pair := _find_overlap(tokens, ordinary) or _find_overlap(ordinary, tokens):
-        yield f"the added tokens {brief(pair[0])} and {brief(pair[1])} overlap"
+        yield f"the added tokens {quote(pair[0])} and {quote(pair[1])} overlap"
     if with_nul := [piece for piece in matched_ids(engine.matchable) if _has_inner_nul(piece)]:
         yield f"it cannot match a piece with NUL after its first byte: {_quote_some(with_nul)}"
 
 
 def _quote_some(texts: Sequence[str | bytes]) -> str:
     """Quotes up to three texts for a message, and says how many more there are."""
-    shown = ", ".join(map(brief, texts[:3]))
+    shown = ", ".join(map(quote, texts[:3]))
     return f"{shown} and {len(texts) - 3:,} more" if len(texts) > 3 else shown
 
 

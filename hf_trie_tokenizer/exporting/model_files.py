@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..formats.cards import generated_text
+from ..formats.cards import read_unedited_card
 from ..formats.schema import CONFIG_FILE
 from ..support.errors import FileError, blame_file
 from ..support.files import parse_json, read_limited
@@ -79,7 +79,7 @@ def model_files(source: Path) -> ModelFiles:
             found.paths.add(path)
     # A model card that this package generated is left out, because it tells its reader to install
     # the package, which the export does not need.
-    if (card := source / _MODEL_CARD).is_file() and not generated_text(card):
+    if (card := source / _MODEL_CARD).is_file() and not read_unedited_card(card):
         found.paths.add(card)
     if (code := source / _GENERATION_CODE).is_file():
         _add_code(code, source, found)

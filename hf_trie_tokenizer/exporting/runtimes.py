@@ -4,7 +4,7 @@ The export does not run those two runtimes, so these notes follow from their kno
 """
 
 from ..core.definition import Definition
-from ..core.vocabulary import brief
+from ..core.vocabulary import quote
 from ..formats import exactness
 from ..formats.byte_level_bpe import why_not_expressible
 from ..formats.schema import STOCK_FILE, Json
@@ -35,10 +35,10 @@ def why_version_1_may_differ(definition: Definition) -> str | None:
     """
     tokens = definition.vocabulary.added.values()
     if words := [token.text for token in tokens if token.single_word]:
-        return f"it finds other added tokens inside {brief(words[0])} where that is no single word"
+        return f"it finds other added tokens inside {quote(words[0])} where that is no single word"
     spaced = [token.text for token in tokens if token.text[0].isspace()]
     if spaced and any(token.rstrip for token in tokens):
-        return f"it does not find {brief(spaced[0])} after a token that has rstrip"
+        return f"it does not find {quote(spaced[0])} after a token that has rstrip"
     return None
 
 
@@ -48,9 +48,9 @@ def _why_javascript_may_differ(definition: Definition, parts: Json) -> str | Non
         return "it has its own rules for normalizing text and for splitting words"
     tokens = definition.vocabulary.added.values()
     if words := [token.text for token in tokens if token.single_word]:
-        return f"it ignores the flag single_word of {brief(words[0])}"
+        return f"it ignores the flag single_word of {quote(words[0])}"
     if exactness.why_two_passes(definition):
         return "it finds overlapping added tokens in another order"
     if stripping := [token.text for token in tokens if token.lstrip or token.rstrip]:
-        return f"beside {brief(stripping[0])} it takes U+FEFF for a space, and U+0085 for none"
+        return f"beside {quote(stripping[0])} it takes U+FEFF for a space, and U+0085 for none"
     return None

@@ -10,7 +10,7 @@ from typing import Any
 from jinja2 import TemplateError
 
 from ..core.definition import Definition
-from ..core.vocabulary import brief
+from ..core.vocabulary import quote
 from ..formats import exactness, trie_vocab
 from ..formats.byte_level_bpe import bpe_parts, why_not_expressible
 from ..formats.chat_guard import with_guarded_templates
@@ -23,8 +23,8 @@ from ..formats.tokenizer_config import (
     guards_with_export,
     tokenizer_config,
 )
-from ..formats.tokenizer_json import dumps, stock_parts
-from ..support.display import counted
+from ..formats.tokenizer_json import dumps, stock_tokenizer_json
+from ..support.display import count_with_noun
 from ..support.errors import blame_file, blame_library
 from ..support.files import parse_json, read_limited
 from ..tokenizer import Tokenizer, engine_of
@@ -103,7 +103,7 @@ def write(
 
 def _tokenizer_parts(definition: Definition, inexact: bool) -> Json:
     """Returns the content of tokenizer.json, as byte-level BPE wherever that is possible."""
-    shape = stock_parts if why_not_expressible(definition) else bpe_parts
+    shape = stock_tokenizer_json if why_not_expressible(definition) else bpe_parts
     try:
         return shape(definition, inexact=inexact)
     except exactness.NotExportableError as reason:
@@ -289,7 +289,7 @@ def _check_chats(ours: Any, theirs: Any, is_exact: bool) -> list[str]:
     for marker in (token for token in sample if token not in allowed):
         with contextlib.suppress(TemplateError):
             theirs.apply_chat_template(chat(marker))
-            raise ValueError(f"nothing was exported, because a message could write {brief(marker)}")
+            raise ValueError(f"nothing was exported, because a message could write {quote(marker)}")
     refusal = ", and one that holds a turn marker is refused" if allowed != sample else ""
     return [f"A chat gets the same ids{refusal}."]
 
@@ -316,7 +316,7 @@ def _copy_model_files(source: Path, needed: ModelFiles, folder: Path) -> list[st
 def _inexact_notes(definition: Definition, characters: dict[str, list[str]]) -> list[str]:
     """Returns a note for each way in which the stock normalizer changes the ids."""
     notes = [
-        f"The stock normalizer differs on {counted(len(listed), 'character')}, {setting}."
+        f"The stock normalizer differs on {count_with_noun(len(listed), 'character')}, {setting}."
         for setting, listed in characters.items()
     ]
     if collapses_spaces(definition.config):

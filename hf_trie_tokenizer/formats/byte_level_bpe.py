@@ -8,11 +8,11 @@ writes, this shape also loads in transformers.js.
 
 from ..core import plan
 from ..core.definition import Definition
-from ..core.vocabulary import as_text, brief
+from ..core.vocabulary import as_text, quote
 from .byte_level import ALPHABET, to_byte_level
 from .schema import Json
 from .stock_normalizer import marks_stretches, rewriting_steps
-from .tokenizer_json import BYTE_LEVEL_STEP, sequence, stock_parts, trie_pattern
+from .tokenizer_json import BYTE_LEVEL_STEP, sequence, stock_tokenizer_json, trie_pattern
 
 # Only these characters are escaped, because JavaScript's Unicode mode refuses a backslash before
 # other punctuation, such as `-`.
@@ -46,22 +46,22 @@ def why_not_expressible(definition: Definition) -> str | None:
     for token in definition.vocabulary.added.values():
         # `tokenizers` 1.x would decode the `ü` of such a token as the byte 0xFC.
         if any(character in ALPHABET and not character.isascii() for character in token.text):
-            return f"its added token {brief(token.text)} has a letter that also names a byte"
+            return f"its added token {quote(token.text)} has a letter that also names a byte"
         # `tokenizers` 1.x looks up the unmatched text between two pieces as a whole, and could find
         # an added token that way. Unmatched text never has ASCII, so a token with ASCII is safe.
         may_reach_model = token.special or token.single_word or rewrites
         if may_reach_model and not any(character.isascii() for character in token.text):
-            return f"ordinary text could become its added token {brief(token.text)}"
+            return f"ordinary text could become its added token {quote(token.text)}"
     return None
 
 
 def bpe_parts(definition: Definition, *, inexact: bool) -> Json:
     """Returns the content of tokenizer.json in the byte-level BPE shape.
 
-    `why_not_expressible` must return None for the definition. Like `stock_parts`, this raises
-    `NotExportableError` if the file would give other ids.
+    `why_not_expressible` must return None for the definition. Like `stock_tokenizer_json`, this
+    raises `NotExportableError` if the file would give other ids.
     """
-    parts = stock_parts(definition, inexact=inexact)
+    parts = stock_tokenizer_json(definition, inexact=inexact)
     vocabulary, config = definition.vocabulary, definition.config
     texts = {as_text(piece) for piece in plan.matchable_pieces(vocabulary, config) if piece}
     pattern = f"(?:{trie_pattern(sorted(filter(None, texts)), _ESCAPES)}){_PATTERN_END}"

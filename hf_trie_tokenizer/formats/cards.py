@@ -94,20 +94,20 @@ def code_span(value: object) -> str:
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
 
 
-def sealed(card: bytes) -> bytes:
+def with_checksum(card: bytes) -> bytes:
     """Returns the card with its seal appended."""
     checksum = hashlib.sha256(card).hexdigest()[:16]
     return card + f"\n{_SEAL}{checksum} -->\n".encode()
 
 
-def generated_text(path: Path) -> str | None:
+def read_unedited_card(path: Path) -> str | None:
     """Returns the text of a generated card without its seal.
 
     Returns None if the file is missing, is no generated card, or was edited.
     """
     found = _read_card(path)
     card = found.rpartition(b"\n<!--")[0]
-    return card.decode() if sealed(card) == found else None
+    return card.decode() if with_checksum(card) == found else None
 
 
 def false_cards(folder: Path, definition: Definition) -> list[Path]:
@@ -117,7 +117,7 @@ def false_cards(folder: Path, definition: Definition) -> list[Path]:
     """
 
     def is_outdated(path: Path) -> bool:
-        if card := generated_text(path):
+        if card := read_unedited_card(path):
             return description(definition) not in card
         content = _read_card(path)
         return _SEAL.encode() in content and definition.fingerprint.encode() not in content
@@ -132,7 +132,7 @@ def refresh_cards(folder: Path, definition: Definition) -> None:
     on the ids.
     """
     for path in (folder / name for name in CARD_FILES):
-        if (card := generated_text(path)) and (sections := _SECTIONS.search(card)):
+        if (card := read_unedited_card(path)) and (sections := _SECTIONS.search(card)):
             # The first row of the lineage table has the fingerprint that the card was written for.
             fingerprints = re.findall("[0-9a-f]{64}(?=` [|])", sections[1])
             middle = description(definition)
@@ -140,7 +140,7 @@ def refresh_cards(folder: Path, definition: Definition) -> None:
                 middle += sections[2]
             if middle != sections[0]:
                 new = card[: sections.start()] + middle + card[sections.end() :]
-                write_atomically(path, sealed(new.encode()))
+                write_atomically(path, with_checksum(new.encode()))
 
 
 def _read_card(path: Path) -> bytes:

@@ -8,7 +8,7 @@ come from the chat's data.
 import itertools
 from collections.abc import Collection, Iterator
 
-from .chat_literals import Literals, any_of
+from .chat_literals import Literals, longest_match_pattern
 from .turn_markers import ChatTokens
 
 # Aliases are taken from the symbols that start at the Braille block, because `repr` does not escape
@@ -42,7 +42,7 @@ class Aliases:
         self.originals = {alias: first for (first, _, _), alias in alias_by_kind.items()}
         for joint, alias in self.joints.items():
             self.originals[alias] = literals.texts[joint.literal][joint.place]
-        self._pattern = any_of(self._wanted)
+        self._pattern = longest_match_pattern(self._wanted)
 
     def in_text(self, text: str, spared: Collection[str] = ()) -> str:
         """Returns the text with an alias in each wanted token, except the tokens in `spared`."""

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from ..core.definition import Definition
 from .chat_aliases import Aliases
-from .chat_literals import Literals, quoted
+from .chat_literals import Literals, jinja_string
 from .chat_templates import GUARD_END, GUARD_START, without_generation_tags, without_guard
 from .tokenizer_config import tokenizer_options
 from .turn_markers import chat_tokens
@@ -68,7 +68,7 @@ def _add_guard(template: str, definition: Definition, variables: Mapping[str, st
         ]
 
     def jinja_list(texts: list[str]) -> str:
-        return f"[{', '.join(map(quoted, texts))}]"
+        return f"[{', '.join(map(jinja_string, texts))}]"
 
     # In llama.cpp's Jinja, a `set` block has no scope of its own. So the copy runs inside a loop of
     # one iteration, which keeps its variables from reaching the real template.
@@ -80,18 +80,18 @@ def _add_guard(template: str, definition: Definition, variables: Mapping[str, st
         if name in literals.searched_for:
             raise ValueError(
                 f"the chat template cannot be guarded, because it looks for {name} in a text. "
-                f"Write {quoted(token)} there in place of the variable"
+                f"Write {jinja_string(token)} there in place of the variable"
             )
         lines.append(
-            f"{{%- if {name} == {quoted(token)} -%}}"
-            f"{{%- set {name} = {quoted(aliases.in_text(token))} -%}}{{%- endif -%}}"
+            f"{{%- if {name} == {jinja_string(token)} -%}}"
+            f"{{%- set {name} = {jinja_string(aliases.in_text(token))} -%}}{{%- endif -%}}"
         )
     lines += [
         without_generation_tags(aliases.template()),
         "{%- endset -%}",
         f"{{%- for forbidden in [{', '.join(jinja_list(list(pair)) for pair in forbidden)}] -%}}",
         "  {%- if forbidden[0] in chat_without_own_markers -%}",
-        f"    {{{{- raise_exception({quoted(_REFUSAL)} ~ forbidden[1]) -}}}}",
+        f"    {{{{- raise_exception({jinja_string(_REFUSAL)} ~ forbidden[1]) -}}}}",
         "  {%- endif -%}",
         "{%- endfor -%}",
         "{%- endfor -%}",

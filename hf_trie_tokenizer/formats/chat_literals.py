@@ -62,16 +62,16 @@ class Literals:
         for index, old, new in zip(self._literal_indexes, self.texts, texts, strict=True):
             if new != old:
                 is_string = self._lexemes[index][0] == "string"
-                sources[index] = quoted(new) if is_string else new
+                sources[index] = jinja_string(new) if is_string else new
         return "".join(sources)
 
 
-def quoted(text: str) -> str:
+def jinja_string(text: str) -> str:
     """Returns the text as a string constant that every implementation of Jinja reads alike."""
     return f'"{text.translate(_ESCAPES)}"'
 
 
-def any_of(tokens: Iterable[str]) -> re.Pattern[str]:
+def longest_match_pattern(tokens: Iterable[str]) -> re.Pattern[str]:
     """Returns a pattern that matches any of the tokens, and prefers the longest at each offset."""
     return _compile_any_of(frozenset(tokens))
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 import jinja2
 from jinja2 import nodes
 
-from ..core.vocabulary import brief
+from ..core.vocabulary import quote
 
 # These are the usual roles of messages. A template may put a role between `<|` and `|>`, and so
 # write a token that its source never spells in full.
@@ -92,7 +92,7 @@ def renamed_in(template: str, names: Mapping[str, str], added: Collection[str]) 
         only_literals_changed = False
     if not only_literals_changed or any(_can_assemble(old, fragments) for old in names):
         raise ValueError(
-            f"the chat template cannot follow the renaming of {', '.join(map(brief, names))}, "
+            f"the chat template cannot follow the renaming of {', '.join(map(quote, names))}, "
             "since it builds or quotes such a token. Set chat_template to None first, or delete "
             "a folder's chat_template.jinja, and then write one for the new names"
         )

@@ -9,7 +9,7 @@ from ..core import plan
 from ..core.config import Config, SentencePieceNormalization, WordRule, word_rule
 from ..core.definition import Definition
 from ..core.unicode import uses_database, word_pattern
-from ..core.vocabulary import AddedToken, as_text, brief
+from ..core.vocabulary import AddedToken, as_text, quote
 from .byte_level import from_byte_level, to_byte_level
 from .schema import SUBCLASS
 from .stock_normalizer import collapses_spaces, marks_stretches, rewriting_steps
@@ -38,7 +38,7 @@ def check_exportable(definition: Definition, names: dict[int, str], *, inexact: 
     for token in added.values():
         if token.text in id_by_name:
             raise NotExportableError(
-                f"the added token {brief(token.text)} is the stock name of another id"
+                f"the added token {quote(token.text)} is the stock name of another id"
             )
     if rule := word_rule(config):
         _check_wordpiece_tokens(
@@ -55,7 +55,7 @@ def check_exportable(definition: Definition, names: dict[int, str], *, inexact: 
     spaced = [token.text for token in added.values() if token.text.startswith(" ")]
     if config.add_prefix_space and spaced:
         raise NotExportableError(
-            f"the stock decoder would take the start of {brief(spaced[0])} for the prefix space"
+            f"the stock decoder would take the start of {quote(spaced[0])} for the prefix space"
         )
     # An id that is both a piece and an added token can have only one stock name, which is the text
     # of the token. If the piece is spelled differently, the stock model cannot look it up. That is
@@ -66,7 +66,7 @@ def check_exportable(definition: Definition, names: dict[int, str], *, inexact: 
     for id_, token in added.items():
         has_two_names = (piece := pieces.get(id_)) and to_byte_level(piece) != token.text
         if has_two_names and (rewrites or _can_overlap(skippable, [token.text])):
-            raise NotExportableError(f"{brief(token.text)} is both a piece and an added token")
+            raise NotExportableError(f"{quote(token.text)} is both a piece and an added token")
 
 
 def why_normalizer_differs(config: Config) -> str | None:
@@ -111,7 +111,7 @@ def why_two_passes(definition: Definition) -> str | None:
     normalized = [token.text for token in tokens if token.normalized]
     config = definition.config
     if normalized and (rewriting_steps(config) or collapses_spaces(config)):
-        return f"the added token {brief(normalized[0])} would be found before normalizing"
+        return f"the added token {quote(normalized[0])} would be found before normalizing"
     strips = any(token.lstrip or token.rstrip for token in tokens)
     needs_context = any(t.single_word or (strips and t.text != t.text.strip()) for t in tokens)
     if not (raw and normalized):
@@ -131,7 +131,7 @@ def _check_stripping(tokens: list[AddedToken]) -> None:
     ]
     if blank and any(token.rstrip for token in tokens):
         raise NotExportableError(
-            f"the stock class fails on {brief(blank[0].text)} after a token that has rstrip"
+            f"the stock class fails on {quote(blank[0].text)} after a token that has rstrip"
         )
 
 
@@ -142,7 +142,7 @@ def _check_unk_fallback(pieces: Iterable[bytes | None], tokens: Iterable[AddedTo
     for token in tokens:
         if len(as_text(from_byte_level(token.text) or b"") or "") == 1:
             raise NotExportableError(
-                f"the added token {brief(token.text)} could replace an unknown character"
+                f"the added token {quote(token.text)} could replace an unknown character"
             )
 
 
@@ -158,7 +158,7 @@ def _check_wordpiece_tokens(unmatched: list[AddedToken], rule: WordRule, config:
             continue
         if word_pattern(rule.split).fullmatch(token.text.removeprefix(rule.prefix) or token.text):
             raise NotExportableError(
-                f"a stock model would take {brief(token.text)} from ordinary words"
+                f"a stock model would take {quote(token.text)} from ordinary words"
             )
 
 

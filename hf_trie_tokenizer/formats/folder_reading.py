@@ -13,7 +13,7 @@ from . import trie_vocab
 from .cards import false_cards
 from .chat_templates import without_guard
 from .exactness import NotExportableError
-from .folder_writing import is_ours
+from .folder_writing import is_trie_tokenizer_folder
 from .policy_options import with_policy_options
 from .schema import (
     CHAT_TEMPLATE_FILE,
@@ -30,13 +30,13 @@ from .tokenizer_json import tokenizer_json
 _BAD_EDIT = "has an edit that cannot be followed: {}. Undo it, and use convert or add_tokens."
 
 
-def read_folder(folder: Path, *, follows_policies: bool = False) -> Definition:
+def read_folder(folder: Path, *, apply_policy_edits: bool = False) -> Definition:
     """Returns the tokenizer in a folder, with any edits to its config and chat templates applied.
 
     Args:
         folder: A saved folder, or a vocabulary file, which is then read by itself.
-        follows_policies: Whether to apply an edited policy such as `do_lower_case`. By default such
-            an edit is refused, because the folder's tokenizer.json would give other ids.
+        apply_policy_edits: Whether to apply an edited policy such as `do_lower_case`. By default
+            such an edit is refused, because the folder's tokenizer.json would give other ids.
 
     Raises:
         ValueError: If the folder mixes the files of two tokenizers, or has an edit that cannot be
@@ -47,7 +47,7 @@ def read_folder(folder: Path, *, follows_policies: bool = False) -> Definition:
     if not folder.is_dir():
         return definition
     options = parse_json(read_limited(path), path) if path.is_file() else {}
-    if not is_ours(folder):
+    if not is_trie_tokenizer_folder(folder):
         raise ValueError(
             f"another tokenizer class has saved over {folder}, so its {trie_vocab.FILE_NAME} is "
             "out of date. To make the folder a trie tokenizer again, use convert on it."
@@ -70,7 +70,7 @@ def read_folder(folder: Path, *, follows_policies: bool = False) -> Definition:
         options = with_chat_templates(options, files)
         check_settings(options)
         definition, policies = with_edits(definition, options)
-        if policies and not follows_policies:
+        if policies and not apply_policy_edits:
             raise FileError(
                 path,
                 f"sets {', '.join(policies)}, which would change ids. Undo that, or make such a "
@@ -99,7 +99,7 @@ def _refuse_changed_stock_file(path: Path, expected: str, definition: Definition
         )
 
 
-def outdated_parts(folder: Path) -> list[str]:
+def find_outdated_files(folder: Path) -> list[str]:
     """Returns a message for each card or tokenizer.json that does not fit the saved tokenizer.
 
     These files do not stop `read_folder`, which does not need them.

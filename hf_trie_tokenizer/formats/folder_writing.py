@@ -148,7 +148,9 @@ def _discard_abandoned_saves(folder: Path) -> None:
                 shutil.rmtree(path)
 
 
-def outdated_files(present: Collection[str], written: Collection[str], prefix: str) -> list[str]:
+def hub_files_to_delete(
+    present: Collection[str], written: Collection[str], prefix: str
+) -> list[str]:
     """Returns the files of a Hub repository that an upload of a new save must delete.
 
     These are the files among `present` that are not among the `written` ones, and that transformers
@@ -172,7 +174,7 @@ def chat_template_files(definition: Definition) -> dict[str, bytes]:
     return files
 
 
-def is_ours(folder: Path) -> bool:
+def is_trie_tokenizer_folder(folder: Path) -> bool:
     """Tells whether the folder's tokenizer was saved by this package, even if only in part.
 
     The answer is false once another tokenizer class has saved over the folder.
@@ -187,7 +189,7 @@ def is_ours(folder: Path) -> bool:
 def other_tokenizers_files(folder: Path) -> list[Path]:
     """Returns the files of another tokenizer that transformers could read in place of ours."""
     names: tuple[str, ...] = _FALLBACK_FILES
-    if not is_ours(folder):
+    if not is_trie_tokenizer_folder(folder):
         names += (trie_vocab.FILE_NAME, *_REPLACED_FILES)
         if (folder / CONFIG_FILE).exists():
             names += _OTHER_TOKENIZERS_FILES

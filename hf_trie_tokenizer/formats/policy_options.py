@@ -36,7 +36,7 @@ def with_policy_options(definition: Definition, options: dict[str, Any]) -> Defi
     return definition.reconfigured(**policies)
 
 
-def with_template_end(
+def with_bos_or_eos_in_template(
     definition: Definition, role: str, token: str | None, wanted: bool
 ) -> Definition:
     """Applies `add_bos_token` or `add_eos_token` to the single and pair templates.

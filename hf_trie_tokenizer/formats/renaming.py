@@ -7,7 +7,7 @@ from typing import Any
 
 from ..core.config import ROLES, Config, fields_of, templates
 from ..core.definition import VERSIONED_FIELDS, Ancestor, BeforeRenaming, Definition
-from ..core.vocabulary import Vocabulary, brief, piece_bytes
+from ..core.vocabulary import Vocabulary, piece_bytes, quote
 
 
 def renamed(old: Definition, names: Mapping[str, str], flags: Mapping[str, bool]) -> Definition:
@@ -83,22 +83,22 @@ def _check_names(old: Definition, names: Mapping[str, str]) -> None:
                 if piece_bytes(name) in id_by_content
                 else "not in the vocabulary"
             )
-            raise ValueError(f"{brief(name)} is {kind}: only special and added tokens are renamed")
+            raise ValueError(f"{quote(name)} is {kind}: only special and added tokens are renamed")
     # An old name that is being renamed is free, so two tokens can swap their names.
     taken = {name: id_ for name, id_ in ids.items() if name not in names}
     for name, new in names.items():
         id_ = ids[name]
         if not new:
-            raise ValueError(f"the new name of {brief(name)} is empty")
+            raise ValueError(f"the new name of {quote(name)} is empty")
         owner = taken.setdefault(new, id_) if new in ids or new in taken else None
         if owner is None:
             owner, taken[new] = id_by_content.get(piece_bytes(new), id_), id_
         if owner != id_:
-            raise ValueError(f"{brief(name)} cannot become {brief(new)}, which has the id {owner}")
+            raise ValueError(f"{quote(name)} cannot become {quote(new)}, which has the id {owner}")
         piece = vocabulary.pieces[id_]
         if piece and new != name and (len(piece) == 1 or not vocabulary.added[id_].special):
             raise ValueError(
-                f"{brief(name)} shares its id with an ordinary piece, so stored text would change"
+                f"{quote(name)} shares its id with an ordinary piece, so stored text would change"
             )
 
 
@@ -116,7 +116,7 @@ def _sync_special_tokens(
     config = config.replace(special_tokens=[*listed, *special])
     named = [v for name, v in settings.items() if name.endswith("_token") and isinstance(v, str)]
     if needed := dropped.intersection([*config.special_tokens, *named]):
-        raise ValueError(f"{brief(min(needed))} must stay special: a role or a template names it")
+        raise ValueError(f"{quote(min(needed))} must stay special: a role or a template names it")
     if extra := settings.get("extra_special_tokens"):
         settings = settings | {"extra_special_tokens": [t for t in extra if t not in dropped]}
     return config, settings
@@ -163,7 +163,7 @@ def renamed_settings(
         old for old in names if old.replace("\\", "") in response.replace("\\", "")[1:-1]
     ]:
         raise ValueError(
-            f"response_template reads {brief(mentioned[0])}, and cannot follow its renaming. Set "
+            f"response_template reads {quote(mentioned[0])}, and cannot follow its renaming. Set "
             "it to None first, and then write one for the new names"
         )
     return new

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ..core.vocabulary import AddedToken, brief
+from ..core.vocabulary import AddedToken, quote
 from .byte_level import ALPHABET, to_byte_level
 
 Json = dict[str, Any]
@@ -99,12 +99,12 @@ def check_settings(settings: Mapping[str, Any]) -> None:
 def _check_json(value: object, setting: str, depth: int) -> None:
     """Refuses a value that has a lone surrogate, or is nested more than `depth` levels deep."""
     if depth < 0:
-        raise ValueError(f"the setting {brief(setting)} is nested too deeply")
+        raise ValueError(f"the setting {quote(setting)} is nested too deeply")
     if isinstance(value, str):
         try:
             value.encode()
         except UnicodeEncodeError:
-            raise ValueError(f"the setting {brief(setting)} has a lone surrogate") from None
+            raise ValueError(f"the setting {quote(setting)} has a lone surrogate") from None
     elif isinstance(value, list | dict):
         for each in [*value, *value.values()] if isinstance(value, dict) else value:
             _check_json(each, setting, depth - 1)

@@ -8,8 +8,8 @@ from typing import Any
 
 from ..core.config import ROLES, config_to_json, templates
 from ..core.definition import Definition
-from ..core.vocabulary import brief
-from .policy_options import OPTION_NAMES, with_policy_options, with_template_end
+from ..core.vocabulary import quote
+from .policy_options import OPTION_NAMES, with_bos_or_eos_in_template, with_policy_options
 from .schema import Json, token_from_stock, without_credentials
 from .tokenizer_json import stock_tokens
 from .trie_vocab import FILE_NAME
@@ -164,7 +164,7 @@ def with_edits(definition: Definition, options: Json) -> tuple[Definition, Json]
     for role in ("bos", "eos"):
         if (wanted := settings.pop(f"add_{role}_token", None)) is not None:
             token = getattr(definition.config, role)
-            definition = with_template_end(definition, role, token, bool(wanted))
+            definition = with_bos_or_eos_in_template(definition, role, token, bool(wanted))
     policies = {name: settings.pop(name) for name in sorted(OPTION_NAMES.intersection(settings))}
     is_changed = with_policy_options(definition, dict(policies)).config != definition.config
     return dataclasses.replace(definition, settings=settings), policies if is_changed else {}
@@ -187,13 +187,13 @@ def _with_added_tokens_decoder(definition: Definition, listed: Json) -> Definiti
         own = definition.vocabulary.added.get(id_)
         if own is None or own.text != token.text:
             raise ValueError(
-                f"added_tokens_decoder gives {brief(token.text)} the id {id_}, but {FILE_NAME} "
+                f"added_tokens_decoder gives {quote(token.text)} the id {id_}, but {FILE_NAME} "
                 "does not. Ids never move"
             )
         for flag in ("special", "single_word", "lstrip", "rstrip"):
             if flag in listed.get(str(id_), ()) and getattr(token, flag) != getattr(own, flag):
                 raise ValueError(
-                    f"added_tokens_decoder changes {flag} of {brief(own.text)}, which "
+                    f"added_tokens_decoder changes {flag} of {quote(own.text)}, which "
                     f"{FILE_NAME} decides"
                 )
     return definition

@@ -46,7 +46,7 @@ def tokenizer_json(definition: Definition, *, inexact: bool = False) -> bytes:
     Raises:
         NotExportableError: If no stock file would give the same ids.
     """
-    return dumps(stock_parts(definition, inexact=inexact))
+    return dumps(stock_tokenizer_json(definition, inexact=inexact))
 
 
 def dumps(parts: Json) -> bytes:
@@ -68,7 +68,7 @@ def stock_tokens(definition: Definition) -> dict[int, Json]:
     }
 
 
-def decoding_parts(definition: Definition) -> Json:
+def decode_only_tokenizer_json(definition: Definition) -> Json:
     """Returns the content of a tokenizer.json that can only decode. Any definition has one.
 
     Encoding raises an error, because the normalizer prepends a mark that no stock name starts with,
@@ -79,7 +79,7 @@ def decoding_parts(definition: Definition) -> Json:
     return parts | {"normalizer": {"type": "Prepend", "prepend": DECODE_ONLY_MARK}}
 
 
-def stock_parts(definition: Definition, *, inexact: bool = False) -> Json:
+def stock_tokenizer_json(definition: Definition, *, inexact: bool = False) -> Json:
     """Returns the parsed form of what `tokenizer_json` returns, and raises as that does."""
     config, names = definition.config, _stock_names(definition)
     check_exportable(definition, names, inexact=inexact)

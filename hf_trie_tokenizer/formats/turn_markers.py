@@ -15,7 +15,7 @@ import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from ..core.definition import Definition
-from .chat_literals import Literals, any_of
+from .chat_literals import Literals, longest_match_pattern
 from .chat_templates import ROLE_NAMES, without_generation_tags
 
 Chat = list[dict[str, Any]]
@@ -99,7 +99,11 @@ def chat_tokens(
     if not any(_MESSAGE in render(chat) for chat in _plain_chats()):
         # The template rendered no sample message, because it needs more than messages. To be safe,
         # every special token that it could write counts as a marker.
-        markers = set(any_of(special).findall("\0".join([*literals.texts, *variables.values()])))
+        markers = set(
+            longest_match_pattern(special).findall(
+                "\0".join([*literals.texts, *variables.values()])
+            )
+        )
     markers |= control & {variables.get("eos_token")}
     return ChatTokens(frozenset(control), frozenset(markers), joints)
 
@@ -107,7 +111,7 @@ def chat_tokens(
 def _markers_in_plain_chats(render: Render, tokens: set[str]) -> Iterator[str]:
     """Yields the `tokens` that appear in chats without tools, except tags around no message."""
     for text in map(render, _plain_chats()):
-        found = set(any_of(tokens).findall(text))
+        found = set(longest_match_pattern(tokens).findall(text))
         yield from (token for token in found if not _is_tag_without_message(token, text, tokens))
 
 
@@ -132,7 +136,7 @@ def _tag_pairs(token: str) -> list[tuple[str, str]]:
 
 def _new_tokens(before: str, after: str, tokens: set[str]) -> list[str]:
     """Returns the tokens in the rendering `after`, from the first that differs from `before`."""
-    old, new = map(any_of(tokens).findall, (before, after))
+    old, new = map(longest_match_pattern(tokens).findall, (before, after))
     shared = 0
     while shared < min(len(old), len(new)) and old[shared] == new[shared]:
         shared += 1
@@ -161,7 +165,10 @@ def _markers_of_tool_turns(render: Render, tokens: set[str]) -> Iterator[str]:
         # The text up to the tool's name is ignored, because some templates render it differently
         # once the chat has more messages.
         called, answered = (render(chat, **built_in).split(_TOOL_NAME, 1)[-1] for chat in chats)
-        before, new = any_of(tokens).findall(called), _new_tokens(called, answered, tokens)
+        before, new = (
+            longest_match_pattern(tokens).findall(called),
+            _new_tokens(called, answered, tokens),
+        )
         # In a template whose turns have no end token, the last token may be a closing tag such as
         # `</tool_call>`, which ends only a part of a turn.
         ends = [token for token in (*before[-1:], *new[-1:]) if not token.startswith("</")]
@@ -177,7 +184,7 @@ def _find_joints(
     in a rendering must have been built. Then the last or first character of one literal at a time
     is replaced by a tracer, to see which of the built tokens contain that character.
     """
-    pattern = any_of(tokens)
+    pattern = longest_match_pattern(tokens)
 
     def break_tokens(text: str) -> str:
         return pattern.sub(lambda found: _TOKEN_BREAKER + found[0][1:], text)

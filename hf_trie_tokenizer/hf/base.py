@@ -212,7 +212,7 @@ class TrieBase(compat.PrivateHooks):
 
     @add_bos_token.setter
     def add_bos_token(self, wanted: bool) -> None:
-        self._trie_state = self._trie_state.with_template_end("bos", bool(wanted))
+        self._trie_state = self._trie_state.with_bos_or_eos_in_template("bos", bool(wanted))
 
     @property
     def add_eos_token(self) -> bool:
@@ -220,7 +220,7 @@ class TrieBase(compat.PrivateHooks):
 
     @add_eos_token.setter
     def add_eos_token(self, wanted: bool) -> None:
-        self._trie_state = self._trie_state.with_template_end("eos", bool(wanted))
+        self._trie_state = self._trie_state.with_bos_or_eos_in_template("eos", bool(wanted))
 
     @property
     def is_fast(self) -> bool:

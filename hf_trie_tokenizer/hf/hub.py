@@ -8,7 +8,7 @@ from huggingface_hub import CommitInfo, CommitOperationAdd, CommitOperationDelet
 from huggingface_hub.errors import HfHubHTTPError, RevisionNotFoundError
 from transformers.utils import hub
 
-from ..formats.folder_writing import outdated_files
+from ..formats.folder_writing import hub_files_to_delete
 
 _COMMIT_OPTIONS = ("commit_message", "commit_description", "create_pr", "revision")
 
@@ -61,7 +61,7 @@ def upload(
         repo_id=repo_id,
         operations=[
             *(CommitOperationAdd(name, str(path)) for name, path in added.items()),
-            *map(CommitOperationDelete, outdated_files(present, added, prefix)),
+            *map(CommitOperationDelete, hub_files_to_delete(present, added, prefix)),
         ],
         commit_message=commit_message or "Upload tokenizer",
         commit_description=commit_description,

@@ -9,7 +9,7 @@ import tokenizers
 
 from ..core.config import ROLES, templates
 from ..core.vocabulary import AddedToken
-from ..formats.policy_options import with_template_end
+from ..formats.policy_options import with_bos_or_eos_in_template
 from ..formats.renaming import renamed_between
 from ..tokenizer import Tokenizer, derive, engine_of
 from .foreign_names import foreign_meanings
@@ -175,10 +175,10 @@ class State:
             core = derive(core, old.changed(vocabulary, **roles), lazily=True)
         return State(core, named, self.extra if extra is None else tuple(extra))
 
-    def with_template_end(self, role: str, wanted: bool) -> "State":
+    def with_bos_or_eos_in_template(self, role: str, wanted: bool) -> "State":
         """Returns a state whose templates have, or lack, the token of `role`: "bos" or "eos"."""
         token = self.named[f"{role}_token"]
-        definition = with_template_end(self.engine.definition, role, token, wanted)
+        definition = with_bos_or_eos_in_template(self.engine.definition, role, token, wanted)
         return State(derive(self.core, definition), self.named, self.extra).changed()
 
     def with_core(self, core: Tokenizer) -> "State":

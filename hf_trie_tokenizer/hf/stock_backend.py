@@ -17,9 +17,9 @@ import tokenizers
 
 from ..core import plan
 from ..core.engine import Engine
-from ..core.vocabulary import brief
+from ..core.vocabulary import quote
 from ..formats.exactness import NotExportableError
-from ..formats.tokenizer_json import decoding_parts, stock_parts
+from ..formats.tokenizer_json import decode_only_tokenizer_json, stock_tokenizer_json
 
 _IS_READ_ONLY = "_is_read_only"
 _PARTS = ("normalizer", "pre_tokenizer", "model", "post_processor", "decoder")
@@ -38,9 +38,9 @@ def read_only_backend(engine: Engine) -> tokenizers.Tokenizer:
     """
     definition = engine.definition
     try:
-        parts = stock_parts(definition)
+        parts = stock_tokenizer_json(definition)
     except NotExportableError:
-        parts = decoding_parts(definition)
+        parts = decode_only_tokenizer_json(definition)
     stock_json = json.dumps(parts)
     stock = tokenizers.Tokenizer.from_str(stock_json)
     overrides = vars(stock)
@@ -149,7 +149,7 @@ def _refusing_xgrammar(to_str: Callable[..., str], engine: Engine) -> Callable[.
         caller = sys._getframe(1).f_globals.get("__name__", "")  # noqa: SLF001
         if caller.partition(".")[0] == "xgrammar" and (name := _misread_by_xgrammar(engine)):
             raise ValueError(
-                f"xgrammar would misread the token {brief(name)}, and so break its grammars. Give "
+                f"xgrammar would misread the token {quote(name)}, and so break its grammars. Give "
                 "it PreTrainedTokenizerFast.from_pretrained(folder), on this tokenizer's folder."
             )
         return to_str(*arguments, **keywords)
@@ -162,7 +162,7 @@ def _misread_by_xgrammar(engine: Engine) -> str | None:
 
     xgrammar follows SentencePiece's rules, in which `▁` is a space and `<0x41>` is a byte.
     """
-    surfaces = plan.surfaces(engine.definition.vocabulary, engine.definition.config)
+    surfaces = plan.decoded_bytes(engine.definition.vocabulary, engine.definition.config)
     for name, surface in zip(engine.names.names, surfaces, strict=True):
         if name is not None:
             byte = re.fullmatch("<0x([0-9A-F]{2})>", name)

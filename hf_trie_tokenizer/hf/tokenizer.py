@@ -16,7 +16,7 @@ from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
 from ..formats import trie_vocab
 from ..formats.cards import refresh_cards
-from ..formats.folder_writing import is_ours, write_folder
+from ..formats.folder_writing import is_trie_tokenizer_folder, write_folder
 from ..formats.policy_options import with_policy_options
 from ..formats.schema import SUBCLASS, without_credentials
 from ..formats.tokenizer_config import PLAIN_TOKENS, tokenizer_options
@@ -202,7 +202,7 @@ class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
                 f"{name} has no {trie_vocab.FILE_NAME}. To import another kind of tokenizer, use "
                 "TrieTokenizer.from_core(convert(source))."
             )
-        if is_ours(folder := Path(trie_file).parent):
+        if is_trie_tokenizer_folder(folder := Path(trie_file).parent):
             return load(folder)
         # A stock class has saved into this folder, so the trie_vocab.json that remains is out of
         # date. Convert the stock files instead.

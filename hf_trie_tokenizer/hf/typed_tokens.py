@@ -23,9 +23,9 @@ from transformers.utils.chat_template_utils import render_jinja_template
 
 from ..core.engine import Engine
 from ..core.plan import Recognize
-from ..core.vocabulary import brief
+from ..core.vocabulary import quote
 from ..formats.chat_aliases import Aliases
-from ..formats.chat_literals import Literals, any_of
+from ..formats.chat_literals import Literals, longest_match_pattern
 from ..formats.turn_markers import ChatTokens, chat_tokens
 from .marks import Span
 
@@ -154,7 +154,7 @@ class ChatRules:
         written: set[str] = set()
 
         def aliased(part: str) -> str:
-            written.update(any_of(control).findall(part))
+            written.update(longest_match_pattern(control).findall(part))
             return finder.aliased(part, markers)
 
         if trusts_assistant:
@@ -176,7 +176,7 @@ class ChatRules:
 
 def typed_token_error(token: str, problem: str) -> ValueError:
     return ValueError(
-        f"the chat's data holds the control token {brief(token)}, {problem}. Remove it, or pass "
+        f"the chat's data holds the control token {quote(token)}, {problem}. Remove it, or pass "
         "sanitize_control_tokens=False if whoever wrote it may open and end turns."
     )
 
@@ -216,7 +216,7 @@ class _TokenFinder:
         self.aliased = self._aliases.in_text
         self._variables = {name: self.aliased(text) for name, text in variables.items()}
         self._aliased_template = lru_cache(32)(self._aliases.template)
-        self._any_alias = any_of(self._aliases.originals)
+        self._any_alias = longest_match_pattern(self._aliases.originals)
         self._is_watched = np.zeros(len(engine.definition.vocabulary), bool)
         self._is_watched[[engine.added_ids[text] for text in watched]] = True
 

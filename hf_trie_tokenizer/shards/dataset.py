@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ..core.growth import compatibility
 from ..support.errors import checked_int, checked_weights
-from .manifest import read_maker
+from .manifest import read_tokenizer_definition
 from .mixing.blending import Blend, apportion
 from .mixing.shuffling import DocumentShuffle, subkey
 from .mixing.source import ShardSource, cached_mapper, changed_error
@@ -237,7 +237,10 @@ def _refuse_other_tokenizers(names: list[_Folder], sources: list[ShardSource]) -
     }
     if len(distinct) == 1:
         return
-    definitions = {name: read_maker(Path(name), manifest) for name, manifest in distinct.values()}
+    definitions = {
+        name: read_tokenizer_definition(Path(name), manifest)
+        for name, manifest in distinct.values()
+    }
     latest = max(
         definitions, key=lambda name: (len(definitions[name].vocabulary), definitions[name].version)
     )

@@ -60,7 +60,7 @@ def read_manifest(folder: Path) -> Manifest:
     return manifest
 
 
-def read_maker(folder: Path, manifest: Manifest) -> Definition:
+def read_tokenizer_definition(folder: Path, manifest: Manifest) -> Definition:
     """Returns the definition of the tokenizer that made the shards, from the folder's copy.
 
     Raises a `ValueError` if the copy is missing, or if its fingerprint is not the manifest's.

@@ -11,7 +11,7 @@ from ..support.progress import progress_bar
 from ..support.threads import thread_count
 from ..tokenizer import Tokenizer, TokenizerLike, as_tokenizer, engine_of
 from .formats import SPLITS
-from .manifest import Manifest, files_of, read_maker, read_manifest, size_problem
+from .manifest import Manifest, files_of, read_manifest, read_tokenizer_definition, size_problem
 
 _PROBLEMS_SHOWN = 10
 
@@ -41,9 +41,9 @@ def verify(
     """
     path = Path(folder)
     manifest = read_manifest(path)
-    read_maker(path, manifest)
+    read_tokenizer_definition(path, manifest)
     if tokenizer is not None:
-        verdict = validity(path, manifest, as_tokenizer(tokenizer))
+        verdict = tokenizer_compatibility(path, manifest, as_tokenizer(tokenizer))
         if not verdict.is_valid:
             raise ValueError(f"the shards in {path} are not valid for it: {verdict.reason}")
     listed = {path / file["name"] for file in files_of(manifest)}
@@ -77,9 +77,9 @@ def damaged_files(folder: Path, files: list[dict[str, Any]], progress: bool | No
     return problems
 
 
-def validity(folder: Path, manifest: Manifest, reader: Tokenizer) -> Compatibility:
+def tokenizer_compatibility(folder: Path, manifest: Manifest, reader: Tokenizer) -> Compatibility:
     """Tells whether the shards' ids keep their meaning under the tokenizer `reader`."""
-    return compatibility(read_maker(folder, manifest), engine_of(reader).definition)
+    return compatibility(read_tokenizer_definition(folder, manifest), engine_of(reader).definition)
 
 
 def _file_problem(folder: Path, file: dict[str, Any]) -> str | None:

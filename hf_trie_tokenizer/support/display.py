@@ -7,7 +7,7 @@ TOKEN_COLOURS = ("light_sky_blue1", "navajo_white1", "dark_sea_green2", "thistle
 _BIDI_CONTROLS = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
 
 
-def visible(text: str, keep: str = "") -> str:
+def escape_controls(text: str, keep: str = "") -> str:
     """Returns `text` with escapes for its control characters and lone surrogates.
 
     The characters in `keep` are left as they are.
@@ -23,7 +23,7 @@ def visible(text: str, keep: str = "") -> str:
     )
 
 
-def counted(number: int, noun: str) -> str:
+def count_with_noun(number: int, noun: str) -> str:
     """Returns a number with its noun, such as "1 file" or "1,200 files"."""
     if number == 1:
         return f"{number:,} {noun}"

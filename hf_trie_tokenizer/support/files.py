@@ -18,16 +18,16 @@ from .text import decode_text
 # This limits the files that are read whole. The largest vocabularies are about a tenth of it.
 MAX_FILE_BYTES = 256 * 2**20
 # With these error numbers, a file system says that it lacks a call, and not that the call failed.
-UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
+UNSUPPORTED_ERRNOS = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
 
 
 def read_limited(path: Path) -> bytes:
     """Returns a file's bytes, or raises FileError if there are more than `MAX_FILE_BYTES`."""
     with path.open("rb") as file:
-        return read_opened(file, path, os.fstat(file.fileno()).st_size)
+        return read_limited_stream(file, path, os.fstat(file.fileno()).st_size)
 
 
-def read_opened(file: BinaryIO, name: object, size: int = 0) -> bytes:
+def read_limited_stream(file: BinaryIO, name: object, size: int = 0) -> bytes:
     """Reads an open file to its end, or raises FileError if it exceeds `MAX_FILE_BYTES`.
 
     `name` identifies the file in the error. `size` is its size, if that is known beforehand.
@@ -122,7 +122,7 @@ def _tolerate_missing_fsync() -> Iterator[None]:
         yield
     except OSError as error:
         # Some systems give EBADF for an attempt to flush a folder.
-        if error.errno not in (*UNSUPPORTED, errno.EBADF):
+        if error.errno not in (*UNSUPPORTED_ERRNOS, errno.EBADF):
             raise
         # The text and the stack level never vary, so Python shows this warning only once.
         warnings.warn(

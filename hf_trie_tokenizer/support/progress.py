@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 
-from .display import visible
+from .display import escape_controls
 
 # The callback takes the amount that is done so far, and not an increment.
 ProgressCallback = Callable[[int], None]
@@ -47,7 +47,7 @@ def progress_bar(
         redirect_stdout=False,
         disable=not on_terminal,
     )
-    task = bar.add_task(visible(title), total=total, completed=done)
+    task = bar.add_task(escape_controls(title), total=total, completed=done)
     last_line = time.monotonic()
 
     def report(completed: int) -> None:

@@ -8,7 +8,7 @@ from .errors import checked_int, count_from_environment
 
 MAX_THREADS = 256
 # A text of up to this length gets one thread, without the cost of looking up the thread count.
-LITTLE_TEXT = 100_000
+SINGLE_THREAD_LENGTH = 100_000
 _was_forked = False
 
 
@@ -43,7 +43,7 @@ def core_count() -> int:
 
 def threads_for(*texts: str | bytes) -> int:
     """Returns the number of threads for one call on these texts, which is 1 if they are short."""
-    return thread_count() if sum(map(len, texts)) > LITTLE_TEXT else 1
+    return thread_count() if sum(map(len, texts)) > SINGLE_THREAD_LENGTH else 1
 
 
 def _is_worker() -> bool:
@@ -53,7 +53,7 @@ def _is_worker() -> bool:
     return _was_forked or any(module.parent_process() is not None for module in modules)
 
 
-def one_ahead(blocks: Iterator[bytes]) -> Iterator[bytes]:
+def prefetch(blocks: Iterator[bytes]) -> Iterator[bytes]:
     """Yields the same blocks, while a background thread prefetches the next one."""
     from concurrent.futures import ThreadPoolExecutor
 

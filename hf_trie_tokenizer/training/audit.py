@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ..core import plan
 from ..core.config import id_rules
 from ..core.engine import Engine
-from ..core.growth import Reach
+from ..core.growth import Matchability
 from ..core.plan import matched_ids
 from ..core.vocabulary import as_text
 from .chunks import Parts, chunks
@@ -113,7 +113,7 @@ def list_pieces(engine: Engine, usage: Usage | None) -> Iterator[PieceFacts]:
     """Yields the facts of every id in order, and skips the ids that have no piece."""
     vocabulary = engine.definition.vocabulary
     emitted = matched_ids(engine.matchable)
-    reach = Reach(engine, plan.Recognize.ORDINARY)
+    reach = Matchability(engine, plan.Recognize.ORDINARY)
 
     def why_unreachable(id_: int, piece: bytes) -> str | None:
         if emitted.get(piece, id_) != id_:

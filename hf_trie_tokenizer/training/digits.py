@@ -15,12 +15,12 @@ _MIN_VOCAB_SIZE_FOR_PAIRS = 2048
 has_digit = re.compile(rb"[0-9]").search
 
 
-def default_group(vocab_size: int) -> int:
+def default_group_size(vocab_size: int) -> int:
     """Returns the default size of a group. A small vocabulary cannot spare 100 ids for pairs."""
     return 2 if vocab_size >= _MIN_VOCAB_SIZE_FOR_PAIRS else 1
 
 
-def checked_group(digits: object) -> int:
+def checked_group_size(digits: object) -> int:
     """Returns the `digits` argument, or raises if it is not a valid size of a group."""
     return checked_int(digits, "digits (the size of a group, or 0 for no rule)", 0, MAX_GROUP)
 

@@ -7,7 +7,7 @@ from typing import Self
 
 from ..core.config import Config
 from ..core.engine import Engine
-from ..core.vocabulary import MAX_PIECE_BYTES, as_text, brief, piece_bytes
+from ..core.vocabulary import MAX_PIECE_BYTES, as_text, piece_bytes, quote
 from ..support.errors import checked_flag, checked_int, refuse_table
 from . import digits as groups
 from .counting import Budgets
@@ -79,14 +79,14 @@ class TrainingOptions:
         if self.max_length is not None:
             longest = min(checked_int(self.max_length, "max_length", 1), longest)
         if self.digits is not None:
-            if (digits := groups.checked_group(self.digits)) > longest:
+            if (digits := groups.checked_group_size(self.digits)) > longest:
                 raise ValueError(f"digits={digits} needs longer pieces than max_length={longest}")
         elif base:
             digits = groups.guaranteed_group_size(base)
         elif config.fallback == "unk":
             digits = 0
         else:
-            digits = min(groups.default_group(vocab_size), longest)
+            digits = min(groups.default_group_size(vocab_size), longest)
         return PieceRules(WORDPIECE if config.wordpiece else WORD, digits, longest)
 
     def required_keys(self, rules: PieceRules, adapter: PolicyAdapter) -> list[bytes]:
@@ -108,7 +108,7 @@ class TrainingOptions:
         if offender := next(filter(breaks_groups, adapter.keys), None):
             raise ValueError(
                 f"digits={rules.digits} cannot hold, since the base has the piece "
-                f"{brief(adapter.piece(offender))} and ids never go away. Leave digits out"
+                f"{quote(adapter.piece(offender))} and ids never go away. Leave digits out"
             )
         if isinstance(self.required, Set):
             pieces.sort()  # The order of a set differs between processes, and ids must not.
@@ -118,7 +118,7 @@ class TrainingOptions:
                 continue
             if not piece:
                 raise ValueError("one of the required pieces is empty")
-            subject = f"the required piece {brief(piece)}"
+            subject = f"the required piece {quote(piece)}"
             if (reason := adapter.reach.why_never_matched(piece)) or key is None:
                 raise ValueError(f"{subject} would never be matched: {reason or 'it has a space'}")
             if breaks_groups(key):

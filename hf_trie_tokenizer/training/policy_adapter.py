@@ -12,7 +12,7 @@ from ..core import plan
 from ..core.backend import Bytes, SupportsCount, SupportsPairs
 from ..core.config import word_rule
 from ..core.engine import Engine
-from ..core.growth import Reach
+from ..core.growth import Matchability
 from ..core.vocabulary import as_text
 from .rules import PieceRules
 from .units import Counts
@@ -39,7 +39,7 @@ class PolicyAdapter:
         self.keys = matched_keys(base)
         config, tokens = base.definition.config, base.definition.vocabulary.added.values()
         # The trainer cuts special tokens out of its text, so no new piece may contain one.
-        self.reach = Reach(base, plan.Recognize.ALL)
+        self.reach = Matchability(base, plan.Recognize.ALL)
         self.has_bytes = config.fallback == "bytes"
         # Without these policies, every substring of a unit can be matched as a piece, so the slow
         # check of each candidate is skipped.

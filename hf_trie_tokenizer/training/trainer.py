@@ -6,7 +6,7 @@ from dataclasses import replace
 from ..core.config import Config, given_ids
 from ..core.definition import Definition
 from ..core.engine import Engine
-from ..core.vocabulary import BYTES, MAX_ID, AddedToken, Vocabulary, brief
+from ..core.vocabulary import BYTES, MAX_ID, AddedToken, Vocabulary, quote
 from ..support.errors import checked_int
 from ..support.threads import thread_count
 from ..tokenizer import Tokenizer, TokenizerLike, as_tokenizer, derive, engine_of
@@ -108,7 +108,7 @@ def train(
         return train_new(start, texts, vocab_size, options, given_ids(config)).tokenizer
     if config is not None or reserved or added_tokens:
         raise ValueError("base brings its own config and special tokens: give it alone")
-    return train_further(as_tokenizer(base), texts, vocab_size, options).tokenizer
+    return train_next_version(as_tokenizer(base), texts, vocab_size, options).tokenizer
 
 
 def untrained(
@@ -149,7 +149,7 @@ def train_new(
     """
     for text, id_ in special_ids.items():
         highest_id = checked_int(vocab_size, "vocab_size", 1) - 1
-        checked_int(id_, f"the id of {brief(text)}", 0, highest_id)
+        checked_int(id_, f"the id of {quote(text)}", 0, highest_id)
     if len(set(special_ids.values())) < len(special_ids):
         raise ValueError("two special tokens are given the same id")
     pieces, sources = _learn(start, texts, vocab_size, options, is_base=False)
@@ -158,7 +158,7 @@ def train_new(
     return Outcome.of(derive(start, replace(first, vocabulary=vocabulary)), sources)
 
 
-def train_further(
+def train_next_version(
     base: Tokenizer, texts: TrainingTexts, vocab_size: int, options: TrainingOptions
 ) -> Outcome:
     """Trains the next version of `base`, which keeps every id and has `vocab_size` ids in all."""

@@ -11,7 +11,7 @@ from hypothesis import event, given
 from hypothesis import strategies as st
 
 from hf_trie_tokenizer.cli import decode, training_options
-from hf_trie_tokenizer.core.vocabulary import brief
+from hf_trie_tokenizer.core.vocabulary import quote
 
 from .checks import check_works, folder_of, unless_refused
 from .damage import damaged
@@ -65,7 +65,7 @@ def check_decode(files, tokenizer):
 
 def names_a_piece(message, pieces):
     """Returns whether a refusal quotes one of the pieces, or rightly says that one is empty."""
-    return any(brief(piece) in message if piece else "is empty" in message for piece in pieces)
+    return any(quote(piece) in message if piece else "is empty" in message for piece in pieces)
 
 
 def check_extend(files, tokenizer):

@@ -14,7 +14,7 @@ from transformers import AutoTokenizer, TokenizersBackend
 
 from hf_trie_tokenizer import TrieTokenizer, load
 from hf_trie_tokenizer.card import write_card
-from hf_trie_tokenizer.formats.folder_reading import outdated_parts
+from hf_trie_tokenizer.formats.folder_reading import find_outdated_files
 from hf_trie_tokenizer.shards import shard
 
 from ..helpers import convert_silently, make, run_command
@@ -212,7 +212,7 @@ def test_a_damaged_or_foreign_export_is_reported_and_replaced(tmp_path):
     foreign = (path := tmp_path / "tokenizer.json").read_bytes()
     old().save_pretrained(tmp_path)
     edit(tmp_path, eos_token="<eot>")
-    assert outdated_parts(tmp_path) == []
+    assert find_outdated_files(tmp_path) == []
     for data, problem in (
         (foreign[:900], "damaged or cut short"),
         (foreign, "not this tokenizer's"),
@@ -223,7 +223,7 @@ def test_a_damaged_or_foreign_export_is_reported_and_replaced(tmp_path):
         with pytest.raises(ValueError, match=f"tokenizer.json is {problem}.*convert"):
             run_command("inspect", tmp_path)
         run_command("convert", tmp_path, "--out", tmp_path)
-        assert outdated_parts(tmp_path) == []
+        assert find_outdated_files(tmp_path) == []
 
 
 def test_a_save_keeps_a_generated_card_true(tmp_path):
@@ -238,6 +238,6 @@ def test_a_save_keeps_a_generated_card_true(tmp_path):
     assert write_card(tmp_path, tmp_path).read_text() == refreshed
     for text in (first, f"Edited. {first}"):
         card.write_text(text)
-        assert outdated_parts(tmp_path) == [f"{card} describes another tokenizer"]
+        assert find_outdated_files(tmp_path) == [f"{card} describes another tokenizer"]
     new().save_pretrained(tmp_path)
     assert card.read_text() == f"Edited. {first}"

@@ -114,7 +114,7 @@ def test_inspect_refuses_a_length_that_megatron_cannot_use(source, monkeypatch):
     run(f"shard {source} -t tok -o bare --format nanogpt")
     blend = json.loads(run("inspect out --length 8 --json").stdout)["megatron"]["train"]
     assert (blend["data_path"][0], blend["tokens_left_out"]) == ("out/train/000000", 0)
-    monkeypatch.setattr(inspect_shards, "_MOST_PREFIXES", 1)
+    monkeypatch.setattr(inspect_shards, "_MAX_MEGATRON_DATASETS", 1)
     for line, message in {
         "out --length 9000": "no train shard has the 9,001 tokens",
         "out --length 8": "Megatron blends at most 1",

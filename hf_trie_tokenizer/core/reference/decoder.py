@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 
 class Decoder:
-    """Joins the bytes of ids. `surfaces` has those of each id, or None for a gap."""
+    """Joins the bytes of ids. `decoded_bytes` has those of each id, or None for a gap."""
 
     def __init__(self, surfaces: Sequence[bytes | None], special_ids: Sequence[int]) -> None:
         self.surfaces, self.special_ids = surfaces, set(special_ids)

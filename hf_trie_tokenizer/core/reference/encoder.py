@@ -51,6 +51,7 @@ class Encoder:
         prefix_space: bool,
         unknown: int | None,
         part_size: int,
+        cut_context: int,
     ) -> None:
         self.trie, self.wordpiece, self.normalizer = trie, wordpiece, normalizer
         self.raw_tokens = AddedTokens(raw_tokens, classes)
@@ -109,7 +110,7 @@ class Encoder:
 
         matches = list(self.trie.match(text.data, drops if coin else None))
         if self.wordpiece:
-            matches = self.wordpiece.settle_words(text.data, matches)
+            matches = self.wordpiece.replace_unknown_words(text.data, matches)
         else:
             matches = list(_merge_unmatched(text.data, matches))
         for id_, begin, end in matches:
@@ -150,12 +151,12 @@ class Encoder:
         threads: int,
         before: Sequence[int],
         after: Sequence[int],
-        is_wide: bool,
+        is_32_bit: bool,
     ) -> tuple[bytes, NDArray[np.int64]]:
         rows = [
             [*before, *row, *after] for row in self.lists(texts, recognize, threads, None) if row
         ]
-        ids = np.array([*itertools.chain(*rows)], "<u4" if is_wide else "<u2")
+        ids = np.array([*itertools.chain(*rows)], "<u4" if is_32_bit else "<u2")
         return ids.tobytes(), np.array([*map(len, rows)], np.int64)
 
     def count(self, texts: Sequence[Any], recognize: int, threads: int) -> int:

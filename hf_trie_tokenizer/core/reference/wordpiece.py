@@ -51,7 +51,7 @@ class WordPiece:
             before, at = kind, end
         return Traced(bytes(data), origins)
 
-    def settle_words(self, marked: bytes, matches: list[Match]) -> list[Match]:
+    def replace_unknown_words(self, marked: bytes, matches: list[Match]) -> list[Match]:
         """Returns the final matches of a marked text, with each alias replaced by its id.
 
         A word that is too long, or not wholly matched, becomes one match without an id.

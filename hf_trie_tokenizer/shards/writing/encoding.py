@@ -13,7 +13,7 @@ from ...core.config import template_start
 from ...core.facts import DOCUMENT_END
 from ...core.plan import Recognize
 from ...core.streaming import ArrayStream
-from ...core.vocabulary import brief
+from ...core.vocabulary import quote
 from ...support.errors import checked_flag
 from ...tokenizer import Tokenizer, TokenizerLike, as_tokenizer, engine_of, load
 from ..formats import id_dtype
@@ -152,7 +152,7 @@ def _end_id(core: Tokenizer, is_wanted: bool, chosen: str | None) -> int | None:
         chosen = engine_of(core).definition.settings.get(DOCUMENT_END) or core.config.eos
     if chosen is not None and chosen not in core.config.special_tokens:
         raise ValueError(
-            f"documents cannot end with {brief(chosen)}, which is no special token of this "
+            f"documents cannot end with {quote(chosen)}, which is no special token of this "
             "tokenizer. Name one that `hf-trie inspect` lists with --end-token (end_token in "
             "Python), or add it with `hf-trie convert --end-token TEXT`."
         )

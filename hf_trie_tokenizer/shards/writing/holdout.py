@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from ...corpus.corpus import read
 from ...corpus.reading import Reading
 from ...corpus.skipping import advising, refuse_mostly_bad
-from ...support.display import counted
+from ...support.display import count_with_noun
 from ..formats import SPLITS
 from .run import Run
 from .tokenizing import document_parts, hashed_prefix
@@ -48,7 +48,7 @@ def require_splits(run: Run, found: Collection[str], documents: int) -> None:
             remedies.append("divide text files with --split line or paragraph (split= in Python)")
         raise ValueError(
             f"the {split} split would be empty: whole documents are held out, the share is "
-            f"{share}, and the inputs have {counted(documents, 'document')}. "
+            f"{share}, and the inputs have {count_with_noun(documents, 'document')}. "
             f"{', '.join(remedies)}, or leave out --validation."
         )
 
