@@ -1,10 +1,11 @@
 """Time training against the fastest BPE trainers, and measure its peak memory.
 
-    python benchmarks/training_speed.py CORPUS_FOLDER
+    python benchmarks/training_speed.py CORPUS_FOLDER english multilingual code
 
-The folder holds prose.train.* and languages.train.*. Each trainer runs in its own process on one
-core, learns from all of the text, and is timed in CPU seconds. gigabpe and gigatoken read a plain
-text file. rustbpe and the trie get a list of texts, and the trie is also timed from a JSONL file.
+The folder holds NAME.train.* for each corpus that is named. Each trainer runs in its own process on
+one core, learns from all of those corpora together, and is timed in CPU seconds. gigabpe and
+gigatoken read a plain text file. rustbpe and the trie get a list of texts, and the trie is also
+timed from a JSONL file.
 """
 
 import argparse
@@ -17,7 +18,6 @@ from pathlib import Path
 
 from timing import in_new_process, megabytes, print_table, read_corpora, use_one_thread
 
-ROWS = [(["prose"], 32_768), (["prose", "languages"], 131_072)]
 OURS = "Trie"
 TRAINERS = [OURS, "Trie, from JSONL", "gigabpe", "gigatoken", "rustbpe"]
 GROWING_MB = 2500
@@ -101,31 +101,31 @@ def peak_memory(paths: list[Path], size: int) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time training against BPE trainers.")
     parser.add_argument("folder", type=Path)
+    parser.add_argument("names", nargs="+", help="The corpora, which are learned from together.")
+    parser.add_argument("--vocab-size", type=int, default=32_768)
     parser.add_argument("--passes", type=int, default=3, help="The best of so many counts.")
-    parser.add_argument("--only", choices=["speed", "memory"])
+    parser.add_argument("--memory", action="store_true", help="Measure peak memory instead.")
     arguments = parser.parse_args()
     use_one_thread()
 
-    def paths(names: list[str]) -> list[Path]:
-        found = {name: sorted(arguments.folder.glob(f"{name}.train.*")) for name in names}
-        if missing := [name for name in names if not found[name]]:
-            raise SystemExit(f"{arguments.folder} has no file named {missing[0]}.train.*")
-        return [path for each in found.values() for path in each]
+    paths, size = [], arguments.vocab_size
+    for name in arguments.names:
+        if not (found := sorted(arguments.folder.glob(f"{name}.train.*"))):
+            raise SystemExit(f"{arguments.folder} has no file named {name}.train.*")
+        paths += found
 
-    if arguments.only != "memory":
-        rows = {}
-        for names, size in ROWS:
-            texts = [text for corpus in read_corpora(paths(names)).values() for text in corpus]
-            rows[f"{' and '.join(names)}, {size:,} ids"] = speed_row(texts, size, arguments.passes)
-        print_table("CPU time, and how many times as fast the trie is", TRAINERS, rows)
-    if arguments.only != "speed":
-        names, size = ROWS[-1]
-        cells = in_new_process(peak_memory, paths(names), size)
+    if arguments.memory:
+        cells = in_new_process(peak_memory, paths, size)
         print_table(
             f"{size:,} ids",
             ["Peak memory", "Of that, the benchmark's own texts"],
             {f"{GROWING_MB:,} MB whose rare words keep growing": cells},
         )
+    else:
+        texts = [text for corpus in read_corpora(paths).values() for text in corpus]
+        total = sum(len(text.encode()) for text in texts)
+        row = {f"{total / 1e6:.0f} MB, {size:,} ids": speed_row(texts, size, arguments.passes)}
+        print_table("CPU time, and how many times as fast the trie is", TRAINERS, row)
 
 
 if __name__ == "__main__":

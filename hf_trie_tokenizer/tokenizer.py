@@ -28,7 +28,7 @@ from .formats import renaming, trie_vocab
 from .formats.folder_reading import read_folder
 from .formats.folder_writing import write_folder
 from .formats.replacing import changes_ids_of_weights
-from .support.errors import blame_file, checked_flag, checked_int, refuse_table
+from .support.errors import blame_file, checked_flag, checked_int, refuse_dataframe
 from .support.text import utf8
 from .support.threads import SINGLE_THREAD_LENGTH, thread_count, threads_for
 
@@ -212,7 +212,7 @@ class Tokenizer:
         """
         if isinstance(pieces, str | bytes):
             raise TypeError("decode takes a list of pieces, not one string")
-        refuse_table(pieces, "the pieces")
+        refuse_dataframe(pieces, "the pieces")
         return self.detokenize([self.id(piece) for piece in pieces])
 
     def piece(self, id: int) -> str:
@@ -633,7 +633,7 @@ def _as_texts(texts: Any, with_offsets: bool) -> Texts:
     """Returns a user's batch in the form that an engine takes."""
     if isinstance(texts, str | bytes | bytearray | Mapping):
         raise TypeError(f"tokenize_batch takes a list of texts, not one {type(texts).__name__}")
-    refuse_table(texts, "the texts")
+    refuse_dataframe(texts, "the texts")
     if is_arrow(texts):
         # Offsets must count characters, which the backend only does for a `str`.
         if not with_offsets:

@@ -106,7 +106,7 @@ def convert(
         plain = convert_quietly(origin, lossless, format, None, without_eos) if eos else tokenizer
         if plain.config.eos in tokenizer.config.special_tokens:
             end_of_text = plain.config.eos
-    stop_token, document_end = for_model.end_tokens(
+    stop_token, document_end = for_model.stop_token_and_document_end(
         tokenizer.config, end_of_text, may_set_eos=eos is None
     )
     report = tokenizer.report

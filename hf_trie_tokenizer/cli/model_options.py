@@ -1,6 +1,7 @@
 """Defines the flags of `train` and `convert` that prepare a tokenizer for a model.
 
-They set the templates, the chat template, the model's length and the tokens that end a text.
+They set the templates, the chat template, the model's length and the tokens that end a text. A
+*template* lists the tokens around a text, as in `<s> $A </s>`. A *chat template* is Jinja code.
 """
 
 import dataclasses
@@ -26,20 +27,28 @@ PairTemplateOption = Annotated[
 ]
 ClsOption = Annotated[
     str | None,
-    typer.Option("--cls", help="The class token. With --sep, it implies BERT's templates."),
+    typer.Option(
+        "--cls",
+        help="The class token. With --sep, it makes the template CLS $A SEP, unless --template or "
+        "the converted source gives one.",
+    ),
 ]
 SepOption = Annotated[str | None, typer.Option(help="The separator token.")]
 MaxLengthOption = Annotated[int | None, typer.Option(help="The most tokens that the model takes.")]
 ChatTemplateOption = Annotated[
     str | None,
-    typer.Option(help="A file with a Jinja chat template, or chatml for the ready template."),
+    typer.Option(help="A file with a Jinja chat template, or chatml for a built-in one."),
 ]
 AddedTokenOption = Annotated[
     list[str] | None,
     typer.Option(help="A token to add that is not special, such as <think>. Repeatable."),
 ]
 EndTokenOption = Annotated[
-    str | None, typer.Option(help="The token that ends a document in shards, if it is not --eos.")
+    str | None,
+    typer.Option(
+        help="The token that ends a document in shards. By default it is eos, or the end-of-text "
+        "token if the chat template has a stop token of its own."
+    ),
 ]
 
 
@@ -80,7 +89,7 @@ class ModelOptions:
         )
 
     def ordinary_tokens(self) -> list[str]:
-        """Returns the added tokens that are not special, including the ready template's tags."""
+        """Returns the added tokens that are not special, with chatml's tags such as `<think>`."""
         special = self.config_fields().get("special_tokens", ())
         chat_tags = self.chat_template.ordinary_tokens if self.chat_template else ()
         return [*self.added_tokens, *(text for text in chat_tags if text not in special)]
@@ -89,7 +98,8 @@ class ModelOptions:
         """Returns the templates that `--cls` and `--sep` imply, as fields of `Config`.
 
         They are BERT's templates, except that every token has type 0, since most models have only
-        one token type. There are none if `--template` was given.
+        one token type. There are none if `--template` was given. The `convert` command also ignores
+        them if its source has a template of its own.
         """
         if not (self.cls and self.sep) or self.template is not None:
             return {}
@@ -97,41 +107,49 @@ class ModelOptions:
         pair = self.pair_template or [*single, ("$B", 0), (self.sep, 0)]
         return {"template": single, "pair_template": pair}
 
-    def end_tokens(
+    def stop_token_and_document_end(
         self, config: Config, end_of_text: str | None, *, may_set_eos: bool
     ) -> tuple[str | None, str | None]:
-        """Returns the `eos` token, and the token that ends a document or None if `eos` does that.
+        """Returns the token at which a model stops, and the token that ends a document in shards.
+
+        The first becomes `eos`. The second is None if `eos` ends documents too. The two differ if
+        the chat template ends turns with a literal token such as `<|im_end|>`, rather than with
+        `{{ eos_token }}`. A model must stop at that token, but documents should not end with it.
 
         `end_of_text` is the token that would end a document without a chat template and without
-        `--eos`. It still ends documents when a token that the template spells out becomes `eos`.
-        `may_set_eos` says that the user gave no `--eos`, so the template may choose that token.
+        `--eos`. `may_set_eos` says that the user gave no `--eos`, so the chat template may choose.
         """
         if not self.chat_template:
             return config.eos, self.end_token
-        eos, is_spelled_out = self.chat_template.checked_stop(config, may_set_eos=may_set_eos)
-        if is_spelled_out and end_of_text != eos:
-            return eos, self.end_token or end_of_text
-        return eos, self.end_token
+        stop_token, is_literal = self.chat_template.checked_stop(config, may_set_eos=may_set_eos)
+        if is_literal and end_of_text != stop_token:
+            return stop_token, self.end_token or end_of_text
+        return stop_token, self.end_token
 
-    def apply(self, tokenizer: Tokenizer, eos: str | None, end: str | None) -> Tokenizer:
-        """Returns the tokenizer with the flags applied that are not fields of `Config`.
+    def apply(
+        self, tokenizer: Tokenizer, stop_token: str | None, document_end: str | None
+    ) -> Tokenizer:
+        """Returns a copy of the tokenizer with the flags applied that are not fields of `Config`.
 
-        `eos` and `end` are the two results of `end_tokens`.
+        The two tokens are the results of `stop_token_and_document_end`.
         """
         old = engine_of(tokenizer).definition
-        settings = without_none(cls_token=self.cls, sep_token=self.sep, **{DOCUMENT_END: end})
+        settings = without_none(
+            cls_token=self.cls, sep_token=self.sep, **{DOCUMENT_END: document_end}
+        )
         if self.model_max_length is not None:
             settings["model_max_length"] = checked_int(
                 self.model_max_length, "--model-max-length", 1
             )
         if self.chat_template:
             settings["chat_template"] = self.chat_template.text_for(old.config)
-        config, settings = old.config.replace(eos=eos), {**old.settings, **settings}
+        config, settings = old.config.replace(eos=stop_token), {**old.settings, **settings}
         new = derive(tokenizer, dataclasses.replace(old, config=config, settings=settings))
         if self.chat_template:
             self.chat_template.check_ids(new)
             write_stderr(
-                f"note: eos is {eos}, so that a model stops where its turn ends. Documents in "
-                f"shards end with {settings.get(DOCUMENT_END) or eos}; --end-token chooses another"
+                f"note: eos is {stop_token}, so that a model stops where its turn ends. Documents "
+                f"in shards end with {settings.get(DOCUMENT_END) or stop_token}; --end-token "
+                "chooses another"
             )
         return new

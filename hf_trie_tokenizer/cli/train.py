@@ -85,7 +85,7 @@ def train(
     # A chat template may replace the default `eos`, but not one that the user gave.
     eos_source = context.get_parameter_source("eos")
     is_default_eos = bool(eos_source and eos_source.name == "DEFAULT")
-    stop_token, document_end = for_model.end_tokens(
+    stop_token, document_end = for_model.stop_token_and_document_end(
         config, _END_OF_TEXT, may_set_eos=is_default_eos
     )
     if document_end is not None:

@@ -182,8 +182,8 @@ def sources_as_json(outcome: "Outcome") -> dict[str, object]:
 
 def sources_as_lines(outcome: "Outcome") -> list[str]:
     """Returns the lines of a table of the sources. The names come last, as their widths vary."""
-    fallback = "As bytes" if outcome.tokenizer.config.fallback == "bytes" else "Unknown"
-    lines = ["", f"{'Bytes used':>15}  {'Share':>6}  {fallback:>8}  Source"]
+    fallback = "Fallback" if outcome.tokenizer.config.fallback == "bytes" else "Unknown"
+    lines = ["", f"{'Bytes used':>15}  {'Weight':>6}  {fallback:>8}  Source"]
     for name, source in outcome.sources.items():
         share, falling_back = float(source.share), outcome.fallback_shares[name]
         lines.append(f"{source.counted:>15,}  {share:>6.1%}  {falling_back:>8.2%}  {name}")

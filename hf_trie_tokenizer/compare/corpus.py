@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Mapping
 
 from ..core.config import Config
-from ..support.errors import checked_flag, checked_int, refuse_table
+from ..support.errors import checked_flag, checked_int, refuse_dataframe
 from ..support.progress import progress_bar
 from ..tokenizer import TokenizerLike
 from ..training.digits import checked_group_size, default_group_size
@@ -131,7 +131,7 @@ def compare_corpus(
     if pretrain is not None:
         pretraining.check_request(pretrain, seeds)
     budgets = _budgets(lineup is not None, sample_mb, held_out_mb, pretrain, by)
-    refuse_table(examples, "examples")
+    refuse_dataframe(examples, "examples")
     if examples is None:
         examples = _EXAMPLES
     elif isinstance(examples, str):

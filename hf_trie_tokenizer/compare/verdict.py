@@ -76,7 +76,7 @@ def _verdict_on_trained(
     trie, phrases, bpe = (_trained_by_name(measured)[name] for name in (TRIE, PHRASES, BPE))
     lines = [
         f"The trie takes {_token_difference(trie, bpe)} than BPE on held-out text, and with "
-        f"phrases {_token_difference(phrases, bpe)}."
+        f"phrases {_token_difference(phrases, bpe)} than BPE."
     ]
     saving = f"Phrases take {_token_difference(phrases, trie)} than words."
     if setup is None:

@@ -17,7 +17,7 @@ from typing import Any
 
 from ..core.engine import Engine
 from ..core.facts import NO_DROP_IN
-from ..support.errors import checked_flag, refuse_table
+from ..support.errors import checked_flag, refuse_dataframe
 from ..support.naming import public_name
 from ..tokenizer import Tokenizer
 from . import piece_list
@@ -122,7 +122,7 @@ def convert_quietly(
     """
     if isinstance(sample, str):
         raise TypeError("sample must be a list of texts, not one str")
-    refuse_table(sample, "sample")
+    refuse_dataframe(sample, "sample")
     lossless = checked_flag(lossless, "lossless")
     imported = read_source(source, format)
     samples = None if sample is None else list(sample)

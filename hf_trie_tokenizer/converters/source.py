@@ -72,8 +72,9 @@ class Source:
     def _hub_files(self) -> set[str]:
         """Lists the files of the Hub model, relative to the subfolder.
 
-        Only this list may say that a file is absent. Otherwise a failed download of a config would
-        pass for a model without one, and give other ids.
+        A file counts as absent only if this list lacks it, and never because its download failed.
+        Otherwise a network error would pass for a model without a config, and give other ids. In
+        offline mode the list comes from the cache, with the limit that `_cached_files` states.
         """
         import huggingface_hub as hub
 
@@ -86,10 +87,11 @@ class Source:
         return {str(path.relative_to(self._subfolder)) for path in paths}
 
     def _cached_files(self) -> list[str]:
-        """Lists the model's files in the local cache, for use when the Hub is switched off.
+        """Lists the model's files in the local cache, for use when HF_HUB_OFFLINE is set.
 
         The cache must hold the tokenizer's config, or a record that the model has none. Otherwise a
-        config that was never downloaded would be silently ignored.
+        config that was never downloaded would be silently ignored. Any other file that the cache
+        lacks counts as absent, as it does for `AutoTokenizer`.
         """
         import huggingface_hub as hub
 
@@ -99,6 +101,7 @@ class Source:
                 f"{self.name} is no local path, the Hub is switched off (HF_HUB_OFFLINE), and the "
                 f"cache lacks its {CONFIG_FILE}"
             )
+        # With no patterns, this call only finds the model's folder, however few files it holds.
         with self._explain_hub_errors():
             folder = Path(
                 hub.snapshot_download(

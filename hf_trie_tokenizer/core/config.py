@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self, TypeVar
 
-from ..support.errors import checked_int, refuse_table
+from ..support.errors import checked_int, refuse_dataframe
 
 ROLES = ("bos", "eos", "pad", "unk", "mask")
 # These fields decide how ordinary text is cut into pieces.
@@ -187,7 +187,7 @@ class Config:
     def _gather_special_tokens(self) -> tuple[str, ...]:
         """Returns the listed special tokens, and then any others that a role or template names."""
         listed = self.special_tokens
-        refuse_table(listed, "special_tokens")
+        refuse_dataframe(listed, "special_tokens")
         if isinstance(listed, str | bytes | set | frozenset) or not isinstance(listed, Iterable):
             raise TypeError(f"special_tokens must be a list of str, not {listed!r}")
         roles = [getattr(self, role) for role in ROLES if getattr(self, role) is not None]

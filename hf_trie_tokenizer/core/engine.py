@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..support.errors import refuse_table
+from ..support.errors import refuse_dataframe
 from ..support.threads import thread_count
 from . import plan
 from .backend import (
@@ -372,7 +372,7 @@ def as_row(ids: Any) -> Any:
     if not isinstance(ids, np.ndarray):
         if isinstance(ids, (str, bytes)) or not isinstance(ids, Iterable):
             raise TypeError(f"expected a list or an array of ids, not {type(ids).__name__}")
-        refuse_table(ids, "the ids")
+        refuse_dataframe(ids, "the ids")
         return list(ids)
     if ids.ndim != 1:
         raise ValueError(f"expected one row of ids, not an array of shape {ids.shape}")

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, replace
 
-from ..support.errors import refuse_table
+from ..support.errors import refuse_dataframe
 from . import plan
 from .config import word_rule
 from .definition import Definition
@@ -21,7 +21,7 @@ def extended(engine: Engine, pieces: Iterable[Piece]) -> Definition:
     produce is a `ValueError`.
     """
     definition, names = engine.definition, engine.names
-    refuse_table(pieces, "the pieces")
+    refuse_dataframe(pieces, "the pieces")
     if isinstance(pieces, Mapping | Set | str | bytes) or not isinstance(pieces, Iterable):
         raise TypeError("extend takes a list of pieces: their ids follow the highest one, in order")
     given = list(dict.fromkeys(map(piece_bytes, pieces)))

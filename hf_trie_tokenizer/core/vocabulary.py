@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
-from ..support.errors import checked_int, refuse_table
+from ..support.errors import checked_int, refuse_dataframe
 from .config import ROLES, Config, fields_of, word_rule
 
 MAX_ID = 4_000_000
@@ -166,7 +166,7 @@ class Vocabulary:
 
     def with_ordinary(self, texts: Iterable[str], config: Config) -> Self:
         """Returns the vocabulary in which each text is an added token that is not special."""
-        refuse_table(texts, "added_tokens")
+        refuse_dataframe(texts, "added_tokens")
         if isinstance(texts, str | bytes | set | frozenset) or not isinstance(texts, Iterable):
             raise TypeError(f"added_tokens must be a list of str, not {texts!r:.60}")
         known, new = self.added_ids(), []
@@ -270,7 +270,7 @@ def place_pieces(vocab: Iterable[Piece] | Mapping[Piece, int]) -> tuple[bytes | 
     """Returns the piece of each id, from a list in id order or a mapping that may leave gaps."""
     if isinstance(vocab, Mapping):
         return place_at_ids(vocab.items())
-    refuse_table(vocab, "the pieces")
+    refuse_dataframe(vocab, "the pieces")
     if isinstance(vocab, str | bytes | set | frozenset) or not isinstance(vocab, Iterable):
         raise TypeError(
             f"pieces must be a list in id order or a mapping to ids, not {type(vocab).__name__}; "

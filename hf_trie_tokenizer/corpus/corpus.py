@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from ..support.errors import refuse_table
+from ..support.errors import refuse_dataframe
 from .fields import checked_fields
 from .inputs import File, find_files
 from .names import FORMATS
@@ -59,7 +59,7 @@ class Corpus:
             )
         if split not in ("file", "line", "paragraph"):
             raise ValueError(f"split must be file, line or paragraph, not {split!r}")
-        refuse_table(inputs, "the paths of a corpus")
+        refuse_dataframe(inputs, "the paths of a corpus")
         given = [inputs] if isinstance(inputs, str | bytes | os.PathLike) else list(inputs)
         self.inputs = list(map(os.fsdecode, given))
         self.files, self.inputs_of_files, self.left_out = find_files(self.inputs, format)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from ..core.vocabulary import as_text, quote
 from ..support.display import count_with_noun
-from ..support.errors import refuse_table
+from ..support.errors import refuse_dataframe
 from ..support.progress import progress_bar
 from ..support.sampling import batches
 from ..support.text import utf8
@@ -36,7 +36,7 @@ class Checker:
     def __init__(
         self, tokenizer: Tokenizer, corpus: Iterable[str] | None, progress: bool | None
     ) -> None:
-        refuse_table(corpus, "corpus")
+        refuse_dataframe(corpus, "corpus")
         self._engine, self._corpus, self._progress = engine_of(tokenizer), corpus, progress
 
     def compare(self, ours: Encode, theirs: Encode, *, may_differ: bool = False) -> str:
@@ -75,8 +75,8 @@ class Checker:
                 ):
                     if own != other and not may_differ:
                         raise ValueError(
-                            "nothing was exported, because the result treats this text "
-                            f"differently: {quote(_shrink_mismatch(chunk, ours, theirs))}"
+                            "nothing was exported, because the exported tokenizer treats this "
+                            f"text differently: {quote(_shrink_mismatch(chunk, ours, theirs))}"
                         )
                     if own != other and number != last_differing:
                         differing += 1
@@ -87,15 +87,18 @@ class Checker:
         return total, total - differing
 
     def _hard_texts(self) -> Iterator[str]:
-        """Yields the fixed hard texts, then texts that hold every UTF-8 piece and added token.
+        """Yields the fixed hard texts, then texts that hold the pieces and the added tokens.
 
-        The pieces appear both back to back and on lines of their own.
+        They hold each piece that text can match and that is valid UTF-8, both back to back and on a
+        line of its own.
         """
         yield from _HARD_TEXTS
         vocabulary = self._engine.definition.vocabulary
         pieces = filter(None, (as_text(piece or b"") for piece in self._engine.matchable))
         while group := list(itertools.islice(pieces, 200)):
             yield from ("".join(group), "\n".join(group))
+        # A special token is not tried beside spaces. llama.cpp ignores its `lstrip` and `rstrip`,
+        # and the export to GGUF decides by a rule of its own whether that matters.
         for token in vocabulary.added.values():
             text = f"{token.text}a{token.text}{token.text}"
             yield text if token.special else f"{text} {token.text} b"

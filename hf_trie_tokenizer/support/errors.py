@@ -78,8 +78,8 @@ def checked_int(value: Any, name: str, least: int, most: int | None = None) -> i
     return operator.index(value)
 
 
-def refuse_table(given: object, name: str) -> None:
-    """Refuses a table in place of a list. Iterating a DataFrame would give its column names."""
+def refuse_dataframe(given: object, name: str) -> None:
+    """Refuses a DataFrame or a Dataset in place of one column, since it yields no texts."""
     # Look at the class, because a pandas Series has an attribute for each label of its index.
     kind = type(given)
     if kind is not list and (hasattr(kind, "columns") or hasattr(kind, "column_names")):

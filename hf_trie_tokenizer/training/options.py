@@ -8,7 +8,7 @@ from typing import Self
 from ..core.config import Config
 from ..core.engine import Engine
 from ..core.vocabulary import MAX_PIECE_BYTES, as_text, piece_bytes, quote
-from ..support.errors import checked_flag, checked_int, refuse_table
+from ..support.errors import checked_flag, checked_int, refuse_dataframe
 from . import digits as groups
 from .counting import Budgets
 from .policy_adapter import PolicyAdapter
@@ -96,7 +96,7 @@ class TrainingOptions:
             ValueError: If a required piece could never be matched or is too long, or if a required
                 piece or a piece of the base would break the rule for digits.
         """
-        refuse_table(self.required, "required")
+        refuse_dataframe(self.required, "required")
         if isinstance(self.required, str | bytes) or not isinstance(self.required, Iterable):
             raise TypeError('required must be a list of pieces, such as list("ACGT")')
         pieces = list(map(piece_bytes, self.required))

@@ -43,9 +43,10 @@ class Outcome:
             listed = ", ".join(f"{shares[name]:.0%} of {name!r}" for name in named)
             if others:
                 listed += f", and much of {len(others):,} more"
+            # A weight only moves ids between sources, so it cannot help where there is just one.
+            advice = ", or give that more weight" if len(sources) > 1 else ""
             warnings.warn(
-                f"there are no pieces for {listed}. Ask for more ids, or give that more weight",
-                stacklevel=4,
+                f"there are no pieces for {listed}. Ask for more ids{advice}", stacklevel=4
             )
         return cls(tokenizer, sources, shares)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..corpus.corpus import Corpus, parts_by_file
 from ..corpus.sources import LabelledRecords, file_names, input_of_each_file
-from ..support.errors import refuse_table
+from ..support.errors import refuse_dataframe
 from ..support.progress import ProgressCallback, progress_bar
 from ..support.text import utf8
 from .chunks import Parts
@@ -60,7 +60,7 @@ def read_parts(texts: Iterable[str], shown: bool | None, source: str | None = No
     errors.
     """
     where = "" if source is None else f" in the source {source!r}"
-    refuse_table(texts, f"the texts{where}")
+    refuse_dataframe(texts, f"the texts{where}")
     if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
         raise TypeError(
             f"expected an iterable of texts{where}, not one {type(texts).__name__}; "

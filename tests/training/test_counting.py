@@ -106,7 +106,7 @@ def test_a_stray_character_does_not_take_an_id_of_a_small_vocabulary():
 
 def test_characters_leave_phrases_and_words_their_ids():
     texts = [*prose(), *(language(HAN, "")(3000, seed) for seed in range(9))]
-    with pytest.warns(UserWarning, match="no pieces for"):
+    with pytest.warns(UserWarning, match="no pieces for .* Ask for more ids$"):
         pieces = learned(train(texts, 400, phrase_share=0.5))
     assert sum(not WORDS.fullmatch(piece) for piece in pieces) == (400 - 256) // 2
     assert "the" in map(str.strip, pieces)
@@ -127,7 +127,7 @@ def test_a_source_without_pieces_is_named_with_its_share(tmp_path, monkeypatch, 
     (tmp_path / "books").mkdir()
     (tmp_path / "books/en.txt").write_text("\n".join(prose()), encoding="utf-8")
     (tmp_path / "books/zh.txt").write_text(chinese := language(HAN, "")(2000), encoding="utf-8")
-    with pytest.warns(UserWarning, match=r"no pieces for \d+% of 'books/zh.txt'\."):
+    with pytest.warns(UserWarning, match=r"no pieces for \d+% of 'books/zh.txt'\..* weight$"):
         run_command("train", "books", "--vocab-size", "320", "-o", "out", "--json")
     shares = json.loads(capsys.readouterr().out)["fallback_shares"]
     tok = load("out")
@@ -135,7 +135,7 @@ def test_a_source_without_pieces_is_named_with_its_share(tmp_path, monkeypatch, 
     assert shares["books/zh.txt"] == as_bytes / len(chinese.encode()) > 0.2
     assert shares["books/en.txt"] < 0.01
     run_command("train", "books", "--vocab-size", "1000", "-o", "larger")
-    assert re.search(r"As bytes +Source\n.*\n.* 0\.00% +books/zh.txt\n", capsys.readouterr().out)
+    assert re.search(r"Fallback +Source\n.*\n.* 0\.00% +books/zh.txt\n", capsys.readouterr().out)
 
 
 def test_unknown_text_is_reported_too():
