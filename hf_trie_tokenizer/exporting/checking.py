@@ -98,7 +98,7 @@ class Checker:
         while group := list(itertools.islice(pieces, 200)):
             yield from ("".join(group), "\n".join(group))
         # A special token is not tried beside spaces. llama.cpp ignores its `lstrip` and `rstrip`,
-        # and the export to GGUF decides by a rule of its own whether that matters.
+        # and `_needs_flags` in `gguf_vocabulary.py` decides whether that matters.
         for token in vocabulary.added.values():
             text = f"{token.text}a{token.text}{token.text}"
             yield text if token.special else f"{text} {token.text} b"
