@@ -1,4 +1,5 @@
-// Provides growable arrays that hot loops write to through a raw pointer.
+// Provides growable arrays that hot loops write to through a raw pointer. It also provides
+// traced text, which remembers where each byte came from, so that offsets survive normalization.
 #pragma once
 
 #include <algorithm>
@@ -65,6 +66,7 @@ class Buffer {
  private:
   void reallocate(size_t capacity) {
     if (capacity >= PTRDIFF_MAX / sizeof(T)) throw std::bad_alloc();
+    // The extra item keeps the size above 0, for which `realloc` may return null.
     const size_t bytes = (capacity + 1) * sizeof(T);
     void* const data =
         capacity > capacity_ ? grow_memory(data_, bytes) : std::realloc(data_, bytes);
@@ -77,13 +79,14 @@ class Buffer {
   size_t size_ = 0, capacity_ = 0;
 };
 
-// A span is a range of the caller's text. It counts characters in a `str`, and bytes in `bytes`.
+// A span is a range of the user's original text. It counts code points if that is a Python `str`,
+// and bytes if it is a Python `bytes`.
 struct Span {
   int64_t begin, end;
 };
 
 // A view of bytes on their way to the matcher. If offsets are wanted, `origins[i]` is the span of
-// the caller's text that byte i came from. Otherwise `origins` is null.
+// the original text that byte i came from. Otherwise `origins` is null.
 struct Traced {
   std::string_view bytes;
   const Span* origins = nullptr;
@@ -92,7 +95,7 @@ struct Traced {
   Traced slice(size_t begin, size_t end) const {
     return {bytes.substr(begin, end - begin), origins ? origins + begin : nullptr};
   }
-  // Returns the span of the caller's text that the non-empty byte range [begin, end) came from.
+  // Returns the span of the original text that the non-empty byte range [begin, end) came from.
   Span origin(size_t begin, size_t end) const {
     return origins ? Span{origins[begin].begin, origins[end - 1].end} : Span{};
   }

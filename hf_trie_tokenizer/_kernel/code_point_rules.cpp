@@ -7,8 +7,9 @@
 namespace hf_trie {
 namespace {
 
-// This placeholder, which `core/unicode/rules.py` also defines, stands for a stripped character
-// that combining marks must not be reordered across. It is never written to the output.
+// This placeholder, which `core/unicode/rules.py` also defines, stands for an accent of class 0
+// that BERT removes. Combining marks must not be reordered across it. It is never written to the
+// output.
 constexpr char32_t kBarrier = 0xD800;
 
 constexpr uint64_t pair_key(char32_t first, char32_t second) {
@@ -25,11 +26,16 @@ char32_t checked(uint32_t code) {
 CodePointRules::CodePointRules(const Expansions& expansions, const Classes& classes,
                                const Compositions& compositions)
     : rules_(1) {
-  for (const auto& [code, value] : classes) info_.edit(code) = {0, value, false, true, false};
+  for (const auto& [code, combining_class] : classes) {
+    Info& info = info_.edit(code);
+    info.combining_class = combining_class;
+    info.starts_cluster = false;
+  }
   for (const auto& [first, second, composed] : compositions) {
     compositions_[pair_key(first, second)] = checked(composed);
     Info& info = info_.edit(second);
-    info = {0, info.combining_class, false, false, true};
+    info.is_second = true;
+    info.starts_cluster = info.can_be_copied = false;
   }
   for (const auto& [code, expansion] : expansions) {
     for (const uint32_t part : expansion) checked(part);
@@ -46,24 +52,26 @@ CodePointRules::CodePointRules(const Expansions& expansions, const Classes& clas
     rewrite_cluster(alone, chars, out);
     Info& info = info_.edit(code);
     rules_[info.rule].alone = out.view().bytes;
-    // A character that expands to nothing lets the combining marks on its two sides meet.
+    // A character that expands to nothing lets the combining marks on its two sides meet, which
+    // matters only if these tables have marks to sort.
     info.starts_cluster = expansion.empty() ? classes.empty()
                                             : info_[expansion[0]].combining_class == 0 &&
                                                   !info_[expansion[0]].is_second;
-    info.is_unchanged = info.starts_cluster && out.view().bytes == alone.bytes;
+    info.can_be_copied = info.starts_cluster && out.view().bytes == alone.bytes;
   }
   // ASCII that maps to a single byte is handled by `byte_map_`, which is much faster than a rule.
   for (const auto& [code, expansion] : expansions) {
     Info& info = info_.edit(code);
     const std::string& alone = rules_[info.rule].alone;
-    if (code < 0x80 && info.starts_cluster && !info.is_unchanged && alone.size() == 1) {
+    if (code < 0x80 && info.starts_cluster && !info.can_be_copied && alone.size() == 1) {
       byte_map_.set(static_cast<uint8_t>(code), byte_at(alone, 0));
-      info.is_unchanged = maps_ascii_ = true;
+      info.can_be_copied = maps_ascii_ = true;
     }
   }
   info_.for_each_edited([&](char32_t code, const Info& info) {
+    // The filter searches UTF-8, which cannot hold a surrogate, whatever the tables say of one.
     if (is_surrogate(code)) return;
-    if (!info.is_unchanged || !info.starts_cluster || info.combining_class != 0)
+    if (!info.can_be_copied || !info.starts_cluster || info.combining_class != 0)
       needs_check_.add(code);
   });
 }
@@ -76,7 +84,7 @@ Traced CodePointRules::rewrite(const Traced& text, TracedBuffer& out) const {
   ClusterChars chars;
   for (size_t done = 0;;
        done = cluster.end, cluster = next_cluster_to_rewrite(text.bytes, done, search)) {
-    if (cluster.begin > done) copy_unchanged(text.slice(done, cluster.begin), out);
+    if (cluster.begin > done) copy_and_map_ascii(text.slice(done, cluster.begin), out);
     if (cluster.begin == text.size()) return out.view();
     const Char first = char_at(text.bytes, cluster.begin);
     if (const uint32_t rule = info_[first.code].rule;
@@ -97,15 +105,19 @@ CodePointRules::Cluster CodePointRules::next_cluster_to_rewrite(std::string_view
   for (size_t previous_end = at; (at = search.next(at)) < text.size(); previous_end = at) {
     Char next = char_at(text, at);
     const Info info = info_[next.code];
-    if (at > previous_end) last_class = 0;
+    // If the search skipped characters, the one before `at` has class 0 and starts a cluster.
+    const bool skipped_some = at > previous_end;
+    if (skipped_some) last_class = 0;
     if (info.starts_cluster) {
       begin = at;
-    } else if (at > previous_end) {
+    } else if (skipped_some) {
       begin = at - char_before(text, at).size;
     }
     at += next.size;
-    // Class 0 wraps around to 256, so a starter (a character of class 0) is never out of order.
-    if (!info.is_unchanged || static_cast<uint8_t>(info.combining_class - 1) + 1 < last_class) {
+    // A starter, which is a character of class 0, is never out of order. To spare a branch, the
+    // cast makes class 0 compare as 256, and leaves the other classes as they are.
+    const bool is_out_of_order = static_cast<uint8_t>(info.combining_class - 1) + 1 < last_class;
+    if (!info.can_be_copied || is_out_of_order) {
       while (at < text.size() && !info_[(next = char_at(text, at)).code].starts_cluster)
         at += next.size;
       return {begin, at};
@@ -116,7 +128,7 @@ CodePointRules::Cluster CodePointRules::next_cluster_to_rewrite(std::string_view
 }
 
 // Copies text that passed the quick check, and applies `byte_map_` on the way.
-void CodePointRules::copy_unchanged(const Traced& text, TracedBuffer& out) const {
+void CodePointRules::copy_and_map_ascii(const Traced& text, TracedBuffer& out) const {
   maps_ascii_ ? out.copy_mapped(text, byte_map_) : out.copy(text);
 }
 
@@ -192,6 +204,8 @@ void CodePointRules::compose(ClusterChars& chars) const {
       if (const auto found = compositions_.find(pair_key(*starter, codes[i]));
           found != compositions_.end()) {
         *starter = found->second;
+        // The merged character's origin goes to the last kept character, which may be a mark after
+        // the starter, so that offsets never run backwards.
         if (!origins.empty()) origins[kept - 1].end = origins[i].end;
         continue;
       }

@@ -3,7 +3,8 @@
 // only in the tables that Python supplies.
 //
 // A cluster is a run of characters that can be rewritten without looking at its neighbours,
-// typically a letter and its combining marks.
+// typically a letter and its combining marks. The quick check is a pass that finds the few clusters
+// that may change, without decoding the text between them.
 #pragma once
 
 #include <string>
@@ -35,9 +36,9 @@ class CodePointRules final : public Rewriter {
     uint32_t rule = 0;
     uint8_t combining_class = 0;
     bool starts_cluster = true;
-    // This is true if the character needs no rewriting, as long as the marks around it are in
-    // order.
-    bool is_unchanged = true;
+    // This is true if the character can be copied, through `byte_map_`, as long as the marks around
+    // it are in order. A character for which it is false may still come out unchanged.
+    bool can_be_copied = true;
     // This is true if the character can compose with an earlier one.
     bool is_second = false;
   };
@@ -58,7 +59,7 @@ class CodePointRules final : public Rewriter {
 
   Cluster next_cluster_to_rewrite(std::string_view text, size_t at,
                                   CharFilter::Search& search) const;
-  void copy_unchanged(const Traced& text, TracedBuffer& out) const;
+  void copy_and_map_ascii(const Traced& text, TracedBuffer& out) const;
   void rewrite_cluster(const Traced& cluster, ClusterChars& chars, TracedBuffer& out) const;
   void reorder(Buffer<char32_t>& codes) const;
   void compose(ClusterChars& chars) const;
@@ -67,11 +68,11 @@ class CodePointRules final : public Rewriter {
   std::vector<Rule> rules_;
   std::unordered_map<uint64_t, char32_t> compositions_;
 
-  // An ASCII character that maps to one byte counts as unchanged, and is mapped while it is copied.
+  // An ASCII character that becomes one other byte, as `A` becomes `a`, is mapped as it is copied.
   ByteMap byte_map_{ByteMap::kItself};
   bool maps_ascii_ = false;
-  // The quick check visits only the characters in this filter. Every other character is unchanged,
-  // has class 0, and starts a cluster.
+  // This holds each character at which the quick check must stop, and a search may report others
+  // too. Every character that is not in it can be copied, has class 0, and starts a cluster.
   CharFilter needs_check_;
 };
 

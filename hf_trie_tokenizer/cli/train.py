@@ -122,7 +122,7 @@ def train(
             "Size": f"{len(tokenizer):,} ids",
             "Learned from": f"{outcome.counted:,} bytes",
             "Bytes a token": f"{measures.bytes_per_token:.2f} on that text; fewer on new text",
-            "Word ends": f"{measures.share_inside_tokens:.1%} fall inside a token",
+            "Word ends": f"{measures.share_inside_tokens:.1%} fall inside a token that spans words",
             "Fingerprint": tokenizer.fingerprint,
             "Saved to": out,
         },

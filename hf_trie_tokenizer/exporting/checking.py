@@ -40,7 +40,7 @@ class Checker:
         self._engine, self._corpus, self._progress = engine_of(tokenizer), corpus, progress
 
     def compare(self, ours: Encode, theirs: Encode, *, may_differ: bool = False) -> str:
-        """Compares two encoders, and returns a phrase such as "20 hard texts and 3 documents".
+        """Compares two encoders, and returns a phrase like "9 built-in test texts and 3 documents".
 
         The phrase counts the texts on which the encoders agree, for use in the report.
 
@@ -48,7 +48,7 @@ class Checker:
             ValueError: If the corpus is empty, or at the first difference unless `may_differ` is
                 set.
         """
-        groups = {"hard text": self._hard_texts()}
+        groups = {"built-in test text": self._hard_texts()}
         if self._corpus is not None:
             groups["document"] = iter(self._corpus)
         summaries = []

@@ -13,9 +13,9 @@ from gguf.utility import LocalTensor, SafetensorsLocal
 from numpy.typing import NDArray
 
 from ..support.errors import FileError, blame_file, blame_library
-from ..support.files import parse_json, read_limited, refuse_lfs_pointer
+from ..support.files import refuse_lfs_pointer
 from .stock_folder import model_config
-from .weights import MODEL_CONFIG, weights_named_by_config
+from .weights import MODEL_CONFIG, shard_of_each_tensor, weights_named_by_config
 
 _WEIGHTS_FILE = "model.safetensors"
 _EMBEDDINGS = "model.embed_tokens.weight"
@@ -35,9 +35,9 @@ class Architecture:
     graph: gguf.MODEL_ARCH
     rope_types: tuple[str, ...] = ("default", "linear")
     # The rotary position embedding (RoPE) in transformers pairs each element of a head's first half
-    # with one of its second half. If llama.cpp pairs neighbouring elements instead, the rows of the
-    # query and key projections must be reordered.
-    rotates_pairs: bool = False
+    # with one of its second half. This is true if llama.cpp pairs neighbouring elements instead,
+    # so that the rows of the query and key projections must be reordered.
+    interleaves_qk_rows: bool = False
     # These projections always have a bias.
     biases: tuple[str, ...] = ()
     # This maps a flag of the config to the further projections that have a bias when it is set.
@@ -53,10 +53,10 @@ ARCHITECTURES = {
         "LlamaForCausalLM",
         gguf.MODEL_ARCH.LLAMA,
         rope_types=("default", "linear", "llama3"),
-        rotates_pairs=True,
+        interleaves_qk_rows=True,
         bias_settings={"attention_bias": ("q", "k", "v", "o"), "mlp_bias": ("gate", "up", "down")},
     ),
-    "mistral": Architecture("MistralForCausalLM", gguf.MODEL_ARCH.LLAMA, rotates_pairs=True),
+    "mistral": Architecture("MistralForCausalLM", gguf.MODEL_ARCH.LLAMA, interleaves_qk_rows=True),
     "qwen2": Architecture(
         "Qwen2ForCausalLM", gguf.MODEL_ARCH.QWEN2, biases=("q", "k", "v"), allows_any_head_dim=False
     ),
@@ -132,7 +132,8 @@ def graph_name(config: Any) -> str:
 def context_length(config: Any) -> int:
     """Returns the longest context, in tokens, for which llama.cpp agrees with transformers.
 
-    llama.cpp has no sliding window for these architectures, so the context ends with the window.
+    llama.cpp has no sliding window for these architectures, so the context is limited to the length
+    of the window.
     """
     longest: int = config.max_position_embeddings
     window: int | None = getattr(config, "sliding_window", None)
@@ -189,7 +190,7 @@ def list_tensors(folder: Path, config: Any) -> list[Tensor]:
     names = gguf.get_tensor_name_map(architecture.graph, config.num_hidden_layers)
     # This has the number of heads of each projection whose rows must be reordered.
     heads = {}
-    if architecture.rotates_pairs:
+    if architecture.interleaves_qk_rows:
         heads = {"q_proj": config.num_attention_heads, "k_proj": config.num_key_value_heads}
     tensors = []
     for name, shape in _expected_shapes(config, _HEAD in stored):
@@ -269,9 +270,7 @@ def _weight_files(folder: Path) -> list[Path]:
         )
     if path.suffix != ".json":
         return [path]
-    with blame_file(path, "is no index of weights: {}"):
-        names = parse_json(read_limited(path), path)["weight_map"].values()
-        return [folder / name for name in sorted(set(names))]
+    return sorted(set(shard_of_each_tensor(path, folder).values()))
 
 
 def _open_safetensors(path: Path) -> dict[str, LocalTensor]:
@@ -290,7 +289,7 @@ def _read_tensor(stored: LocalTensor, heads: int | None) -> NDArray[Any]:
     """Returns a tensor's data, converted to float32 if it has only one dimension.
 
     If `heads` gives a number of attention heads, the two halves of each head's rows are
-    interleaved, as `Architecture.rotates_pairs` explains.
+    interleaved, as `Architecture.interleaves_qk_rows` explains.
     """
     data: NDArray[Any] = stored.mmap_bytes().view(_NUMPY_TYPES[stored.dtype]).reshape(stored.shape)
     if heads:

@@ -103,18 +103,25 @@ def embedding_rows(weights: dict[Path, Shapes]) -> int | None:
     return max(sizes, default=None)
 
 
-def _read_shards(index: Path, folder: Path) -> dict[Path, Shapes]:
-    """Returns the shapes in each shard that an index lists, and checks that no tensor is missing.
+def shard_of_each_tensor(index: Path, folder: Path) -> dict[str, Path]:
+    """Reads an index of shards, whose file names are relative to the model's `folder`.
 
-    The names in the index are relative to the model's `folder`.
+    Raises:
+        FileError: If the file is no such index, or names a file outside the folder.
     """
-    found: dict[Path, Shapes] = {}
     with blame_file(index, f"is no index of weights: {{}}. {_REPAIR_ADVICE}"):
-        for tensor, name in parse_json(read_limited(index), index)["weight_map"].items():
-            if (path := _path_inside(folder, name, index)) not in found:
-                found[path] = _read_shapes(path)
-            if found[path] and tensor not in found[path]:
-                raise FileError(path, f"lacks {tensor}, which {index.name} lists. {_REPAIR_ADVICE}")
+        names = parse_json(read_limited(index), index)["weight_map"]
+        return {tensor: _path_inside(folder, name, index) for tensor, name in names.items()}
+
+
+def _read_shards(index: Path, folder: Path) -> dict[Path, Shapes]:
+    """Returns the shapes in each shard of an index, and checks that no tensor is missing."""
+    found: dict[Path, Shapes] = {}
+    for tensor, path in shard_of_each_tensor(index, folder).items():
+        if path not in found:
+            found[path] = _read_shapes(path)
+        if found[path] and tensor not in found[path]:
+            raise FileError(path, f"lacks {tensor}, which {index.name} lists. {_REPAIR_ADVICE}")
     return found
 
 

@@ -161,6 +161,20 @@ def test_llama_cpp_gives_the_same_greedy_continuation(tmp_path, architecture):
     assert given + found["tokens"] == expected
 
 
+@pytest.mark.parametrize("to", ["gguf", "transformers"])
+def test_an_index_cannot_bring_in_weights_from_outside_the_folder(tmp_path, to):
+    hf, folder = small(), tmp_path / "model"
+    hf.save_pretrained(folder)
+    random_model(hf, "llama").save_pretrained(folder, max_shard_size="100KB")
+    index = folder / "model.safetensors.index.json"
+    shard = min(folder.glob("model-*.safetensors"))
+    shard.rename(tmp_path / shard.name)
+    index.write_text(index.read_text().replace(shard.name, f"../{shard.name}"))
+    with pytest.raises(ValueError, match="no relative path inside"):
+        export(folder, tmp_path / "out", to=to)
+    assert not (tmp_path / "out").exists()
+
+
 @pytest.mark.parametrize(
     ("kind", "changes", "context"),
     [

@@ -151,7 +151,7 @@ def test_the_source_is_unchanged_and_only_the_model_is_copied(tmp_path, capsys):
         *("--corpus", tmp_path / "text.txt", "--split", "paragraph"),
     )
     printed = capsys.readouterr().out
-    assert "hard texts and 2 documents" in printed
+    assert "built-in test texts and 2 documents" in printed
     assert "Not copied: README.md, checkpoint-1, optimizer.pt." in printed
     after = files_of(tmp_path / "out")
     assert files_of(source) == before

@@ -80,6 +80,7 @@ class CodePointRules:
                 last_class = self.classes.get(kept[-1][0], 0)
                 if starter == len(kept) - 1 or last_class < self.classes.get(code, 0):
                     kept[starter] = (composed, kept[starter][1])
+                    # The last kept character takes the origin, so that offsets never run backwards.
                     kept[-1] = (kept[-1][0], (kept[-1][1][0], origin[1]))
                     continue
             if code not in self.classes:
