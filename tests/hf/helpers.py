@@ -18,7 +18,8 @@ def is_before(package, release):
 
 
 # Before 0.23.3, `tokenizers` stops reading a text soon after `max_length`. It therefore drops
-# windows, and misjudges which text of a pair is the longer.
+# windows, and misjudges which text of a pair is the longer. When it truncates on the left, it also
+# numbers the words from where it started to read.
 STOCK_TRUNCATES_WRONGLY = is_before("tokenizers", "0.23.3")
 
 

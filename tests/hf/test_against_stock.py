@@ -114,7 +114,9 @@ def check_a_random_call(ours, theirs, text, data, *, words):
     if count := data.draw(st.integers(0, 3)):
         text = st.lists(text, min_size=count, max_size=count)
     arguments = data.draw(st.lists(text, min_size=1, max_size=2))
-    if STOCK_TRUNCATES_WRONGLY and (arguments[1:] or options.get("return_overflowing_tokens")):
+    has_windows = options.get("return_overflowing_tokens")
+    cuts_left = ours.truncation_side == "left"
+    if STOCK_TRUNCATES_WRONGLY and (arguments[1:] or has_windows or cuts_left):
         options["truncation"] = False
     if ("$B", 0) in (ours.core.config.pair_template or ()):
         # In later windows, the stock class gives the second text type 1, whatever the template
