@@ -109,11 +109,8 @@ def summary(folder: Path, manifest: dict[str, Any]) -> dict[str, str]:
     """Returns the labelled lines that `shard` and `inspect` print for a folder of shards."""
     from ..shards.manifest import marker_text, read_tokenizer_definition
 
-    options, inputs, maker = (
-        manifest["options"],
-        manifest["inputs"],
-        read_tokenizer_definition(folder, manifest),
-    )
+    options, inputs = manifest["options"], manifest["inputs"]
+    maker = read_tokenizer_definition(folder, manifest)
     tokenizer = f"{len(maker.vocabulary):,} ids, version {maker.version}, {maker.fingerprint}"
     if built_in_like(maker) is not None:
         tokenizer = f"the built-in one, {tokenizer}"

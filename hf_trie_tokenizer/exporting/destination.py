@@ -6,7 +6,6 @@ killed run left.
 """
 
 import contextlib
-import errno
 import hashlib
 import json
 import os
@@ -16,14 +15,20 @@ from pathlib import Path
 
 from ..formats.schema import CONFIG_FILE, STOCK_FILE
 from ..support.errors import blame_file
-from ..support.files import UNSUPPORTED_ERRNOS, parse_json, read_limited, replace_file, sync_path
+from ..support.files import (
+    DISK_FULL_ERRNOS,
+    NO_LOCKS_ERRNOS,
+    parse_json,
+    read_limited,
+    replace_file,
+    sync_path,
+)
 from . import gguf_checksum
 from .weights import is_weight_file
 
 # The manifest maps the name of every other file of an exported folder to its SHA-256 checksum.
 MANIFEST = "export_manifest.json"
 _STAGING_NAME = ".exporting"
-_DISK_FULL_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextlib.contextmanager
@@ -199,7 +204,7 @@ def _staging_path(folder: Path, out: Path) -> Iterator[Path]:
             work.mkdir()
             yield work / "export"
         except OSError as error:
-            if error.errno in _DISK_FULL_ERRORS:
+            if error.errno in DISK_FULL_ERRNOS:
                 raise OSError(
                     f"there is no room for {out} ({error.strerror or error}): free some space, or "
                     "export to another disk"
@@ -220,7 +225,7 @@ def _take_lock(descriptor: int, out: Path) -> None:
     try:
         is_acquired = lock_descriptor(descriptor, blocking=False)
     except OSError as error:
-        if error.errno not in (*UNSUPPORTED_ERRNOS, errno.ENOLCK):
+        if error.errno not in NO_LOCKS_ERRNOS:
             raise
         return
     if not is_acquired:

@@ -19,6 +19,8 @@ from .text import decode_text
 MAX_FILE_BYTES = 256 * 2**20
 # With these error numbers, a file system says that it lacks a call, and not that the call failed.
 UNSUPPORTED_ERRNOS = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
+NO_LOCKS_ERRNOS = (*UNSUPPORTED_ERRNOS, errno.ENOLCK)
+DISK_FULL_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def read_limited(path: Path) -> bytes:

@@ -1,7 +1,6 @@
 """Locks an output folder, so that only one run writes to it at a time."""
 
 import contextlib
-import errno
 import os
 import sys
 import time
@@ -10,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from ...support.files import UNSUPPORTED_ERRNOS
+from ...support.files import NO_LOCKS_ERRNOS
 from .workspace import LOCK, in_the_way
 
 # The lock file holds this text, which tells it apart from a user's file of the same name.
@@ -84,7 +83,7 @@ def _try_lock(path: Path, file: BinaryIO) -> bool:
         if not lock_descriptor(file.fileno(), blocking=False):
             return False
     except OSError as error:
-        if error.errno not in (*UNSUPPORTED_ERRNOS, errno.ENOLCK):
+        if error.errno not in NO_LOCKS_ERRNOS:
             raise
         warnings.warn(
             f"the file system of {path.parent} has no locks ({error.strerror}), so a second run "

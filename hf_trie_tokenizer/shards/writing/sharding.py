@@ -10,7 +10,7 @@ from pathlib import Path
 from ...corpus.corpus import Corpus, Paths
 from ...corpus.skipping import MostlyBadError
 from ...support.errors import checked_int
-from ...support.files import write_atomically
+from ...support.files import DISK_FULL_ERRNOS, write_atomically
 from ...tokenizer import TokenizerLike
 from .. import manifest
 from ..manifest import Manifest
@@ -24,7 +24,7 @@ from .resuming import built_in_for, check_finished, open_journal
 from .run import Run
 from .schedule import tokenize_and_assemble
 from .tokenizer_name import checked_name
-from .workspace import DISK_FULL_ERRORS, Journal, check_file_system, claim_scratch, discard, publish
+from .workspace import Journal, check_file_system, claim_scratch, discard, publish
 
 DEFAULT_SHARD_SIZE = 100_000_000
 _SHORT_RUN_BYTES = 2**28
@@ -136,7 +136,7 @@ def _locked_output(run: Run) -> Iterator[None]:
             claim_scratch(run.job.scratch)
             yield
     except OSError as error:
-        if error.errno not in DISK_FULL_ERRORS:
+        if error.errno not in DISK_FULL_ERRNOS:
             raise
         advice = f"{error.strerror}. Make room, and run the same again to resume."
         raise OSError(error.errno, advice, str(run.out)) from None

@@ -1,7 +1,6 @@
 """Manages the output folder: its scratch folder, the journal, and the publishing of results."""
 
 import contextlib
-import errno
 import json
 import os
 import shutil
@@ -11,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ...support.files import parse_json, replace_file, sync_path, write_atomically
+from ...support.files import DISK_FULL_ERRNOS, parse_json, replace_file, sync_path, write_atomically
 from ..formats import SPLITS
 from ..manifest import FILE_NAME, FORMAT, TOKENIZER_FOLDER, Manifest, check_format
 from .tokenizing import TokenFile, UnitResult
@@ -20,7 +19,6 @@ from .tokenizing import TokenFile, UnitResult
 OUTPUT_NAMES = (TOKENIZER_FOLDER, *SPLITS[::-1], FILE_NAME)
 LOCK = ".lock"  # The lock file is in the output folder, beside the scratch folder.
 JOURNAL = "journal"
-DISK_FULL_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # The scratch folder has this name while it is being created or deleted.
 _STAGING = ".hf-trie-shard.tmp"
 
@@ -83,7 +81,7 @@ def _requiring(out: Path, ability: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno in DISK_FULL_ERRORS:
+        if error.errno in DISK_FULL_ERRNOS:
             raise
         raise ValueError(
             f"the file system of {out} cannot {ability} ({error.strerror}), which a run needs. "
