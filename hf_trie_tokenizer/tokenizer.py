@@ -35,6 +35,11 @@ from .support.threads import SINGLE_THREAD_LENGTH, thread_count, threads_for
 Text = str | bytes
 
 BUILT_IN_FILE = Path(__file__).with_name("built_in.json")
+# The fingerprint of each version tells the built-in tokenizer from others without loading it.
+_BUILT_IN_FINGERPRINTS = {
+    1: "91e298693721231867b7c2c518c2f10c047ed6d29d09133f44050f553dcfd726",
+    2: "df86e2b4e411612dadd15979035265216f079f7415c2bcb04e4f3b222df1b711",
+}
 # Looking up a member on an enum class is slow enough to show in a call on a short text.
 _ORDINARY_TOKENS, _ALL_TOKENS = Recognize.ORDINARY, Recognize.ALL
 
@@ -595,10 +600,9 @@ def derive(tokenizer: Tokenizer, definition: Definition, *, lazily: bool = False
 
 def built_in_like(definition: Definition) -> Tokenizer | None:
     """Returns the version of the built-in tokenizer that has the same fingerprint, or None."""
-    if definition.version > _built_in().version:
+    if _BUILT_IN_FINGERPRINTS.get(definition.version) != definition.fingerprint:
         return None
-    then = _built_in().at_version(definition.version)
-    return then if then.fingerprint == definition.fingerprint else None
+    return _built_in().at_version(definition.version)
 
 
 @cache

@@ -26,6 +26,19 @@ inline constexpr auto kSetBits = [] {
   return indexes;
 }();
 
+AVX2 inline __m128i load16(const void* at) {
+  return _mm_loadu_si128(static_cast<const __m128i*>(at));
+}
+AVX2 inline __m256i load32(const void* at) {
+  return _mm256_loadu_si256(static_cast<const __m256i*>(at));
+}
+AVX2 inline __m256i splat(int byte) { return _mm256_set1_epi8(static_cast<char>(byte)); }
+AVX2 inline __m256i high_nibbles(__m256i bytes) { return _mm256_srli_epi16(bytes, 4) & splat(15); }
+// Looks up the low nibble of each byte in a table of 16 bytes. A byte whose top bit is set gives 0.
+AVX2 inline __m256i look_up(const uint8_t* table, __m256i bytes) {
+  return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load16(table)), bytes);
+}
+
 // Reduces a mask of eight 32-bit elements to one bit for each element.
 AVX2 inline uint32_t bits_of(__m256i mask) {
   return static_cast<uint32_t>(_mm256_movemask_ps(_mm256_castsi256_ps(mask)));

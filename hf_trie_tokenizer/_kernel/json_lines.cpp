@@ -10,8 +10,6 @@
 namespace hf_trie {
 namespace {
 
-constexpr size_t kBlock = ByteSet::kBlock;
-
 // These bytes end a run of literal text inside a JSON string.
 const ByteSet kNotLiteral = [] {
   ByteSet set;
@@ -34,61 +32,24 @@ constexpr auto kEscapes = [] {
 // Returns the UTF-16 code unit of the `\uXXXX` escape at `at`, or `kCodePoints` if there is none.
 char32_t escaped_unit(std::string_view source, size_t at) {
   if (at + 6 > source.size() || source.substr(at, 2) != "\\u") return kCodePoints;
-  uint32_t unit;
+  uint32_t unit = 0;
   const char* const digits = source.data() + at + 2;
   return std::from_chars(digits, digits + 4, unit, 16).ptr == digits + 4 ? unit : kCodePoints;
 }
 
-// Returns whether each byte is valid UTF-8 after the three bytes before it, so the three bytes
-// before `text` must be readable. The loop has no branch, which lets compilers vectorize it.
-bool is_utf8_block(const char* text, size_t size) {
-  uint8_t faults = 0;
-  for (const auto* at = reinterpret_cast<const uint8_t*>(text); size-- > 0; ++at) {
-    const uint8_t byte = at[0], last = at[-1];
-    const bool continues = (last >= 0xC0) | (at[-2] >= 0xE0) | (at[-3] >= 0xF0);
-    const bool is_overlong =
-        ((byte | 1) == 0xC1) | ((last == 0xE0) & (byte < 0xA0)) | ((last == 0xF0) & (byte < 0x90));
-    const bool is_no_char =
-        (byte > 0xF4) | ((last == 0xED) & (byte > 0x9F)) | ((last == 0xF4) & (byte > 0x8F));
-    faults |= static_cast<uint8_t>((continues != is_continuation(byte)) | is_overlong | is_no_char);
-  }
-  return faults == 0;
-}
-
-// Does the same as `is_utf8_block`, but skips each block of ASCII that follows ASCII.
-bool is_utf8(const char* text, size_t size) {
-  for (; size >= kBlock; text += kBlock, size -= kBlock) {
-    uint64_t all_bits = load8(text - 3);
-    for (size_t at = 0; at < kBlock; at += 8) all_bits |= load8(text + at);
-    if ((all_bits & 0x8080808080808080) != 0 && !is_utf8_block(text, kBlock)) return false;
-  }
-  return is_utf8_block(text, size);
-}
-
 // Parses the JSON string whose opening quote comes just before `source`. Appends its unescaped text
 // to `out`, and returns the offset of its closing quote. Returns nothing if the string is invalid
-// or has a lone surrogate.
+// or has a lone surrogate. The caller checks that `source` is UTF-8.
 std::optional<size_t> read_json_string(std::string_view source, Buffer<char>& out) {
-  char* next = out.room_for(source.size() + kBlock);
+  char* next = out.room_for(source.size());
   for (size_t at = 0; at < source.size();) {
-    const std::string_view rest = source.substr(at);
-    const uint64_t stops = kNotLiteral.members(rest);
-    const size_t literal = stops != 0 ? lowest_bit(stops) : std::min(kBlock, rest.size());
-    // A copy of fixed size is inlined, whereas one of variable size is a library call.
-    rest.size() >= kBlock ? std::memcpy(next, rest.data(), kBlock)
-                          : std::memcpy(next, rest.data(), literal);
+    const size_t literal = kNotLiteral.copy_until_member(source.substr(at), next);
     next += literal;
     at += literal;
-    if (stops == 0) continue;
+    if (at == source.size()) break;
     if (source[at] == '"') {
       out.end_at(next);
-      // The check reads three bytes back, so the first three bytes are checked in a padded copy. It
-      // includes the closing quote, which exposes a truncated last character.
-      char head[6] = {};
-      const size_t first = source.substr(0, at + 1).copy(head + 3, 3);
-      const bool is_valid =
-          is_utf8(head + 3, first) && is_utf8(source.data() + first, at + 1 - first);
-      return is_valid ? std::optional(at) : std::nullopt;
+      return at;
     }
     if (source[at] != '\\' || at + 1 == source.size()) break;
     if (const char meaning = kEscapes[byte_at(source, at + 1)]) {
@@ -226,13 +187,13 @@ class LineReader {
 JsonLines read_json_lines(std::string_view lines, const std::vector<std::string_view>& keys) {
   if (keys.size() > 64) throw std::invalid_argument("there are too many keys");
   JsonLines read;
-  read.texts.room_for(lines.size() + kBlock);
+  read.texts.room_for(lines.size());
   read.bounds.push(0);
   LineReader reader(keys, read.texts);
   while (!lines.empty()) {
     const std::string_view line = lines.substr(0, lines.find('\n'));
     const size_t start = read.texts.size();
-    if (!reader.read(line)) {
+    if (!is_utf8(line) || !reader.read(line)) {
       read.texts.truncate(start);
       read.others.push_back(read.bounds.size() - 1);
     }

@@ -14,15 +14,6 @@ namespace {
 std::atomic<bool> avx2_is_on{has_avx2()};
 
 #ifdef AVX2
-AVX2 __m128i load16(const void* at) { return _mm_loadu_si128(static_cast<const __m128i*>(at)); }
-AVX2 __m256i load32(const void* at) { return _mm256_loadu_si256(static_cast<const __m256i*>(at)); }
-AVX2 __m256i splat(int byte) { return _mm256_set1_epi8(static_cast<char>(byte)); }
-AVX2 __m256i high_nibbles(__m256i bytes) { return _mm256_srli_epi16(bytes, 4) & splat(15); }
-// Looks up the low nibble of each byte in a table of 16 bytes. A byte whose top bit is set gives 0.
-AVX2 __m256i look_up(const uint8_t* table, __m256i bytes) {
-  return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load16(table)), bytes);
-}
-
 AVX2 uint64_t vector_members(const uint8_t* columns, const char* block) {
   static constexpr uint8_t kBits[16] = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128};
   uint64_t absent = 0;
@@ -34,6 +25,18 @@ AVX2 uint64_t vector_members(const uint8_t* columns, const char* block) {
     absent |= uint64_t{static_cast<uint32_t>(zeros)} << at;
   }
   return ~absent;
+}
+
+// Does the work of `copy_until_member` for the whole blocks of `text`. Returns the offset of the
+// first member, or else the end of the last whole block.
+AVX2 size_t vector_copy_until_member(const uint8_t* columns, std::string_view text, char* out) {
+  size_t at = 0;
+  for (; at + ByteSet::kBlock <= text.size(); at += ByteSet::kBlock) {
+    const uint64_t found = vector_members(columns, text.data() + at);
+    std::memcpy(out + at, text.data() + at, ByteSet::kBlock);
+    if (found != 0) return at + lowest_bit(found);
+  }
+  return at;
 }
 
 // Applies a `ByteMap` to a text of at least 32 bytes. A shuffle can look up only 16 entries, so
@@ -165,6 +168,15 @@ uint64_t ByteSet::members(std::string_view text) const {
   }
   for (; at < size; ++at) found |= uint64_t{has_[byte_at(text, at)]} << at;
   return found;
+}
+
+size_t ByteSet::copy_until_member(std::string_view text, char* out) const {
+  size_t at = 0;
+#ifdef AVX2
+  if (uses_avx2()) at = vector_copy_until_member(columns_.data(), text, out);
+#endif
+  for (; at < text.size() && !has_[byte_at(text, at)]; ++at) out[at] = text[at];
+  return at;
 }
 
 ByteMap::ByteMap(Default otherwise) : otherwise_(otherwise) {

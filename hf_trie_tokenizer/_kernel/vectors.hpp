@@ -41,6 +41,9 @@ class ByteSet {
   // Returns a mask in which bit i says whether `text[i]` is in the set, for the first `kBlock`
   // bytes.
   uint64_t members(std::string_view text) const;
+  // Copies the text before the first byte that is in the set to `out`, and returns its size. Later
+  // bytes may be copied too, so `out` needs room for all of `text`.
+  size_t copy_until_member(std::string_view text, char* out) const;
 
  private:
   std::array<uint8_t, 256> has_{};
@@ -70,6 +73,9 @@ class ByteMap {
   // b, XORed with the change of b - 16 if there is such a byte.
   std::array<uint8_t, 128> deltas_{};
 };
+
+// Returns whether the text is valid UTF-8.
+bool is_utf8(std::string_view text);
 
 // Returns a pointer to the first value that equals `wanted`. There must be one, and it must be
 // followed by `kFindSlack` initialized values, which the search may read.

@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
+from ..core.definition import Definition
 from ..support.display import count_with_noun
-from ..tokenizer import built_in_like
+from ..tokenizer import built_in_like, engine_of
 from .corpus_options import CorpusFlags
 from .options import JsonOption, ProgressOption, TokenizerOption, open_tokenizer, parse_token_count
 from .output import write_facts, write_json
@@ -81,10 +82,11 @@ def shard(
 
     size = parse_token_count(shard_size, "--shard-size counts tokens, such as 500000, 100M or 2B")
     corpus = corpus_flags.open(inputs)
+    chosen = None if tokenizer is None else open_tokenizer(tokenizer)
     manifest = shards.shard(
         corpus,
         out,
-        tokenizer=None if tokenizer is None else open_tokenizer(tokenizer),
+        tokenizer=chosen,
         format=format,
         shard_size=size,
         validation=validation,
@@ -102,15 +104,21 @@ def shard(
     if as_json:
         write_json(manifest)
     else:
-        write_facts(summary(Path(out), manifest) | {"Saved to": out})
+        maker = None if chosen is None else engine_of(chosen).definition
+        write_facts(summary(Path(out), manifest, maker) | {"Saved to": out})
 
 
-def summary(folder: Path, manifest: dict[str, Any]) -> dict[str, str]:
-    """Returns the labelled lines that `shard` and `inspect` print for a folder of shards."""
+def summary(
+    folder: Path, manifest: dict[str, Any], maker: Definition | None = None
+) -> dict[str, str]:
+    """Returns the labelled lines that `shard` and `inspect` print for a folder of shards.
+
+    `maker` is the tokenizer that made the shards. If it is not given, the folder's copy is read.
+    """
     from ..shards.manifest import marker_text, read_tokenizer_definition
 
     options, inputs = manifest["options"], manifest["inputs"]
-    maker = read_tokenizer_definition(folder, manifest)
+    maker = maker or read_tokenizer_definition(folder, manifest)
     tokenizer = f"{len(maker.vocabulary):,} ids, version {maker.version}, {maker.fingerprint}"
     if built_in_like(maker) is not None:
         tokenizer = f"the built-in one, {tokenizer}"

@@ -1,5 +1,6 @@
 """Tests the AVX2 and the scalar version of each loop, with all characters at the block edges."""
 
+import itertools
 import random
 
 import pytest
@@ -16,6 +17,7 @@ from .strategies import character_map
 
 CHARACTERS = "aZ,_ \t\n\x00\x7féÉй§\u00a0\u0301\u0323\u0345語、\u3000\u3099かﬁ각🥝𐄀𝐀\U0001d165"
 BITS = [*map(str.encode, CHARACTERS), b"  ", b"\xff", b"\x80", b"\xe3\x80", b"\xf0\x90\x84"]
+ALL_HIGH_PAIRS = list(itertools.product(range(0x7F, 0x100), repeat=2))
 PIECES = [*CHARACTERS, *("##" + char for char in CHARACTERS), "aa", "[?]"]
 POLICIES = {
     "plain": lambda: {},
@@ -72,3 +74,18 @@ def test_both_kinds_of_lane_equal_the_reference(seed):
     text = b"".join(parts)
     for size in (1536, 1600 + seed, 4099, len(text)):
         assert kernel.tokenize(text[-size:]) == python.tokenize(text[-size:])
+
+
+@pytest.mark.usefixtures("loops")
+def test_json_lines_are_checked_as_utf8_at_every_place_in_a_block():
+    edges = bytes.fromhex("41 7f 80 8f 90 9f a0 bf c0 c1 c2 df e0 e1 ec ed ee ef f0 f1 f4 f5 ff")
+    rng = random.Random(0)
+    sequences = [
+        *(bytes(pair) + b"\x80" * more for pair in ALL_HIGH_PAIRS for more in range(3)),
+        *(bytes(rng.choices(edges, k=rng.randrange(1, 6))) for _ in range(20_000)),
+    ]
+    texts = [b"a" * rng.randrange(100) + each + b"z" * rng.randrange(40) for each in sequences]
+    lines = b"".join(b'{"t":"%b"}\n' % text for text in texts)
+    invalid = [n for n, text in enumerate(texts) if text.decode(errors="ignore").encode() != text]
+    assert native.read_json_lines(lines, (b"t",))[2] == invalid
+    assert len(texts) - len(invalid) > 3000

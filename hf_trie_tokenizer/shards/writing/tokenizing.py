@@ -55,10 +55,7 @@ def tokenize_unit(
     Without `write` it only counts and checksums, to check that earlier work matches the input.
     `report` is told how many of the unit's bytes have been read.
     """
-    # glibc keeps free memory of up to twice the size of the largest block that has been freed.
-    # Allocating and freeing this block, which is never touched, raises that threshold. Otherwise
-    # glibc would return the pages of every batch to the system, and fault them in again.
-    bytes(_MALLOC_THRESHOLD_BYTES)
+    _keep_freed_memory()
     result = UnitResult()
     with contextlib.ExitStack() as stack:
         writers = {
@@ -80,6 +77,17 @@ def tokenize_unit(
         split: each.token_file for split, each in writers.items() if each.token_file.documents
     }
     return result
+
+
+@functools.cache
+def _keep_freed_memory() -> None:
+    """Stops glibc from returning each batch's pages to the system, and faulting them in again.
+
+    glibc keeps free memory of up to twice the size of the largest block that has been freed. So
+    this allocates and frees a large block, whose pages are never touched. It runs once in each
+    process, because a second block would come from the heap, and would have to be zeroed.
+    """
+    bytes(_MALLOC_THRESHOLD_BYTES)
 
 
 def is_intact(job: Job, unit: int, split: str, token_file: TokenFile) -> bool:
