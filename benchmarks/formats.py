@@ -4,8 +4,8 @@
 
 A corpus is cut into documents of up to 4,000 characters, which get a few other fields. It is stored
 as four identical files in each format. The lower bound, or "floor", is the time of the work that no
-implementation can avoid: decompressing with the fastest library, our own matching, and writing the
-ids once.
+implementation can avoid: decompressing with isal, zstd or pyarrow, our own matching, and writing
+the ids once.
 """
 
 import argparse
@@ -95,7 +95,7 @@ def cpu_seconds(work: Callable[[], object]) -> float:
 
 
 def decompress(path: Path) -> None:
-    """Reads the file with the fastest library for its format, and discards the content."""
+    """Reads the file with the library for its format, and discards the content."""
     if path.suffix == ".parquet":
         for _ in pa.parquet.ParquetFile(path).iter_batches(
             250, columns=["text"], use_threads=False

@@ -99,12 +99,13 @@ class Columns:
         options = self._reading.options
         if not self._reading.takes_utf8 or options.label_field:
             return None
-        values, _ = _flat_values(rows, self._texts[0])
+        values = _as_binary(_flat_values(rows, self._texts[0])[0])
         # A row whose list is empty must fall back to a later field, which this path cannot do.
         if values.null_count or (self._texts[1:] and None in self._texts[0].steps):
             return None
         try:
-            values.view(pa.large_string()).validate(full=True)
+            as_strings = pa.string() if values.type == pa.binary() else pa.large_string()
+            values.view(as_strings).validate(full=True)
         except pa.ArrowInvalid:
             return None
         texts = PackedTexts(*packed_texts(values))
@@ -143,7 +144,7 @@ class Columns:
 def _resolve_path(arrow_type: Any, rest: str, so_far: _Path, file_name: str) -> _Path | None:
     """Follows the path `rest` through an Arrow type, and returns None if it leads nowhere.
 
-    `so_far` holds the steps that led to the type `kind`. The rules are those that
+    `so_far` holds the steps that led to `arrow_type`. The rules are those that
     `fields.values_at` applies to a JSON value.
     """
     import pyarrow as pa
@@ -179,13 +180,11 @@ def _leaf_count(arrow_type: Any) -> int:
     )
 
 
-def _flat_values(rows: Any, path: _Path, *, as_bytes: bool = True) -> tuple[Any, Any]:
+def _flat_values(rows: Any, path: _Path) -> tuple[Any, Any]:
     """Returns an Arrow array of the values at a path, and the row index of each value.
 
     The second result is None if the path goes through no list, since each row then has one value.
     """
-    import pyarrow as pa
-
     values, row_indices = rows.column(path.steps[0]), None
     for step in path.steps[1:]:
         if step is None:
@@ -196,14 +195,24 @@ def _flat_values(rows: Any, path: _Path, *, as_bytes: bool = True) -> tuple[Any,
             values = values.flatten()
         else:  # Unlike `field`, `flatten` gives a null wherever the struct itself is null.
             values = values.flatten()[values.type.get_field_index(step)]
-    if as_bytes and pa.types.is_dictionary(values.type):
+    return values, row_indices
+
+
+def _as_binary(values: Any) -> Any:
+    """Returns an array of any kind of strings as one of bytes, without a copy where possible."""
+    import pyarrow as pa
+
+    if values.type in (pa.string(), pa.binary()):
+        return values.view(pa.binary())
+    if pa.types.is_dictionary(values.type):
         values = values.dictionary_decode()
-    return values.cast(pa.large_binary()) if as_bytes else values, row_indices
+    return values.cast(pa.large_binary())
 
 
 def _values_by_row(rows: Any, path: _Path, *, as_bytes: bool = True) -> list[list[Any]]:
     """Returns, for each row, a Python list of the values at a path."""
-    values, row_indices = _flat_values(rows, path, as_bytes=as_bytes)
+    values, row_indices = _flat_values(rows, path)
+    values = _as_binary(values) if as_bytes else values
     by_row: list[list[Any]] = [[] for _ in range(len(rows))]
     owners = range(len(rows)) if row_indices is None else row_indices.tolist()
     for row, value in zip(owners, values.to_pylist(), strict=True):

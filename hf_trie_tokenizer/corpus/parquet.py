@@ -150,9 +150,8 @@ def _numbered_rows(
         group = table.metadata.row_group(index)
         if _is_in_range(index, groups, reading) and group.num_rows:
             rows = max_rows
-            if (
-                max_rows == _ROWS_PER_BATCH
-            ):  # If rows are long on average, fewer are decoded at a time.
+            # If rows are long on average, fewer are decoded at a time.
+            if max_rows == _ROWS_PER_BATCH:
                 rows = min(rows, group.num_rows * BLOCK_BYTES // max(1, group.total_byte_size) or 1)
             done = 0
             for batch in table.reader.iter_batches(rows, [index], leaves, use_threads=False):

@@ -13,7 +13,8 @@ from dataclasses import replace
 from ..core.definition import Definition
 from .chat_aliases import Aliases
 from .chat_literals import Literals, jinja_string
-from .chat_templates import GUARD_END, GUARD_START, without_generation_tags, without_guard
+from .chat_templates import without_generation_tags
+from .schema import GUARD_END, GUARD_START, without_guard
 from .tokenizer_config import tokenizer_options
 from .turn_markers import chat_tokens
 

@@ -1,4 +1,4 @@
-"""Parses a Jinja chat template, removes an export's guard from it, and renames tokens in it."""
+"""Parses a Jinja chat template, and renames tokens in it."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -14,11 +14,6 @@ ROLE_NAMES = (
     *("system", "developer", "user", "human", "assistant", "model", "bot"),
     *("tool", "function", "ipython", "observation", "environment"),
 )
-# The guard of an exported template stands between these two lines.
-GUARD_START = (
-    "{#- This guard refuses a chat in which anything but the template writes a turn marker. -#}"
-)
-GUARD_END = "{#- The guard ends here, and the template follows. #}"
 
 
 def literals(template: str) -> list[str]:
@@ -38,12 +33,6 @@ def _identifiers(template: str) -> list[str]:
     """Returns the names of the variables, attributes, filters and tests that a template uses."""
     found = parsed(template).find_all((nodes.Name, nodes.Getattr, nodes.Filter, nodes.Test))
     return [vars(node).get("name") or vars(node)["attr"] for node in found]
-
-
-def without_guard(template: str) -> str:
-    """Returns the template without the guard that an export put before it, if it has one."""
-    is_guarded = template.startswith(GUARD_START) and f"{GUARD_END}\n" in template
-    return template.partition(f"{GUARD_END}\n")[2] if is_guarded else template
 
 
 def without_generation_tags(template: str) -> str:

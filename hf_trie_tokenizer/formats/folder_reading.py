@@ -11,7 +11,6 @@ from ..support.files import parse_json, read_limited
 from ..support.text import decode_text
 from . import trie_vocab
 from .cards import false_cards
-from .chat_templates import without_guard
 from .exactness import NotExportableError
 from .folder_writing import is_trie_tokenizer_folder
 from .policy_options import with_policy_options
@@ -22,6 +21,7 @@ from .schema import (
     STOCK_FILE,
     Json,
     check_settings,
+    without_guard,
     without_listed_templates,
 )
 from .tokenizer_config import DIGEST, EXPORT_DIGEST, digest, export_digest, with_edits

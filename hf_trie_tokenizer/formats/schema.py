@@ -1,4 +1,4 @@
-"""Holds the names and the JSON shapes of Hugging Face's files that readers and writers share."""
+"""Holds the names, marks and JSON shapes of Hugging Face's files that readers and writers share."""
 
 import re
 from collections.abc import Mapping
@@ -37,6 +37,17 @@ ANY_CHARACTER = f"|.[{ALPHABET[0x80:0xC0]}]*"
 # This lookahead ends the trie's pattern. It always matches, and makes `tokenizers` 1.x choose a
 # faster engine.
 PATTERN_END = r"(?!\x00)"
+# The guard of an exported template stands between these two lines.
+GUARD_START = (
+    "{#- This guard refuses a chat in which anything but the template writes a turn marker. -#}"
+)
+GUARD_END = "{#- The guard ends here, and the template follows. #}"
+
+
+def without_guard(template: str) -> str:
+    """Returns the template without the guard that an export put before it, if it has one."""
+    is_guarded = template.startswith(GUARD_START) and f"{GUARD_END}\n" in template
+    return template.partition(f"{GUARD_END}\n")[2] if is_guarded else template
 
 
 def escape_pattern(text: str) -> str:

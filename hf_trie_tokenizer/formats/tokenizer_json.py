@@ -87,7 +87,7 @@ def stock_tokenizer_json(definition: Definition, *, inexact: bool = False) -> Js
     if rule := word_rule(config):
         splitters: list[Json] = [{"type": WORD_SPLITS[rule.split]}]
     else:
-        pieces = sorted(set(filter(None, plan.matchable_pieces(definition.vocabulary, config))))
+        pieces = sorted(plan.matched_ids(plan.matchable_pieces(definition.vocabulary, config)))
         trie = trie_pattern(list(map(to_byte_level, pieces)), _ESCAPES)
         if config.fallback == "unk":
             trie += ANY_CHARACTER

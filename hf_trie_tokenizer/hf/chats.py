@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..formats.chat_templates import without_guard
+from ..formats.schema import without_guard
 from . import compat
 from .base import CHANGE_LOCK
 from .calls import TrieCalls

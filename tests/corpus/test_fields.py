@@ -4,6 +4,7 @@ import json
 import random
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
@@ -35,6 +36,35 @@ def read(path, **options):
     assert [part.decode() for part, _ in corpus.parts()] == texts
     assert corpus.skipped == skipped
     return texts
+
+
+@pytest.mark.parametrize("format", ["parquet", "arrow"])
+@pytest.mark.parametrize("field", ["text", "doc.body", "lines[]"])
+@pytest.mark.parametrize(
+    "kind", [pa.string(), pa.binary(), pa.large_string(), pa.string_view()], ids=str
+)
+def test_bad_values_are_found_in_any_slice_of_a_long_batch(tmp_path, format, field, kind):
+    values = [f"é{number}".encode() for number in range(300)]
+    # An Arrow file whose strings are not UTF-8 is refused as a whole, as damaged.
+    values[70], values[200] = None, b"\xe9" if format == "parquet" else None
+    column = pa.array(values, pa.binary()).cast(options=pc.CastOptions.unsafe(kind))
+    table = pa.table(
+        {
+            "text": column,
+            "doc": pa.StructArray.from_arrays([column], ["body"]),
+            "lines": pa.ListArray.from_arrays(range(301), column),
+        }
+    )
+    path = tmp_path / f"a.{format}"
+    if format == "parquet":
+        pq.write_table(table, path)
+    else:
+        with pa.ipc.new_stream(path, table.schema) as writer:
+            writer.write_table(table)
+    good = [f"é{number}" for number in range(300) if number not in (70, 200)]
+    assert read(path, field=field, skip_bad=True) == good
+    with pytest.raises(ValueError, match=r"row 71: .* is null"):
+        read(path, field=field)
 
 
 @pytest.mark.parametrize("format", FORMATS)

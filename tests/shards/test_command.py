@@ -161,6 +161,7 @@ def test_it_imports_nothing_heavy(source):
         from hf_trie_tokenizer.cli import app
         app(["shard", sys.argv[1], "-t", "tok", "-o", "out"], standalone_mode=False)
         app(["inspect", "out"], standalone_mode=False)
-        print({"transformers", "torch", "pyarrow", "ray", "datatrove", "fsspec"} & set(sys.modules))
+        heavy = {"transformers", "torch", "pyarrow", "ray", "datatrove", "fsspec", "jinja2"}
+        print(heavy & set(sys.modules))
     """
     assert run_python(code, source).endswith("set()")

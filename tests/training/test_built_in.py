@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from jinja2 import TemplateError
 from transformers import AutoTokenizer
 
-from hf_trie_tokenizer import TrieTokenizer, card, load
+from hf_trie_tokenizer import TrieTokenizer, build, card, load
 from hf_trie_tokenizer.formats import trie_vocab
-from hf_trie_tokenizer.tokenizer import BUILT_IN_FILE, engine_of
+from hf_trie_tokenizer.tokenizer import BUILT_IN_FILE, built_in_like, engine_of
 
 ROLES = ["system", "user", "assistant", "tool"]
 
@@ -39,6 +39,13 @@ def test_no_version_ever_changes(version, fingerprint):
     assert (len(tok), tok.fingerprint) == (32_768, fingerprint)
     ids = [374, 23660, 18450, 44, 361, 445, 331, 320, 3214, 46]
     assert tok.tokenize("The quick dog, as one of the best.") == ids
+
+
+def test_every_version_is_recognized_and_another_tokenizer_is_not():
+    for version in range(1, load().version + 1):
+        definition = engine_of(load().at_version(version)).definition
+        assert built_in_like(definition).version == version
+    assert built_in_like(engine_of(build(["a", "b"])).definition) is None
 
 
 def test_its_mask_takes_the_space_before_it_since_version_2(hf):
