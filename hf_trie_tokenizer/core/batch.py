@@ -88,21 +88,28 @@ def packed_texts(column: Any) -> tuple[Packed, ...]:
         raise TypeError(f"texts must be strings or bytes, not an Arrow array of {column.type}")
     packed, done = [], 0
     for given in filter(len, getattr(column, "chunks", [column])):
-        chunk = given if kind == column.type else _expanded(given)
-        # Arrays with 32-bit offsets are read as they are, because some versions of pyarrow take as
-        # long to cast a slice as to cast all that precedes it.
-        is_narrow = chunk.type in (pa.string(), pa.binary())
-        chunk = chunk if is_narrow else chunk.cast(pa.large_binary())
+        chunk = as_binary(given if kind == column.type else _expanded(given))
         if chunk.null_count:
             raise TypeError(
                 f"text {done + chunk.is_null().index(True).as_py()} must be str or bytes, not null"
             )
         done += len(chunk)
         _, bounds, data = chunk.buffers()
-        dtype = np.dtype(np.int32 if is_narrow else np.int64)
+        dtype = np.dtype(np.int32 if chunk.type == pa.binary() else np.int64)
         bounds = np.frombuffer(bounds, dtype, len(chunk) + 1, dtype.itemsize * chunk.offset)
         packed.append((np.frombuffer(data or b"", np.uint8), bounds.astype(np.int64, copy=False)))
     return tuple(packed)
+
+
+def as_binary(strings: Any) -> Any:
+    """Returns an Arrow array of strings or bytes with the type `binary` or `large_binary`."""
+    import pyarrow as pa
+
+    # Arrays with 32-bit offsets are read as they are, because some versions of pyarrow take as long
+    # to cast a slice as to cast all that precedes it.
+    if strings.type in (pa.string(), pa.binary()):
+        return strings.view(pa.binary())
+    return strings.cast(pa.large_binary())
 
 
 def _expanded(coded: Any) -> Any:
