@@ -1,5 +1,6 @@
 """Nothing that a caller passes may crash the interpreter, or keep it from being interrupted."""
 
+import collections
 import random
 import signal
 import sys
@@ -105,7 +106,7 @@ def test_text_with_no_safe_cut_has_the_same_ids_across_the_kernels_slices(tokeni
 @pytest.mark.parametrize(
     "call",
     [
-        lambda tok: tok.count("playing " * 2**25),
+        lambda tok: tok.count(("a" * 999 + " ") * 2**18),
         lambda tok: tok.tokenize_batch(["playing " * 2**10] * 2**17, threads=1),
         lambda tok: tok.tokenize_batch(["playing " * 2**23] * 16, threads=3),
         lambda tok: tok.tokenize_batch(["a" * 2**26] * 32, threads=1),
@@ -126,11 +127,15 @@ def test_text_with_no_safe_cut_has_the_same_ids_across_the_kernels_slices(tokeni
 )
 def test_a_long_call_can_be_interrupted(tokenizer, call):
     """A call that never checked for signals would run the handler only once, after returning."""
-    places = []
+    visits = collections.Counter()
 
     def interrupt(_, frame):
-        places.append((frame.f_code, frame.f_lasti))
-        if frame.f_code.co_filename.endswith("engine.py") and places.count(places[-1]) == 3:
+        # The next signal can arrive while this handler runs, and that visit must change nothing.
+        if not frame.f_code.co_filename.endswith("engine.py"):
+            return
+        place = (frame.f_code, frame.f_lasti)
+        visits[place] += 1
+        if visits[place] == 3:
             signal.setitimer(signal.ITIMER_REAL, 0)
             raise KeyboardInterrupt
 
