@@ -8,6 +8,7 @@ import shutil
 import socket
 import subprocess
 import time
+import timeit
 import urllib.error
 import urllib.request
 
@@ -292,11 +293,12 @@ def test_the_time_is_linear_in_the_number_of_special_tokens(tmp_path):
     def seconds(count):
         # The end of each of these tokens is the start of all the others.
         tok = make(["a"], special_tokens=[f"|token {number}|" for number in range(count)])
-        start = time.process_time()
-        export(tok, tmp_path / f"{count}.gguf", to="gguf")
-        return time.process_time() - start
+        # `timeit` turns off the garbage collector, whose pauses depend on what earlier tests left.
+        timer = timeit.Timer(
+            lambda: export(tok, tmp_path / f"{count}.gguf", to="gguf"), timer=time.process_time
+        )
+        return min(timer.repeat(repeat=3, number=1))
 
-    seconds(10)
     assert seconds(8000) < 30 * seconds(800)
 
 
