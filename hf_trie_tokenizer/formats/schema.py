@@ -1,4 +1,7 @@
-"""Holds the names, marks and JSON shapes of Hugging Face's files that readers and writers share."""
+"""Holds the names, marks and JSON shapes of Hugging Face's files that readers and writers share.
+
+"Stock" means Hugging Face's own classes and files, which need nothing from this package.
+"""
 
 import re
 from collections.abc import Mapping
@@ -34,8 +37,8 @@ DECODE_ONLY_PATTERN = r" \x00#\d+\z"
 # With `fallback="unk"`, the trie's pattern gets this alternative. It matches one whole character in
 # the byte-level alphabet, so that an unmatched character becomes one unknown token.
 ANY_CHARACTER = f"|.[{ALPHABET[0x80:0xC0]}]*"
-# This lookahead ends the trie's pattern. It always matches, and makes `tokenizers` 1.x choose a
-# faster engine.
+# This lookahead ends the trie's pattern, and makes `tokenizers` 1.x choose a faster engine. It
+# always matches, because the text is in the byte-level alphabet by then, which has no NUL.
 PATTERN_END = r"(?!\x00)"
 # The guard of an exported template stands between these two lines.
 GUARD_START = (
@@ -77,7 +80,8 @@ def token_from_stock(entry: Mapping[str, Any]) -> AddedToken:
 def is_credential(name: str, value: object) -> bool:
     """Tells whether a keyword holds an API key or a password, as `use_auth_token` does.
 
-    A key is never written in brackets, so `api_token="<API>"` names a special token.
+    A name that ends in `_token` can also define a special token. It is taken to do so if its value
+    is in brackets, as in `api_token="<API>"`.
     """
     is_token = name.endswith("_token") and re.fullmatch(r"<.+>|\[.+\]", str(value))
     return bool(_CREDENTIAL.fullmatch(name)) and not is_token
@@ -94,7 +98,17 @@ def without_listed_templates(options: Json) -> Json:
     """
     if not isinstance(listed := options.get("chat_template"), list | tuple):
         return options
-    return options | {"chat_template": {entry["name"]: entry["template"] for entry in listed}}
+    templates = {}
+    for entry in listed:
+        match entry:
+            case {"name": str(name), "template": str(template)}:
+                templates[name] = template
+            case _:
+                raise ValueError(
+                    'each entry of a chat_template list needs the texts "name" and "template", '
+                    f"but one is {entry!r:.60}"
+                )
+    return options | {"chat_template": templates}
 
 
 def check_settings(settings: Mapping[str, Any]) -> None:

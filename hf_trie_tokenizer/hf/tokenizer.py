@@ -18,7 +18,7 @@ from ..formats import trie_vocab
 from ..formats.cards import refresh_cards
 from ..formats.folder_writing import is_trie_tokenizer_folder, write_folder
 from ..formats.policy_options import with_policy_options
-from ..formats.schema import SUBCLASS, without_credentials
+from ..formats.schema import SUBCLASS, without_credentials, without_listed_templates
 from ..formats.tokenizer_config import PLAIN_TOKENS, tokenizer_options
 from ..support.files import write_atomically
 from ..tokenizer import Tokenizer, as_tokenizer, derive, engine_of, load
@@ -70,7 +70,7 @@ class TrieTokenizer(TrieChats, TrieHealing, TrieLookups):
         if positional or core is None:
             raise TypeError("use TrieTokenizer.from_core(tokenizer), or from_pretrained(folder)")
         saved = engine_of(core).definition
-        options = tokenizer_options(saved) | without_credentials(options)
+        options = tokenizer_options(saved) | without_listed_templates(without_credentials(options))
         subclasses.check_saved_name(type(self), TrieTokenizer, options.pop(SUBCLASS, None))
         core = subclasses.without_saved_name(derive(core, with_policy_options(saved, options)))
         self._trie_state = State(core, dict.fromkeys(self.SPECIAL_TOKENS_ATTRIBUTES))

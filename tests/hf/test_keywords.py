@@ -127,3 +127,15 @@ def test_a_key_that_an_earlier_release_saved_is_reported(tmp_path):
     path.write_text(json.dumps(saved | {"settings": {"use_auth_token": KEY}}))
     with pytest.warns(UserWarning, match="holds a key as use_auth_token: revoke"):
         assert_has_no_key(TrieTokenizer.from_core(load(tmp_path)), tmp_path / "again")
+
+
+@pytest.mark.parametrize("entry", ["text", {"name": "a"}, {"name": ["a"], "template": "b"}, None])
+def test_a_malformed_list_of_chat_templates_is_refused_with_its_cause(tmp_path, entry):
+    small().save_pretrained(tmp_path)
+    cause = 'chat_template list needs the texts "name" and "template"'
+    with pytest.raises(ValueError, match=cause):
+        AutoTokenizer.from_pretrained(tmp_path, chat_template=[entry])
+    path = tmp_path / "tokenizer_config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"chat_template": [entry]}))
+    with pytest.raises(ValueError, match=rf"tokenizer_config\.json.*{cause}"):
+        AutoTokenizer.from_pretrained(tmp_path)
