@@ -61,21 +61,22 @@ class RowWriter(NamedTuple):
     """Turns texts into the finished columns of a call. `plan.RowRules` explains its rules."""
 
     encoder: Encoder
-    recognize: int
+    recognize: int  # This `plan.Recognize` value says which added tokens are found in the text.
     columns: Sequence[tuple[str, Column]]
     budgets: tuple[int | None, int | None]
     cuts_left: bool
     padding: tuple[int | None, int] | None
     wants_arrays: bool
     trimmed: CharClasses | None  # The spaces of these classes are left out of offsets.
-    thread_count: Callable[[], int]
+    thread_count: Callable[[], int]  # Only the kernel calls this, as the reference has one thread.
 
     def write(self, firsts: Any, seconds: Any) -> tuple[dict[str, Any], int] | None:
         """Returns the columns by name, and the length of the longest row.
 
         `firsts` is one `str` or a tuple of them, and `seconds` is None or of the same form. Any
-        other input gives None, and is left to the caller. One `str` gives a bare row, unless arrays
-        are wanted. Rows of unequal lengths stay lists, even if arrays are wanted.
+        other input gives None, and is left to the caller, as is input whose budget is None. One
+        `str` gives a bare row, unless arrays are wanted. Rows of unequal lengths stay lists, even
+        if arrays are wanted.
         """
         is_batch, is_pair = isinstance(firsts, tuple), seconds is not None
         given = [firsts, seconds] if is_pair else [firsts]
@@ -85,7 +86,7 @@ class RowWriter(NamedTuple):
             return None
 
         texts = tuple(itertools.chain(*groups))
-        ids, bounds, offsets = self.encoder.arrays(texts, self.recognize, 1, offsets=True)
+        ids, bounds, offsets = self.encoder.arrays(texts, self.recognize, threads=1, offsets=True)
         assert offsets is not None
         if self.trimmed:
             offsets = trim_offsets(texts, offsets, bounds, self.trimmed)
@@ -130,7 +131,10 @@ def _are_strings(texts: object, count: int) -> bool:
 def trim_offsets(
     texts: tuple[str, ...], offsets: Positions, bounds: Positions, classes: CharClasses
 ) -> Positions:
-    """Moves both ends of each span past spaces. A span of spaces alone is empty, at its end."""
+    """Moves both ends of each span past the characters that `classes` counts as spaces.
+
+    A span of spaces alone becomes empty, at its end.
+    """
     trimmed = []
     for text, spans in zip(texts, to_pair_lists(offsets, bounds), strict=True):
         for start, end in spans:
@@ -142,7 +146,7 @@ def trim_offsets(
 def number_words(
     texts: tuple[str, ...], offsets: Positions, bounds: Positions, classes: CharClasses
 ) -> NDArray[np.int32]:
-    """Returns each token's word number in its text, where spaces separate the words.
+    """Returns each token's word number in its text, where the spaces of `classes` separate words.
 
     A token belongs to the first word that ends after the token's start, or else to the last word.
     """

@@ -37,7 +37,11 @@ def subkey(key: int, number: int) -> int:
 
 
 def permuted(index: int, count: int, key: int) -> int:
-    """Returns the image of `index` under a permutation of `range(count)` that `key` selects."""
+    """Returns the image of `index` under a permutation of `range(count)` that `key` selects.
+
+    `blending.py` orders the samples of an epoch with it. The permutation is not drawn uniformly,
+    and for a tiny `count` some orders never occur.
+    """
     bits = (count - 1).bit_length()
     mask, shift = (1 << bits) - 1, bits // 2 + 1
     while True:
@@ -125,7 +129,8 @@ def _draw_epoch(low_bits: NDArray[np.uint32], width: int, source_key: int, epoch
     tokens = np.zeros(width, np.int64)
     for row, rotation in enumerate(rotations):
         cells = low_bits[row * width : (row + 1) * width + 1]
-        # The subtraction wraps around at 32 bits, so a size is right across a carry too.
+        # The subtraction wraps around at 32 bits, so a size is right across a carry too. No size
+        # needs more bits, since no document is longer than `MAX_DOCUMENT_TOKENS`.
         sizes = cells[1:] - cells[:-1]
         tokens[: width - rotation] += sizes[rotation:]
         tokens[width - rotation :] += sizes[:rotation]
