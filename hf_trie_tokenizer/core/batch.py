@@ -88,7 +88,7 @@ def packed_texts(column: Any) -> tuple[Packed, ...]:
         raise TypeError(f"texts must be strings or bytes, not an Arrow array of {column.type}")
     packed, done = [], 0
     for given in filter(len, getattr(column, "chunks", [column])):
-        chunk = as_binary(given if kind == column.type else _expanded(given))
+        chunk = as_binary(given)
         if chunk.null_count:
             raise TypeError(
                 f"text {done + chunk.is_null().index(True).as_py()} must be str or bytes, not null"
@@ -102,9 +102,14 @@ def packed_texts(column: Any) -> tuple[Packed, ...]:
 
 
 def as_binary(strings: Any) -> Any:
-    """Returns an Arrow array of strings or bytes with the type `binary` or `large_binary`."""
+    """Returns an Arrow array of strings or bytes with the type `binary` or `large_binary`.
+
+    The given array may be dictionary-encoded.
+    """
     import pyarrow as pa
 
+    if pa.types.is_dictionary(strings.type):
+        return _expanded(strings)
     # Arrays with 32-bit offsets are read as they are, because some versions of pyarrow take as long
     # to cast a slice as to cast all that precedes it.
     if strings.type in (pa.string(), pa.binary()):

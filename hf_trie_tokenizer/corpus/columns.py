@@ -99,7 +99,7 @@ class Columns:
         options = self._reading.options
         if not self._reading.takes_utf8 or options.label_field:
             return None
-        values = _plain_bytes(_flat_values(rows, self._texts[0])[0])
+        values = as_binary(_flat_values(rows, self._texts[0])[0])
         # A row whose list is empty must fall back to a later field, which this path cannot do.
         if values.null_count or (self._texts[1:] and None in self._texts[0].steps):
             return None
@@ -198,17 +198,10 @@ def _flat_values(rows: Any, path: _Path) -> tuple[Any, Any]:
     return values, row_indices
 
 
-def _plain_bytes(values: Any) -> Any:
-    """Returns an array of strings, which may be dictionary-encoded, as a plain array of bytes."""
-    import pyarrow as pa
-
-    return as_binary(values.dictionary_decode() if pa.types.is_dictionary(values.type) else values)
-
-
 def _values_by_row(rows: Any, path: _Path, *, as_bytes: bool = True) -> list[list[Any]]:
     """Returns, for each row, a Python list of the values at a path."""
     values, row_indices = _flat_values(rows, path)
-    values = _plain_bytes(values) if as_bytes else values
+    values = as_binary(values) if as_bytes else values
     by_row: list[list[Any]] = [[] for _ in range(len(rows))]
     owners = range(len(rows)) if row_indices is None else row_indices.tolist()
     for row, value in zip(owners, values.to_pylist(), strict=True):
