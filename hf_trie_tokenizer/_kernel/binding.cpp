@@ -230,6 +230,13 @@ NB_MODULE(native, module) {
       .def("text", &decode_to_text<Vector<int32_t>>, "ids"_a.noconvert(), "skip_special"_a)
       .def("text", &decode_to_text<Vector<int64_t>>, "ids"_a.noconvert(), "skip_special"_a);
   module.def("allow_vectors", &allow_vectors);
+  module.def("are_utf8", [](const nb::tuple& packed) {
+    const std::vector<Text> texts = texts_of(packed);
+    const ReleasedGil released(total_size(texts));
+    return std::all_of(texts.begin(), texts.end(), [](const Text& text) {
+      return is_utf8({static_cast<const char*>(text.data), text.size});
+    });
+  });
   module.def("read_json_lines", [](const nb::bytes& lines, const nb::tuple& keys) {
     const std::string_view text = view_of(lines);
     const std::vector<std::string_view> names = views_of(keys);

@@ -380,6 +380,9 @@ class Backend(Hashable, Protocol):
     ) -> list[list[tuple[int, int]]]:
         """Splits offsets at the bounds, and returns a list of (start, end) for each row."""
 
+    def are_utf8(self, packed: tuple[Packed, ...], /) -> bool:
+        """Tells whether each of the packed texts is valid UTF-8 by itself."""
+
     def read_json_lines(
         self, lines: bytes, keys: tuple[bytes, ...], /
     ) -> tuple[Bytes, Positions, list[int]]:

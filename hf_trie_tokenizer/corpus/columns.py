@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.backend import default_backend
 from ..core.batch import as_binary, packed_texts
 from .fields import EACH, first_steps, first_with_values
 from .json_records import not_text
@@ -94,8 +95,6 @@ class Columns:
         This is the fast path. It returns None if the caller needs `str` or labels, or if a value
         may be null, invalid or too long. `_row_by_row` handles those cases.
         """
-        import pyarrow as pa
-
         options = self._reading.options
         if not self._reading.takes_utf8 or options.label_field:
             return None
@@ -103,13 +102,11 @@ class Columns:
         # A row whose list is empty must fall back to a later field, which this path cannot do.
         if values.null_count or (self._texts[1:] and None in self._texts[0].steps):
             return None
-        try:
-            as_strings = pa.string() if values.type == pa.binary() else pa.large_string()
-            values.view(as_strings).validate(full=True)
-        except pa.ArrowInvalid:
-            return None
         texts = PackedTexts(*packed_texts(values))
-        return texts if texts.total_bytes() <= options.max_record_bytes else None
+        if texts.total_bytes() > options.max_record_bytes:
+            return None
+        # Arrow's own check of UTF-8 is several times as slow on text that is not ASCII.
+        return texts if default_backend().are_utf8(texts.parts) else None
 
     def _row_by_row(self, first: int, rows: Any) -> Batch:
         """Decodes and checks each value of `rows`, whose first row has the number `first`."""

@@ -3,6 +3,7 @@
 import itertools
 import random
 
+import numpy as np
 import pytest
 
 from hf_trie_tokenizer import Tokenizer
@@ -89,3 +90,17 @@ def test_json_lines_are_checked_as_utf8_at_every_place_in_a_block():
     invalid = [n for n, text in enumerate(texts) if text.decode(errors="ignore").encode() != text]
     assert native.read_json_lines(lines, (b"t",))[2] == invalid
     assert len(texts) - len(invalid) > 3000
+
+
+@pytest.mark.usefixtures("loops")
+@pytest.mark.parametrize("backend", [native, reference], ids=["kernel", "reference"])
+def test_packed_texts_are_utf8_only_if_no_bound_divides_a_character(backend):
+    characters = "aé語🥝" * 12
+    starts = set(itertools.accumulate((len(char.encode()) for char in characters), initial=0))
+    # The invalid bytes lie outside the bounds, as they may in a slice of an Arrow array.
+    data = np.frombuffer(b"\xff%b\xff" % characters.encode(), np.uint8)
+    whole, empty = (data, np.array([1, len(data) - 1])), (data[:0], np.array([0, 0]))
+    for cut in range(max(starts) + 1):
+        divided = (data, np.array([1, 1 + cut, len(data) - 1]))
+        assert backend.are_utf8((whole, empty, divided)) == (cut in starts)
+    assert not backend.are_utf8(((data, np.array([0, 2])), whole))

@@ -14,6 +14,7 @@ from .rows import Column, RowWriter, number_words, to_lists, to_pair_lists, trim
 from .substrings import find_substrings, join_units
 from .trie import Trie
 from .unit_counter import UnitCounter
+from .utf8_validation import are_utf8
 from .wordpiece import CharClasses, WordPiece
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "Trie",
     "UnitCounter",
     "WordPiece",
+    "are_utf8",
     "find_substrings",
     "join_units",
     "number_words",
