@@ -4,7 +4,6 @@ Typer turns the parameters of such a function into flags, and its docstring into
 subcommands import what is slow to load only when they run, so that the program starts quickly.
 """
 
-import atexit
 import gc
 import os
 import sys
@@ -62,9 +61,9 @@ def main() -> None:
     # A vocabulary is many small objects without cycles. At the default threshold, the garbage
     # collector would scan them again and again.
     gc.set_threshold(200_000)
-    # At exit, Python would search all of its modules for garbage several times. Frozen objects are
-    # left out of that search, and the operating system frees them at once.
-    atexit.register(gc.freeze)
+    # The collector also skips the modules loaded so far, which shortens the exit. Later ones are
+    # not frozen, because Triton, which torch may load, prints warnings unless it is collected.
+    gc.freeze()
     warnings.showwarning = lambda message, *_, **__: write_stderr(f"warning: {message}")
     try:
         # By default, Typer on Windows would expand an argument such as "*" or "$PATH".

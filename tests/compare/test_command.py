@@ -114,3 +114,19 @@ def test_a_mistake_gets_one_message(run, tmp_path, arguments, message):
     status, printed, stderr = run(*arguments.split())
     assert (status, printed, stderr.count("\n")) == (1, "", 1)
     assert message in stderr
+
+
+@pytest.mark.slow
+def test_pretraining_prints_nothing_as_the_process_exits(tmp_path):
+    """Triton, which torch loads where it is installed, complains unless its objects are freed."""
+    (tmp_path / "a.txt").write_text("\n".join(prose()), encoding="utf-8")
+    script = """if True:
+        import atexit, sys
+        from hf_trie_tokenizer.cli import main
+        atexit.register(print, "exiting", file=sys.stderr)
+        main()"""
+    options = "--corpus a.txt --split line --vocab-size 400 --pretrain 5000 --seeds 1"
+    command = [sys.executable, "-c", script, "compare", *options.split()]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr
+    assert done.stderr.endswith("exiting\n")
