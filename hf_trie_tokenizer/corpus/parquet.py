@@ -1,8 +1,9 @@
 """Reads the rows of Parquet files and Arrow files, a few at a time."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..support.files import refuse_lfs_pointer
 from .columns import Columns
@@ -17,6 +18,14 @@ _ROWS_PER_BATCH = 64
 # the whole dictionary, so they are read in large batches.
 _ROWS_PER_DICTIONARY_BATCH = 2**20
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
+
+
+class _Footer(NamedTuple):
+    """Holds the parsed footer of a Parquet file, which describes all of its row groups."""
+
+    metadata: Any
+    schema: Any
+    first_rows: list[int]  # This is the number of each row group's first row, counted from 1.
 
 
 def import_pyarrow() -> Any:
@@ -43,9 +52,8 @@ def read(reading: Reading) -> Iterator[Batch]:
     """Yields the documents of the Parquet row groups that belong to the reading's range."""
     arrow, file = import_pyarrow(), reading.file
     with _translating_errors(file):
-        with file.open() as stored:
-            footer = arrow.parquet.ParquetFile(stored)
-            metadata, columns = footer.metadata, Columns(footer.schema_arrow, reading)
+        metadata, schema, first_rows = _footer(reading)
+        columns = Columns(schema, reading)
         leaves = columns.leaves()
         with file.open(until=_read_ahead_limit(metadata, leaves, reading)) as stored:
             table = arrow.parquet.ParquetFile(
@@ -56,7 +64,7 @@ def read(reading: Reading) -> Iterator[Batch]:
                 page_checksum_verification=True,
             )
             size = _ROWS_PER_DICTIONARY_BATCH if columns.has_dictionary() else _ROWS_PER_BATCH
-            yield from columns.batches(_numbered_rows(table, leaves, size, reading))
+            yield from columns.batches(_numbered_rows(table, first_rows, leaves, size, reading))
 
 
 def read_arrow(reading: Reading) -> Iterator[Batch]:
@@ -114,13 +122,33 @@ def _translating_errors(file: File) -> Iterator[None]:
         ) from None
 
 
-def _is_in_range(index: int, groups: int, reading: Reading) -> bool:
-    """Returns whether the row group `index` belongs to the reading's range.
+def _footer(reading: Reading) -> _Footer:
+    """Returns the footer of the reading's file, and caches it in place of any other file's.
+
+    A large file is read in hundreds of ranges, and its footer can be larger than one of them.
+    """
+    file, cache = reading.file, reading.footer_cache
+    if file not in cache:
+        cache.clear()
+        with file.open() as stored:
+            table = import_pyarrow().parquet.ParquetFile(stored)
+        metadata = table.metadata
+        rows = (metadata.row_group(index).num_rows for index in range(metadata.num_row_groups))
+        first_rows = list(itertools.accumulate(rows, initial=1))
+        cache[file] = _Footer(metadata, table.schema_arrow, first_rows)
+    footer: _Footer = cache[file]
+    return footer
+
+
+def _groups_in_range(groups: int, reading: Reading) -> range:
+    """Returns the indices of the row groups that belong to the reading's range, out of `groups`.
 
     Row groups are assigned to ranges as if they all had the same size, so each belongs to exactly
     one range.
     """
-    return reading.start <= index * reading.file.size // groups < reading.stop
+    size = reading.file.size
+    first, end = (-(-offset * groups // size) for offset in (reading.start, reading.stop))
+    return range(groups)[first:end]
 
 
 def _read_ahead_limit(metadata: Any, leaves: list[int], reading: Reading) -> int:
@@ -132,8 +160,7 @@ def _read_ahead_limit(metadata: Any, leaves: list[int], reading: Reading) -> int
     """
     if reading.file.remote is None:
         return 0
-    groups = metadata.num_row_groups
-    wanted = (index for index in range(groups) if _is_in_range(index, groups, reading))
+    wanted = _groups_in_range(metadata.num_row_groups, reading)
     chunks = [metadata.row_group(index).column(leaf) for index in wanted for leaf in leaves]
     starts = [chunk.dictionary_page_offset or chunk.data_page_offset for chunk in chunks]
     sizes = [chunk.total_compressed_size for chunk in chunks]
@@ -142,13 +169,13 @@ def _read_ahead_limit(metadata: Any, leaves: list[int], reading: Reading) -> int
 
 
 def _numbered_rows(
-    table: Any, leaves: list[int], max_rows: int, reading: Reading
+    table: Any, first_rows: list[int], leaves: list[int], max_rows: int, reading: Reading
 ) -> Iterator[tuple[int, Any]]:
     """Yields the range's record batches, each with its first row's number, counted from 1."""
-    groups, size, row = table.num_row_groups, reading.file.size, 1
-    for index in range(groups):
+    groups, size = table.num_row_groups, reading.file.size
+    for index in _groups_in_range(groups, reading):
         group = table.metadata.row_group(index)
-        if _is_in_range(index, groups, reading) and group.num_rows:
+        if group.num_rows:
             rows = max_rows
             # If rows are long on average, fewer are decoded at a time.
             if max_rows == _ROWS_PER_BATCH:
@@ -156,11 +183,10 @@ def _numbered_rows(
             done = 0
             for batch in table.reader.iter_batches(rows, [index], leaves, use_threads=False):
                 reading.position = int((index + done / group.num_rows) * size / groups)
-                yield from _in_slices(row + done, batch)
+                yield from _in_slices(first_rows[index] + done, batch)
                 done += len(batch)
             if done != group.num_rows:
                 raise OSError(f"a row group has {done:,} rows, and not {group.num_rows:,}")
-        row += group.num_rows
 
 
 def _in_slices(first: int, batch: Any) -> Iterator[tuple[int, Any]]:

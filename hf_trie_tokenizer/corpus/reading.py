@@ -5,7 +5,7 @@ import functools
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -126,6 +126,8 @@ class Reading:
     # If this is true, whole documents may come as bytes, which saves decoding them.
     takes_utf8: bool = False
     has_spare_core: bool = False  # If this is true, a background thread may decompress the file.
+    # Readings of one Parquet file that share this dict parse the file's footer only once.
+    footer_cache: dict[File, Any] = field(default_factory=dict)
     # Lines are numbered from the start of the range, and not of the file.
     next_line: int = 1
     position: int = 0  # This is the offset in the stored file up to which it has been read.

@@ -7,6 +7,7 @@ import os
 
 import fsspec
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 from hf_trie_tokenizer.corpus import Corpus
@@ -65,6 +66,26 @@ def test_parquet_gets_no_more_units_than_it_has_row_groups(tmp_path):
     for rows, units in ((300, 1), (150, 2)):
         path = put_parquet(tmp_path / "a.pq", DOCUMENTS, row_group_size=rows, compression="none")
         assert len(job.divide(Corpus(path))) == units
+
+
+def test_a_worker_parses_each_footer_once_and_keeps_none_for_the_next_run(tmp_path, monkeypatch):
+    parsed, open_parquet = [], pq.ParquetFile
+
+    def counting(stored, *, metadata=None, **options):
+        if metadata is None:
+            parsed.append(stored.name)
+        return open_parquet(stored, metadata=metadata, **options)
+
+    monkeypatch.setattr(pq, "ParquetFile", counting)
+    paths = [
+        put_parquet(tmp_path / name, DOCUMENTS, row_group_size=rows, compression="none")
+        for name, rows in (("a.pq", 7), ("b.pq", 11))
+    ]
+    assert len(job.divide(Corpus(paths))) > 4
+    for out in (tmp_path / "first", tmp_path / "second"):
+        shard(paths, out, workers=1, **NANOGPT_OPTIONS)
+        assert nanogpt_documents(out) == expected_ids(DOCUMENTS) * 2
+    assert parsed == list(map(str, paths)) * 2
 
 
 def test_a_file_that_cannot_be_divided_gets_the_spare_cores_as_threads(tmp_path, monkeypatch):

@@ -2,9 +2,9 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -88,6 +88,8 @@ class Job:
     output: ShardOptions
     reading: ReadOptions
     scratch: Path  # This is the scratch folder. Every file is written there before it is published.
+    # Each worker fills its own copy of this, and shares it between the ranges that it reads.
+    footer_cache: dict[File, Any] = field(default_factory=dict)
 
     def token_paths(self, unit: int, split: str) -> tuple[Path, Path]:
         """Returns the paths of a token file's ids and of its documents' lengths."""

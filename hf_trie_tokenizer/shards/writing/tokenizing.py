@@ -65,6 +65,7 @@ def tokenize_unit(
         for file, start, stop in unit.ranges:
             reading = Reading(file, start, stop, job.reading, result.skipped, result.changed)
             reading.takes_utf8, reading.has_spare_core = True, job.encoder.threads > 1
+            reading.footer_cache = job.footer_cache
             for batch in (batches := _read_with_progress(reading, done, report)):
                 empty = _tokenize_batch(job, writers, reading, batch, batches)
                 result.skipped += Counter({"empty documents": empty})
