@@ -61,8 +61,8 @@ def main() -> None:
     # A vocabulary is many small objects without cycles. At the default threshold, the garbage
     # collector would scan them again and again.
     gc.set_threshold(200_000)
-    # The collector also skips the modules loaded so far, which shortens the exit. Later ones are
-    # not frozen, because Triton, which torch may load, prints warnings unless it is collected.
+    # Freezing makes the collector skip the modules loaded so far, which shortens the exit. Later
+    # modules must stay unfrozen, because Triton, which torch may load, would warn of leaks.
     gc.freeze()
     warnings.showwarning = lambda message, *_, **__: write_stderr(f"warning: {message}")
     try:

@@ -58,6 +58,11 @@ class File:
         status = Path(self.location).stat()
         return (status.st_size, str(status.st_mtime_ns)) != (self.size, self.stamp)
 
+    def refuse_if_changed(self) -> None:
+        """Raises a `ValueError` if the file has changed since it was found."""
+        if self.has_changed():
+            raise ValueError(f"{self.name} changed during the run. Start again once it is final.")
+
 
 class _Found(NamedTuple):
     """Holds a file with the keys that sort it and detect duplicates of it."""

@@ -109,6 +109,7 @@ def _translating_errors(file: File) -> Iterator[None]:
     except (import_pyarrow().ArrowException, OSError, UnicodeDecodeError) as error:
         if isinstance(error, MemoryError) or getattr(error, "errno", None):
             raise  # The operating system or the network failed, and the file may be sound.
+        file.refuse_if_changed()
         with file.open() as stored:
             refuse_lfs_pointer(file.name, head := stored.read(1024))
         advice = "If it is damaged or cut short, get a fresh copy."
@@ -128,15 +129,17 @@ def _footer(reading: Reading) -> _Footer:
     A large file is read in hundreds of ranges, and its footer can be larger than one of them.
     """
     file, cache = reading.file, reading.footer_cache
-    if file not in cache:
+    # No two files of a corpus have the same key, although two URLs may have the same public name.
+    key = file.remote.identity if file.remote else file.location
+    if key not in cache:
         cache.clear()
         with file.open() as stored:
             table = import_pyarrow().parquet.ParquetFile(stored)
         metadata = table.metadata
         rows = (metadata.row_group(index).num_rows for index in range(metadata.num_row_groups))
         first_rows = list(itertools.accumulate(rows, initial=1))
-        cache[file] = _Footer(metadata, table.schema_arrow, first_rows)
-    footer: _Footer = cache[file]
+        cache[key] = _Footer(metadata, table.schema_arrow, first_rows)
+    footer: _Footer = cache[key]
     return footer
 
 

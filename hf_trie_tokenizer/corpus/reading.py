@@ -4,7 +4,7 @@ import enum
 import functools
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -126,8 +126,9 @@ class Reading:
     # If this is true, whole documents may come as bytes, which saves decoding them.
     takes_utf8: bool = False
     has_spare_core: bool = False  # If this is true, a background thread may decompress the file.
-    # Readings of one Parquet file that share this dict parse the file's footer only once.
-    footer_cache: dict[File, Any] = field(default_factory=dict)
+    # Readings of one Parquet file that share this dict parse the file's footer only once. They
+    # must belong to one pass over one corpus.
+    footer_cache: dict[Hashable, Any] = field(default_factory=dict)
     # Lines are numbered from the start of the range, and not of the file.
     next_line: int = 1
     position: int = 0  # This is the offset in the stored file up to which it has been read.

@@ -16,6 +16,8 @@ import zipfile
 
 import aiohttp
 import fsspec
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import tenacity
 from fsspec.implementations.memory import MemoryFileSystem
@@ -395,6 +397,24 @@ def test_the_hub_is_read_at_one_commit(store):
     store.files["a.txt"] = b"new"
     assert (list(corpus), list(Corpus(store.root))) == (["old"], ["new"])
     assert corpus.files[0].name == f"{store.root}@main/a.txt"
+
+
+@only("http")
+def test_parquet_files_with_one_public_name_and_size_do_not_share_a_footer(
+    store, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(servers.Web, "file_key", lambda request: request.query["id"])
+    texts = {"a": [f"{n:012}" for n in range(100)], "b": [f"{n:06}" for n in range(160)]}
+    plain = {"compression": "none", "use_dictionary": False, "write_statistics": False}
+    for name, rows in texts.items():
+        pq.write_table(pa.table({"text": rows}), content := io.BytesIO(), **plain)
+        with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+            archive.writestr(zipfile.ZipInfo("d.parquet"), content.getvalue())
+        store.files[name] = packed.getvalue()
+    corpus = Corpus([f"zip://d.parquet::{store.root}/g.zip?id={name}" for name in texts])
+    assert len({(file.name, file.size) for file in corpus.files}) == 1
+    shard(corpus, tmp_path, workers=1, **NANOGPT_OPTIONS)
+    assert nanogpt_documents(tmp_path) == expected_ids(texts["a"] + texts["b"])
 
 
 @only("hf")

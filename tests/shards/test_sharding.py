@@ -4,6 +4,8 @@ import gzip
 import itertools
 import json
 import os
+import pickle
+import shutil
 
 import fsspec
 import numpy as np
@@ -12,7 +14,8 @@ import pytest
 
 from hf_trie_tokenizer.corpus import Corpus
 from hf_trie_tokenizer.shards import formats, shard, verify
-from hf_trie_tokenizer.shards.writing import job, run, tokenizing
+from hf_trie_tokenizer.shards.writing import job, run, schedule, tokenizing
+from hf_trie_tokenizer.shards.writing.workers import _unpickle_job
 
 from ..corpus.support import Ranges, WholeFiles, jsonl, put, put_parquet, serving
 from ..helpers import make
@@ -86,6 +89,33 @@ def test_a_worker_parses_each_footer_once_and_keeps_none_for_the_next_run(tmp_pa
         shard(paths, out, workers=1, **NANOGPT_OPTIONS)
         assert nanogpt_documents(out) == expected_ids(DOCUMENTS) * 2
     assert parsed == list(map(str, paths)) * 2
+
+
+def test_a_ray_worker_keeps_no_footer_for_the_next_run(tmp_path, monkeypatch):
+    """A Ray worker outlives a run, and gets its job from `_unpickle_job`, which has a cache."""
+    start = run.start_workers
+
+    def start_as_on_ray(given, *arguments):
+        return start(_unpickle_job(pickle.dumps(given)), *arguments)
+
+    monkeypatch.setattr(run, "start_workers", start_as_on_ray)
+    for texts in (DOCUMENTS[:50], DOCUMENTS):
+        shard(put_parquet(tmp_path / "a.pq", texts), tmp_path / "out", workers=1, **NANOGPT_OPTIONS)
+        assert nanogpt_documents(tmp_path / "out") == expected_ids(texts)
+        shutil.rmtree(tmp_path / "out")
+
+
+def test_a_parquet_file_that_is_replaced_between_units_is_not_called_damaged(tmp_path, monkeypatch):
+    path = put_parquet(tmp_path / "a.pq", DOCUMENTS, row_group_size=7, compression="none")
+
+    def replace_after(*arguments):
+        result = tokenizing.tokenize_unit(*arguments)
+        put_parquet(path, DOCUMENTS[::-1], row_group_size=11)
+        return result
+
+    monkeypatch.setattr(schedule, "tokenize_unit", replace_after)
+    with pytest.raises(ValueError, match="changed during the run"):
+        shard(path, tmp_path / "out", workers=1, **OPTIONS)
 
 
 def test_a_file_that_cannot_be_divided_gets_the_spare_cores_as_threads(tmp_path, monkeypatch):

@@ -1,7 +1,8 @@
 """Defines the settings that workers share, and divides the inputs into units of work."""
 
+import secrets
 import zlib
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -89,7 +90,10 @@ class Job:
     reading: ReadOptions
     scratch: Path  # This is the scratch folder. Every file is written there before it is published.
     # Each worker fills its own copy of this, and shares it between the ranges that it reads.
-    footer_cache: dict[File, Any] = field(default_factory=dict)
+    footer_cache: dict[Hashable, Any] = field(default_factory=dict)
+    # A Ray worker reuses its last job if the pickle is the same. This value makes each run's pickle
+    # differ, so that a footer is never kept from an earlier run.
+    run_id: str = field(default_factory=secrets.token_hex)
 
     def token_paths(self, unit: int, split: str) -> tuple[Path, Path]:
         """Returns the paths of a token file's ids and of its documents' lengths."""

@@ -69,10 +69,7 @@ def tokenize_unit(
             for batch in (batches := _read_with_progress(reading, done, report)):
                 empty = _tokenize_batch(job, writers, reading, batch, batches)
                 result.skipped += Counter({"empty documents": empty})
-            if file.has_changed():
-                raise ValueError(
-                    f"{file.name} changed during the run. Start again once it is final."
-                )
+            file.refuse_if_changed()
             done += stop - start
     result.token_files = {
         split: each.token_file for split, each in writers.items() if each.token_file.documents
