@@ -5,7 +5,7 @@ at `trie.py`, and then `encoder.py`.
 """
 
 from .decoder import Decoder
-from .encoder import Encoder
+from .encoder import Encoder, are_utf8
 from .json_lines import read_json_lines
 from .normalizer import CharacterMap, CodePointRules, Normalizer
 from .pair_table import PairTable
@@ -14,7 +14,6 @@ from .rows import Column, RowWriter, number_words, to_lists, to_pair_lists, trim
 from .substrings import find_substrings, join_units
 from .trie import Trie
 from .unit_counter import UnitCounter
-from .utf8_validation import are_utf8
 from .wordpiece import CharClasses, WordPiece
 
 __all__ = [

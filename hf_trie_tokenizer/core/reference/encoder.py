@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..plan import TokenFields
+from ..vocabulary import as_text
 from .added_tokens import AddedTokens
 from .normalizer import Normalizer
 from .traced import Origin, Traced, char_at, decode, encode, trace
@@ -184,6 +185,11 @@ class Encoder:
             if starts_character and not any(text[at - 1 : at + 1] in trie.pairs for trie in tries):
                 return at
         return stop
+
+
+def are_utf8(packed: Sequence[Any]) -> bool:
+    """Tells whether each of the packed texts is valid UTF-8 by itself."""
+    return all(isinstance(text, str) or as_text(text) is not None for text in _unpacked(packed))
 
 
 def _unpacked(texts: Sequence[Any]) -> Iterator[str | bytes]:
