@@ -1,7 +1,8 @@
 """Checks that both splits get documents when a run asks for a validation split."""
 
 from collections import Counter, deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from typing import Any
 
 from ...corpus.corpus import read
 from ...corpus.reading import Reading
@@ -55,8 +56,12 @@ def require_splits(run: Run, found: Collection[str], documents: int) -> None:
 
 def _starts_of_documents(run: Run, skipped: Counter[str]) -> Iterator[Sequence[str]]:
     """Yields batches of documents. A long document is cut to the prefix that decides its split."""
+    # The job's own cache stays empty here, because the job is yet to be sent to the workers.
+    footer_cache: dict[Hashable, Any] = {}
     for file, start, stop in (each for unit in run.units for each in unit.ranges):
-        batches = read(Reading(file, start, stop, run.job.reading, skipped, Counter()))
+        reading = Reading(file, start, stop, run.job.reading, skipped, Counter())
+        reading.footer_cache = footer_cache
+        batches = read(reading)
         for batch in batches:
             if batch.ends_document:
                 yield batch.texts
